@@ -1,0 +1,122 @@
+package history
+
+import (
+	"strconv"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// History is a recorded run.
+type History struct {
+	// Profile is the profile that the header names, or "" if it names none.
+	Profile ProfileName
+	// Timed says that calls carry Start and End. Otherwise each call happens
+	// after the one before.
+	Timed bool
+	Calls []Call
+}
+
+// ProfileName names the reading of the contract by which a history is judged.
+type ProfileName string
+
+// The profiles.
+const (
+	Strict    ProfileName = "strict"
+	Libfabric ProfileName = "libfabric"
+)
+
+// MsgID names the payload of one send. Zero means that it has no name.
+type MsgID uint64
+
+// Call is one line of a history: a call with its result, or an observation.
+// Fields that its Op does not use are zero.
+type Call struct {
+	Op     Op
+	Result ofi.Errno
+	// Unreturned marks a call that never returned, and so has no Result or End.
+	// It took effect at some time before its process died, or never.
+	Unreturned bool
+
+	Level             ofi.Level // send
+	Inject, Quiet     bool      // send
+	Multi, Persistent bool      // recv
+	Try               bool      // close
+
+	Endpoint ofi.Addr
+	// Peer is the target of connect, send, credits and wait, and the source
+	// filter of recv and peek.
+	Peer    ofi.Addr
+	Context ofi.Context          // send, recv, cancel, touch, stray
+	Len     int                  // send, recv
+	Msg     MsgID                // send, commit
+	Tag     ofi.Optional[uint64] // send, recv, peek
+	Ignore  uint64               // recv, peek
+	Credits ofi.Credits          // the answer of credits; what wait waits for
+
+	Config    *ofi.Config   // open; nil means DefaultConfig
+	Found     *ofi.Envelope // peek
+	Entries   []Entry       // read
+	Events    []ofi.Event   // events
+	Recovered []MsgID       // recover
+
+	// Start and End are nanoseconds on one clock, as a closed interval.
+	Start, End int64
+	// Line is the call's line in its file, from 1, or 0 if it has none.
+	Line int
+	// Thread and Note are for display only.
+	Thread, Note string
+}
+
+// Entry is an entry as read, with what the recorder found in the buffer.
+// Its Receipt is not recorded.
+type Entry struct {
+	ofi.Entry
+	// Msg says whose bytes were found, or is 0 if the recorder could not tell.
+	Msg MsgID
+	// Corrupt says that the bytes were those of no send.
+	Corrupt bool
+}
+
+// DefaultConfig returns the settings of an open line that gives none.
+func DefaultConfig() ofi.Config {
+	return ofi.Config{TxSize: 64, RxSize: 64, InjectSize: 64}
+}
+
+// Op is a kind of call or observation.
+type Op uint8
+
+// The calls, then the observations.
+const (
+	Open Op = iota
+	Connect
+	Send
+	Recv
+	Read
+	Events
+	Peek
+	Credits
+	Wait
+	Cancel
+	Commit
+	Finish
+	Shutdown
+	Close
+
+	Crash   // the endpoint's process was killed
+	Recover // what a successor found in its persistent buffers
+	Touch   // the application wrote or freed a buffer
+	Stray   // the provider wrote where it must not
+	Idle    // every live endpoint was polled until nothing moved any more
+)
+
+var opNames = [...]string{
+	"open", "connect", "send", "recv", "read", "events", "peek", "credits", "wait", "cancel",
+	"commit", "finish", "shutdown", "close", "crash", "recover", "touch", "stray", "idle",
+}
+
+func (op Op) String() string {
+	if int(op) < len(opNames) {
+		return opNames[op]
+	}
+	return "invalid(" + strconv.Itoa(int(op)) + ")"
+}
