@@ -1,0 +1,255 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Addresser is an [ofi.Endpoint] whose peers cannot find it by name alone.
+type Addresser interface {
+	// Address is asked after Open on a connectionless endpoint, and after Listen on a connected one.
+	Address() (string, error)
+	// AddPeer tells this endpoint what another one's Address returned.
+	AddPeer(name ofi.Addr, address string) error
+}
+
+// maxBuffer bounds the memory that one request can ask for.
+const maxBuffer = 1 << 30
+
+// An executor carries out requests on one endpoint at a time. Calls may overlap,
+// except with open and reset.
+type executor struct {
+	provider ofi.Provider
+	arena    *arena
+
+	name       ofi.Addr
+	endpoint   ofi.Endpoint
+	buffers    *ledger
+	closed     atomic.Bool
+	persistent atomic.Bool // some buffer must be discarded
+
+	// Only the goroutine that calls prepare uses these.
+	blocking  context.Context
+	interrupt context.CancelFunc
+}
+
+func newExecutor(provider ofi.Provider) *executor {
+	x := &executor{provider: provider, arena: arenas.get()}
+	x.blocking, x.interrupt = context.WithCancel(context.Background())
+	return x
+}
+
+// prepare returns the work of a request, for any goroutine to do. It is called
+// in the order of the requests, so that an interrupt ends exactly the earlier ones.
+func (x *executor) prepare(req Request) func() Reply {
+	ctx := x.blocking
+	if req.Op == Interrupt {
+		x.interrupt()
+		x.blocking, x.interrupt = context.WithCancel(context.Background())
+	}
+	return func() Reply {
+		reply, err := x.do(ctx, req)
+		reply.ID, reply.Result = req.ID, Errno(ofi.ErrnoOf(err))
+		if errors.Is(err, errNoBuffer) {
+			reply.Result = Errno(ofi.ErrUnsupported)
+		}
+		if _, bare := err.(ofi.Errno); err != nil && !bare { //nolint:errorlint // a bare Errno has nothing to add
+			reply.Note = err.Error()
+		}
+		return reply
+	}
+}
+
+func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
+	switch req.Op {
+	case Interrupt:
+		return Reply{}, nil
+	case Open:
+		return x.open(req)
+	case Recover:
+		return x.recover(req.Endpoint)
+	case Reset:
+		return Reply{}, x.reset()
+	}
+	if x.endpoint == nil {
+		return Reply{}, fmt.Errorf("%s before open: %w", req.Op, ofi.ErrInvalid)
+	}
+	switch req.Op {
+	case Peer:
+		if addresser, ok := x.endpoint.(Addresser); ok {
+			return Reply{}, addresser.AddPeer(req.To, req.Address)
+		}
+		return Reply{}, nil
+	case Listen:
+		if err := x.endpoint.Listen(); err != nil {
+			return Reply{}, err
+		}
+		return x.withAddress(Reply{})
+	case Accept:
+		_, err := x.endpoint.Accept(ctx)
+		return Reply{}, err
+	case Connect:
+		return Reply{}, x.endpoint.Connect(ctx, req.To)
+	case Send, Recv:
+		return Reply{}, x.post(req)
+	case Read:
+		return x.read(ctx, req)
+	case Events:
+		return x.events(req)
+	case Peek:
+		found, err := x.endpoint.Peek(req.Filter())
+		if err != nil {
+			return Reply{}, err
+		}
+		return Reply{Found: &Envelope{Source: found.Source, Len: found.Len, Tag: pointer(found.Tag)}}, nil
+	case Credits:
+		credits, err := x.endpoint.Credits(req.To)
+		return Reply{Counts: Counts{Tx: pointer(credits.Tx), Rx: pointer(credits.Rx)}}, err
+	case Wait:
+		return Reply{}, x.endpoint.Wait(ctx, req.To, req.Credits())
+	case Cancel:
+		return Reply{}, x.endpoint.Cancel(req.Context)
+	case Commit:
+		return Reply{}, x.endpoint.Commit(x.buffers.receipt(req.Msg))
+	case Finish:
+		return Reply{}, x.endpoint.Finish()
+	case Shutdown:
+		return Reply{}, x.endpoint.Shutdown()
+	case Close:
+		return Reply{}, x.close(req.Try)
+	case Audit:
+		return Reply{Stray: x.buffers.audit()}, nil
+	}
+	return Reply{}, fmt.Errorf("op %q: %w", req.Op, ofi.ErrUnsupported)
+}
+
+func (x *executor) open(req Request) (Reply, error) {
+	if x.endpoint != nil {
+		return Reply{}, fmt.Errorf("a second open with no reset: %w", ofi.ErrInvalid)
+	}
+	endpoint, err := x.provider.Open(req.Endpoint, req.Config())
+	if err != nil {
+		return Reply{}, err
+	}
+	x.name, x.endpoint, x.buffers = req.Endpoint, endpoint, newLedger(x.arena, endpoint)
+	reply := Reply{Limits: limitsOf(endpoint.Config())}
+	if req.Config().Type == ofi.Connected {
+		return reply, nil
+	}
+	return x.withAddress(reply)
+}
+
+func (x *executor) withAddress(reply Reply) (_ Reply, err error) {
+	if addresser, ok := x.endpoint.(Addresser); ok {
+		reply.Address, err = addresser.Address()
+	}
+	return reply, err
+}
+
+func (x *executor) post(req Request) error {
+	if req.Len < 0 || req.Len > maxBuffer || req.Op == Send && (req.Msg == 0 || req.Msg > MaxMsg) {
+		return fmt.Errorf("len must be in 0..%d and msg in 1..%d: %w", maxBuffer, MaxMsg, ofi.ErrInvalid)
+	}
+	b, err := x.buffers.lend(req)
+	if err != nil {
+		return err
+	}
+	if req.Persistent {
+		x.persistent.Store(true)
+	}
+	if req.Op == Send {
+		err = x.endpoint.Send(b.data, ofi.Send{
+			To: req.To, Context: req.Context, Tag: optional(req.Tag),
+			Level: ofi.Level(req.Level), Inject: req.Inject, Quiet: req.Quiet,
+		})
+	} else {
+		err = x.endpoint.Recv(b.data, ofi.Recv{
+			Context: req.Context, Filter: req.Filter(), Multi: req.Multi, Persistent: req.Persistent,
+		})
+	}
+	x.buffers.posted(b, err)
+	return err
+}
+
+func batchSize(req Request) int { return min(max(req.Max, 1), 1024) }
+
+func (x *executor) read(ctx context.Context, req Request) (Reply, error) {
+	var (
+		entries = make([]ofi.Entry, batchSize(req))
+		n       int
+		err     error
+	)
+	x.buffers.beginRead()
+	if req.Block {
+		n, err = x.endpoint.Read(ctx, entries)
+	} else {
+		n, err = x.endpoint.Poll(entries)
+	}
+	return Reply{Entries: x.buffers.endRead(entries[:n])}, err
+}
+
+func (x *executor) events(req Request) (reply Reply, err error) {
+	events := make([]ofi.Event, batchSize(req))
+	n, err := x.endpoint.PollEvents(events)
+	for _, event := range events[:n] {
+		reply.Events = append(reply.Events, Event{Kind: EventKind(event.Kind), Peer: event.Peer})
+	}
+	return reply, err
+}
+
+// TookEffect reports whether a close or shutdown with this result was carried out.
+func TookEffect(result ofi.Errno) bool {
+	return result == ofi.OK || result == ofi.ErrTimeout || result == ofi.ErrPendingSends
+}
+
+func (x *executor) close(try bool) (err error) {
+	if try {
+		err = x.endpoint.TryClose()
+	} else {
+		err = x.endpoint.Close()
+	}
+	if TookEffect(ofi.ErrnoOf(err)) {
+		x.closed.Store(true)
+		x.buffers.closed()
+	}
+	return err
+}
+
+// recover reports what a dead endpoint's persistent buffers hold, and deletes them.
+func (x *executor) recover(name ofi.Addr) (reply Reply, err error) {
+	recoverer, ok := x.provider.(ofi.Recoverer)
+	if !ok {
+		return Reply{}, ofi.ErrUnsupported
+	}
+	messages, err := recoverer.Recover(name)
+	if err != nil {
+		return Reply{}, err
+	}
+	for _, message := range messages {
+		entry := Entry{Kind: EntryKind(ofi.EntryRecv), Context: message.Context, Len: len(message.Data)}
+		entry.Msg, entry.Corrupt = identify(message.Data)
+		reply.Entries = append(reply.Entries, entry)
+	}
+	return reply, recoverer.Discard(name)
+}
+
+// reset ends the endpoint, with whatever it still has outstanding.
+func (x *executor) reset() error {
+	if x.endpoint == nil {
+		return nil
+	}
+	if !x.closed.Swap(false) {
+		_ = x.endpoint.Close() // the scenario is over, so what this loses is of no interest
+	}
+	err := x.buffers.free()
+	if recoverer, ok := x.provider.(ofi.Recoverer); x.persistent.Swap(false) && ok {
+		err = errors.Join(err, recoverer.Discard(x.name))
+	}
+	x.endpoint, x.buffers = nil, nil
+	x.arena.rewind()
+	return err
+}

@@ -1,0 +1,175 @@
+package worker
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// A ledger follows one endpoint's buffers from their posts to its reset.
+type ledger struct {
+	arena     *arena
+	allocator ofi.Allocator // nil if the endpoint is none
+
+	mu        sync.Mutex
+	all       []*buffer
+	latest    map[ofi.Context]*buffer
+	receipts  map[history.MsgID]ofi.Receipt
+	allocated [][]byte
+	// readers counts reads in flight. Any of them may hold an entry for a slice
+	// of a buffer that another thread has seen released or closed.
+	readers int
+}
+
+func newLedger(memory *arena, endpoint ofi.Endpoint) *ledger {
+	allocator, _ := endpoint.(ofi.Allocator)
+	return &ledger{
+		arena: memory, allocator: allocator,
+		latest: map[ofi.Context]*buffer{}, receipts: map[history.MsgID]ofi.Receipt{},
+	}
+}
+
+func (l *ledger) lend(post Request) (*buffer, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b := l.latest[post.Context]
+	if b == nil || !b.canRetry(post) {
+		region, err := l.region(post)
+		if err != nil {
+			return nil, err
+		}
+		b = &buffer{region: region}
+		l.all = append(l.all, b)
+		l.latest[post.Context] = b
+	}
+	b.lend(post)
+	return b, nil
+}
+
+// canRetry spares a send that is refused a thousand times a thousand buffers.
+func (b *buffer) canRetry(post Request) bool {
+	return b.state == refused && b.post.Len == post.Len && b.post.Shared == post.Shared &&
+		b.post.Persistent == post.Persistent && b.intact()
+}
+
+// errNoBuffer means that the provider was never called, so there is nothing to record.
+var errNoBuffer = errors.New("no buffer for the post")
+
+func (l *ledger) region(post Request) (region []byte, err error) {
+	size := regionSize(post.Len)
+	switch {
+	case !post.Persistent && !post.Shared:
+		region, err = l.arena.take(size)
+	case l.allocator == nil:
+		err = ofi.ErrUnsupported
+	default:
+		class := ofi.SharedMemory
+		if post.Persistent {
+			class = ofi.PersistentMemory
+		}
+		if region, err = l.allocator.Alloc(size, class); err == nil {
+			l.allocated = append(l.allocated, region)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(errNoBuffer, err)
+	}
+	return region, nil
+}
+
+// posted takes the buffer back at once if the post was refused or has copied it.
+func (l *ledger) posted(b *buffer, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil || b.post.Inject {
+		b.takeBack()
+	}
+	if err != nil {
+		b.state = refused
+	}
+}
+
+func (l *ledger) beginRead() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.readers++
+}
+
+// endRead says what each entry's buffer holds, and then takes back those that have ended.
+func (l *ledger) endRead(entries []ofi.Entry) []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.readers--
+	var found []Entry
+	for _, e := range entries {
+		entry := entryOf(e)
+		if b := l.latest[e.Context]; b != nil {
+			entry.Msg, entry.Corrupt = identify(b.received(e))
+			if entry.Msg != 0 {
+				l.receipts[entry.Msg] = e.Receipt
+			}
+			if b.state == lent && b.endedBy(e) {
+				b.state = retiring
+				if !b.post.Multi {
+					b.takeBack()
+				}
+			}
+		}
+		found = append(found, entry)
+	}
+	l.takeBackRetiring()
+	return found
+}
+
+func (l *ledger) closed() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, b := range l.all {
+		if b.post.Op == Send {
+			b.takeBack()
+		} else if b.state == lent {
+			b.state = retiring
+		}
+	}
+	l.takeBackRetiring()
+}
+
+func (l *ledger) takeBackRetiring() {
+	if l.readers > 0 {
+		return
+	}
+	for _, b := range l.all {
+		if b.state == retiring {
+			b.takeBack()
+		}
+	}
+}
+
+func (l *ledger) receipt(msg history.MsgID) ofi.Receipt {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.receipts[msg]
+}
+
+// audit returns the contexts of the buffers newly found damaged.
+func (l *ledger) audit() (stray []ofi.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, b := range l.all {
+		if !b.reported && !b.intact() {
+			b.reported = true
+			stray = append(stray, b.post.Context)
+		}
+	}
+	return stray
+}
+
+// free gives back the provider's memory, once the endpoint is closed.
+func (l *ledger) free() (err error) {
+	for _, region := range l.allocated {
+		err = errors.Join(err, l.allocator.Free(region))
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+package worker
+
+import (
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Op is what a request asks for.
+type Op string
+
+// The calls that a history records.
+const (
+	Open     Op = "open"
+	Connect  Op = "connect"
+	Send     Op = "send"
+	Recv     Op = "recv"
+	Read     Op = "read"
+	Events   Op = "events"
+	Peek     Op = "peek"
+	Credits  Op = "credits"
+	Wait     Op = "wait"
+	Cancel   Op = "cancel"
+	Commit   Op = "commit"
+	Finish   Op = "finish"
+	Shutdown Op = "shutdown"
+	Close    Op = "close"
+	Recover  Op = "recover"
+)
+
+// The requests that only run the worker.
+const (
+	Peer      Op = "peer"
+	Listen    Op = "listen"
+	Accept    Op = "accept"
+	Interrupt Op = "interrupt"
+	Audit     Op = "audit"
+	Reset     Op = "reset"
+	Die       Op = "die"
+)
+
+// Request is a line from the coordinator. A field that is absent is zero.
+type Request struct {
+	ID uint64 `json:"id,omitempty"`
+	Op Op     `json:"op"`
+
+	Endpoint ofi.Addr `json:"ep,omitempty"`
+	Limits
+	To      ofi.Addr `json:"to,omitempty"`
+	Address string   `json:"addr,omitempty"`
+
+	Context ofi.Context   `json:"ctx,omitempty"`
+	Len     int           `json:"len,omitempty"`
+	Msg     history.MsgID `json:"msg,omitempty"`
+	Tag     *uint64       `json:"tag,omitempty"`
+	Ignore  uint64        `json:"ignore,omitempty"`
+	From    ofi.Addr      `json:"from,omitempty"`
+	Level   Level         `json:"level,omitempty"`
+
+	Inject     bool `json:"inject,omitempty"`
+	Quiet      bool `json:"quiet,omitempty"`
+	Multi      bool `json:"multi,omitempty"`
+	Persistent bool `json:"persistent,omitempty"`
+	Shared     bool `json:"shared,omitempty"`
+	Try        bool `json:"try,omitempty"`
+	Block      bool `json:"block,omitempty"`
+
+	// Max is the most entries or events to return.
+	Max int `json:"max,omitempty"`
+	Counts
+}
+
+// Reply answers the request with the same ID.
+type Reply struct {
+	ID     uint64 `json:"id"`
+	Result Errno  `json:"result,omitempty"`
+	// Note is the provider's own word on a refusal.
+	Note string `json:"note,omitempty"`
+
+	Limits
+	Address string        `json:"addr,omitempty"`
+	Entries []Entry       `json:"entries,omitempty"`
+	Events  []Event       `json:"events,omitempty"`
+	Found   *Envelope     `json:"found,omitempty"`
+	Stray   []ofi.Context `json:"stray,omitempty"`
+	Counts
+}
+
+// Limits is [ofi.Config] on the wire.
+type Limits struct {
+	Type         EndpointType `json:"type,omitempty"`
+	TxSize       int          `json:"tx_size,omitempty"`
+	RxSize       int          `json:"rx_size,omitempty"`
+	InjectSize   int          `json:"inject_size,omitempty"`
+	MinMultiRecv int          `json:"min_multi_recv,omitempty"`
+	MaxLen       int          `json:"max_len,omitempty"`
+	MaxPeers     int          `json:"max_peers,omitempty"`
+}
+
+// Config converts from the wire.
+func (l Limits) Config() ofi.Config {
+	return ofi.Config{
+		Type: ofi.EndpointType(l.Type), TxSize: l.TxSize, RxSize: l.RxSize, InjectSize: l.InjectSize,
+		MinMultiRecv: l.MinMultiRecv, MaxLen: l.MaxLen, MaxPeers: l.MaxPeers,
+	}
+}
+
+func limitsOf(c ofi.Config) Limits {
+	return Limits{
+		Type: EndpointType(c.Type), TxSize: c.TxSize, RxSize: c.RxSize, InjectSize: c.InjectSize,
+		MinMultiRecv: c.MinMultiRecv, MaxLen: c.MaxLen, MaxPeers: c.MaxPeers,
+	}
+}
+
+// Counts is [ofi.Credits] on the wire.
+type Counts struct {
+	Tx *int `json:"tx,omitempty"`
+	Rx *int `json:"rx,omitempty"`
+}
+
+// Credits converts from the wire.
+func (c Counts) Credits() ofi.Credits {
+	return ofi.Credits{Tx: optional(c.Tx), Rx: optional(c.Rx)}
+}
+
+// Filter returns the filter of a recv or peek.
+func (r Request) Filter() ofi.Filter {
+	return ofi.Filter{From: r.From, Tag: optional(r.Tag), Ignore: r.Ignore}
+}
+
+// Entry is [history.Entry] on the wire.
+type Entry struct {
+	Kind     EntryKind     `json:"kind"`
+	Context  ofi.Context   `json:"ctx,omitempty"`
+	Err      Errno         `json:"err,omitempty"`
+	Len      int           `json:"len,omitempty"`
+	Overflow int           `json:"olen,omitempty"`
+	Offset   *int          `json:"off,omitempty"`
+	Source   ofi.Addr      `json:"src,omitempty"`
+	Tag      *uint64       `json:"tag,omitempty"`
+	Release  bool          `json:"release,omitempty"`
+	Msg      history.MsgID `json:"msg,omitempty"`
+	Corrupt  bool          `json:"corrupt,omitempty"`
+}
+
+// Recorded converts from the wire.
+func (e Entry) Recorded() history.Entry {
+	return history.Entry{
+		Entry: ofi.Entry{
+			Kind: ofi.EntryKind(e.Kind), Err: ofi.Errno(e.Err), Release: e.Release, Context: e.Context,
+			Len: e.Len, Overflow: e.Overflow, Offset: optional(e.Offset), Source: e.Source, Tag: optional(e.Tag),
+		},
+		Msg: e.Msg, Corrupt: e.Corrupt,
+	}
+}
+
+func entryOf(e ofi.Entry) Entry {
+	return Entry{
+		Kind: EntryKind(e.Kind), Err: Errno(e.Err), Release: e.Release, Context: e.Context,
+		Len: e.Len, Overflow: e.Overflow, Offset: pointer(e.Offset), Source: e.Source, Tag: pointer(e.Tag),
+	}
+}
+
+// Event is [ofi.Event] on the wire.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	Peer ofi.Addr  `json:"peer,omitempty"`
+}
+
+// Envelope is [ofi.Envelope] on the wire.
+type Envelope struct {
+	Source ofi.Addr `json:"src,omitempty"`
+	Len    int      `json:"len"`
+	Tag    *uint64  `json:"tag,omitempty"`
+}
+
+// Recorded converts from the wire.
+func (e Envelope) Recorded() ofi.Envelope {
+	return ofi.Envelope{Source: e.Source, Len: e.Len, Tag: optional(e.Tag)}
+}
+
+func optional[T comparable](p *T) ofi.Optional[T] {
+	if p == nil {
+		return ofi.Optional[T]{}
+	}
+	return ofi.Some(*p)
+}
+
+func pointer[T comparable](o ofi.Optional[T]) *T {
+	if !o.Present {
+		return nil
+	}
+	return &o.Value
+}
