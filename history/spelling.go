@@ -1,0 +1,172 @@
+package history
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// vocabulary holds the accepted spellings of one closed set of values.
+type vocabulary[T any] struct {
+	values map[string]T
+	// names are the format's own spellings, for messages.
+	names []string
+}
+
+type enum interface {
+	~uint8
+	fmt.Stringer
+}
+
+// spell accepts each value's own name, and the space-separated aliases given for it.
+func spell[T enum](values []T, aliases map[T]string) vocabulary[T] {
+	v := vocabulary[T]{values: map[string]T{}}
+	for _, value := range values {
+		v.names = append(v.names, value.String())
+		v.values[value.String()] = value
+		for alias := range strings.FieldsSeq(aliases[value]) {
+			v.values[alias] = value
+		}
+	}
+	return v
+}
+
+func upTo[T enum](last T) []T {
+	values := make([]T, last+1)
+	for i := range values {
+		values[i] = T(i)
+	}
+	return values
+}
+
+func (v vocabulary[T]) find(text []byte) (T, bool) {
+	if value, ok := v.values[string(text)]; ok {
+		return value, true
+	}
+	value, ok := v.values[fold(text)]
+	return value, ok
+}
+
+// fold drops the differences that carry no meaning: case, padding, hyphens for
+// underscores, and the minus sign of a libfabric return code.
+func fold(text []byte) string {
+	folded := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(string(text))), "-", "_")
+	if strings.HasPrefix(folded, "_fi_") {
+		return folded[1:]
+	}
+	return folded
+}
+
+const (
+	successCodes  = "0 fi_success"
+	peerGoneCodes = "fi_econnreset fi_econnrefused fi_econnaborted fi_ehostunreach fi_ehostdown"
+	closedCodes   = "fi_enotconn fi_eshutdown fi_eopbadstate"
+	ioCodes       = "fi_eio fi_eother fi_eremoteio"
+)
+
+var (
+	resultValues = append(upTo(ofi.ErrPendingSends), ofi.ErrIO)
+	errValues    = []ofi.Errno{ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO}
+
+	ops = spell(upTo(Idle), map[Op]string{
+		Connect:  "fi_connect",
+		Send:     "fi_send fi_sendv fi_sendmsg fi_tsend fi_tsendv fi_tsendmsg",
+		Recv:     "fi_recv fi_recvv fi_recvmsg fi_trecv fi_trecvv fi_trecvmsg",
+		Read:     "fi_cq_read fi_cq_readfrom fi_cq_readerr fi_cq_sread fi_cq_sreadfrom",
+		Events:   "fi_eq_read fi_eq_sread",
+		Cancel:   "fi_cancel",
+		Shutdown: "fi_shutdown",
+		Close:    "fi_close",
+	})
+	results = spell(resultValues, map[ofi.Errno]string{
+		ofi.OK:             successCodes,
+		ofi.ErrAgain:       "fi_eagain fi_enomsg",
+		ofi.ErrClosed:      closedCodes,
+		ofi.ErrInvalid:     "fi_einval fi_emsgsize",
+		ofi.ErrUnsupported: "fi_enosys fi_eopnotsupp fi_ebadflags",
+		ofi.ErrPeerGone:    peerGoneCodes,
+		ofi.ErrTimeout:     "fi_etimedout",
+		ofi.ErrIO:          ioCodes,
+	})
+	entryErrs = spell(errValues, map[ofi.Errno]string{
+		ofi.OK:           successCodes,
+		ofi.ErrTruncated: "fi_etrunc",
+		ofi.ErrCanceled:  "cancelled fi_ecanceled",
+		ofi.ErrPeerGone:  peerGoneCodes + " " + closedCodes,
+		ofi.ErrIO:        ioCodes + " fi_etimedout",
+	})
+	levels = spell(upTo(ofi.LevelCommit), map[ofi.Level]string{
+		ofi.LevelInject:   "fi_inject_complete",
+		ofi.LevelTransmit: "fi_transmit_complete",
+		ofi.LevelDelivery: "fi_delivery_complete",
+		ofi.LevelMatch:    "fi_match_complete",
+		// libfabric's commit level promises placement; it knows nothing of the application.
+		ofi.LevelPersistent: "fi_commit_complete",
+	})
+	endpointTypes = spell(upTo(ofi.Connected), map[ofi.EndpointType]string{
+		ofi.Connectionless: "fi_ep_rdm",
+		ofi.Connected:      "fi_ep_msg",
+	})
+	entryKinds = spell(upTo(ofi.EntryRelease), map[ofi.EntryKind]string{
+		ofi.EntrySend:    "fi_send",
+		ofi.EntryRecv:    "fi_recv",
+		ofi.EntryRelease: "fi_multi_recv",
+	})
+	eventKinds = spell(upTo(ofi.EventError), map[ofi.EventKind]string{ofi.EventShutdown: "fi_shutdown"})
+
+	profiles = vocabulary[ProfileName]{
+		values: map[string]ProfileName{string(Strict): Strict, string(Libfabric): Libfabric},
+		names:  []string{string(Strict), string(Libfabric)},
+	}
+	booleans = vocabulary[bool]{
+		values: map[string]bool{"true": true, "1": true, "false": false, "0": false},
+		names:  []string{"true", "false"},
+	}
+)
+
+// unreturned is the result of a call that never returned.
+const unreturned = "unknown"
+
+// isNoAddress recognises libfabric's words for an absent peer.
+func isNoAddress(name string) bool {
+	return strings.EqualFold(name, "FI_ADDR_UNSPEC") || strings.EqualFold(name, "FI_ADDR_NOTAVAIL")
+}
+
+// nearest returns the name that text is most likely a slip for, or "".
+func nearest(text []byte, names []string) string {
+	const longestWorthTrying = 32
+	if len(text) > longestWorthTrying {
+		return ""
+	}
+	word := fold(text)
+	best, bestDistance := "", 2+len(word)/6
+	for _, name := range names {
+		if distance := editDistance(word, name); distance < bestDistance {
+			best, bestDistance = name, distance
+		}
+	}
+	return best
+}
+
+// editDistance counts insertions, deletions, changes and swaps of neighbours.
+func editDistance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			switch {
+			case i == 0 || j == 0:
+				d[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				d[i][j] = d[i-1][j-1]
+			default:
+				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					d[i][j] = min(d[i][j], 1+d[i-2][j-2])
+				}
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}
