@@ -56,7 +56,7 @@ type stray struct {
 func (d *decoder) members(legal field, read func(field)) (given field) {
 	for more := d.enter('{', '}', "an object"); more; more = d.next('}') {
 		name := d.key()
-		f, _ := fieldSpellings.find(name)
+		f := fieldNamed(name)
 		switch {
 		case d.err != nil || d.null():
 		case !legal.has(f):

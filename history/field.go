@@ -122,6 +122,27 @@ var fieldSpellings = func() vocabulary[field] {
 	return v
 }()
 
+// fieldNamed returns the field with that name in any spelling, or 0. Most of
+// a file is field names, so the exact ones are found without hashing them whole.
+func fieldNamed(name []byte) field {
+	if len(name) > 0 {
+		if i := fieldsByEnds[endsOf(name)]; fieldNames[i] == string(name) {
+			return 1 << i
+		}
+	}
+	f, _ := fieldSpellings.find(name)
+	return f
+}
+
+func endsOf(name []byte) uint8 { return name[0]*29 + name[len(name)-1]*3 + uint8(len(name)) }
+
+var fieldsByEnds = func() (table [256]uint8) {
+	for i, name := range fieldNames {
+		table[endsOf([]byte(name))] = uint8(i)
+	}
+	return table
+}()
+
 // longForms are the words that people write for the format's short names.
 // They earn a suggestion and no more, since reading them would be a guess.
 var longForms = map[string]field{

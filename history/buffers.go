@@ -1,0 +1,270 @@
+package history
+
+import (
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// buffers follows the posts of one Recorder's endpoints, to find the buffer
+// that an entry speaks of. It reads a buffer only while the application cannot
+// yet know that it has it back, and only if it is sure which buffer that is.
+type buffers struct {
+	journal *journal
+
+	mu     sync.Mutex
+	posted map[postKey][]*post
+	// stored are the persistent buffers that have come back, and are still untouched.
+	stored map[postKey]*post
+	gone   map[ofi.Addr]bool
+
+	// released says when each context's multi-receive buffer last came back,
+	// counted in releases, for as long as a read is in flight.
+	released map[postKey]uint64
+	releases uint64
+	reads    int
+}
+
+type postKey struct {
+	endpoint ofi.Addr
+	context  ofi.Context
+	op       Op // Send or Recv
+}
+
+type post struct {
+	postKey
+	id                uint64
+	buf               []byte
+	sum               uint32
+	multi, persistent bool
+	// unsure says that buf may be someone else's by now, or hold other bytes than the message.
+	unsure bool
+}
+
+func newBuffers(j *journal) *buffers {
+	return &buffers{
+		journal: j, posted: map[postKey][]*post{}, stored: map[postKey]*post{},
+		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{},
+	}
+}
+
+func overlap(a, b []byte) bool {
+	startA, startB := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
+}
+
+// reuse notes the persistent buffers that a coming post touches, by their context or their memory.
+func (b *buffers) reuse(c *Call, buf []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p, ok := b.stored[postKey{c.Endpoint, c.Context, Recv}]; ok {
+		b.touchStored(p)
+	}
+	if c.Op == Recv {
+		b.touchStoredIn(buf)
+	}
+}
+
+func (b *buffers) touchStoredIn(buf []byte) {
+	for _, p := range b.stored {
+		if overlap(p.buf, buf) {
+			b.touchStored(p)
+		}
+	}
+}
+
+func (b *buffers) touchStored(p *post) {
+	delete(b.stored, p.postKey)
+	if b.gone[p.endpoint] || b.posted[postKey{p.endpoint, p.context, Send}] != nil {
+		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
+	} else {
+		b.journal.observe(Call{Op: Touch, Endpoint: p.endpoint, Context: p.context})
+	}
+}
+
+func (b *buffers) add(rec *record, buf []byte) *post {
+	c := rec.Call
+	if c.Quiet {
+		return nil // it holds no context, and no entry will hand it back
+	}
+	p := &post{
+		postKey: postKey{c.Endpoint, c.Context, c.Op}, id: rec.ID, buf: buf, sum: rec.Sum,
+		multi: c.Multi, persistent: c.Persistent, unsure: c.Inject,
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p.persistent && (p.context == 0 || b.posted[p.postKey] != nil) {
+		p.persistent = false // a touch line could not name it
+		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
+	}
+	if p.op == Recv {
+		b.eachPosted(func(other *post) {
+			if other.op == Recv && overlap(other.buf, buf) {
+				p.unsure, other.unsure = true, true
+			}
+		})
+	}
+	b.posted[p.postKey] = append(b.posted[p.postKey], p)
+	return p
+}
+
+func (b *buffers) eachPosted(visit func(*post)) {
+	for _, namesakes := range b.posted {
+		for _, p := range namesakes {
+			visit(p)
+		}
+	}
+}
+
+// withdraw forgets a post that was refused.
+func (b *buffers) withdraw(p *post) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p != nil && b.posted[p.postKey] != nil {
+		// If an entry was put down to p, a namesake was meant, and goes instead.
+		b.remove(p.postKey, max(0, slices.Index(b.posted[p.postKey], p)))
+	}
+}
+
+func (b *buffers) remove(key postKey, i int) {
+	if b.posted[key] = slices.Delete(b.posted[key], i, i+1); len(b.posted[key]) == 0 {
+		delete(b.posted, key)
+	}
+}
+
+func (b *buffers) beginRead() (releases uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reads++
+	return b.releases
+}
+
+func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sightings []sighting) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	before := b.releases
+	for _, entry := range entries {
+		key := postKey{name, entry.Context, Recv}
+		if entry.Kind == ofi.EntrySend {
+			key.op = Send
+		}
+		var s sighting
+		// Another reader may have taken the release, and its context may name a new buffer by now.
+		if at := b.released[key]; at > began && at <= before && !releases(entry) {
+			b.doubt(key)
+		} else {
+			s = b.take(key, entry)
+		}
+		s.Receipt = entry.Receipt
+		sightings = append(sightings, s)
+	}
+	if b.reads--; b.reads == 0 {
+		clear(b.released)
+	}
+	return sightings
+}
+
+func releases(entry ofi.Entry) bool { return entry.Release || entry.Kind == ofi.EntryRelease }
+
+func (b *buffers) doubt(key postKey) {
+	for _, p := range b.posted[key] {
+		p.unsure = true
+	}
+}
+
+func (b *buffers) take(key postKey, entry ofi.Entry) (s sighting) {
+	namesakes := b.posted[key]
+	if len(namesakes) == 0 {
+		return s
+	} else if len(namesakes) > 1 {
+		b.doubt(key)
+	}
+	p := namesakes[0]
+	if entry.Kind == ofi.EntryRecv && entry.Err == ofi.OK {
+		s = p.look(entry)
+	}
+	switch {
+	case releases(entry):
+		b.releases++
+		b.released[key] = b.releases
+	case slices.ContainsFunc(namesakes, func(p *post) bool { return p.multi }):
+		return s
+	}
+	b.remove(key, 0)
+	b.cameBack(p)
+	return s
+}
+
+func (p *post) look(entry ofi.Entry) sighting {
+	offset := 0
+	if p.multi {
+		offset = entry.Offset.Value
+	}
+	if p.unsure || p.multi && !entry.Offset.Present || offset < 0 || entry.Len < 0 || entry.Len > len(p.buf)-offset {
+		return sighting{}
+	}
+	return sight(p.buf[offset:][:entry.Len])
+}
+
+func (b *buffers) cameBack(p *post) {
+	switch {
+	case p.persistent:
+		b.stored[p.postKey] = p
+	case p.op != Send || p.unsure:
+	case checksum(p.buf) == p.sum:
+		b.journal.remark(remark{Kind: sendIntact, Send: p.id})
+	default:
+		b.journal.remark(remark{Kind: sendChanged, Send: p.id})
+	}
+}
+
+// handBack ends the posts of an endpoint that has closed.
+func (b *buffers) handBack(name ofi.Addr) { b.end(name, false) }
+
+// abandon ends the posts of an endpoint that has crashed, whose memory may be gone.
+func (b *buffers) abandon(name ofi.Addr) { b.end(name, true) }
+
+func (b *buffers) end(name ofi.Addr, crashed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.gone[name] = true
+	b.eachPosted(func(p *post) {
+		if p.endpoint == name {
+			p.unsure = p.unsure || crashed
+			b.cameBack(p)
+			delete(b.posted, p.postKey)
+		}
+	})
+}
+
+func (b *buffers) touch(name ofi.Addr, context ofi.Context) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.gone[name] {
+		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: name})
+		return
+	}
+	b.doubt(postKey{name, context, Send})
+	b.doubt(postKey{name, context, Recv})
+	delete(b.stored, postKey{name, context, Recv})
+	b.journal.observe(Call{Op: Touch, Endpoint: name, Context: context})
+}
+
+func (b *buffers) free(buf []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.touchStoredIn(buf)
+	b.eachPosted(func(p *post) {
+		if p.unsure || !overlap(p.buf, buf) {
+			return
+		}
+		p.unsure = true
+		if p.op == Send {
+			b.journal.remark(remark{Kind: sendChanged, Send: p.id})
+		} else {
+			b.journal.observe(Call{Op: Touch, Endpoint: p.endpoint, Context: p.context})
+		}
+	})
+}
