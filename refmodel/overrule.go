@@ -1,0 +1,84 @@
+package refmodel
+
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// excusesAll reports whether the action's excuses are for the provider, and so
+// cover whatever else is wrong with it.
+func (x *search) excusesAll() bool {
+	return slices.ContainsFunc(x.Excused, func(r Rule) bool { return r.Blame() == BlameProvider })
+}
+
+// overrule carries out an excused action that the model has no place for, as
+// nearly as it can, so that the calls after it can still be judged.
+func (x *search) overrule(s State) {
+	c := x.Call
+	at := s.indexOf(c.Endpoint)
+	if at < 0 || s.endpoints[at].life != live || len(c.Entries) == 0 || c.Entries[x.Part].Kind == ofi.EntrySend {
+		x.accept(s)
+		return
+	}
+	entry, e := &c.Entries[x.Part], s.endpoints[at]
+	d := s.draft()
+	ri := slices.IndexFunc(e.receives, func(r *receive) bool { return r.mayOwn(entry) })
+	if i := e.likeliestMessage(ri, entry); i >= 0 {
+		d.unclaim(spot{at, i})
+		d.editMessage(spot{at, i}).flags |= pardoned
+		d.finishReceiving(spot{at, i})
+	}
+	switch {
+	case ri < 0:
+	case e.receives[ri].layout != nil && !entry.Release && entry.Kind != ofi.EntryRelease:
+		d.abandonLayout(at, ri)
+	default:
+		for i, m := range d.endpoints[at].inbox {
+			if m.holder == e.receives[ri].serial {
+				d.unclaim(spot{at, i})
+			}
+		}
+		d.removeReceive(at, ri)
+	}
+	x.accept(d.State)
+}
+
+// likeliestMessage returns the message that an impossible entry most likely used up, or -1.
+func (e *endpoint) likeliestMessage(ri int, entry *history.Entry) int {
+	if ri >= 0 && entry.Msg == 0 {
+		held := func(m *message) bool { return m.holder == e.receives[ri].serial }
+		if i := slices.IndexFunc(e.inbox, held); i >= 0 && entry.Kind == ofi.EntryRecv {
+			return i
+		}
+	}
+	return slices.IndexFunc(e.inbox, func(m *message) bool {
+		if !carriesMessage(entry) || m.stage >= seen || entry.Msg != 0 {
+			return carriesMessage(entry) && m.stage < seen && m.id == entry.Msg
+		}
+		return (entry.Source == "" || entry.Source == m.from) && m.length == entry.Len+entry.Overflow
+	})
+}
+
+// unclaim returns the message at p to waiting, and frees what it had claimed.
+func (d *draft) unclaim(p spot) {
+	ri := d.endpoints[p.at].holderOf(d.message(p))
+	if ri < 0 {
+		return
+	}
+	m := d.editMessage(p)
+	m.holder, m.slot, m.turn, m.stage = 0, 0, 0, min(m.stage, processed)
+	m.flags &^= truncated | durable
+	if r := d.editReceive(p.at, ri); r.layout != nil {
+		d.abandonLayout(p.at, ri)
+	} else {
+		r.status = accepting
+	}
+}
+
+func (d *draft) abandonLayout(at, ri int) {
+	r := d.editReceive(at, ri)
+	r.layout = r.layout.clone()
+	r.layout.lawless = true
+}

@@ -1,0 +1,112 @@
+package refmodel
+
+import (
+	"fmt"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Profile is one reading of the contract. Its switches are independent: on is
+// the strict reading, off is that of the libfabric man pages.
+type Profile struct {
+	// DeliveryMatches has the delivery level wait for a match, not only for the peer.
+	DeliveryMatches bool
+	// Commit offers the commit level.
+	Commit bool
+	// TruncationFailsSend forbids success at delivery or above for a truncated message.
+	TruncationFailsSend bool
+	// QuietIsSilent allows quiet only with inject, and gives it no entry even on failure.
+	QuietIsSilent bool
+	// LateErrors owes an error event when a peer goes without matching an ended send.
+	LateErrors bool
+	// NoHeadOfLine forbids an unwanted message to hold up the ones behind it.
+	NoHeadOfLine bool
+	// ExactErrors names each error by its cause.
+	ExactErrors bool
+	// ExactRefusals forbids unsupported, and demands invalid and closed where they apply.
+	ExactRefusals bool
+	// FullDetails always names the source, and fills the room of a truncated message.
+	FullDetails bool
+	// OrderedEntries has one sender's messages read in the order matched.
+	OrderedEntries bool
+	// PeekFinds has peek find what was waiting at an earlier idle.
+	PeekFinds bool
+	// PromptCancel has a canceled receive match nothing once cancel returns.
+	PromptCancel bool
+	// ReleaseWhenFull releases a multi-receive buffer only for a reason.
+	ReleaseWhenFull bool
+	// CreditsReturn promises the queue sizes at open, and again at each idle.
+	CreditsReturn bool
+	// DrainingClose has a connectionless close finish its sends.
+	DrainingClose bool
+	// FlushOnBreak owes an entry for every post on a broken connection.
+	FlushOnBreak bool
+	// ExactShutdownEvent reports every break to the other side, and only to it.
+	ExactShutdownEvent bool
+	// TruncationIsHarmless forbids a truncation to break a connection.
+	TruncationIsHarmless bool
+	// EndOfStream offers finish and the end event.
+	EndOfStream bool
+	// UniqueContexts makes it a misuse to repeat an outstanding context.
+	UniqueContexts bool
+	// PendingSends makes it a misuse to end a connection with sends outstanding.
+	PendingSends bool
+
+	// MaxGap is the longest gap before a slice of a multi-receive buffer.
+	MaxGap int
+}
+
+// anyGap exceeds every buffer, yet sums of it cannot overflow.
+const anyGap = int(^uint(0) >> 3)
+
+// Strict returns the profile that package impl keeps.
+func Strict() Profile {
+	return Profile{
+		DeliveryMatches: true, Commit: true, TruncationFailsSend: true, QuietIsSilent: true,
+		LateErrors: true, NoHeadOfLine: true, ExactErrors: true, ExactRefusals: true,
+		FullDetails: true, OrderedEntries: true, PeekFinds: true, PromptCancel: true,
+		ReleaseWhenFull: true, CreditsReturn: true, DrainingClose: true, FlushOnBreak: true,
+		ExactShutdownEvent: true, TruncationIsHarmless: true, EndOfStream: true,
+		UniqueContexts: true, PendingSends: true,
+		MaxGap: 63,
+	}
+}
+
+// Libfabric returns what the libfabric 2.x man pages promise, with resource
+// management and send-after-send order on.
+func Libfabric() Profile {
+	return Profile{MaxGap: anyGap}
+}
+
+// ProfileNamed returns the profile with this name. The empty name means strict.
+func ProfileNamed(name history.ProfileName) (Profile, error) {
+	switch name {
+	case history.Strict, "":
+		return Strict(), nil
+	case history.Libfabric:
+		return Libfabric(), nil
+	}
+	return Profile{}, fmt.Errorf("unknown profile %q: want %q or %q", name, history.Strict, history.Libfabric)
+}
+
+// stageFor returns the earliest stage at which a send at this level may succeed.
+func (p *Profile) stageFor(level ofi.Level) stage {
+	switch level {
+	case ofi.LevelInject:
+		return copied
+	case ofi.LevelTransmit:
+		return arrived
+	case ofi.LevelDelivery:
+		if p.DeliveryMatches {
+			return matched
+		}
+		return processed
+	case ofi.LevelMatch:
+		return matched
+	case ofi.LevelPersistent:
+		return placed
+	default:
+		return committed
+	}
+}
