@@ -110,7 +110,7 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 		credits, err := x.endpoint.Credits(req.To)
 		return Reply{Counts: Counts{Tx: pointer(credits.Tx), Rx: pointer(credits.Rx)}}, err
 	case Wait:
-		return Reply{}, x.endpoint.Wait(ctx, req.To, req.Credits())
+		return Reply{}, x.wait(ctx, req)
 	case Cancel:
 		return Reply{}, x.endpoint.Cancel(req.Context)
 	case Commit:
@@ -199,6 +199,15 @@ func (x *executor) events(req Request) (reply Reply, err error) {
 		reply.Events = append(reply.Events, Event{Kind: EventKind(event.Kind), Peer: event.Peer})
 	}
 	return reply, err
+}
+
+func (x *executor) wait(ctx context.Context, req Request) error {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	if !req.Block {
+		giveUp() // it still looks once
+	}
+	return x.endpoint.Wait(ctx, req.To, req.Credits())
 }
 
 // TookEffect reports whether a close or shutdown with this result was carried out.

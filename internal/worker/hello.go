@@ -72,7 +72,7 @@ const (
 	FeatureCancel     Feature = "cancel"
 	FeatureCredits    Feature = "credits"
 	FeatureWait       Feature = "wait"
-	FeatureBlocking   Feature = "blocking" // reads can sleep
+	FeatureBlocking   Feature = "blocking" // read and wait can sleep
 	FeatureThreads    Feature = "threads"  // several calls may be in flight
 	FeatureInject     Feature = "inject"
 	FeatureQuiet      Feature = "quiet"
@@ -115,7 +115,7 @@ func (h Hello) Supports(r Request) bool {
 		needs(r.Shared, FeatureShared) &&
 		needs(r.Try, FeatureTryClose) &&
 		needs(r.Block, FeatureBlocking, FeatureThreads) &&
-		needs(r.Op == Wait, FeatureWait, FeatureThreads) &&
+		needs(r.Op == Wait, FeatureWait) &&
 		needs(r.Op == Peek, FeaturePeek) &&
 		needs(r.Op == Cancel, FeatureCancel) &&
 		needs(r.Op == Credits, FeatureCredits) &&
