@@ -11,8 +11,8 @@ import (
 // errCut says that the data ended inside an object.
 var errCut = errors.New("the object is cut off")
 
-// scanner reads JSON in place, without allocating; encoding/json is several
-// times too slow for a million lines. The first error sticks and ends all loops.
+// scanner reads JSON in place, without allocating; BenchmarkMillionLines sets it
+// beside encoding/json. The first error sticks and ends all loops.
 type scanner struct {
 	data  []byte
 	pos   int

@@ -1,0 +1,178 @@
+package timeline
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// tone is how a phrase is coloured; its values are class names in page.css.
+type tone string
+
+const (
+	plain tone = ""
+	verb  tone = "verb"
+	flag  tone = "flag"
+	bad   tone = "bad"
+	aside tone = "aside"
+)
+
+// phrase is a few words that stay on one line.
+type phrase struct {
+	Text string
+	Tone tone
+}
+
+// clause describes a call, or one of its entries or events.
+type clause struct {
+	phrases []phrase
+	// received is the message that an entry names.
+	received history.MsgID
+}
+
+func (c *clause) add(when bool, t tone, format string, args ...any) {
+	if when {
+		c.phrases = append(c.phrases, phrase{fmt.Sprintf(format, args...), t})
+	}
+}
+
+const maxAnswers = 8
+
+// describe returns a clause for the call, and one for each answer after the first.
+func describe(c *history.Call) []clause {
+	head := arguments(c)
+	head.add(c.Unreturned, bad, "never returned")
+	head.add(c.Result != ofi.OK, bad, "⇒ %s", c.Result.String())
+	var answers []clause
+	for _, e := range c.Entries[:min(len(c.Entries), maxAnswers)] {
+		answers = append(answers, entry(e))
+	}
+	for _, e := range c.Events[:min(len(c.Events), maxAnswers)] {
+		var event clause
+		event.add(true, flag, "%s", e.Kind)
+		event.add(e.Peer != "", plain, "peer %s", clip(string(e.Peer)))
+		answers = append(answers, event)
+	}
+	if more := len(c.Entries) + len(c.Events) - len(answers); more > 0 {
+		answers = append(answers, clause{phrases: []phrase{{"and " + count(more) + " more", aside}}})
+	}
+	if len(answers) == 0 {
+		head.add((c.Op == history.Read || c.Op == history.Events) && len(head.phrases) == 1, aside, "nothing")
+		return []clause{head}
+	}
+	answers[0].phrases = append(head.phrases, answers[0].phrases...)
+	return answers
+}
+
+func arguments(c *history.Call) (w clause) {
+	isPost, filters := c.Op == history.Send || c.Op == history.Recv, c.Op == history.Recv || c.Op == history.Peek
+	w.add(true, verb, "%s", c.Op)
+	w.add(c.Try, flag, "try")
+	if cfg := c.Config; cfg != nil {
+		defaults := history.DefaultConfig()
+		w.add(cfg.Type != defaults.Type, flag, "%s", cfg.Type)
+		w.add(cfg.TxSize != defaults.TxSize, plain, "tx %d", cfg.TxSize)
+		w.add(cfg.RxSize != defaults.RxSize, plain, "rx %d", cfg.RxSize)
+		w.add(cfg.InjectSize != defaults.InjectSize, plain, "inject %d B", cfg.InjectSize)
+		w.add(cfg.MinMultiRecv != 0, plain, "min multi %d B", cfg.MinMultiRecv)
+		w.add(cfg.MaxLen != 0, plain, "max %s B", count(cfg.MaxLen))
+		w.add(cfg.MaxPeers != 0, plain, "max peers %d", cfg.MaxPeers)
+	}
+	w.add(c.Context != 0, plain, "ctx %s", bits(uint64(c.Context)))
+	w.add(isPost, plain, "%s B", count(c.Len))
+	w.add(c.Peer != "" && !filters, plain, "to %s", clip(string(c.Peer)))
+	w.add(c.Peer != "" && filters, plain, "from %s", clip(string(c.Peer)))
+	w.add(c.Msg != 0, plain, "msg %d", c.Msg)
+	w.add(c.Tag.Present, plain, "tag %s", bits(c.Tag.Value))
+	w.add(c.Ignore != 0, plain, "ignore %#x", c.Ignore)
+	w.add(c.Level != ofi.LevelInject, flag, "level %s", c.Level)
+	w.add(c.Inject, flag, "inject")
+	w.add(c.Quiet, flag, "quiet")
+	w.add(c.Multi, flag, "multi")
+	w.add(c.Persistent, flag, "persistent")
+	w.add(c.Credits.Tx.Present, plain, "tx %d", c.Credits.Tx.Value)
+	w.add(c.Credits.Rx.Present, plain, "rx %d", c.Credits.Rx.Value)
+	if found := c.Found; found != nil {
+		w.add(true, flag, "found %s B", count(found.Len))
+		w.add(found.Source != "", plain, "from %s", clip(string(found.Source)))
+		w.add(found.Tag.Present, plain, "tag %s", bits(found.Tag.Value))
+	}
+	for _, m := range c.Recovered[:min(len(c.Recovered), maxAnswers)] {
+		w.add(true, plain, "msg %d", m)
+	}
+	w.add(len(c.Recovered) > maxAnswers, aside, "and %s more", count(len(c.Recovered)-maxAnswers))
+	w.add(c.Op == history.Recover && len(c.Recovered) == 0, aside, "nothing")
+	return w
+}
+
+func entry(e history.Entry) clause {
+	w := clause{received: e.Msg}
+	w.add(true, flag, "%s", e.Kind)
+	w.add(e.Context != 0, plain, "ctx %s", bits(uint64(e.Context)))
+	w.add(e.Err != ofi.OK, bad, "%s", e.Err.String())
+	w.add(e.Len != 0 || e.Kind == ofi.EntryRecv, plain, "%s B", count(e.Len))
+	w.add(e.Offset.Present, plain, "at %s", count(e.Offset.Value))
+	w.add(e.Overflow != 0, plain, "%s B lost", count(e.Overflow))
+	w.add(e.Source != "", plain, "from %s", clip(string(e.Source)))
+	w.add(e.Msg != 0, plain, "msg %d", e.Msg)
+	w.add(e.Tag.Present, plain, "tag %s", bits(e.Tag.Value))
+	w.add(e.Release, flag, "release")
+	w.add(e.Corrupt, bad, "corrupt")
+	return w
+}
+
+// summary describes a call on one line.
+func summary(c *history.Call) string {
+	var clauses []string
+	for _, clause := range describe(c) {
+		var words []string
+		for _, p := range clause.phrases {
+			words = append(words, p.Text)
+		}
+		clauses = append(clauses, strings.Join(words, "  "))
+	}
+	return strings.Join(clauses, ";  ")
+}
+
+// bits writes what looks like an address or a mask in hexadecimal.
+func bits(n uint64) string {
+	if n >= 1<<32 {
+		return fmt.Sprintf("%#x", n)
+	}
+	return strconv.FormatUint(n, 10)
+}
+
+// count writes n with its thousands set apart.
+func count[N int | int64](n N) string {
+	if n < 1000 {
+		return strconv.FormatInt(int64(n), 10)
+	}
+	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+// printable spells out the characters that would hide or reorder the text around them.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func clip(name string) string { return clipTo(24, printable(name)) }
+
+func clipTo(longest int, text string) string {
+	if utf8.RuneCountInString(text) <= longest {
+		return text
+	}
+	return string([]rune(text)[:longest-1]) + "…"
+}
