@@ -1,0 +1,44 @@
+// Package sim is the worst provider that the contract allows. It runs
+// [refmodel.State] in memory, with real buffers, and wherever the contract
+// leaves a choice it makes one from a seed. An application that works on a
+// friendly transport by luck fails here, and fails again with the same seed.
+//
+//	for seed := range uint64(500) {
+//		provider := sim.New(refmodel.Libfabric(), seed)
+//		if err := runApplication(provider); err != nil {
+//			t.Fatalf("seed %d: %v", seed, err)
+//		}
+//	}
+//
+// # What it does to you
+//
+// Each seed has habits of its own, so try a few hundred. Between them they:
+//
+//   - read a send's buffer as late as they may, and complete sends in any order;
+//   - hold a send, at any level, until its message has a receive;
+//   - refuse posts that no credit covers, and answer for the fullest of several
+//     hidden queues, one for each target and size class;
+//   - return short or empty polls while entries are ready;
+//   - leave gaps in multi-receive buffers, and truncate or move on when one runs short;
+//   - lose what a cancel, a close, a crash or a broken connection lets them lose,
+//     and fail sends whose messages were received;
+//   - in the libfabric profile: reorder receive entries, omit sources, block
+//     messages behind an unwanted one, break a connection on a truncation, and
+//     drop a broken connection's entries and events.
+//
+// It does not use libfabric's freedom to call anything unsupported, except for
+// commit and finish, which that profile lacks.
+//
+// # Progress and time
+//
+// There is no clock and no goroutine: the provider moves only inside calls. A
+// correct application finishes, whether it polls or blocks. A blocking call
+// sleeps only if nothing but another goroutine's call can satisfy it, so with a
+// context that has already ended it tells at once whether it would hang.
+//
+// [Provider.Settle] stands for the passing of time, and [Provider.Crash] for
+// the death of a process.
+//
+// All methods are safe for concurrent use. A seed repeats exactly if the calls
+// come in the same order, as they do from one goroutine.
+package sim

@@ -1,0 +1,49 @@
+package sim
+
+import (
+	"math/rand/v2"
+
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// odds is a probability.
+type odds float64
+
+// habits is how one seed leans. Drawing these once for a run, not for each
+// choice, gives runs in which one freedom is taken every time and others never,
+// which reach corners that an even mix does not.
+type habits struct {
+	advance  odds // a call takes one more hidden step
+	report   odds // a poll returns one more of the things that are ready
+	refuse   odds // a call gives a refusal that it could have spared
+	hold     odds // a message stays with its sender until it has a receive
+	lose     odds // a message is lost if it ever may be
+	moveOn   odds // a multi-receive buffer is released as soon as it may be
+	maxGap   int
+	echo     bool // a side that shut down gets a shutdown event too
+	withhold odds // an entry, event or detail that is not owed is left out
+
+	headOfLine       bool
+	truncationBreaks bool
+}
+
+func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
+	return habits{
+		advance:  oneOf[odds](random, 0.3, 0.6, 0.85, 0.97),
+		report:   oneOf[odds](random, 0.4, 0.7, 1),
+		refuse:   oneOf[odds](random, 0, 0.2, 0.6),
+		hold:     oneOf[odds](random, 0, 0.4, 1),
+		lose:     oneOf[odds](random, 0, 0.5, 1),
+		moveOn:   oneOf[odds](random, 0, 0.5, 1),
+		maxGap:   min(profile.MaxGap, oneOf(random, 0, 7, 63, 127)),
+		echo:     oneOf(random, false, true),
+		withhold: oneOf[odds](random, 0, 0.5, 1),
+
+		headOfLine:       !profile.NoHeadOfLine && oneOf(random, false, true),
+		truncationBreaks: !profile.TruncationIsHarmless && oneOf(random, false, true),
+	}
+}
+
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func (p *Provider) chance(o odds) bool { return p.random.Float64() < float64(o) }
