@@ -1,0 +1,205 @@
+--------------------------- MODULE ContractCalls ---------------------------
+(***************************************************************************)
+(* The calls other than reads, made by a live endpoint e.  Each action is  *)
+(* the call c = Calls[i] taking effect; Refusals says when one may not.    *)
+(***************************************************************************)
+EXTENDS ContractQueues
+
+Target(e, c) == IF c.to = Nobody THEN ep[e].peer ELSE c.to
+
+(***************************************************************************)
+(* credit-promise: what is promised for a target is the better of the      *)
+(* promise for it and the promise for any.                                 *)
+(***************************************************************************)
+Asked(e, c)     == IF Connected(e) THEN Nobody ELSE c.to
+Promised(e, c)  == Larger(ep[e].tx[Nobody], ep[e].tx[Asked(e, c)])
+UseOne(promise) == Larger(Zero, promise (-) One)
+Count(field)    == IF field = Absent THEN Zero ELSE field
+
+Promise(e, c) ==
+  /\ ep' = [ep EXCEPT ![e].tx[Asked(e, c)] = Larger(@, Count(c.tx)), ![e].rx = Larger(@, Count(c.rx))]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+Credits(e, c) ==
+  /\ Strict => /\ c.tx # Absent => Promised(e, c) \preceq c.tx
+               /\ c.rx # Absent => ep[e].rx \preceq c.rx
+  /\ Promise(e, c)
+
+(* wake: a strict wait gives up only on credits that are not promised.     *)
+WaitIsOver(e, c) == Count(c.tx) \preceq Promised(e, c) /\ Count(c.rx) \preceq ep[e].rx
+
+-----------------------------------------------------------------------------
+Open(e, i) ==
+  /\ ep[e].life = "unopened"
+  /\ ep' = [ep EXCEPT ![e].life = "open", ![e].opening = i,
+                      ![e].tx[Nobody] = IF Strict THEN Calls[i].txSize ELSE Zero,
+                      ![e].rx = IF Strict THEN Calls[i].rxSize ELSE Zero]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+Connect(e, c) ==
+  /\ ep[c.to].life # "unopened"
+  /\ ep' = [ep EXCEPT ![e].peer = c.to, ![c.to].peer = e]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+(***************************************************************************)
+(* context-in-use, and persistence: to post with a context again is to     *)
+(* touch the receive buffer that last had it.                              *)
+(***************************************************************************)
+Latest(e, ctx) == IF ctx \in DOMAIN ep[e].latest THEN ep[e].latest[ctx] ELSE Nobody
+
+UseContext(e, c) ==
+  misuse' = misuse \cup When(Strict /\ c.ctx # NoContext /\ Holders(e, c.ctx) # {}, {"context-in-use"})
+
+Reposted(e, c) ==
+  LET r == Latest(e, c.ctx)
+  IN  IF r \in DOMAIN rcv /\ Calls[r].persistent THEN [rcv EXCEPT ![r].touched = TRUE] ELSE rcv
+
+(* call-result: sends that must be refused with `invalid`.                 *)
+Senseless(e, c) ==
+  \/ ep[e].finished
+  \/ Strict /\ IF c.inject THEN Config(e).injectSize \prec c.len ELSE c.quiet
+
+Send(e, i, c) ==
+  LET to == Target(e, c) IN
+  /\ ~Senseless(e, c) /\ (Connected(e) => ep[e].peer # Nobody)
+  /\ IF Strict THEN ~ep[e].shut ELSE c.level # "commit"
+  /\ msg' = (i :> Posted(to, ~Gone(to))) @@ msg
+  /\ ep' = [ep EXCEPT ![to].waiting[e] = IF Gone(to) THEN @ ELSE Append(@, i),
+                      ![e].tx = [t \in DOMAIN @ |-> UseOne(@[t])],
+                      ![e].latest = (c.ctx :> i) @@ @]
+  /\ IF c.quiet THEN UNCHANGED <<rcv, misuse>> ELSE UseContext(e, c) /\ rcv' = Reposted(e, c)
+
+Recv(e, i, c) ==
+  /\ Strict => ~ep[e].shut
+  /\ rcv' = (i :> Empty) @@ Reposted(e, c)
+  /\ ep' = [ep EXCEPT ![e].posted = Append(@, i), ![e].rx = UseOne(@), ![e].latest = (c.ctx :> i) @@ @]
+  /\ UseContext(e, c) /\ UNCHANGED msg
+
+-----------------------------------------------------------------------------
+LoseWaiting(e, set) ==
+  /\ \A m \in set : Losable(m)
+  /\ msg' = Changing(set, Lost)
+  /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, set)]
+  /\ UNCHANGED <<rcv, misuse>>
+
+(* peek: it finds the first of some sender's messages that fit.            *)
+Peek(e, c) ==
+  \E m \in Waiting(e) :
+    /\ Fits(m, c) /\ c.found.len = Calls[m].len /\ TagOf(m, c.found.tag)
+    /\ c.found.src = From(m) \/ (c.found.src = Nobody /\ ~Strict)
+    /\ LoseWaiting(e, {k \in Ahead(m) : Fits(k, c)})
+
+(* Strict misses none that was waiting at an idle, unless it is lost.      *)
+PeekMisses(e, c) == LoseWaiting(e, {m \in Waiting(e) : Strict /\ msg[m].idled /\ Fits(m, c)})
+
+(* cancel: it hits one post.  Strict stops a receive at once.              *)
+Cancel(e, c) ==
+  \/ (c.ctx = NoContext \/ Holders(e, c.ctx) = {}) /\ UNCHANGED world
+  \/ \E p \in Holders(e, c.ctx) :
+       /\ IF p \in DOMAIN msg
+          THEN msg' = [msg EXCEPT ![p].hit = TRUE] /\ UNCHANGED <<ep, rcv>>
+          ELSE /\ rcv' = [rcv EXCEPT ![p].hit = TRUE]
+               /\ ep' = [ep EXCEPT ![e].posted = Without(@, When(Strict, {p}))]
+               /\ UNCHANGED msg
+       /\ UNCHANGED misuse
+
+Committable(e, c) == {m \in SendsTo(e) : Calls[m].msg = c.msg /\ msg[m].reached >= Seen}
+
+Commit(e, c) ==
+  \E m \in Committable(e, c) :
+    msg' = [msg EXCEPT ![m] = Reach(@, Committed)] /\ UNCHANGED <<ep, rcv, misuse>>
+
+Finish(e) ==
+  /\ Strict /\ Connected(e)
+  /\ ep' = [ep EXCEPT ![e].finished = TRUE]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+-----------------------------------------------------------------------------
+(***************************************************************************)
+(* pending-sends: a strict shutdown or close of a connected endpoint may   *)
+(* say `ok` only if the sends in MustBeDone have reached their levels.     *)
+(***************************************************************************)
+Outstanding(e) == OpenSends(e) \cup {m \in SendsOf(e) : Calls[m].quiet /\ ~(msg[m].settled /\ msg[m].reached >= Seen)}
+
+MustBeDone(e, c) == {m \in Outstanding(e) : Strict /\ c.result = "ok" /\ SendCauses(m) = {}}
+
+Disconnect(e, c) ==
+  IF c.result = "pending_sends"
+  THEN Strict /\ Outstanding(e) # {} /\ misuse' = misuse \cup {"pending-sends"}
+  ELSE (\A m \in MustBeDone(e, c) : CanReach(m, LevelStage(m))) /\ UNCHANGED misuse
+
+(***************************************************************************)
+(* shutdown-flush: a shutdown ends the caller's posts there and then.  Its *)
+(* receives take nothing more, and a send that cannot have reached its     *)
+(* level yet will never succeed.                                           *)
+(***************************************************************************)
+Shutdown(e, c) ==
+  /\ Connected(e) /\ Disconnect(e, c)
+  /\ ep' = [ep EXCEPT ![e].shut = TRUE, ![e].posted = <<>>]
+  /\ msg' = Changing(SendsOf(e), LAMBDA m :
+              IF m \in MustBeDone(e, c) THEN Reach(msg[m], LevelStage(m))
+              ELSE [msg[m] EXCEPT !.barred = @ \/ ~CanReach(m, LevelStage(m))])
+  /\ UNCHANGED rcv
+
+(* The endpoint goes, and what was waiting for it is lost.                 *)
+Go(e, how, Sent(_)) ==
+  /\ msg' = Changing(SendsOf(e) \cup Waiting(e), LAMBDA m :
+              LET message == IF From(m) = e THEN Sent(m) ELSE msg[m]
+              IN  [message EXCEPT !.lost = @ \/ m \in Waiting(e)])
+  /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, Waiting(e)) EXCEPT !.life = how, !.posted = <<>>]]
+  /\ UNCHANGED rcv
+
+(***************************************************************************)
+(* close-drains: after `ok` every message has arrived.  Close may give up, *)
+(* or a try may refuse, only over a message that no idle has settled.      *)
+(***************************************************************************)
+Draining(e) == Strict /\ \E m \in SendsOf(e) : ~msg[m].settled
+
+Close(e, c) ==
+  IF Connected(e)
+  THEN /\ c.result # "timeout" /\ Disconnect(e, c)
+       /\ Go(e, "closed", LAMBDA m : Reach(msg[m], IF m \in MustBeDone(e, c) THEN LevelStage(m) ELSE Accepted))
+  ELSE /\ c.result # "pending_sends"
+       /\ c.result = "timeout" => ~c.try /\ Draining(e)
+       /\ Go(e, "closed", LAMBDA m : Reach(msg[m], IF Strict /\ c.result = "ok" THEN Arrived ELSE Accepted))
+       /\ UNCHANGED misuse
+
+-----------------------------------------------------------------------------
+(***************************************************************************)
+(* call-result: the results with which a call may decline to do anything.  *)
+(***************************************************************************)
+TooLong(e, c) == ep[e].life # "unopened" /\ Config(e).maxLen # Zero /\ Config(e).maxLen \prec c.len
+
+Crowded(e) ==
+  /\ ep[e].life # "unopened" /\ Config(e).maxPeers # Zero
+  /\ Config(e).maxPeers \prec Size(Cardinality({p \in Endpoints \ {e} : ep[p].life # "unopened"}))
+
+SendRefusals(e, c) ==
+  LET to == Target(e, c) IN
+  IF to = Nobody \/ (IF Connected(e) THEN to # ep[e].peer ELSE ep[to].life # "unopened" /\ Connected(to))
+  THEN {"invalid", "peer_gone"}
+  ELSE When(Promised(e, c) = Zero, {"again"}) \cup When(~Live(to), {"peer_gone"})
+         \cup When(\/ Senseless(e, c) \/ (c.inject /\ Config(e).injectSize \prec c.len)
+                   \/ TooLong(e, c) \/ TooLong(to, c) \/ Crowded(e) \/ Crowded(to)
+                   \/ ep[to].life = "unopened", {"invalid"})
+
+Refusals(e, c) ==
+  LET broken == When(Broken(e), {"closed", "peer_gone"})
+      absent == When(c.to # Nobody /\ ~Live(c.to), {"peer_gone"})
+      usual  == CASE c.op = "send" -> broken \cup SendRefusals(e, c)
+                  [] c.op = "recv" -> broken \cup When(ep[e].rx = Zero, {"again"})
+                                             \cup When(TooLong(e, c), {"invalid"})
+                  [] c.op \in {"shutdown", "finish"} ->
+                       broken \cup When(ep[e].peer = Nobody \/ (c.op = "finish" /\ ep[e].finished), {"invalid"})
+                  [] c.op = "close"  -> When(c.try /\ Draining(e), {"again"})
+                  [] c.op = "cancel" -> When(~Strict, {"again"})
+                  [] c.op = "commit" -> broken \cup When(Committable(e, c) = {}, {"invalid"})
+                  [] c.op = "read"   -> When(~Ready(e), {"timeout"}) \cup When(~Flushing(e), {"again"})
+                  [] c.op = "events" -> {"timeout", "again"}
+                  [] c.op = "peek"   -> broken
+                  [] c.op = "credits" -> broken \cup absent
+                  [] c.op = "wait"   ->
+                       broken \cup absent \cup When(~(Strict /\ WaitIsOver(e, c)), {"timeout"})
+                         \cup When(Config(e).txSize \prec Count(c.tx) \/ Config(e).rxSize \prec Count(c.rx), {"invalid"})
+  IN IF Strict /\ ep[e].shut /\ c.op \in {"send", "recv"} THEN {"closed"} ELSE usual
+=============================================================================

@@ -1,0 +1,105 @@
+------------------------ MODULE ContractObservations ------------------------
+(***************************************************************************)
+(* The lines of a history that are not calls: crash, recover, touch, idle. *)
+(***************************************************************************)
+EXTENDS ContractCalls
+
+Crash(e) ==
+  IF Gone(e) THEN UNCHANGED world
+  ELSE Go(e, "crashed", LAMBDA m : msg[m]) /\ UNCHANGED misuse
+
+(***************************************************************************)
+(* persistence: a successor finds only messages that were placed whole in  *)
+(* persistent buffers.  If it misses one from an untouched buffer, a send  *)
+(* that vouches for it must not have succeeded, and never may.             *)
+(***************************************************************************)
+Recover(e, c) ==
+  LET kept   == {m \in SendsTo(e) : /\ msg[m].into # Nobody /\ Calls[msg[m].into].persistent
+                                    /\ ~msg[m].cut /\ Calls[m].msg # NoName}
+      found  == {m \in kept : Calls[m].msg \in Items(c.msgs)}
+      missed == {m \in kept \ found : /\ LevelStage(m) >= Placed
+                                      /\ ~rcv[msg[m].into].touched /\ ~msg[m].touched}
+  IN
+  /\ Gone(e) /\ Cardinality(found) = Len(c.msgs)
+  /\ \A m \in found : CanReach(m, Placed)
+  /\ \A m \in missed : msg[m].outcome # "success"
+  /\ msg' = Changing(found \cup missed, LAMBDA m :
+              IF m \in found THEN Reach(msg[m], Placed) ELSE [msg[m] EXCEPT !.barred = TRUE])
+  /\ UNCHANGED <<ep, rcv, misuse>>
+
+(***************************************************************************)
+(* owned-buffer: a buffer is the provider's until its final entry is read  *)
+(* or its endpoint closes.  An inject or quiet send's never is for long.   *)
+(***************************************************************************)
+Touch(e, c) ==
+  LET p     == Latest(e, c.ctx)
+      early == Live(e) /\ p \in OpenRecvs(e) \cup {m \in OpenSends(e) : ~Calls[m].inject}
+  IN
+  /\ msg' = IF p \in DOMAIN msg /\ early THEN [msg EXCEPT ![p].touched = TRUE] ELSE msg
+  /\ rcv' = IF p \in DOMAIN rcv THEN [rcv EXCEPT ![p].touched = TRUE, ![p].spoilt = @ \/ early] ELSE rcv
+  /\ misuse' = misuse \cup When(early, {"owned-buffer"})
+  /\ UNCHANGED ep
+
+-----------------------------------------------------------------------------
+(***************************************************************************)
+(* At idle nothing is owed to a live endpoint.  In libfabric no entry is   *)
+(* owed on a broken connection, so Owed holds those that can be owed one.  *)
+(***************************************************************************)
+Alive == {e \in Endpoints : Live(e)}
+Owed  == {e \in Alive : Strict \/ ~Broken(e)}
+
+(***************************************************************************)
+(* completes: a waiting message that fits a posted receive must have been  *)
+(* lost, unless libfabric holds it behind one that nobody wants.           *)
+(***************************************************************************)
+Wanted(m)  == \E r \in Items(ep[msg[m].to].posted) : Fits(m, Calls[r])
+Blocked(m) == ~Strict /\ msg[m].reached < Arrived /\ \E k \in Ahead(m) : ~Wanted(k)
+Overdue    == {m \in UNION {Waiting(e) : e \in Owed} : Wanted(m) /\ ~Blocked(m)}
+
+(* completes, peer-gone, cancel, shutdown-flush: the sends that have ended. *)
+SendsEnded(e) ==
+  /\ \A m \in OpenSends(e) :
+       /\ msg[m].reached < Max(Seen, LevelStage(m))
+       /\ ~Gone(msg[m].to) /\ ~Broken(e)
+       /\ ~msg[m].lost /\ m \notin Overdue
+  /\ \A m \in SendsOf(e) :  \* quiet: one that has failed says so in libfabric
+       ~Strict /\ Gone(msg[m].to) /\ msg[m].outcome = "none" => CanReach(m, LevelStage(m))
+
+(* completes, cancel, release, shutdown-flush: the receives that have.     *)
+WithRoomLeft(r) ==
+  IF rcv[r].layout = <<>> THEN <<>>
+  ELSE EndingIn(rcv[r].layout, AtMost(Calls[r].len (-) LeastRoom(Calls[r].ep)))
+
+RecvsEnded(e) ==
+  \A r \in OpenRecvs(e) :
+    /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
+    /\ \A m \in Claimants(r) : msg[m].reported
+    /\ Possible(WithRoomLeft(r), MaxGap)
+
+(* late-error, shutdown-event, end-of-stream: the events that are due.     *)
+EventsDue(e) ==
+  LET peer == ep[e].peer
+      late == {m \in SendsOf(e) : /\ Calls[m].quiet \/ msg[m].outcome = "success"
+                                  /\ Gone(msg[m].to) /\ ~CanReach(m, Matched)}
+  IN IF peer = Nobody THEN When(Strict, {ErrorEvent(msg[m].to) : m \in late})
+     ELSE When(~ep[e].shut /\ (ep[peer].shut \/ (Strict /\ Gone(peer))), {ShutdownEvent})
+            \cup When(ep[peer].finished /\ ~Broken(e) /\ Waiting(e) \subseteq Overdue, {EndEvent})
+
+(* credit-return: strict promises its queues again, less what they hold.   *)
+Returned(e) ==
+  LET unfinished == OpenSends(e) \cup {m \in SendsOf(e) \ Overdue : msg[m].into = Nobody /\ ~msg[m].lost}
+  IN [ep[e] EXCEPT !.tx[Nobody] = Larger(@, Config(e).txSize (-) Size(Cardinality(unfinished))),
+                   !.rx = Larger(@, Config(e).rxSize (-) Size(Cardinality(OpenRecvs(e))))]
+
+Idle ==
+  /\ \A m \in Overdue : Losable(m)
+  /\ \A e \in Owed : SendsEnded(e) /\ RecvsEnded(e)
+  /\ \A e \in Alive : EventsDue(e) \subseteq ep[e].heard
+  /\ ep' = [e \in Endpoints |-> NoLongerWaiting(IF Strict /\ Live(e) THEN Returned(e) ELSE ep[e], Overdue)]
+  /\ msg' = Changing(DOMAIN msg, LAMBDA m :
+              LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
+              IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ now.lost \/ Gone(now.to)])
+  /\ rcv' = [r \in DOMAIN rcv |->
+               IF Calls[r].ep \in Owed /\ ~rcv[r].ended THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]
+  /\ UNCHANGED misuse
+=============================================================================

@@ -1,0 +1,230 @@
+--------------------------- MODULE ContractWorld ---------------------------
+(***************************************************************************)
+(* The state of the whole contract, and the steps that no history shows.   *)
+(* Module Contract says how the parts fit together.                        *)
+(***************************************************************************)
+EXTENDS ContractSizes, FiniteSets, TLC
+
+CONSTANTS
+  Strict,     \* TRUE for the strict profile, FALSE for libfabric
+  Endpoints,  \* positive numbers
+  Calls       \* a sequence of calls; a post is known by its index in it
+
+Nobody    == 0    \* as an endpoint: any or none; as a post: none
+NoContext == "0"
+NoName    == "0"  \* the payload has no name, or the recorder could not tell
+MaxGap    == IF Strict THEN Size(63) ELSE Huge
+
+VARIABLES
+  ep,      \* by endpoint: see Unopened
+  msg,     \* by accepted send: see Posted
+  rcv,     \* by accepted receive: see Empty
+  misuse   \* the application's rules that this behaviour has broken
+
+world == <<ep, msg, rcv, misuse>>
+
+Unopened ==
+  [life     |-> "unopened",  \* then "open", then "closed" or "crashed"
+   opening  |-> Nobody,      \* the call that holds its settings
+   peer     |-> Nobody,      \* the other side of its connection
+   shut     |-> FALSE,       \* it has shut down
+   finished |-> FALSE,
+   heard    |-> {},          \* the events that it has read
+   posted   |-> <<>>,        \* the receives that take messages, oldest first
+   waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first
+   unread   |-> [s \in Endpoints |-> <<>>],  \* strict: by sender, as claimed
+   latest   |-> <<>>,        \* by context: the latest post
+   tx       |-> [t \in Endpoints \cup {Nobody} |-> Zero],  \* promised, by target
+   rx       |-> Zero]
+
+(***************************************************************************)
+(* A message climbs these stages, the first six of them unseen.  Guessing  *)
+(* the stage of every message would multiply the states for nothing, so    *)
+(* the module keeps two bounds: the stage that the history has shown it to *)
+(* have reached, and the highest that it can have reached.  A call that    *)
+(* needs a stage raises the first, and may not pass the second.            *)
+(***************************************************************************)
+Accepted  == 0
+Copied    == 1
+Arrived   == 2
+Processed == 3
+Matched   == 4
+Placed    == 5
+Seen      == 6
+Committed == 7
+
+LevelStage(m) ==
+  CASE Calls[m].level = "inject"     -> Copied
+    [] Calls[m].level = "transmit"   -> Arrived
+    [] Calls[m].level = "delivery"   -> IF Strict THEN Matched ELSE Processed
+    [] Calls[m].level = "match"      -> Matched
+    [] Calls[m].level = "persistent" -> Placed
+    [] Calls[m].level = "commit"     -> Committed
+
+Posted(to, alive) ==
+  [to       |-> to,
+   reached  |-> Accepted,
+   limit    |-> IF alive THEN Processed ELSE Arrived,
+   lost     |-> ~alive,
+   into     |-> Nobody,  \* the receive that it claimed
+   slice    |-> 0,       \* and its place in that one's layout
+   cut      |-> FALSE,   \* it is longer than its room
+   reported |-> FALSE,   \* the receiver has read its entry, good or bad
+   outcome  |-> "none",  \* what the sender has read: "success" or "error"
+   hit      |-> FALSE,   \* by a cancel
+   barred   |-> FALSE,   \* its send can no longer succeed
+   touched  |-> FALSE,   \* its source was written too early
+   idled    |-> FALSE,   \* there has been an idle since it was posted
+   settled  |-> FALSE]   \* by which it was seen or lost, or its peer was gone
+
+Empty ==
+  [layout  |-> <<>>,   \* of a multi-receive buffer
+   hit     |-> FALSE,  \* by a cancel
+   flushed |-> FALSE,  \* it has given an error entry that belongs to no message
+   ended   |-> FALSE,  \* its final entry has been read
+   touched |-> FALSE,  \* the application has written it
+   spoilt  |-> FALSE]  \* and did so too early
+
+Init ==
+  /\ ep = [e \in Endpoints |-> Unopened]
+  /\ msg = <<>> /\ rcv = <<>> /\ misuse = {}
+
+-----------------------------------------------------------------------------
+(* In an action TLC follows each side of a \/ as a step of its own.  Holds *)
+(* has it evaluate a guard once, from left to right.                       *)
+Holds(guard) == guard = TRUE
+
+Max(a, b)          == IF a < b THEN b ELSE a
+Min(a, b)          == IF a < b THEN a ELSE b
+Items(seq)         == {seq[i] : i \in DOMAIN seq}
+Without(seq, set)  == SelectSeq(seq, LAMBDA x : x \notin set)
+Before(seq, x)     == {seq[i] : i \in 1 .. (CHOOSE j \in DOMAIN seq : seq[j] = x) - 1}
+
+Config(e)    == Calls[ep[e].opening]
+Live(e)      == ep[e].life = "open"
+Gone(e)      == ep[e].life \in {"closed", "crashed"}
+Connected(e) == Config(e).type = "msg"
+
+From(m)      == Calls[m].ep
+SendsOf(e)   == {m \in DOMAIN msg : From(m) = e}
+SendsTo(e)   == {m \in DOMAIN msg : msg[m].to = e}
+RecvsOf(e)   == {r \in DOMAIN rcv : Calls[r].ep = e}
+Waiting(e)   == UNION {Items(ep[e].waiting[s]) : s \in Endpoints}
+Ahead(m)     == Before(ep[msg[m].to].waiting[From(m)], m)
+Claimants(r) == {m \in DOMAIN msg : msg[m].into = r}
+
+(* In libfabric a truncation may act as a shutdown by either side.         *)
+Snapped(e) == ~Strict /\ \E m \in DOMAIN msg : msg[m].cut /\ e \in {From(m), msg[m].to}
+
+Broken(e) ==
+  /\ ep[e].peer # Nobody
+  /\ Snapped(e) \/ \E side \in {e, ep[e].peer} : ep[side].shut \/ Gone(side)
+
+(* The posts that still owe their endpoint a final entry.                  *)
+OpenSends(e) == {m \in SendsOf(e) : ~Calls[m].quiet /\ msg[m].outcome = "none"}
+OpenRecvs(e) == {r \in RecvsOf(e) : ~rcv[r].ended}
+Holders(e, ctx) == {p \in OpenSends(e) \cup OpenRecvs(e) : Calls[p].ctx = ctx}
+
+(* A tag is Absent, or holds the set of its one bits.                      *)
+Fits(m, filter) ==
+  /\ filter.from \in {Nobody, From(m)}
+  /\ IF Absent \in {Calls[m].tag, filter.tag} THEN Calls[m].tag = filter.tag
+     ELSE Calls[m].tag[1] \ filter.ignore = filter.tag[1] \ filter.ignore
+
+CanReach(m, stage) == stage <= Max(msg[m].reached, msg[m].limit)
+Reach(message, stage) == [message EXCEPT !.reached = Max(@, stage)]
+
+(* The messages, with Change applied to those in the set.                  *)
+Changing(set, Change(_)) == [m \in DOMAIN msg |-> IF m \in set THEN Change(m) ELSE msg[m]]
+
+-----------------------------------------------------------------------------
+(***************************************************************************)
+(* Loss is unseen too, and a message that could have been lost earlier can *)
+(* still be lost now.  So it is no step of its own, but part of the first  *)
+(* step that needs the message out of the way.                             *)
+(***************************************************************************)
+LostByFailure(m) ==
+  \/ Gone(From(m)) /\ msg[m].reached < Arrived
+  \/ Broken(From(m)) /\ msg[m].reached < (IF Strict THEN Matched ELSE Placed)
+
+Losable(m) == Holds(LostByFailure(m) \/ (msg[m].hit /\ msg[m].reached < Matched))
+
+(* If only a cancel explains the loss, the send must own up to it.         *)
+Lost(m) ==
+  [msg[m] EXCEPT !.lost   = TRUE,
+                 !.limit  = Min(@, IF ~Strict /\ Broken(From(m)) THEN Matched ELSE Processed),
+                 !.barred = @ \/ ~LostByFailure(m)]
+
+NoLongerWaiting(endpoint, set) ==
+  [endpoint EXCEPT !.waiting = [s \in Endpoints |-> Without(@[s], set)]]
+
+(* In the same way, these receives may have stopped taking messages.       *)
+MayStop(r) == rcv[r].hit \/ Broken(Calls[r].ep) \/ (Calls[r].multi /\ ~Strict)
+
+-----------------------------------------------------------------------------
+(***************************************************************************)
+(* match-order: m may take r if the two fit, every older receive that m    *)
+(* fits has stopped, and every earlier message that fits r is lost.        *)
+(***************************************************************************)
+Older(m, r)  == {q \in Before(ep[msg[m].to].posted, r) : Fits(m, Calls[q])}
+Rivals(m, r) == {k \in Ahead(m) : Fits(k, Calls[r])}
+
+MayTake(m, r) ==
+  /\ Fits(m, Calls[r])
+  /\ \A q \in Older(m, r) : MayStop(q)
+  /\ \A k \in Rivals(m, r) : Losable(k)
+
+(***************************************************************************)
+(* slices, truncation: a slice lies inside its buffer, and is cut exactly  *)
+(* if it starts too late for its message.  Strict fills a cut one.         *)
+(***************************************************************************)
+Slice(len, room, cut) ==
+  IF cut THEN [start |-> Range((room (-) len) (+) One, room),
+               size  |-> AtMost(len (-) One),
+               end   |-> IF Strict THEN Exactly(room) ELSE AtMost(room)]
+         ELSE [start |-> Anything, size |-> Exactly(len), end |-> AtMost(room)]
+
+(***************************************************************************)
+(* A waiting message claims a receive.  From then on it can be matched and *)
+(* placed, or else lost.                                                   *)
+(***************************************************************************)
+Claim(e, m, r, cut) ==
+  LET multi  == Calls[r].multi
+      layout == IF multi THEN Append(rcv[r].layout, Slice(Calls[m].len, Calls[r].len, cut))
+                ELSE <<>>
+      rivals == Rivals(m, r)
+  IN
+  /\ IF multi THEN Possible(layout, MaxGap) ELSE cut = (Calls[r].len \prec Calls[m].len)
+  /\ msg' = [Changing(rivals, Lost) EXCEPT
+               ![m] = [@ EXCEPT !.into = r, !.slice = Len(layout), !.cut = cut, !.limit = Placed]]
+  /\ rcv' = [rcv EXCEPT ![r].layout = layout]
+  /\ ep' = [ep EXCEPT ![e] =
+              [NoLongerWaiting(@, rivals \cup {m}) EXCEPT
+                 !.posted = Without(@, Older(m, r) \cup IF multi THEN {} ELSE {r}),
+                 !.unread[From(m)] = IF Strict THEN Append(@, m) ELSE @]]
+  /\ UNCHANGED misuse
+
+(***************************************************************************)
+(* release: a buffer is spent when its room is under this.  Strict retires *)
+(* one only if, less a gap, its room is under that or under the length of  *)
+(* a message that would take it next.                                      *)
+(***************************************************************************)
+LeastRoom(e) == Larger(Config(e).minMulti, IF Strict THEN One ELSE Zero)
+
+Retire(e, r) ==
+  /\ Strict /\ Calls[r].multi
+  /\ IF rcv[r].layout = <<>>
+     THEN Calls[r].len \prec LeastRoom(e) /\ UNCHANGED rcv
+     ELSE \E need \in {LeastRoom(e)} \cup {Calls[m].len : m \in {k \in Waiting(e) : MayTake(k, r)}} :
+            LET layout == EndingIn(rcv[r].layout, AtLeast((Calls[r].len (+) One) (-) (need (+) MaxGap)))
+            IN  Possible(layout, MaxGap) /\ rcv' = [rcv EXCEPT ![r].layout = layout]
+  /\ ep' = [ep EXCEPT ![e].posted = Without(@, {r})]
+  /\ UNCHANGED <<msg, misuse>>
+
+(* The hidden steps at one endpoint.                                       *)
+Hidden(e) ==
+  /\ Live(e)
+  /\ \E r \in Items(ep[e].posted) :
+       \/ \E m \in {k \in Waiting(e) : MayTake(k, r)}, cut \in BOOLEAN : Claim(e, m, r, cut)
+       \/ Retire(e, r)
+=============================================================================
