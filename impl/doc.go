@@ -1,0 +1,37 @@
+// Package impl is a transport between the processes of one Linux machine, over
+// shared memory. It keeps the strict profile of docs/semantics.md, and
+// docs/transport.md describes how.
+//
+// Endpoints find each other by name:
+//
+//	provider, err := impl.New(impl.Options{})
+//	...
+//	ep, err := provider.Open("client", ofi.Config{})
+//	...
+//	defer ep.Close()
+//	err = ep.Send(request, ofi.Send{To: "server", Context: 1, Level: ofi.LevelDelivery})
+//	...
+//	var entries [16]ofi.Entry
+//	n, err := ep.Read(ctx, entries[:])
+//
+// # Progress
+//
+// Data moves only inside the application's calls, so both sides must keep
+// reading: Poll for the lowest latency, or Read, which spins briefly and then
+// sleeps. A message of up to 16 KiB normally leaves its sender at once. A longer
+// one waits there until the peer has posted a receive for it.
+//
+// # Memory
+//
+// Every endpoint is an [ofi.Allocator]. A long message from [ofi.SharedMemory] is
+// copied once, by its receiver; from other memory it is copied twice. A message
+// received into [ofi.PersistentMemory], with [ofi.Recv].Persistent set, survives
+// the death of the process until its buffer is written, reposted or freed, and
+// [Provider.Recover] returns it.
+//
+// # Failure
+//
+// When a peer closes or dies, sends to it end with [ofi.ErrPeerGone], and an
+// [ofi.EventError] names it if sends that had already ended may be lost. A peer
+// that damages the memory it shares is cut off in the same way, with [ofi.ErrIO].
+package impl

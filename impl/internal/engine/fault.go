@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"runtime/debug"
+
+	"github.com/ofispec/ofispec/impl/internal/shm"
+)
+
+// A process that can write a file can shrink it, and then touching the mapping
+// raises SIGBUS. Whatever touches shared memory therefore runs under
+//
+//	defer e.catchFault(debug.SetPanicOnFault(true))
+
+func (e *Endpoint) catchFault(before bool) {
+	debug.SetPanicOnFault(before)
+	if r := recover(); r != nil {
+		e.blame(r)
+	}
+}
+
+// guarded runs f, up to a fault if it meets one.
+func (e *Endpoint) guarded(f func()) {
+	defer e.catchFault(debug.SetPanicOnFault(true))
+	f()
+}
+
+type fault interface{ Addr() uintptr }
+
+// blame fails the peer in whose memory a fault lies. Any other panic goes on.
+func (e *Endpoint) blame(r any) {
+	f, ok := r.(fault)
+	if !ok {
+		panic(r)
+	}
+	if _, ok := shm.Offset(e.home.Knock(), f.Addr()); ok {
+		// The knock is only a hint: without it, news comes by alert.
+		e.knock = new(shm.Word)
+		return
+	}
+	for _, p := range e.peers {
+		if p.owns(f.Addr()) {
+			e.fail(p, shm.Corrupt("its file has shrunk"))
+			return
+		}
+	}
+	panic(r)
+}
+
+// regardless runs f and ignores a fault, for writes that are only a courtesy to a peer.
+func regardless(f func()) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			if _, ok := r.(fault); !ok {
+				panic(r)
+			}
+		}
+	}()
+	f()
+}
+
+func (p *peer) owns(addr uintptr) bool {
+	within := func(mem []byte) bool {
+		_, ok := shm.Offset(mem, addr)
+		return ok
+	}
+	if p.out != nil && within(p.out.memory.Bytes()) {
+		return true
+	}
+	if p.in == nil {
+		return false
+	}
+	for _, region := range p.in.regions {
+		if within(region.Bytes()) {
+			return true
+		}
+	}
+	return within(p.in.memory.Bytes())
+}

@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"maps"
+
+	"github.com/ofispec/ofispec/impl/internal/host"
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// inbound is the link from a peer.
+type inbound struct {
+	shm.Receiver
+	peer    *peer
+	memory  host.Mapping
+	regions map[uint64]host.Mapping
+	// inUse marks the descriptors whose last ack is to come. It bounds what a sender can make this side hold.
+	inUse []bool
+	// claims are served in order, which is the order of their entries.
+	claims list[message]
+	// held counts its messages that are waiting or in claims.
+	held        int
+	cancelsSeen uint16
+	// ended says that the sender will write no more. The link stays while arrived messages wait.
+	ended bool
+	lossy bool
+}
+
+// finish writes a message's last ack.
+func (in *inbound) finish(descriptor int, kind shm.AckKind) {
+	in.inUse[descriptor] = false
+	if !in.ended {
+		in.Ack(shm.Ack{Kind: kind, Descriptor: descriptor})
+	}
+}
+
+func (in *inbound) release() {
+	in.unmapRegions()
+	in.memory.Unmap()
+	in.peer.in = nil
+}
+
+func (e *Endpoint) pollIn(in *inbound, gone bool) error {
+	before := e.moves
+	var status shm.Status
+	if !in.ended {
+		// The status comes first: all that was published before it is then in view.
+		if status = in.Peer(); !status.Valid() {
+			return shm.Corrupt("the sender's status is %#x", status)
+		}
+		if gone || status&shm.Closed != 0 {
+			e.endIn(in)
+		}
+	}
+	if in.claims.first != nil {
+		if err := e.serveClaims(in); err != nil {
+			return err
+		}
+	}
+	if status != 0 {
+		emptied, err := e.takeHeaders(in)
+		if err != nil {
+			return err
+		}
+		if emptied && (status.Cancels() != in.cancelsSeen || status&shm.Finished != 0) {
+			e.heed(in, status)
+		}
+	}
+	switch {
+	case in.ended && in.held == 0:
+		in.release()
+		e.moves++
+	case e.moves != before && !in.ended && in.MustRing():
+		in.peer.ring(host.Wrote)
+	}
+	return nil
+}
+
+// takeHeaders matches what is in the ring, and reports whether that was all that
+// had been there. A backlog of unread entries stops it, unless this is the last look.
+func (e *Endpoint) takeHeaders(in *inbound) (emptied bool, err error) {
+	for range in.inUse {
+		if !in.Ready() {
+			break
+		}
+		if e.entries.len() >= e.maxEntries && !in.ended {
+			e.stalled = true
+			return false, nil
+		}
+		n := e.messages.get()
+		m := &n.value
+		m.in, m.position = in, in.Position()
+		if err := in.Next(&m.Header, &m.inline); err != nil {
+			return false, err
+		}
+		if in.inUse[m.Descriptor] {
+			return false, shm.Corrupt("a second message for send %d", m.Descriptor)
+		}
+		in.inUse[m.Descriptor] = true
+		in.held++
+		e.moves++
+		if in.ended && m.Mode > shm.Eager {
+			in.lossy = true
+			e.discard(n)
+			continue
+		}
+		e.match(n)
+		if in.claims.first == n {
+			if err := e.serveClaims(in); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// heed acts on the cancels and the end mark in a status, all of whose headers have been taken.
+func (e *Endpoint) heed(in *inbound, status shm.Status) {
+	if status.Cancels() != in.cancelsSeen {
+		in.cancelsSeen = status.Cancels()
+		for n := range e.waiting.all {
+			if m := &n.value; m.in == in && in.Canceled(m.Descriptor, m.position) {
+				descriptor := m.Descriptor
+				e.waiting.remove(n)
+				e.discard(n)
+				in.finish(descriptor, shm.AckDropped)
+			}
+		}
+	}
+	if status&shm.Finished != 0 && in.peer == e.partner && in.held == 0 && !in.lossy && !e.sawEnd {
+		e.sawEnd = true
+		*e.events.push() = ofi.Event{Kind: ofi.EventEnd, Peer: in.peer.name}
+		e.moves++
+	}
+}
+
+// endIn drops the waiting messages whose bytes were still with a sender that has gone.
+func (e *Endpoint) endIn(in *inbound) {
+	in.ended = true
+	e.moves++
+	e.dropWaiting(in, shm.Streamed)
+	maps.DeleteFunc(e.uncommitted, func(_ ofi.Receipt, u uncommitted) bool { return u.in == in })
+	if in.peer == e.partner {
+		e.lose(in.peer)
+	}
+}
+
+// dropWaiting drops a link's waiting messages of some mode or a later one.
+func (e *Endpoint) dropWaiting(in *inbound, from shm.Mode) {
+	for n := range e.waiting.all {
+		if n.value.in == in && n.value.Mode >= from {
+			in.lossy = true
+			e.waiting.remove(n)
+			e.discard(n)
+		}
+	}
+}
+
+// abandonIn loses every message that a link still has, and frees the link.
+func (e *Endpoint) abandonIn(in *inbound, reason ofi.Errno) {
+	e.endIn(in)
+	e.dropWaiting(in, shm.Inline)
+	for m := range in.claims.all {
+		e.deliver(m, reason)
+	}
+	in.release()
+}

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"github.com/ofispec/ofispec/impl/internal/host"
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// outbound is the link to a peer.
+type outbound struct {
+	shm.Sender
+	peer   *peer
+	memory host.Link
+	cells  cellMap
+	// unacked counts the sends whose last ack is to come, and awaited those of
+	// them that need it for more than their credit.
+	unacked, awaited int
+	// streaming is the send that the receiver is pulling.
+	streaming *send
+
+	eagerReserved, streamReserved bool
+}
+
+// reserve backs an area with memory when it is first used.
+func (out *outbound) reserve(done *bool, area shm.Span) (err error) {
+	if !*done {
+		err = out.memory.Reserve(area)
+		*done = err == nil
+	}
+	return err
+}
+
+func (out *outbound) release() {
+	out.memory.Unmap()
+	out.peer.out, out.peer.deaf = nil, true
+}
+
+// expects reports whether anything is waiting for a link's acks.
+func (e *Endpoint) expects(out *outbound) bool {
+	return out.awaited > 0 || e.creditWaiters > 0 && out.unacked > 0
+}
+
+func (e *Endpoint) pollOut(out *outbound, gone bool) error {
+	// The status comes first: all that was written before a close is then in view.
+	status := out.Peer()
+	if !status.Valid() {
+		return shm.Corrupt("the receiver's status is %#x", status)
+	}
+	if err := e.takeAcks(out); err != nil {
+		return err
+	}
+	switch {
+	case gone || status&shm.Closed != 0 && e.cfg.Type == ofi.Connectionless:
+		e.endOut(out, ofi.ErrPeerGone)
+	case status&shm.Closed != 0:
+		e.lose(out.peer)
+	case out.streaming != nil:
+		return e.stream(out)
+	}
+	return nil
+}
+
+func (e *Endpoint) takeAcks(out *outbound) error {
+	for {
+		ack, ok, err := out.NextAck()
+		if !ok {
+			return err
+		}
+		e.moves++
+		s := &e.sends[ack.Descriptor]
+		if s.out != out || s == out.streaming {
+			return shm.Corrupt("an ack for send %d, which expects none", ack.Descriptor)
+		}
+		switch ack.Kind {
+		case shm.AckPull:
+			if s.mode != shm.Streamed || s.arrived || out.streaming != nil || ack.Len == 0 || ack.Len > len(s.body) {
+				return shm.Corrupt("a pull of %d bytes from send %d, which has none to give", ack.Len, ack.Descriptor)
+			}
+			out.streaming, s.body = s, s.body[:ack.Len]
+		case shm.AckDone:
+			e.settle(s, ofi.OK)
+		case shm.AckTruncated:
+			e.settle(s, ofi.ErrTruncated)
+		case shm.AckDropped:
+			if !s.canceled {
+				return shm.Corrupt("send %d was dropped but not canceled", ack.Descriptor)
+			}
+			e.settle(s, ofi.ErrCanceled)
+		case shm.AckFailed:
+			e.settle(s, ofi.ErrIO)
+		}
+	}
+}
+
+// stream feeds the pulled body to the receiver in chunks, so that both copy at once.
+func (e *Endpoint) stream(out *outbound) error {
+	s := out.streaming
+	for budget := copyBudget; len(s.body) > 0; {
+		n, err := out.Produce(s.body[:min(len(s.body), e.settings.ChunkSize)])
+		if n == 0 {
+			return err
+		}
+		e.moves++
+		s.body = s.body[n:]
+		if out.MustRing() {
+			out.peer.ring(host.Wrote)
+		}
+		if budget -= n; budget <= 0 && len(s.body) > 0 {
+			return nil
+		}
+	}
+	out.streaming = nil
+	e.arrive(s)
+	if s.owed && s.level <= ofi.LevelTransmit {
+		e.report(s, ofi.OK)
+	}
+	if !s.owed {
+		s.awaited = false
+		out.awaited--
+	}
+	return nil
+}
+
+// copyBudget is how many bytes one poll copies for one link, so that a huge message holds up no one else.
+const copyBudget = 4 << 20
+
+func (e *Endpoint) arrive(s *send) {
+	if !s.arrived {
+		s.arrived, s.body = true, nil
+		e.unarrived--
+	}
+}
+
+// settle ends a send's dealings with its link.
+func (e *Endpoint) settle(s *send, result ofi.Errno) {
+	out := s.out
+	e.arrive(s)
+	if s.cells > 0 {
+		out.cells.give(s.cell, s.cells)
+	}
+	if s.awaited {
+		out.awaited--
+	}
+	out.unacked--
+	s.out = nil
+	if s.owed {
+		// Below delivery, whether a sender hears of truncation would otherwise depend on the message's size.
+		if result == ofi.ErrTruncated && s.level < ofi.LevelDelivery {
+			result = ofi.OK
+		}
+		e.report(s, result)
+	}
+	e.recycle(s)
+}
+
+// endOut fails every send that a link still has, and frees the link.
+func (e *Endpoint) endOut(out *outbound, reason ofi.Errno) {
+	for i := range e.sends {
+		if s := &e.sends[i]; s.out == out {
+			if !s.owed && e.cfg.Type == ofi.Connectionless {
+				e.reportLoss(out.peer.name)
+			}
+			e.settle(s, reason)
+		}
+	}
+	out.release()
+	e.moves++
+}

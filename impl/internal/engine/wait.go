@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// goal is what a blocking call waits for.
+type goal struct {
+	kind   goalKind
+	tx, rx int
+}
+
+type goalKind uint8
+
+const (
+	anEntry goalKind = iota
+	anEvent
+	enoughCredits
+	anOffer
+	anAnswer
+	allArrived
+)
+
+func (e *Endpoint) reached(g goal) bool {
+	switch g.kind {
+	case anEntry:
+		return e.entries.len() > 0
+	case anEvent:
+		return e.events.len() > 0
+	case enoughCredits:
+		return len(e.freeSends) >= g.tx && e.rxCredits >= g.rx
+	case anOffer:
+		return len(e.offers) > 0 || e.partner != nil
+	case anAnswer:
+		return e.dialed.in != nil || e.dialed.gone
+	default:
+		return e.unarrived == 0
+	}
+}
+
+func (e *Endpoint) interrupted(g goal) bool { return e.phase != open && g.kind != allArrived }
+
+// sleepers tracks the goroutines in blocking calls. While any is asleep, either
+// every peer is parked or another is awake to park them.
+type sleepers struct {
+	asleep        []*sleeper
+	spare         []*sleeper
+	awake         int
+	creditWaiters int
+}
+
+type sleeper struct {
+	goal    goal
+	napping bool
+	wake    chan struct{}
+}
+
+// nap is how long a reader of events sleeps while other goroutines are polling.
+// Were it to park the peers, each of their messages would cost a system call.
+const nap = 2 * time.Millisecond
+
+// await makes progress until the goal is reached. It lets go of the lock meanwhile.
+func (e *Endpoint) await(ctx context.Context, g goal) error {
+	e.awake++
+	defer func() { e.awake-- }()
+	polls, moves := e.polls, e.moves
+	for vain := 0; ; vain++ {
+		if e.interrupted(g) {
+			return ofi.ErrClosed
+		}
+		busy := g.kind == anEvent && e.polls != polls
+		sleepy := vain >= e.settings.Spins && !busy
+		e.progressAndPark(sleepy)
+		if e.reached(g) {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return timeout(err)
+		}
+		if e.moves != moves {
+			vain = 0
+		}
+		polls, moves = e.polls, e.moves
+		switch {
+		case busy:
+			e.sleep(ctx, g, nap)
+		case sleepy && len(e.hot) == 0:
+			e.sleep(ctx, g, 0)
+		default:
+			e.unlock()
+			e.mu.Lock()
+		}
+	}
+}
+
+var (
+	errDeadline = fmt.Errorf("%w: %w", ofi.ErrTimeout, context.DeadlineExceeded)
+	errCanceled = fmt.Errorf("%w: %w", ofi.ErrTimeout, context.Canceled)
+)
+
+func timeout(cause error) error {
+	if errors.Is(cause, context.Canceled) {
+		return errCanceled
+	}
+	return errDeadline
+}
+
+func (e *Endpoint) sleep(ctx context.Context, g goal, limit time.Duration) {
+	var s *sleeper
+	if n := len(e.spare); n > 0 {
+		s, e.spare = e.spare[n-1], e.spare[:n-1]
+	} else {
+		s = &sleeper{wake: make(chan struct{}, 1)}
+	}
+	s.goal, s.napping = g, limit > 0
+	e.asleep = append(e.asleep, s)
+	e.awake--
+	e.unlock()
+	defer e.rise(s)
+	e.home.Sleep(ctx, s.wake, limit)
+}
+
+func (e *Endpoint) rise(s *sleeper) {
+	e.mu.Lock()
+	if i := slices.Index(e.asleep, s); i >= 0 {
+		e.wake(i)
+	}
+	select {
+	case <-s.wake:
+	default:
+	}
+	e.spare = append(e.spare, s)
+}
+
+func (e *Endpoint) wakeSleepers() {
+	for i := len(e.asleep) - 1; i >= 0; i-- {
+		if g := e.asleep[i].goal; e.interrupted(g) || e.reached(g) {
+			e.wake(i)
+		}
+	}
+	if e.awake == 0 && len(e.hot) > 0 {
+		if i := slices.IndexFunc(e.asleep, func(s *sleeper) bool { return !s.napping }); i >= 0 {
+			e.wake(i)
+		}
+	}
+}
+
+func (e *Endpoint) wake(i int) {
+	e.asleep[i].wake <- struct{}{}
+	e.asleep = slices.Delete(e.asleep, i, i+1)
+	e.awake++
+}

@@ -1,0 +1,169 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The files under a host's directory:
+//
+//	NAME.ep/              a live endpoint, locked by its owner
+//	    card              its identity
+//	    bell              a FIFO that only it reads: peers write notices, and see its death as a broken pipe
+//	    knock             its knock word
+//	    ID.NAME.link      a link that a peer has offered; unlinked when taken
+//	    N.mem             a shared region
+//	    N.draft           a link or store that it is still preparing
+//	ID.new/               an endpoint that has no name yet
+//	NAME.keep/ID.N        a store, locked while its endpoint is open
+const (
+	homeSuffix   = ".ep"
+	unnamedTail  = ".new"
+	storesSuffix = ".keep"
+	linkSuffix   = ".link"
+	regionSuffix = ".mem"
+	draftSuffix  = ".draft"
+	cardFile     = "card"
+	bellFile     = "bell"
+	knockFile    = "knock"
+)
+
+// directory is a Host. It holds nothing open, so it needs no closing.
+type directory string
+
+// Open returns the host whose names live in a directory, which it creates if need be.
+// The default is one for each user under /dev/shm.
+func Open(path string) (Host, error) {
+	if path == "" {
+		path = fmt.Sprintf("/dev/shm/ofispec-%d", os.Geteuid())
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := directory(path).open()
+	if err != nil {
+		return nil, err
+	}
+	root.close()
+	return directory(path), nil
+}
+
+func (d directory) open() (fd, error) {
+	if err := fd(unix.AT_FDCWD).mkdir(string(d)); err != nil {
+		return -1, err
+	}
+	return fd(unix.AT_FDCWD).openDir(string(d))
+}
+
+// Claim builds the endpoint's directory under a private name and renames it into
+// place, so that a peer never finds one half made.
+func (d directory) Claim(name string, id ID, card []byte) (Home, error) {
+	// Another process may be reclaiming this name, or may take the unnamed
+	// directory for a dead one's in the instant before it is locked.
+	const attempts, pause = 200, 5 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		h, err := d.claim(name, id, card)
+		switch {
+		case err == nil:
+			return h, nil
+		case attempt == attempts || !errors.Is(err, errContended) && !errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("in %s: %w", d, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+var errContended = errors.New("another process is holding the name, or something else has it")
+
+func (d directory) claim(name string, id ID, card []byte) (*home, error) {
+	root, err := d.open()
+	if err != nil {
+		return nil, err
+	}
+	sweep(root)
+	h := &home{root: root, dir: -1, bell: -1, id: id, name: name, dirName: hex(id) + unnamedTail}
+	if err := h.furnish(card); err != nil {
+		h.Close()
+		return nil, err
+	}
+	err = unix.Renameat2(int(root), h.dirName, int(root), name+homeSuffix, unix.RENAME_NOREPLACE)
+	if err == nil {
+		h.dirName = name + homeSuffix
+		return h, nil
+	}
+	defer h.Close()
+	if !errors.Is(err, unix.EEXIST) {
+		return nil, os.NewSyscallError("rename", err)
+	}
+	holder, err := root.openDir(name + homeSuffix)
+	if err != nil {
+		return nil, err
+	}
+	defer holder.close()
+	if answers(holder) {
+		return nil, ErrNameInUse
+	}
+	return nil, errContended
+}
+
+// answers reports whether an endpoint's bell has its reader.
+func answers(dir fd) bool {
+	bell, _, err := dir.open(bellFile, unix.O_WRONLY, unix.S_IFIFO)
+	if err == nil {
+		bell.close()
+	}
+	return err == nil
+}
+
+// sweep reclaims the directories of all dead endpoints.
+func sweep(root fd) {
+	names, _ := root.list()
+	for _, name := range names {
+		if strings.HasSuffix(name, homeSuffix) || strings.HasSuffix(name, unnamedTail) {
+			reclaim(root, name)
+		}
+	}
+}
+
+// reclaim removes an endpoint's directory if its owner is dead. The lock passes
+// from the owner to one cleaner at a time.
+func reclaim(root fd, name string) {
+	dir, err := root.openDir(name)
+	if err != nil {
+		return
+	}
+	defer dir.close()
+	if dir.tryLock(unix.LOCK_EX) {
+		defer dir.unlock()
+		if root.holds(name, dir) && !answers(dir) {
+			demolish(root, name, dir)
+		}
+	}
+}
+
+// demolish removes a directory whose lock the caller holds, unless it has files of others in it.
+func demolish(root fd, name string, dir fd) {
+	for range 16 { // a peer may offer a link meanwhile
+		files, _ := dir.list()
+		for _, file := range files {
+			switch filepath.Ext(file) {
+			case linkSuffix, regionSuffix, draftSuffix:
+				dir.unlink(file)
+			}
+		}
+		for _, file := range [...]string{bellFile, cardFile, knockFile} {
+			dir.unlink(file)
+		}
+		if err := root.rmdir(name); !errors.Is(err, unix.ENOTEMPTY) {
+			return
+		}
+	}
+}

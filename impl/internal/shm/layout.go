@@ -1,0 +1,250 @@
+package shm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+)
+
+// This file is the whole layout: every byte that two processes, or two
+// releases, must agree on. Numbers are little-endian.
+
+// Version numbers the layout of cards and links. Peers must have the same one.
+const Version = 1
+
+// StoreVersion numbers the layout of persistent stores. Every later release must read each earlier one.
+const StoreVersion = 1
+
+// Limits that the layout sets.
+const (
+	MaxName   = 64
+	MaxLen    = 1 << 30
+	MaxTxSize = 1 << 14
+	MaxInline = 48
+
+	maxArea  = 1 << 30
+	lineSize = 64
+	pageSize = 4096
+)
+
+// Every file begins with a magic word and a version word.
+const (
+	cardMagic  = "ofi.card"
+	linkMagic  = "ofi.link"
+	storeMagic = "ofi.keep"
+)
+
+// ErrCorrupt marks shared memory that no correct peer would have written.
+var ErrCorrupt = errors.New("corrupt segment")
+
+// ErrVersion marks a file of another layout version.
+var ErrVersion = errors.New("another layout version")
+
+// Corrupt returns an error that matches [ErrCorrupt].
+func Corrupt(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
+}
+
+// Card is an endpoint's identity. It is written once and never mapped.
+type Card struct {
+	// ID tells apart the successive owners of a name.
+	ID uint64
+	// Type is an ofi.EndpointType.
+	Type uint64
+}
+
+// CardSize is the length of an encoded [Card].
+const CardSize = 32
+
+// Encode returns the card's file.
+func (c Card) Encode() []byte { return encodePreamble(cardMagic, Version, c.ID, c.Type) }
+
+// DecodeCard reads a card's file.
+func DecodeCard(file []byte) (Card, error) {
+	var c Card
+	err := decodePreamble(file, cardMagic, Version, &c.ID, &c.Type)
+	return c, err
+}
+
+// A link carries one sender's messages to one receiver:
+//
+//	0     preamble   magic, version, Geometry
+//	128   sender's Status
+//	256   receiver's Status
+//	384   produced   bytes put in the stream, by the sender
+//	512   consumed   bytes taken from the stream, by the receiver
+//	640   Handshake
+//	1024  headers    one slot for each send that can be unfinished
+//	      acks       two words for each slot: at most a pull and a last ack
+//	      cancels    one word for each slot
+//	      eager      bodies that wait for their receive; page-aligned
+//	      stream     a ring of bytes for bodies that have one; page-aligned
+//
+// Each word but the handshake has one writer, and words with different writers
+// lie two cache lines apart, since processors fetch lines in pairs.
+const (
+	linkPreambleSize = 48
+	senderStatusAt   = 128
+	receiverStatusAt = 256
+	producedAt       = 384
+	consumedAt       = 512
+	handshakeAt      = 640
+	headersAt        = 1024
+)
+
+// Geometry gives the sizes of a link. Its sender chooses them.
+type Geometry struct {
+	TxSize, EagerSize, StreamSize int
+	// Start is the first value of every counter. Tests set it close to overflow.
+	Start uint64
+}
+
+// Span is a range of bytes in a file.
+type Span struct{ Offset, Len int }
+
+// End returns the offset just past the span.
+func (s Span) End() int { return s.Offset + s.Len }
+
+func (g Geometry) slots() int     { return 1 << bits.Len(uint(g.TxSize-1)) }
+func (g Geometry) acksAt() int    { return headersAt + g.slots()*lineSize }
+func (g Geometry) cancelsAt() int { return g.acksAt() + 2*g.slots()*8 }
+
+// Rings is the part of a link that every message needs.
+func (g Geometry) Rings() Span { return Span{0, g.cancelsAt() + g.slots()*8} }
+
+// Eager is the part of a link that holds eager bodies.
+func (g Geometry) Eager() Span { return Span{roundUp(g.Rings().End(), pageSize), g.EagerSize} }
+
+// Stream is the part of a link that holds the stream. It ends the file.
+func (g Geometry) Stream() Span { return Span{roundUp(g.Eager().End(), pageSize), g.StreamSize} }
+
+// slot is one cache line of the header ring. The stamp is stored last:
+//
+//	bits 0-31 lap, 32-47 descriptor, 48-55 inline length, 56-57 Mode, 58 tagged, 59 commit
+//
+// The body holds an inline payload, or three words: length, offset and region.
+type slot struct {
+	stamp Word
+	tag   uint64
+	body  [MaxInline]byte
+}
+
+const (
+	stampDescriptorShift = 32
+	stampLenShift        = 48
+	stampModeShift       = 56
+	stampTagged          = 1 << 58
+	stampCommit          = 1 << 59
+	stampUnusedShift     = 60
+)
+
+// Mode says where a message's bytes are.
+type Mode uint8
+
+// The modes. The first two have arrived once their header is published.
+const (
+	Inline   Mode = iota // in the header's own cache line
+	Eager                // in the link's eager area
+	Streamed             // with the sender, until the receiver pulls them through the stream
+	Direct               // in a shared region of the sender's, for the receiver to copy
+)
+
+// An ack is one word: bits 0-13 lap, 14-16 AckKind, 17-32 descriptor, 33-63 length.
+const (
+	ackLapMask         = 1<<14 - 1
+	ackKindShift       = 14
+	ackDescriptorShift = 17
+	ackLenShift        = 33
+)
+
+// AckKind is what a receiver says about a message.
+type AckKind uint8
+
+// The kinds of ack. All but the first return the message's credit.
+const (
+	AckPull      AckKind = iota // stream this many bytes
+	AckDone                     // placed, and committed if the header asked for that
+	AckTruncated                // placed in part
+	AckDropped                  // canceled before it claimed a receive
+	AckFailed                   // placed, but it could not be made persistent
+)
+
+// Status is what one end of a link says about itself:
+//
+//	bits 0-2 flags, 3-15 a signature, 16-31 cancels requested, 32-63 times parked
+type Status uint64
+
+// The flags of a [Status].
+const (
+	Parked   Status = 1 << iota // not polling this link: ring the bell after writing to it
+	Closed                      // it will write no more, and has taken its buffers back
+	Finished                    // the sender will publish no more headers
+
+	statusSignature     Status = 0xa5c8
+	statusSignatureMask Status = 0xfff8
+	statusCancelsShift         = 16
+	statusParksShift           = 32
+)
+
+// Handshake is the state of a link that offers a connection. Both ends change
+// it, by compare-and-swap, so that they agree on whether an offer stood.
+type Handshake uint64
+
+// The states of a handshake.
+const (
+	NoOffer Handshake = iota
+	Offered
+	Accepted
+	Withdrawn
+)
+
+// A store holds one persistent buffer:
+//
+//	0     preamble   magic, version, length of the buffer, time of its endpoint's birth
+//	4096  the buffer
+//	      journal    records to the end of the file; aligned for mapping with any page size
+//
+// A record describes one whole message in the buffer. Its first word is stored last.
+const (
+	storePreambleSize = 32
+	storeDataAt       = pageSize
+	journalAlignment  = 64 << 10
+
+	recordSize       = 128
+	recordSerialAt   = 0 // order of placement, from 1; 0 in a free record
+	recordContextAt  = 8
+	recordOffsetAt   = 16
+	recordLenAt      = 24
+	recordTagAt      = 32
+	recordTaggedAt   = 40 // one byte
+	recordNameLenAt  = 41 // one byte
+	recordNameAt     = 48
+	recordChecksumAt = 124 // CRC-32C of bytes 8 to 123 and then of the message
+)
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+func encodePreamble(magic string, version uint64, fields ...uint64) []byte {
+	file := binary.LittleEndian.AppendUint64([]byte(magic), version)
+	for _, field := range fields {
+		file = binary.LittleEndian.AppendUint64(file, field)
+	}
+	return file
+}
+
+func decodePreamble(file []byte, magic string, version uint64, fields ...*uint64) error {
+	if len(file) < 16 || string(file[:8]) != magic {
+		return Corrupt("it does not begin with %q", magic)
+	}
+	if got := binary.LittleEndian.Uint64(file[8:]); got != version {
+		return fmt.Errorf("%w: %d, where this build has %d", ErrVersion, got, version)
+	}
+	if len(file) < 16+8*len(fields) {
+		return Corrupt("it ends after %d bytes", len(file))
+	}
+	for i, field := range fields {
+		*field = binary.LittleEndian.Uint64(file[16+8*i:])
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package shm
+
+import (
+	"math/bits"
+	"unsafe"
+)
+
+// Header describes a message.
+type Header struct {
+	// Descriptor names the message in acks until its credit is returned.
+	Descriptor int
+	Len        int
+	Tag        uint64
+	Mode       Mode
+	Tagged     bool
+	// Commit holds the credit back until the receiving application commits.
+	Commit bool
+	// Offset locates an Eager body in the eager area, and a Direct one in Region.
+	Offset int
+	Region uint64
+}
+
+// Ack is a receiver's word about one message.
+type Ack struct {
+	Kind       AckKind
+	Descriptor int
+	Len        int
+}
+
+// link is what both ends keep: views of the segment, and private cursors.
+//
+// Neither ring needs flow control. A sender reuses a descriptor only after
+// reading its last ack, so it can never be a whole lap ahead on headers, nor
+// the receiver on acks.
+type link struct {
+	Signals
+	Geometry Geometry
+
+	headers []slot
+	acks    []Word
+	cancels []Word
+	eager   []byte
+	stream  []byte
+
+	produced, consumed, handshake *Word
+
+	headerAt, ackAt, streamAt uint64
+	lapShift                  uint8
+}
+
+func newLink(mem []byte, g Geometry, ownStatusAt, peerStatusAt int) link {
+	return link{
+		Signals:   Signals{own: WordAt(mem, ownStatusAt), peer: WordAt(mem, peerStatusAt), status: statusSignature},
+		Geometry:  g,
+		headers:   arrayAt[slot](mem, headersAt, g.slots()),
+		acks:      arrayAt[Word](mem, g.acksAt(), 2*g.slots()),
+		cancels:   arrayAt[Word](mem, g.cancelsAt(), g.slots()),
+		eager:     mem[g.Eager().Offset:g.Eager().End()],
+		stream:    mem[g.Stream().Offset:g.Stream().End()],
+		produced:  WordAt(mem, producedAt),
+		consumed:  WordAt(mem, consumedAt),
+		handshake: WordAt(mem, handshakeAt),
+		headerAt:  g.Start,
+		ackAt:     g.Start,
+		streamAt:  g.Start,
+		lapShift:  uint8(bits.TrailingZeros(uint(g.slots()))),
+	}
+}
+
+func (l *link) slot(at uint64) *slot       { return &l.headers[at&uint64(len(l.headers)-1)] }
+func (l *link) ack(at uint64) *Word        { return &l.acks[at&uint64(len(l.acks)-1)] }
+func (l *link) headerLap(at uint64) uint32 { return uint32(at >> (l.lapShift & 63)) }
+func (l *link) ackLap(at uint64) uint64    { return at >> ((l.lapShift + 1) & 63) & ackLapMask }
+
+// streamSpan returns up to n bytes of the stream at the cursor, short of its wrap.
+func (l *link) streamSpan(n int) []byte {
+	rest := l.stream[l.streamAt&uint64(len(l.stream)-1):]
+	return rest[:min(n, len(rest))]
+}
+
+// Position returns the place in the link of the next header.
+func (l *link) Position() uint64 { return l.headerAt }
+
+// Handshake returns the state of the link's offer.
+func (l *link) Handshake() Handshake { return Handshake(l.handshake.Load()) }
+
+// Answer settles a standing offer, and reports whether it still stood.
+func (l *link) Answer(h Handshake) bool {
+	return l.handshake.CompareAndSwap(uint64(Offered), uint64(h))
+}
+
+// cancelMark is never zero, so that a fresh word cancels nothing.
+func cancelMark(position uint64) uint64 { return position<<1 | 1 }
+
+// Format lays out a new link in zeroed memory that no peer can see yet.
+func Format(mem []byte, g Geometry, h Handshake) Sender {
+	touch(OpWrite, unsafe.Pointer(&mem[0]), g.Rings().Len)
+	copy(mem, encodePreamble(linkMagic, Version, uint64(g.TxSize), uint64(g.EagerSize), uint64(g.StreamSize), g.Start))
+	l := newLink(mem, g, senderStatusAt, receiverStatusAt)
+	l.own.v, l.peer.v = uint64(statusSignature), uint64(statusSignature)
+	l.produced.v, l.consumed.v = g.Start, g.Start
+	l.handshake.v = uint64(h)
+	// An empty place holds the lap before, so that any third value is known to be damage.
+	for i := range uint64(len(l.headers)) {
+		l.slot(g.Start + i).stamp.v = uint64(l.headerLap(g.Start+i) - 1)
+	}
+	for i := range uint64(len(l.acks)) {
+		l.ack(g.Start + i).v = (l.ackLap(g.Start+i) - 1) & ackLapMask
+	}
+	return Sender{link: l, streamLimit: g.Start + uint64(g.StreamSize)}
+}
+
+// Attach takes the receiving end of a link that a peer has laid out.
+func Attach(mem []byte) (Receiver, error) {
+	var preamble [linkPreambleSize]byte
+	var txSize, eagerSize, streamSize, start uint64
+	n := Read(preamble[:], mem)
+	if err := decodePreamble(preamble[:n], linkMagic, Version, &txSize, &eagerSize, &streamSize, &start); err != nil {
+		return Receiver{}, err
+	}
+	if txSize < 1 || txSize > MaxTxSize || eagerSize > maxArea || streamSize > maxArea || bits.OnesCount64(streamSize) != 1 {
+		return Receiver{}, Corrupt("impossible sizes %d, %d and %d", txSize, eagerSize, streamSize)
+	}
+	g := Geometry{TxSize: int(txSize), EagerSize: int(eagerSize), StreamSize: int(streamSize), Start: start}
+	if len(mem) != g.Stream().End() {
+		return Receiver{}, Corrupt("it has %d bytes and should have %d", len(mem), g.Stream().End())
+	}
+	return Receiver{link: newLink(mem, g, receiverStatusAt, senderStatusAt)}, nil
+}
+
+// Refuse marks a link closed by its receiver, without attaching it.
+func Refuse(mem []byte) {
+	if len(mem) >= headersAt {
+		WordAt(mem, receiverStatusAt).Store(uint64(statusSignature | Closed))
+	}
+}
