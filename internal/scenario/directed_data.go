@@ -1,0 +1,140 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// These families are about messages and their buffers.
+
+// pile lets entries pile up in a provider that makes progress by itself.
+const pile = 5 * time.Millisecond
+
+func (c *catalogue) exchanges() {
+	for _, n := range c.sizes {
+		// The small message behind must not overtake.
+		c.addBothOrders("exchange", bytesLabel(n), steps(recv(epB, n), recv(epB, n+8)), steps(send(epA, epB, n), send(epA, epB, 8)))
+	}
+	for _, n := range c.few() {
+		c.addBothOrders("exchange", "shared-"+bytesLabel(n), steps(recv(epB, n)), steps(send(epA, epB, n).shared()))
+	}
+	for _, n := range []int{c.hello.InjectSize, 1, c.hello.InjectSize + 1} {
+		if n <= c.hello.InjectSize || c.strict {
+			c.addBothOrders("inject", bytesLabel(n), steps(recv(epB, n), recv(epB, n)),
+				steps(send(epA, epB, n).inject(), send(epA, epB, n).inject().quiet()))
+		}
+	}
+	if !c.strict {
+		for _, n := range c.few() {
+			c.addBothOrders("inject", "quiet-"+bytesLabel(n), steps(recv(epB, n)), steps(send(epA, epB, n).quiet()))
+		}
+	}
+}
+
+// levels holds back whatever each level waits for. What the sender is told meanwhile shows the level.
+func (c *catalogue) levels() {
+	for _, n := range c.few() {
+		for _, level := range slices.Backward(allLevels) {
+			message, variant := send(epA, epB, n).level(level), fmt.Sprintf("%v-%dB", level, n)
+			c.add("level", variant, message, pollAll(), recv(epB, n), pollAll(), drain())
+			if !c.connected() {
+				c.add("level-then-death", variant, recv(epB, n), message, poll(epA), crash(epA))
+			}
+		}
+		for _, level := range []ofi.Level{ofi.LevelPersistent, ofi.LevelCommit} {
+			variant := fmt.Sprintf("%v-%dB", level, n)
+			message := send(epA, epB, n).level(level)
+			c.add("persistence", variant, recv(epB, n).persistent(), message, pollAll(), drain(), pollAll(), crash(epB))
+			c.add("persistence", variant+"-multi", recv(epB, 3*n+128).persistent().multi(), message, message, pollAll(), crash(epB))
+		}
+	}
+}
+
+func (c *catalogue) truncations() {
+	for _, n := range c.sizes {
+		if n > 1 {
+			c.addBothOrders("truncation", bytesLabel(n), steps(recv(epB, n/2), recv(epB, 64), recv(epB, 64)),
+				steps(send(epA, epB, n), send(epA, epB, 8), send(epA, epB, 16)))
+		}
+	}
+	c.addBothOrders("truncation", "no-room", steps(recv(epB, 0), recv(epB, 8)), steps(send(epA, epB, 8), send(epA, epB, 8)))
+	c.add("truncation-order", "behind-good", recv(epB, 8), recv(epB, 8), recv(epB, 8),
+		send(epA, epB, 8), send(epA, epB, 9), send(epA, epB, 8), poll(epB).after(pile))
+	for _, level := range allLevels[ofi.LevelDelivery:] {
+		c.add("truncation-order", level.String(), recv(epB, 4), send(epA, epB, 8).level(level))
+	}
+}
+
+func (c *catalogue) multiReceives() {
+	// Lengths are in hundredths of the buffer, whose minimum is 16.
+	shapes := []struct {
+		name    string
+		lengths []int
+	}{
+		{"overflow-then-small", []int{60, 60, 10}},
+		{"overflow-last", []int{40, 40, 40}},
+		{"under-minimum", []int{30, 30, 30, 5}},
+		{"exact", []int{50, 50, 10}},
+		{"too-long", []int{120, 10}},
+		{"part-used", []int{10, 0, 20}},
+	}
+	scales := []int{1, 128, 4096}
+	if c.connected() {
+		scales = scales[:1]
+	}
+	limits := c.limits
+	defer func() { c.limits = limits }()
+	for _, scale := range scales {
+		c.limits.MinMultiRecv = 16 * scale
+		for _, shape := range shapes {
+			var sends []Step
+			for _, n := range shape.lengths {
+				sends = append(sends, send(epA, epB, n*scale))
+			}
+			buffer, variant := recv(epB, 100*scale).multi(), shape.name+"-"+bytesLabel(100*scale)
+			c.addBothOrders("multi", variant, steps(buffer), sends, poll(epA), poll(epB).after(pile))
+			if scale == 1 {
+				c.addBothOrders("multi-next", variant, steps(buffer, recv(epB, 400).multi()), sends)
+			}
+		}
+	}
+	c.limits = limits
+	n := c.few()[1]
+	c.add("multi-next", "slow-slice", recv(epB, n+72).multi(), send(epA, epB, n), send(epC, epB, 60))
+}
+
+func (c *catalogue) matching() {
+	for _, n := range c.few() {
+		size, message := bytesLabel(n), send(epA, epB, n)
+		c.addBothOrders("tags", "crossed-"+size, steps(recv(epB, n).tag(2), recv(epB, n).tag(1)), steps(message.tag(1), message.tag(2)))
+		c.addBothOrders("tags", "oldest-"+size, steps(recv(epB, n).tag(0x10).ignore(0xF), recv(epB, n).tag(0x11)),
+			steps(message.tag(0x11), send(epA, epB, 4).tag(0x11)))
+		c.addBothOrders("tags", "unwanted-"+size, steps(recv(epB, 8).tag(2), recv(epB, 8)),
+			steps(message.tag(1), send(epA, epB, 8).tag(2), send(epA, epB, 8)), idle(), drain())
+		c.addBothOrders("source", size, steps(recv(epB, n).from(epC), recv(epB, n).from(epA)), steps(message, send(epC, epB, n)))
+		c.add("peek", "tagged-"+size, peek(epB).tag(1), message.tag(1), send(epA, epB, 4).tag(1), idle(),
+			peek(epB).tag(1), peek(epB).tag(1), peek(epB).tag(2), recv(epB, n).tag(1), idle(), peek(epB).tag(1), drain())
+		if c.strict {
+			c.add("peek", "untagged-"+size, message, send(epA, epB, 4), idle(), peek(epB), drain())
+		}
+	}
+}
+
+func (c *catalogue) cancels() {
+	message := send(epA, epB, 8)
+	c.add("cancel", "unmatched", recv(epB, 8).context(1), cancel(epB, 1))
+	c.add("cancel", "then-message", recv(epB, 8).context(1), recv(epB, 8), cancel(epB, 1), message)
+	c.add("cancel", "second", recv(epB, 8), recv(epB, 8).context(1), cancel(epB, 1), message)
+	c.add("cancel", "tagged", recv(epB, 8).tag(1).context(1), cancel(epB, 1), pollAll(), message.tag(1), drain())
+	c.add("cancel", "ended", recv(epB, 8).context(1), message, pollAll(), cancel(epB, 1))
+	c.add("cancel-multi", "part-used", recv(epB, 256).multi().context(1), message, pollAll(), cancel(epB, 1))
+	c.add("cancel-multi", "unused", recv(epB, 256).multi().context(1), cancel(epB, 1))
+	c.add("cancel-multi", "unread", recv(epB, 256).multi().context(1), message, message, poll(epA), cancel(epB, 1))
+	for _, n := range c.few() {
+		c.add("cancel", "matched-"+bytesLabel(n), recv(epB, n).context(1), send(epA, epB, n), poll(epA), cancel(epB, 1), drain())
+		c.add("cancel", "send-"+bytesLabel(n), send(epA, epB, n).context(1), message, cancel(epA, 1), pollAll(), drain())
+	}
+}
