@@ -175,11 +175,11 @@ func (r *row) write(findings []Finding) {
 	room := int(float64(r.Width-cardInset) / charWidth)
 	var after clause
 	for _, f := range findings {
-		if f.Guilty == r.index {
+		if f.guilty == r.index {
 			r.Mark = guilty
 			after.add(true, bad, "▲ breaks %s", f.Rule)
 			after.add(f.Waived, aside, "(waived)")
-		} else if r.Mark == "" && slices.Contains(f.Cited, r.index) {
+		} else if r.Mark == "" && slices.Contains(f.cited, r.index) {
 			r.Mark = cited
 		}
 	}

@@ -72,10 +72,10 @@ func excerpt(h *history.History, findings []Finding, stopped int) (rows []shown)
 
 	reach := map[int]int{}
 	for _, f := range findings {
-		for _, i := range f.Cited {
+		for _, i := range f.cited {
 			reach[i] = max(reach[i], nearCited)
 		}
-		reach[f.Guilty] = nearGuilty
+		reach[f.guilty] = nearGuilty
 	}
 	keep := make([]bool, len(order))
 	keepAround := func(position, distance int) {

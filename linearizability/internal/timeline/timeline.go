@@ -6,10 +6,10 @@
 package timeline
 
 import (
+	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/ofispec/ofispec/history"
@@ -29,12 +29,14 @@ type Report struct {
 type Finding struct {
 	Rule, Blame        string
 	Message, Statement string
-	// Source says where the rule comes from, if that needs saying.
-	Source string
-	Waived bool
-	// Cited are the calls that matter, as indices, and Guilty is the impossible one, or -1.
-	Cited  []int
-	Guilty int
+	Waived             bool
+	// Line is the impossible call's, and Lines are all that matter.
+	Line  int
+	Lines []int
+
+	// guilty and cited are the same as indices; guilty is -1 if its line holds several calls.
+	guilty int
+	cited  []int
 }
 
 const (
@@ -82,12 +84,13 @@ type evidence struct {
 func Write(w io.Writer, h *history.History, report Report) error {
 	p := page{Report: report, Calls: len(h.Calls), Timed: h.Timed}
 	findings := listed(report.Findings)
+	locate(h, findings)
 	p.Unlisted = len(report.Findings) - len(findings)
 	for _, f := range findings {
 		e := explained{Finding: f}
-		for _, i := range f.Cited {
+		for _, i := range f.cited {
 			c := &h.Calls[i]
-			e.Evidence = append(e.Evidence, evidence{label(h, i), anchor(i), clip(string(c.Endpoint)), summary(c), i == f.Guilty})
+			e.Evidence = append(e.Evidence, evidence{label(h, i), anchor(i), clip(string(c.Endpoint)), summary(c), i == f.guilty})
 		}
 		p.Explained = append(p.Explained, e)
 	}
@@ -100,26 +103,45 @@ func Write(w io.Writer, h *history.History, report Report) error {
 func listed(all []Finding) (findings []Finding) {
 	for _, waived := range []bool{false, true} {
 		for _, f := range all {
-			if f.Waived != waived || len(findings) == maxFindings {
-				continue
+			if f.Waived == waived && len(findings) < maxFindings {
+				findings = append(findings, f)
 			}
-			f.Cited = slices.Clone(f.Cited[max(0, len(f.Cited)-maxCited):])
-			if f.Guilty >= 0 && !slices.Contains(f.Cited, f.Guilty) {
-				f.Cited = append(f.Cited, f.Guilty)
-			}
-			findings = append(findings, f)
 		}
 	}
 	return findings
 }
 
-// label is the number by which findings know a call.
-func label(h *history.History, i int) int {
-	if line := h.Calls[i].Line; line > 0 {
-		return line
+// locate finds the calls of each finding. A line that holds several calls, as
+// in an array on one line, points at none.
+func locate(h *history.History, findings []Finding) {
+	onLine := map[int][]int{}
+	for _, f := range findings {
+		for _, line := range f.Lines {
+			onLine[line] = nil
+		}
 	}
-	return i + 1
+	for i := range h.Calls {
+		if calls, ok := onLine[label(h, i)]; ok && len(calls) < 2 {
+			onLine[label(h, i)] = append(calls, i)
+		}
+	}
+	for i := range findings {
+		f := &findings[i]
+		f.guilty = -1
+		for n, line := range f.Lines {
+			calls := onLine[line]
+			if len(calls) != 1 || n >= maxCited && line != f.Line {
+				continue
+			}
+			if f.cited = append(f.cited, calls[0]); line == f.Line {
+				f.guilty = calls[0]
+			}
+		}
+	}
 }
+
+// label is a call's line, or the one that history.Write would give it.
+func label(h *history.History, i int) int { return cmp.Or(h.Calls[i].Line, i+2) }
 
 // anchor goes by index, since an array of calls may lie on one line.
 func anchor(i int) string { return "call-" + strconv.Itoa(i+1) }
