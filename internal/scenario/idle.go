@@ -94,9 +94,7 @@ func (s *session) quiesce(quiet time.Duration, endpoints ...*endpoint) {
 func (s *session) awaitMovement(quiet time.Duration, endpoints ...*endpoint) bool {
 	began, before, busyRounds := time.Now(), s.length(), s.roundsToMoveAll()
 	for round := 1; !s.halted(); round++ {
-		if s.settle != nil {
-			s.settle()
-		}
+		s.settleProvider()
 		s.pollOnce(endpoints...)
 		clocked := s.needsClock() // before the length: a sleeper that wakes adds its line first
 		switch {
@@ -109,6 +107,17 @@ func (s *session) awaitMovement(quiet time.Duration, endpoints ...*endpoint) boo
 		}
 	}
 	return false
+}
+
+func (s *session) settleProvider() {
+	defer func() {
+		if value := recover(); value != nil {
+			s.fail(s.endpoints[0], worker.Panicked("settle", value))
+		}
+	}()
+	if s.settle != nil {
+		s.settle()
+	}
 }
 
 func (s *session) length() int {

@@ -52,8 +52,13 @@ func (l *Local) Start(req Request) *Call {
 
 func (l *Local) catchPanic(op Op) {
 	if value := recover(); value != nil {
-		l.end(&Failure{Kind: Crash, Detail: fmt.Sprintf("%s panicked: %v", op, value), Stderr: string(debug.Stack())})
+		l.end(Panicked(op, value))
 	}
+}
+
+// Panicked describes a panic that the caller has just recovered from.
+func Panicked(op Op, value any) *Failure {
+	return &Failure{Kind: Crash, Detail: fmt.Sprintf("%s panicked: %v", op, value), Stderr: string(debug.Stack())}
 }
 
 func (l *Local) endedBy() error {
