@@ -12,9 +12,9 @@ type Outcome struct {
 	Next []State
 	// Complete says that no successor was left out to meet the limit.
 	Complete bool
-	// Misuse says that some explanation has the application break a rule.
-	// It is among Next only if the action excuses that rule.
-	Misuse bool
+	// Misuse is set if some explanation has the application break a rule.
+	// That one is among Next only if the action excuses the rule.
+	Misuse *Breach
 }
 
 // Explain returns states that hidden steps and then the action can lead to,
@@ -28,7 +28,7 @@ type Outcome struct {
 func (s State) Explain(a Action, sight Foresight, limit int) Outcome {
 	x := newSearch(a, sight, limit)
 	x.explain(s)
-	return Outcome{Next: x.next, Complete: !x.cut, Misuse: x.misused != nil}
+	return Outcome{Next: x.next, Complete: !x.cut, Misuse: x.misused}
 }
 
 // Diagnose says why [State.Explain] finds no successor from any of the states,

@@ -26,6 +26,9 @@ func (x *search) overrule(s State) {
 	d := s.draft()
 	ri := slices.IndexFunc(e.receives, func(r *receive) bool { return r.mayOwn(entry) })
 	if i := e.likeliestMessage(ri, entry); i >= 0 {
+		if ri >= 0 {
+			d.pardonOvertaken(spot{at, i}, ri)
+		}
 		d.unclaim(spot{at, i})
 		d.editMessage(spot{at, i}).flags |= pardoned
 		d.finishReceiving(spot{at, i})
@@ -59,6 +62,22 @@ func (e *endpoint) likeliestMessage(ri int, entry *history.Entry) int {
 		}
 		return (entry.Source == "" || entry.Source == m.from) && m.length == entry.Len+entry.Overflow
 	})
+}
+
+// pardonOvertaken pardons what stood between the message at p and receive ri,
+// which would otherwise be overtaken again by every later message.
+func (d *draft) pardonOvertaken(p spot, ri int) {
+	e, m := d.endpoints[p.at], d.message(p)
+	for i, other := range e.inbox[:p.index] {
+		if other.from == m.from && other.stage < seen && fits(other, &e.receives[ri].filter) {
+			d.editMessage(spot{p.at, i}).flags |= pardoned
+		}
+	}
+	for i, r := range e.receives[:ri] {
+		if fits(m, &r.filter) {
+			d.editReceive(p.at, i).pardoned = true
+		}
+	}
 }
 
 // unclaim returns the message at p to waiting, and frees what it had claimed.

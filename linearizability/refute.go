@@ -1,0 +1,148 @@
+package linearizability
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// excerpt is a history to be searched thoroughly in place of the whole. If the
+// whole is legal, so is the excerpt.
+type excerpt struct {
+	ops     []*op
+	profile refmodel.Profile
+	whole   bool
+}
+
+// decide searches thoroughly for a run that ends with the stuck op. It reports
+// whether that settled it, by a finding or by a witness.
+func (c *checker) decide(stuck *impasse, breach *refmodel.Breach, effort int) bool {
+	const short = 400 // ops that are searched whole before any excerpt is tried
+	whole := excerpt{c.all, c.profile, true}
+	begun := (&sweep{ops: c.all, target: stuck.op}).admitted()
+	if begun <= short && c.settle(whole, stuck, breach, effort) {
+		return true
+	}
+	if breach != nil && c.limits.reason == "" {
+		if c.eraser == nil {
+			c.eraser = newEraser(c)
+		}
+		if c.settle(c.eraser.excerpt(stuck.op, c.recall(stuck.op, breach), effort), stuck, breach, effort) {
+			return true
+		}
+	}
+	return begun > short && effort > 0 && c.limits.reason == "" && c.settle(whole, stuck, breach, effort)
+}
+
+func (c *checker) settle(ex excerpt, stuck *impasse, breach *refmodel.Breach, effort int) bool {
+	sw := c.thoroughSweep(ex, stuck.op, effort)
+	witness, end := sw.exhaust(refmodel.Initial(ex.profile))
+	if witness != nil {
+		if ex.whole {
+			c.resume(*witness)
+		}
+		return ex.whole
+	}
+	// An excerpt must be legal up to the stuck op, as the whole is.
+	if !sw.thorough() || !ex.whole && end.op.id != stuck.op.id {
+		return false
+	}
+	misuses, certain := c.neededMisuses(ex, stuck.op, sw.tempted, effort)
+	if !certain {
+		return false
+	}
+	for _, o := range slices.SortedFunc(maps.Keys(misuses), byDeadline) {
+		if !c.report(o, misuses[o]) {
+			return false
+		}
+	}
+	if len(misuses) > 0 {
+		return true
+	}
+	if breach == nil {
+		breach = refmodel.Diagnose(end.states, c.action(end.op))
+	}
+	return breach != nil && c.report(stuck.op, breach)
+}
+
+// resume makes the trail end in a cut that a search from the start has found.
+func (c *checker) resume(end cut) {
+	c.trail = slices.DeleteFunc(c.trail, func(old cut) bool { return old.next > end.next })
+	c.extend(end)
+}
+
+func (c *checker) thoroughSweep(ex excerpt, target *op, effort int) *sweep {
+	return &sweep{checker: c, ops: ex.ops, sight: c.certainSight(target), target: target, interned: true,
+		width: 256 << (2 * effort), patience: 1 << (15 + 2*effort), tempted: map[*op]*refmodel.Breach{}}
+}
+
+// certainSight returns what the ops up to the target show beyond doubt.
+func (c *checker) certainSight(target *op) refmodel.Foresight {
+	upset := map[ofi.Addr]bool{}
+	for id, rules := range c.excused {
+		if slices.Contains(rules, refmodel.OwnedBuffer) {
+			return nil // the bytes no longer say whose they are
+		}
+		if e := c.all[id].entry(); e != nil && e.Kind != ofi.EntrySend || slices.Contains(rules, refmodel.ContextInUse) {
+			upset[c.all[id].call.Endpoint] = true
+		}
+	}
+	sight := make(refmodel.Foresight, len(c.future))
+	for _, d := range c.stories.deliveries {
+		// The target is left out, so that the search gets as far as the target itself.
+		if byDeadline(d.entry, target) >= 0 {
+			break
+		}
+		if d.send != nil && !c.stories.doubtful[d.receive.id] && (!upset[d.entry.call.Endpoint] || c.isOrderly(d)) {
+			d.foretell(sight)
+		}
+	}
+	return sight
+}
+
+// isOrderly reports whether the delivery still holds at an endpoint that has had a finding.
+func (c *checker) isOrderly(d delivery) bool {
+	return c.future[d.send.fate].Receive != 0 && len(c.excused[d.entry.id]) == 0 && !c.unsteered[d.entry.id]
+}
+
+// neededMisuses returns a minimal set of misuses that make the excerpt legal
+// up to the target, or none if no set does. It is not certain if a search gave up.
+func (c *checker) neededMisuses(ex excerpt, target *op, tempted map[*op]*refmodel.Breach, effort int) (
+	needed map[*op]*refmodel.Breach, certain bool,
+) {
+	legalWith := func(misuses map[*op]*refmodel.Breach) (bool, *sweep) {
+		saved := c.excused
+		defer func() { c.excused = saved }()
+		c.excused = maps.Clone(saved)
+		for o, misuse := range misuses {
+			c.excused[o.id] = append(slices.Clip(saved[o.id]), misuse.Rule)
+		}
+		sw := c.thoroughSweep(ex, target, effort)
+		witness, _ := sw.exhaust(refmodel.Initial(ex.profile))
+		return witness != nil, sw
+	}
+	needed = map[*op]*refmodel.Breach{}
+	for legal := false; !legal; {
+		if len(tempted) == 0 {
+			return nil, true
+		}
+		maps.Copy(needed, tempted)
+		var sw *sweep
+		if legal, sw = legalWith(needed); !legal && !sw.thorough() {
+			return nil, false
+		}
+		tempted = sw.tempted
+	}
+	for _, o := range slices.SortedFunc(maps.Keys(needed), byDeadline) {
+		fewer := maps.Clone(needed)
+		if delete(fewer, o); len(fewer) == 0 {
+			break
+		}
+		if legal, _ := legalWith(fewer); legal {
+			needed = fewer
+		}
+	}
+	return needed, true
+}

@@ -1,0 +1,157 @@
+package linearizability
+
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// stories ties together the ops that tell of one post or one message, using
+// nothing but contexts and message ids.
+type stories struct {
+	// post gives, by op id, the post that an entry belongs to, if it can be told.
+	post []*op
+	// final gives, by op id, the final entry of a post.
+	final []*op
+	// doubtful marks, by op id, the posts whose entries are only a good guess.
+	doubtful []bool
+	// deliveries has one element for each entry that carries a message into a known receive.
+	deliveries []delivery
+	// obscure holds the endpoints with a receive entry that names no message or no post.
+	obscure map[ofi.Addr]bool
+	// named holds the messages that an entry names outside any delivery.
+	named map[history.MsgID]bool
+}
+
+// delivery is one message's way through one receive. Its send is nil if the entry names none.
+type delivery struct {
+	send, receive, entry *op
+}
+
+type chainKey struct {
+	endpoint ofi.Addr
+	context  ofi.Context
+	sends    bool
+}
+
+// chain is the posts of one kind that share an endpoint and a context. Where
+// each ends before the next begins, the k-th final entry is that of the k-th post.
+type chain struct {
+	head, tail, previous *op
+	doubtful, tangled    bool
+}
+
+func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories {
+	st := &stories{post: make([]*op, len(ops)), final: make([]*op, len(ops)),
+		doubtful: make([]bool, len(ops)), obscure: map[ofi.Addr]bool{}, named: map[history.MsgID]bool{}}
+	next := make([]*op, len(ops))
+	index := make(map[chainKey]int32, len(ops)/2)
+	sends := make(map[history.MsgID]*op, len(ops)/4)
+	var chains []chain
+	var entries []*op
+	for _, o := range ops {
+		c := o.call
+		if o.entry() != nil {
+			entries = append(entries, o)
+		}
+		if !o.accepted() {
+			continue
+		}
+		if c.Op == history.Send && c.Msg != 0 {
+			sends[c.Msg] = o
+		}
+		if c.Quiet {
+			continue
+		}
+		key := chainKey{c.Endpoint, c.Context, c.Op == history.Send}
+		if i, ok := index[key]; ok {
+			next[chains[i].tail.id], chains[i].tail = o, o
+		} else {
+			index[key] = int32(len(chains))
+			chains = append(chains, chain{head: o, tail: o})
+		}
+	}
+	slices.SortFunc(entries, byDeadline)
+	for _, o := range entries {
+		e := o.entry()
+		if i, ok := index[chainKey{o.call.Endpoint, e.Context, e.Kind == ofi.EntrySend}]; ok {
+			st.attach(&chains[i], o, next, profile.UniqueContexts && e.Context != 0)
+		}
+		if e.Kind == ofi.EntrySend {
+			continue
+		}
+		post, carries := st.post[o.id], e.Kind == ofi.EntryRecv && (e.Err == ofi.OK || e.Err == ofi.ErrTruncated)
+		send := sends[e.Msg]
+		if post != nil && carries && !lives.of(o.call.Endpoint).leaky {
+			st.deliveries = append(st.deliveries, delivery{send, post, o})
+			delete(sends, e.Msg)
+		} else if e.Msg != 0 {
+			st.named[e.Msg] = true
+		}
+		if e.Kind == ofi.EntryRecv && (e.Msg == 0 || post != nil && st.doubtful[post.id]) || post == nil && e.Context == 0 {
+			st.obscure[o.call.Endpoint] = true
+		}
+	}
+	return st
+}
+
+// attach gives entry o to the oldest unfinished post of its chain.
+func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
+	post, e := ch.head, o.entry()
+	if ch.tangled {
+		st.obscure[o.call.Endpoint] = st.obscure[o.call.Endpoint] || e.Kind != ofi.EntrySend
+		return
+	}
+	if post == nil || post.start > o.end {
+		return // an entry too many, which the search will report
+	}
+	if successor := next[post.id]; successor != nil && successor.start <= o.end {
+		if successor.end < o.start {
+			ch.tangled = true // the context is repeated
+			st.doubtful[post.id] = true
+			st.attach(ch, o, next, unique)
+			return
+		}
+		// Either the entry is this post's, or the next post was a misuse.
+		ch.doubtful = ch.doubtful || !unique || successor.start <= post.end
+	}
+	if before := ch.previous; before != nil && before.end >= o.start && (post.call.Multi || before.end >= post.start) {
+		ch.doubtful = true
+	}
+	st.post[o.id], st.doubtful[post.id] = post, ch.doubtful || post.call.Unreturned
+	if !post.call.Multi || e.Release || e.Kind == ofi.EntryRelease {
+		st.final[post.id], ch.head, ch.previous = o, next[post.id], o
+	}
+}
+
+// numberFates gives a place in a Foresight to each post that a delivery speaks of.
+func (st *stories) numberFates() (count int32) {
+	count = 1
+	for _, d := range st.deliveries {
+		if d.send == nil {
+			continue
+		}
+		d.send.fate = count
+		if count++; d.receive.fate == 0 {
+			d.receive.fate = count
+			count++
+		}
+	}
+	return count
+}
+
+// foretell writes what the delivery shows into sight.
+func (d delivery) foretell(sight refmodel.Foresight) {
+	e := d.entry.entry()
+	sight[d.send.fate] = refmodel.Fate{
+		Receive: d.receive.fate, Truncated: e.Err == ofi.ErrTruncated,
+		Read: d.entry.id - d.entry.part, Part: d.entry.part, ReadStart: d.entry.start, ReadEnd: d.entry.end,
+	}
+	if d.receive.call.Multi {
+		sight[d.send.fate].Offset = e.Offset
+	} else {
+		sight[d.receive.fate].Spoken = true
+	}
+}
