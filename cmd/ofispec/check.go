@@ -1,0 +1,159 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+type checkFlags struct {
+	profile, html, memory string
+	waive                 []string
+	json                  bool
+	timeout               time.Duration
+}
+
+func newCheckCommand() *cobra.Command {
+	var flags checkFlags
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Judge recorded histories",
+		Long: `Judge each history: could a provider that keeps the contract have produced it?
+FILE is in the format of docs/history-format.md, and - is standard input.
+
+With several files the exit status is the first that applies of
+2 (bad input), 1 (violation), 4 (unknown), 3 (misuse) and 0 (ok).`,
+		Example: `  ofispec check run.jsonl
+  ofispec check --profile libfabric --waive error-details --html run.html run.jsonl.gz`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, files []string) error { return flags.run(cmd, files) },
+	}
+	f := cmd.Flags()
+	f.StringVar(&flags.profile, "profile", "", "judge by this `profile`, strict or libfabric (default: the file's own, else strict)")
+	f.BoolVar(&flags.json, "json", false, "print one JSON object for each file")
+	f.StringVar(&flags.html, "html", "", "write a page with the verdict and a timeline to this `file`")
+	f.StringSliceVar(&flags.waive, "waive", nil, "report this `rule`'s findings, but leave them out of the verdict")
+	f.DurationVar(&flags.timeout, "timeout", 5*time.Minute, "give unknown after this long on one file; 0 for no limit")
+	f.StringVar(&flags.memory, "memory-limit", "4GiB", "give unknown above this `size` of heap; 0 for no limit")
+	cobra.CheckErr(errors.Join(
+		cmd.RegisterFlagCompletionFunc("waive", cobra.FixedCompletions(ruleNames(), cobra.ShellCompDirectiveNoFileComp)),
+		cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
+			[]string{string(history.Strict), string(history.Libfabric)}, cobra.ShellCompDirectiveNoFileComp))))
+	return cmd
+}
+
+func (flags *checkFlags) options() (linearizability.Options, error) {
+	opts := linearizability.Options{Profile: history.ProfileName(flags.profile)}
+	if _, err := refmodel.ProfileNamed(opts.Profile); err != nil {
+		return opts, err
+	}
+	for _, name := range flags.waive {
+		rule, err := refmodel.ParseRule(name)
+		if err != nil {
+			return opts, fmt.Errorf("--waive: %w", err)
+		}
+		opts.Waive = append(opts.Waive, rule)
+	}
+	limit, err := humanize.ParseBytes(flags.memory)
+	if opts.MemoryLimit = int64(limit); err != nil || opts.MemoryLimit < 0 {
+		return opts, fmt.Errorf("--memory-limit %q: want a size such as 512MiB", flags.memory)
+	}
+	if flags.timeout < 0 {
+		return opts, fmt.Errorf("--timeout %v: must not be negative", flags.timeout)
+	}
+	return opts, nil
+}
+
+func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
+	opts, err := flags.options()
+	if err != nil {
+		return err
+	}
+	if flags.html != "" && len(files) > 1 {
+		return errors.New("--html draws one history: give one file")
+	}
+	if flags.html != "" && sameFile(flags.html, files[0]) {
+		return errors.New("--html names the history itself, which it would overwrite")
+	}
+	// A history stays in memory whole, so the default would double it for garbage.
+	defer debug.SetGCPercent(debug.SetGCPercent(60))
+
+	worst, badInput := linearizability.OK, false
+	for _, file := range files {
+		verdict, err := flags.checkFile(cmd, file, opts)
+		if err != nil {
+			badInput = true
+			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable(file), err)
+		} else if gravity(verdict) > gravity(worst) {
+			worst = verdict
+		}
+		if cmd.Context().Err() != nil {
+			break
+		}
+	}
+	if badInput {
+		return exitCode(exitBadInput)
+	}
+	return exitWith(worst)
+}
+
+func gravity(v linearizability.Verdict) int {
+	return map[linearizability.Verdict]int{linearizability.Misuse: 1, linearizability.Unknown: 2, linearizability.Violation: 3}[v]
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts linearizability.Options) (linearizability.Verdict, error) {
+	ctx := cmd.Context()
+	if flags.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, flags.timeout)
+		defer cancel()
+	}
+	report := checkReport{File: file, Result: linearizability.Result{Findings: []linearizability.Finding{}}}
+	h, warnings, err := loadHistory(ctx, cmd.InOrStdin(), file, opts.MemoryLimit)
+	for _, w := range warnings {
+		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable(file), w)
+	}
+	if stop, ok := errors.AsType[stoppedReading](err); ok {
+		report.Verdict, report.Reason = linearizability.Unknown, stop.Error()
+		return report.Verdict, report.print(cmd.OutOrStdout(), flags.json)
+	} else if err != nil {
+		return 0, err
+	}
+	if opts.Profile != "" {
+		h.Profile = opts.Profile
+	}
+	if report.Result, err = linearizability.Check(ctx, h, opts); err != nil {
+		return 0, err
+	}
+	report.describe(h)
+	if err := report.print(cmd.OutOrStdout(), flags.json); err != nil || flags.html == "" {
+		return report.Verdict, err
+	}
+	var page bytes.Buffer
+	if err := writeHTML(&page, file, h, report.Result); err != nil {
+		return 0, err
+	}
+	return report.Verdict, os.WriteFile(flags.html, page.Bytes(), 0o666)
+}
+
+var writeHTML = func(io.Writer, string, *history.History, linearizability.Result) error {
+	return errors.New("no html yet")
+}

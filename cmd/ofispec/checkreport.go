@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+// checkReport is what `ofispec check` prints about one file.
+type checkReport struct {
+	File    string              `json:"file"`
+	Profile history.ProfileName `json:"profile,omitempty"`
+	linearizability.Result
+
+	hasIdle bool
+	quoted  map[int]*history.Call // the calls on the lines of the findings
+}
+
+func (r *checkReport) describe(h *history.History) {
+	r.Profile = cmp.Or(h.Profile, history.Strict)
+	r.quoted = map[int]*history.Call{}
+	for _, f := range r.Findings {
+		for _, line := range f.Lines {
+			r.quoted[line] = nil
+		}
+	}
+	for i := range h.Calls {
+		c := &h.Calls[i]
+		r.hasIdle = r.hasIdle || c.Op == history.Idle
+		if earlier, wanted := r.quoted[c.Line]; wanted {
+			r.quoted[c.Line] = c
+			if earlier != nil {
+				delete(r.quoted, c.Line) // several calls share the line
+			}
+		}
+	}
+}
+
+func (r *checkReport) print(out io.Writer, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(out).Encode(r)
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %v (%s)\n", printable(r.File), r.Verdict, strings.Join(r.summary(), "; "))
+	const shownWaivers = 3
+	waivers := map[string]int{}
+	for _, f := range r.Findings {
+		if f.Waived {
+			if waivers[f.Rule.String()]++; waivers[f.Rule.String()] > shownWaivers {
+				continue
+			}
+		}
+		r.printFinding(&b, f)
+	}
+	_, err := io.WriteString(out, b.String())
+	return err
+}
+
+func (r *checkReport) summary() []string {
+	var parts []string
+	if r.Profile != "" {
+		parts = append(parts, fmt.Sprintf("%s %s, %s profile",
+			humanize.Comma(int64(r.Checked)), english.PluralWord(r.Checked, "call", ""), r.Profile))
+	}
+	unwaived := slices.DeleteFunc(slices.Clone(r.Findings), func(f linearizability.Finding) bool { return f.Waived })
+	if n := len(r.Findings) - len(unwaived); n > 0 {
+		parts = append(parts, english.Plural(n, "finding", "")+" waived")
+	}
+	if r.Reason != "" {
+		parts = append(parts, r.Reason)
+	}
+	if r.Verdict == linearizability.OK && !r.hasIdle {
+		parts = append(parts, "it has no idle, so nothing had to complete")
+	}
+	return parts
+}
+
+func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding) {
+	fmt.Fprintf(b, "\n  %v: the %v's fault", f.Rule, f.Rule.Blame())
+	if f.Rule.Implied() && r.Profile == history.Libfabric {
+		fmt.Fprintf(b, " (the man pages only imply this rule: %s)", f.Rule.ManPage())
+	}
+	if f.Waived {
+		b.WriteString(", waived")
+	}
+	fmt.Fprintf(b, "\n  %s\n", f.Message)
+	width := len(strconv.Itoa(slices.Max(f.Lines)))
+	for _, line := range f.Lines {
+		call, marker := r.quoted[line], " "
+		if line == f.Line {
+			marker = ">"
+		}
+		if call == nil {
+			continue
+		}
+		if text, err := call.MarshalJSON(); err == nil {
+			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, printable(shortened(string(text))))
+		}
+	}
+}
+
+func shortened(text string) string {
+	const longest = 240
+	if runes := []rune(text); len(runes) > longest {
+		return string(runes[:longest]) + "..."
+	}
+	return text
+}
+
+// printable quotes text that could drive a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+// Command ofispec checks providers, histories and specs against the contract of
+// docs/semantics.md. Run `ofispec help` for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+const exitBadInput = 2
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// After one signal has asked for a clean stop, a second one kills.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	} else if err != nil {
+		fmt.Fprintln(stderr, "ofispec:", err)
+		return exitBadInput
+	}
+	return 0
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ofispec",
+		Short: `What "complete" means in an RDMA-style API, made executable`,
+		Long: `ofispec checks providers, recorded histories and TLA+ specs against one contract
+for completions, shutdown, credits and multi-receive.
+
+Exit status: 0 ok, 1 violation, 2 bad input or usage, 3 misuse by the
+application, 4 unknown or incomplete.`,
+		Example:       "  ofispec verify\n  ofispec check run.jsonl",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newCheckCommand(),
+		newConformCommand(),
+		newRulesCommand(),
+	)
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// exitCode ends a command that has already printed its result.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func exitWith(v linearizability.Verdict) error {
+	if v == linearizability.OK {
+		return nil
+	}
+	return exitCode(v.ExitCode())
+}
+
+// progressTo returns where progress goes: standard error, but only on a terminal.
+func progressTo(cmd *cobra.Command) io.Writer {
+	if f, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return f
+	}
+	return io.Discard
+}
