@@ -1,0 +1,58 @@
+package workerpython_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/conform"
+	"github.com/ofispec/ofispec/internal/scenario"
+	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+func conformOn(t *testing.T, script string) *conform.Report {
+	python, err := exec.LookPath("python3")
+	if err != nil || runtime.GOOS != "linux" {
+		t.Skip("the Python worker needs python3 and Linux")
+	}
+	target, err := scenario.Processes(t.Context(), worker.Command{Argv: []string{python, "-B", script}})
+	require.NoError(t, err)
+	defer target.Close()
+	report, err := conform.Run(t.Context(), target, conform.Options{Seed: 1, Runs: 20, Jobs: 2, Out: t.TempDir()})
+	require.NoError(t, err)
+	return report
+}
+
+func TestWorkerConforms(t *testing.T) {
+	report := conformOn(t, "worker.py")
+	require.Empty(t, report.Findings)
+	require.Equal(t, linearizability.OK, report.Verdict)
+	status := map[string]conform.Status{}
+	for _, row := range report.Rules {
+		status[row.Rule] = row.Status
+	}
+	require.Equal(t, conform.Held, status["truncation"])
+	require.Equal(t, conform.Held, status["cancel"])
+	require.Equal(t, conform.NotTested, status["slices"], "it declares no multi-receive")
+}
+
+func TestWorkerShowsAFaultOfItsTransport(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"worker.py", "transport.py"} {
+		source, err := os.ReadFile(name)
+		require.NoError(t, err)
+		// Only the first page of a message is copied.
+		faulty := strings.Replace(string(source), "message.data[: len(receive.buffer)]",
+			"message.data[: min(len(receive.buffer), 4096)]", 1)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(faulty), 0o600))
+	}
+	report := conformOn(t, filepath.Join(dir, "worker.py"))
+	require.Equal(t, linearizability.Violation, report.Verdict)
+	require.Equal(t, "payload", report.Findings[0].Rule)
+}
