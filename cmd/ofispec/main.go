@@ -15,12 +15,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/ofispec/ofispec/internal/selftest"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
 const exitBadInput = 2
 
 func main() {
+	selftest.ServeIfWorker()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After one signal has asked for a clean stop, a second one kills.
 	context.AfterFunc(ctx, stop)
