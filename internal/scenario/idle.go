@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"runtime"
 	"slices"
 	"time"
 
@@ -103,6 +104,7 @@ func (s *session) awaitMovement(quiet time.Duration, endpoints ...*endpoint) boo
 		case !clocked, round >= busyRounds+int(quiet/(10*time.Millisecond)) && time.Since(began) >= quiet:
 			return false
 		case round >= busyRounds:
+			runtime.Gosched() // a sleeper in this process may be runnable, and queued behind busier goroutines
 			time.Sleep(max(pollPause, min(time.Since(began)/8, 2*time.Millisecond)))
 		}
 	}

@@ -80,10 +80,15 @@ func (l *Local) end(cause error) (first bool) {
 
 // Kill implements [Worker]. A call that hangs keeps its goroutine.
 func (l *Local) Kill() (err error) {
+	defer func() {
+		l.executor.interrupt()
+		if value := recover(); value != nil {
+			err = Panicked("crash", value)
+		}
+	}()
 	if l.end(ErrKilled) && l.crash != nil && l.name != "" {
 		err = l.crash(l.name)
 	}
-	l.executor.interrupt()
 	return err
 }
 
