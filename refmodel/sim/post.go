@@ -47,7 +47,8 @@ func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 		to := e.target(opts.To)
 		call := history.Call{
 			Op: history.Send, Endpoint: e.name, Peer: opts.To, Context: e.lastKey + 1, Len: len(buf),
-			Tag: opts.Tag, Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet,
+			Tag: opts.Tag, Level: opts.Level, Inject: opts.Inject,
+			Quiet: opts.Quiet && e.profile.QuietIsSilent, // see succeedQuietly
 		}
 		if to == nil || e.tooLong(buf) || to.tooLong(buf) || opts.Inject && len(buf) > e.config.InjectSize {
 			return e.decide(call, ofi.ErrInvalid, ofi.ErrClosed)
@@ -130,6 +131,19 @@ func (m *message) update() {
 		!m.matched && m.to.gone && (m.succeeded || m.Quiet)
 	if owesEvent && !slices.Contains(from.lateErrors, m.to.name) {
 		from.lateErrors = append(from.lateErrors, m.to.name)
+	}
+}
+
+// succeedQuietly ends a quiet send whose message is placed. Where such a send
+// can fail, its error entry may have any context, and so the model could not
+// tell which send an entry ends. There the model is given an ordinary send, and
+// its success entry is read here and thrown away.
+func (e *endpoint) succeedQuietly(m *message) {
+	read := e.call(history.Read)
+	read.Entries = []history.Entry{{Entry: ofi.Entry{Kind: ofi.EntrySend, Context: m.key}}}
+	fails := m.truncated && e.chance(e.habits.lose)
+	if e.profile.QuietIsSilent || !fails && e.allows(read) {
+		delete(e.sends, m.key)
 	}
 }
 

@@ -100,11 +100,7 @@ func (e *endpoint) willGiveEntry(c *history.Call) bool {
 	entry := &c.Entries[0]
 	if entry.Kind == ofi.EntrySend {
 		m := e.sends[entry.Context]
-		if m == nil || m.awaitsReceive() || m.droppable && e.broken() {
-			return false
-		}
-		// Where any name will do for an error, the model may offer one on behalf of a quiet send.
-		return entry.Err == ofi.OK || m.canceled || m.truncated || m.to.gone || e.broken()
+		return (!m.Quiet || entry.Err != ofi.OK) && !m.awaitsReceive() && (!m.droppable || !e.broken())
 	}
 	r := e.receives[entry.Context]
 	// A broken connection may drop a buffer's entries, but this one never releases it under them.

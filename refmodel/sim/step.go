@@ -135,8 +135,8 @@ func (p *Provider) take(step refmodel.Step) {
 
 func (e *endpoint) place(m *message, r *receive, offset int) {
 	delete(e.messages, m.id)
-	if m.Quiet {
-		delete(m.from.sends, m.key) // it has succeeded, in silence
+	if m.Quiet && !m.ended {
+		m.from.succeedQuietly(m)
 	}
 	copy(r.buf[offset:], m.data)
 	switch {

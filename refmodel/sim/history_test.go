@@ -1,0 +1,108 @@
+package sim_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+var seeds = flag.Uint64("seeds", 1000, "how many random histories to check in each profile")
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func inBothProfiles(t *testing.T, test func(*testing.T, history.ProfileName)) {
+	for _, name := range []history.ProfileName{history.Strict, history.Libfabric} {
+		t.Run(string(name), func(t *testing.T) { test(t, name) })
+	}
+}
+
+func text(h *history.History) string {
+	var b strings.Builder
+	if err := history.Write(&b, h); err != nil {
+		return err.Error()
+	}
+	return b.String()
+}
+
+// requireLegal allows for one misuse: chaos ends connections whenever it likes.
+func requireLegal(t *testing.T, h *history.History, label string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	result, err := linearizability.Check(ctx, h, linearizability.Options{Waive: []refmodel.Rule{refmodel.PendingSends}})
+	if err != nil || result.Verdict != linearizability.OK {
+		t.Fatalf("%s: %v %+v\n%s", label, err, result, text(h))
+	}
+}
+
+func TestHistoriesPassTheChecker(t *testing.T) {
+	inBothProfiles(t, func(t *testing.T, name history.ProfileName) {
+		for seed := range *seeds {
+			requireLegal(t, runChaos(name, seed), fmt.Sprint("seed ", seed))
+		}
+	})
+}
+
+// A recorder that sees less cannot turn a legal run into an illegal one.
+func TestVagueHistoriesPassTheChecker(t *testing.T) {
+	for blurName, blur := range map[string]func(*history.History, *rand.Rand){"no ids": dropIDs, "overlapping": overlapCalls} {
+		t.Run(blurName, func(t *testing.T) {
+			inBothProfiles(t, func(t *testing.T, name history.ProfileName) {
+				for seed := range *seeds / 4 {
+					h := runChaos(name, seed)
+					blur(h, rand.New(rand.NewPCG(seed, 2)))
+					requireLegal(t, h, fmt.Sprint("seed ", seed))
+				}
+			})
+		})
+	}
+}
+
+func dropIDs(h *history.History, _ *rand.Rand) {
+	for _, call := range h.Calls {
+		for i := range call.Entries {
+			call.Entries[i].Msg = 0
+		}
+	}
+}
+
+// overlapCalls stretches each call over its neighbours, except those that others must follow.
+func overlapCalls(h *history.History, random *rand.Rand) {
+	h.Timed = true
+	for i := range h.Calls {
+		call := &h.Calls[i]
+		call.Start, call.End = int64(100+10*i), int64(100+10*i)
+		if !slices.Contains([]history.Op{history.Open, history.Connect, history.Idle}, call.Op) {
+			call.Start, call.End = max(call.Start-random.Int64N(20), 135), call.End+random.Int64N(20)
+			call.Start = min(call.Start, int64(100+10*i))
+		}
+	}
+}
+
+func TestASeedRepeatsExactly(t *testing.T) {
+	inBothProfiles(t, func(t *testing.T, name history.ProfileName) {
+		for seed := range uint64(200) {
+			require.Equal(t, text(runChaos(name, seed)), text(runChaos(name, seed)), "seed %d", seed)
+		}
+		assert.NotEqual(t, text(runChaos(name, 1)), text(runChaos(name, 2)))
+	})
+}
+
+func BenchmarkChaos(b *testing.B) {
+	for seed := uint64(0); b.Loop(); seed++ {
+		runChaos(history.Strict, seed)
+	}
+}
