@@ -1,0 +1,211 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ofispec/ofispec/impl"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// side is one of a job's two processes. It uses only the public API, and ends
+// the process on any error, since the loops that it times must stay bare.
+type side struct {
+	job
+	ep      ofi.Endpoint
+	peer    ofi.Addr
+	entries [64]ofi.Entry
+	// sends and recvs count the entries read, and receipt is the latest one's.
+	sends, recvs uint64
+	receipt      ofi.Receipt
+}
+
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func (j job) do() ([]float64, error) {
+	if j.Work == cacheLine {
+		return j.bounce()
+	}
+	provider, err := impl.New(impl.Options{Dir: j.Dir})
+	if err != nil {
+		return nil, err
+	}
+	name, peer := ofi.Addr("follower"), ofi.Addr("leader")
+	if j.Leader {
+		name, peer = peer, name
+	}
+	s := &side{job: j, peer: peer}
+	if s.ep, err = provider.Open(name, ofi.Config{}); err != nil {
+		return nil, err
+	}
+	defer s.ep.Close()
+	s.meet()
+	switch j.Work {
+	case stream:
+		return s.stream(), nil
+	case level:
+		return s.level(), nil
+	default:
+		return s.pingPong(), nil
+	}
+}
+
+// meet waits until both sides are there. It leaves the entry counts at zero.
+func (s *side) meet() {
+	check(s.ep.Recv(nil, ofi.Recv{}))
+	for {
+		err := s.ep.Send(nil, ofi.Send{To: s.peer, Inject: true, Quiet: true})
+		if !errors.Is(err, ofi.ErrPeerGone) {
+			check(err)
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	s.awaitRecv(1)
+	s.recvs = 0
+}
+
+func (s *side) read(entries []ofi.Entry) {
+	var n int
+	var err error
+	if s.Blocking {
+		n, err = s.ep.Read(context.Background(), entries)
+	} else {
+		n, err = s.ep.Poll(entries)
+	}
+	check(err)
+	for i := range n {
+		switch entry := &entries[i]; {
+		case entry.Err != ofi.OK:
+			check(entry.Err)
+		case entry.Kind == ofi.EntrySend:
+			s.sends++
+		default:
+			s.recvs++
+			s.receipt = entry.Receipt
+		}
+	}
+}
+
+func (s *side) awaitRecv(count uint64) {
+	for s.recvs < count {
+		s.read(s.entries[:1])
+	}
+}
+
+func (s *side) awaitSend(count uint64) {
+	for s.sends < count {
+		s.read(s.entries[:1])
+	}
+}
+
+func (s *side) send(buf []byte, opts *ofi.Send) {
+	for {
+		if err := s.ep.Send(buf, *opts); err == nil {
+			return
+		} else if !errors.Is(err, ofi.ErrAgain) {
+			check(err)
+		}
+	}
+}
+
+func (s *side) alloc(class ofi.Memory) []byte {
+	buf, err := s.ep.(ofi.Allocator).Alloc(s.Size, class)
+	check(err)
+	return buf
+}
+
+func (s *side) buffer() []byte {
+	if s.Shared {
+		return s.alloc(ofi.SharedMemory)
+	}
+	return make([]byte, s.Size)
+}
+
+// Each message carries its number at the start of every page and in its last
+// word, and the receiver checks them all. The rest is a pattern, checked at the
+// end. With Rewrite, every word of every message is the number.
+const (
+	stampEvery = 4096
+	// lastMessage, added to a number, tells the follower to stop.
+	lastMessage = 1 << 63
+)
+
+func pattern(buf []byte) []byte {
+	for i := range buf {
+		buf[i] = byte(i*7 + i>>8)
+	}
+	return buf
+}
+
+func (s *side) stamp(buf []byte, number uint64) {
+	binary.LittleEndian.PutUint64(buf[len(buf)-8:], number)
+	for at := 0; at < len(buf)-8; at += stampEvery {
+		binary.LittleEndian.PutUint64(buf[at:], number)
+	}
+	if s.Rewrite {
+		for n := 8; n < len(buf); n *= 2 {
+			copy(buf[n:], buf[:n])
+		}
+	}
+}
+
+// verify returns the number that a message carries, which must be the expected one, perhaps marked as the last.
+func (s *side) verify(buf []byte, expected uint64) uint64 {
+	number := binary.LittleEndian.Uint64(buf[len(buf)-8:])
+	ok := number&^lastMessage == expected
+	for at := 0; at < len(buf)-8; at += stampEvery {
+		ok = ok && binary.LittleEndian.Uint64(buf[at:]) == number
+	}
+	if !ok || s.Rewrite && !bytes.Equal(buf[8:], buf[:len(buf)-8]) {
+		check(fmt.Errorf("message %d is damaged", expected))
+	}
+	return number
+}
+
+// clock numbers a leader's messages, and times those after a warm-up.
+type clock struct {
+	duration   time.Duration
+	start      time.Time
+	number     uint64
+	firstTimed uint64
+	// The time is read only when number&mask is zero.
+	mask uint64
+}
+
+func (j job) newClock() *clock {
+	c := &clock{duration: j.Duration, start: time.Now(), mask: 1023}
+	if j.Size > stampEvery {
+		c.mask = 7
+	}
+	return c
+}
+
+// next returns the next message's number.
+func (c *clock) next() uint64 {
+	if c.number++; c.number&c.mask != 0 {
+		return c.number
+	}
+	switch elapsed := time.Since(c.start); {
+	case c.firstTimed == 0 && elapsed > c.duration/8:
+		c.start, c.firstTimed = time.Now(), c.number
+	case c.firstTimed != 0 && elapsed > c.duration:
+		return c.number | lastMessage
+	}
+	return c.number
+}
+
+// each returns the nanoseconds for each timed message, once the last has ended.
+func (c *clock) each() float64 {
+	return float64(time.Since(c.start)) / float64(c.number-c.firstTimed+1)
+}

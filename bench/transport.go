@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/ofispec/ofispec/bench/internal/transport"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+func newTransportCommand() *cobra.Command {
+	var options transport.Options
+	var asJSON bool
+	var job, isolated string
+	cmd := &cobra.Command{
+		Use:   "transport",
+		Short: "Measure the shared-memory transport beside libfabric and UCX",
+		Long: `Measure latency, message rate, bandwidth and the cost of each completion level,
+between two processes pinned to the first two CPUs allowed (choose them with taskset).
+Each round also runs libfabric's and UCX's own tools, in a network namespace that
+has only lo, and ratios are taken within a round.`,
+		Example: "  go run ./bench transport --libfabric-lib $CONDA_PREFIX/lib --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			progress := io.Discard
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				progress = os.Stderr
+			}
+			switch {
+			case job != "":
+				return transport.Serve(job, cmd.OutOrStdout())
+			case isolated != "":
+				return transport.RunIsolated(cmd.Context(), isolated, cmd.OutOrStdout(), progress)
+			case options.Rounds < 1 || options.Duration < time.Millisecond || options.Duration > 5*time.Second:
+				return errors.New("--rounds must be positive, and --duration from 1ms to 5s")
+			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			options.Self = []string{self, cmd.Name()}
+			report, err := transport.Run(cmd.Context(), options, progress)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return report.WriteJSON(cmd.OutOrStdout())
+			}
+			return report.WriteText(cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
+	flags.IntVar(&options.Rounds, "rounds", 15, "how often to measure each figure")
+	flags.DurationVar(&options.Duration, "duration", 50*time.Millisecond, "length of one measurement")
+	flags.StringVar(&options.FiPingpong, "fi-pingpong", "fi_pingpong", "libfabric's benchmark tool")
+	flags.StringVar(&options.LibfabricLib, "libfabric-lib", "", "directory of the libfabric for that tool to load")
+	flags.StringVar(&options.UCXPerftest, "ucx-perftest", "ucx_perftest", "UCX's benchmark tool")
+	flags.StringVar(&job, "job", "", "")
+	flags.StringVar(&isolated, "isolated", "", "")
+	flags.Lookup("job").Hidden, flags.Lookup("isolated").Hidden = true, true
+	return cmd
+}
