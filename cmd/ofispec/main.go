@@ -65,6 +65,7 @@ application, 4 unknown or incomplete.`,
 	root.AddCommand(
 		newCheckCommand(),
 		newConformCommand(),
+		newExploreCommand(),
 		newRulesCommand(),
 	)
 	return root

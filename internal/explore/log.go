@@ -1,0 +1,245 @@
+package explore
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// The largest bounds.
+const (
+	maxPosts  = 6
+	maxLength = 16
+)
+
+// log is what an observer of all calls and hidden steps has seen. It holds the
+// specs' history variables, and refmodel never reads it.
+type log struct {
+	sendLogs    [maxPosts]sendLog
+	receiveLogs [maxPosts]receiveLog
+	// got holds the moves by which B read its entries, in order.
+	got []*move
+	// broken has a bit for each rule that a decided move broke.
+	broken       uint64
+	sent, posted uint8 // how many sends and receives were accepted
+	endpoints    [2]endpointLog
+	notes        [noteCount]uint8
+}
+
+type stage uint8
+
+const (
+	posted stage = iota + 1
+	copied
+	arrived
+	processed
+	matched
+	placed
+	seen
+	committed
+)
+
+type sendLog struct {
+	post    *move
+	stage   stage
+	holder  uint8     // the receive that it claimed
+	entries uint8     // how many its sender read
+	outcome ofi.Errno // of the latest
+	marks   marks
+}
+
+type receiveLog struct {
+	post  *move
+	marks marks
+	// sendsAtCancel is how many messages had been sent when it was canceled.
+	sendsAtCancel uint8
+}
+
+type marks uint8
+
+const (
+	canceled marks = 1 << iota
+	reused         // the application has written to its buffer, or posted it again
+	lost
+	cut      // it claimed too little room
+	late     // its source was read after being handed back
+	missing  // B's successor did not find it
+	answered // a thread has fetched the source of its error
+)
+
+// A receive is canceled or reused as a send is, and has two marks of its own.
+const (
+	retired   marks = 4 << iota
+	overtaken       // an error has brought its release out of turn
+)
+
+func (m marks) has(mark marks) bool { return m&mark != 0 }
+
+type endpointLog struct {
+	closing, gone, shut, finished bool
+	closeResult                   ofi.Errno
+	events                        [3]uint8 // how many it read, by kind
+}
+
+// A note is a small number that only one protocol keeps.
+const (
+	noteRefusal = iota // close: the reason, as an ofi.Errno
+	noteUnsettled
+	noteHastyOK // shutdown: ok with a send outstanding and no break before
+	noteHastyPending
+	noteWaiter // credits: 0, 1 plus the account waited on, or waitDone
+	noteLedger // and one more for each further account
+	_
+	_
+	_
+	noteMark // matching: how many messages were sent by the latest idle
+	notePeekFilter
+	notePeekMsg
+	notePeekReceives
+	notePeekMark
+	noteSlot // shared error source: the message of the latest error read
+	noteWrongSource
+	noteCount
+)
+
+func (l *log) sends() []sendLog       { return l.sendLogs[:l.sent] }
+func (l *log) receives() []receiveLog { return l.receiveLogs[:l.posted] }
+
+// Messages and receives are numbered from 1, as in the specs.
+func (l *log) send(m int) *sendLog       { return &l.sendLogs[m-1] }
+func (l *log) receive(r int) *receiveLog { return &l.receiveLogs[r-1] }
+
+// endpoint returns the log of A or B. C only ever sends or sits still.
+func (l *log) endpoint(name ofi.Addr) *endpointLog { return &l.endpoints[name[0]-'A'] }
+
+func (m *sendLog) call() *history.Call { return m.post.call }
+func (m *sendLog) succeeded() bool     { return m.entries > 0 && m.outcome == ofi.OK }
+func (m *sendLog) unanswered() bool    { return m.entries == 0 && !m.call().Quiet }
+func (m *sendLog) handedBack() bool    { return m.entries > 0 || m.call().Inject }
+
+// entry returns the entry that a move reads.
+func (m *move) entry() *history.Entry { return &m.call.Entries[0] }
+
+// entries counts B's entries that satisfy is.
+func (l *log) entries(is func(*history.Entry) bool) int {
+	n := 0
+	for _, m := range l.got {
+		if is(m.entry()) {
+			n++
+		}
+	}
+	return n
+}
+
+// everyEntry reports whether all of B's entries satisfy is.
+func (l *log) everyEntry(is func(*history.Entry) bool) bool { return l.entries(is) == len(l.got) }
+
+// everyPair reports whether each entry of B's, with each later one, satisfies is.
+func (l *log) everyPair(is func(earlier, later *history.Entry) bool) bool {
+	for i, later := range l.got {
+		for _, earlier := range l.got[:i] {
+			if !is(earlier.entry(), later.entry()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// countSends counts the accepted sends that satisfy is.
+func (l *log) countSends(is func(*sendLog) bool) int {
+	n := 0
+	for i := range l.sends() {
+		if is(&l.sendLogs[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+func (l *log) everySend(is func(*sendLog) bool) bool { return l.countSends(is) == int(l.sent) }
+func (l *log) someSend(is func(*sendLog) bool) bool  { return l.countSends(is) > 0 }
+
+func (l *log) received(m history.MsgID) bool {
+	return slices.ContainsFunc(l.got, func(read *move) bool { return read.entry().Msg == m })
+}
+
+func (l *log) ended(r int) bool {
+	return slices.ContainsFunc(l.got, func(read *move) bool { return read.entry().Context == ofi.Context(r) })
+}
+
+// before reports whether one sender sent k and then m.
+func (l *log) before(k, m history.MsgID) bool {
+	return 0 < k && k < m && l.send(int(k)).call().Endpoint == l.send(int(m)).call().Endpoint
+}
+
+// observe records a hidden step.
+func (l *log) observe(step *refmodel.Step) {
+	if step.Kind == refmodel.Retire {
+		l.receive(int(step.Context)).marks |= retired
+	}
+	if step.Kind == refmodel.Retire || step.Kind == refmodel.Withdraw {
+		return
+	}
+	switch m := l.send(int(step.Msg)); step.Kind {
+	case refmodel.Claim:
+		m.holder = uint8(step.Context)
+		if step.Offset+m.call().Len > l.receive(int(m.holder)).post.call.Len {
+			m.marks |= cut
+		}
+	case refmodel.Lose:
+		m.marks |= lost
+	default:
+		if m.stage++; step.Kind == refmodel.Copy && m.handedBack() {
+			m.marks |= late
+		}
+	}
+}
+
+// depart records that an endpoint closed or was killed.
+func (l *log) depart(name ofi.Addr) {
+	l.endpoint(name).gone = true
+	for i := range l.sends() {
+		if m := &l.sendLogs[i]; name == m.call().Endpoint {
+			m.stage = max(m.stage, copied)
+		} else if m.stage < matched {
+			m.marks |= lost
+		}
+	}
+}
+
+func (l *log) appendKey(b []byte) []byte {
+	id := func(m *move) { b = binary.AppendUvarint(b, uint64(m.id)) }
+	rare := l.broken != 0 || l.endpoints != [2]endpointLog{} || l.notes != [noteCount]uint8{}
+	b = append(b, l.sent|l.posted<<3|bit(rare)<<6, uint8(len(l.got)))
+	for i := range l.sends() {
+		m := &l.sendLogs[i]
+		id(m.post)
+		b = append(b, uint8(m.stage)|m.holder<<4, m.entries|uint8(m.outcome)<<4, uint8(m.marks))
+	}
+	for _, r := range l.receives() {
+		id(r.post)
+		b = append(b, uint8(r.marks)|r.sendsAtCancel<<4)
+	}
+	for _, m := range l.got {
+		id(m)
+	}
+	if !rare {
+		return b
+	}
+	for _, e := range l.endpoints {
+		b = append(b, bit(e.closing)|bit(e.gone)<<1|bit(e.shut)<<2|bit(e.finished)<<3|uint8(e.closeResult)<<4)
+		b = append(b, e.events[:]...)
+	}
+	return append(binary.AppendUvarint(b, l.broken), l.notes[:]...)
+}
+
+func bit(set bool) uint8 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,141 @@
+package explore
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// filters are those of Matching.tla. Tags have two bits, and 0 stands for none.
+var (
+	filterNames = []string{"untagged", "tag-1", "tag-2", "odd-tag", "any-tag", "from-C"}
+	filters     = []history.Call{
+		{}, {Tag: tag(1)}, {Tag: tag(2)}, {Tag: tag(1), Ignore: 2}, {Tag: tag(1), Ignore: 3}, {Tag: tag(1), Ignore: 3, Peer: c},
+	}
+)
+
+func tag(n int) ofi.Optional[uint64] { return ofi.Optional[uint64]{Value: uint64(n), Present: n != 0} }
+
+// matching drives Matching.tla. Message m has length m, so that a peek can name it.
+func matching(d *driver) {
+	tags, peeks := d.numbers("Tags", 0, 3), d.words("Peeks", filterNames...)
+	d.open(ofi.Config{}, a, b, c)
+
+	for m := range upTo(d.sends) {
+		for _, from := range d.senders() {
+			for _, n := range tags {
+				call := history.Call{Endpoint: from, Len: m, Tag: tag(n), Inject: true, Quiet: true}
+				d.offerSend(m, call, fmt.Sprintf(", with tag %d", n), from, n)
+			}
+			for r := range upTo(d.receives) {
+				d.offerMessage(from, messageEntry(r, m, m, maxPosts))
+			}
+			for _, name := range peeks {
+				d.offerPeek(name, &ofi.Envelope{Source: from, Len: m})
+			}
+		}
+	}
+	for r := range upTo(d.receives) {
+		for _, name := range d.words("Filters", filterNames...) {
+			call := filters[slices.Index(filterNames, name)]
+			call.Len = maxPosts
+			d.offerRecv(r, call, name).story = fmt.Sprintf("B posts receive %d, with the filter %s.", r, name)
+		}
+		d.offerFailures(r)
+	}
+	for _, name := range peeks {
+		d.offerPeek(name, nil)
+	}
+	d.offerCancels((*log).ended)
+	if idle := d.offerIdle(); len(peeks) > 0 {
+		idle.also(func(l *log) { l.notes[noteMark] = l.sent })
+	}
+
+	matchingRules(d)
+	d.witness(d.sends > 1 && d.receives > 0 && len(tags)*len(d.senders()) > 1, "MessagePassesAnother",
+		func(s *state) bool { return s.received(2) && s.send(1).holder == 0 })
+	d.witness(len(peeks) > 0, "PeekFinds", func(s *state) bool { return s.notes[notePeekMsg] != 0 })
+}
+
+// offerPeek offers the one peek, with an answer; nil is again.
+func (d *driver) offerPeek(name string, found *ofi.Envelope) {
+	filter := slices.Index(filterNames, name)
+	call, m, story := filters[filter], 0, "nothing"
+	call.Op, call.Endpoint, call.Found, call.Result = history.Peek, b, found, ofi.ErrAgain
+	if found != nil {
+		call.Result, m, story = ofi.OK, found.Len, fmt.Sprint("message ", found.Len)
+	}
+	d.add(move{
+		label: label("peek", name, m), story: fmt.Sprintf("B peeks with the filter %s, and finds %s.", name, story),
+		call: &call,
+		when: func(s *state) bool { return s.notes[notePeekFilter] == 0 },
+		note: func(l *log) {
+			l.notes[notePeekFilter], l.notes[notePeekMsg] = uint8(filter+1), uint8(m)
+			l.notes[notePeekReceives], l.notes[notePeekMark] = l.posted, l.notes[noteMark]
+		},
+	})
+}
+
+func (l *log) fits(m history.MsgID, filter *history.Call) bool {
+	sent := l.send(int(m)).call()
+	return (filter.Peer == "" || filter.Peer == sent.Endpoint) && sent.Tag.Present == filter.Tag.Present &&
+		sent.Tag.Value|filter.Ignore == filter.Tag.Value|filter.Ignore
+}
+
+// matchedInTurn reports whether nothing that had to match before e is still to be read.
+func (l *log) matchedInTurn(e *history.Entry) bool {
+	for q := range upTo(int(e.Context) - 1) {
+		if l.fits(e.Msg, l.receive(q).post.call) && !l.ended(q) {
+			return false
+		}
+	}
+	for k := range e.Msg {
+		if l.before(k, e.Msg) && l.fits(k, l.receive(int(e.Context)).post.call) &&
+			l.entries(func(f *history.Entry) bool { return f.Msg == k && f.Context < e.Context }) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func matchingRules(d *driver) {
+	d.invariants["MatchOrder"] = func(s *state) bool {
+		return s.everyEntry(func(e *history.Entry) bool {
+			return e.Msg == 0 || s.fits(e.Msg, s.receive(int(e.Context)).post.call) && (s.matchedInTurn(e) || !s.isIdle())
+		})
+	}
+	d.invariants["Peek"] = func(s *state) bool {
+		if s.notes[notePeekFilter] == 0 {
+			return true
+		}
+		filter, found := &filters[s.notes[notePeekFilter]-1], history.MsgID(s.notes[notePeekMsg])
+		return (found == 0 || s.fits(found, filter)) && s.everyEntry(func(e *history.Entry) bool {
+			switch {
+			case e.Msg == 0 || e.Context <= ofi.Context(s.notes[notePeekReceives]) || !s.fits(e.Msg, filter):
+				return true
+			case found != 0:
+				return !s.before(e.Msg, found)
+			}
+			return !d.strict || e.Msg > history.MsgID(s.notes[notePeekMark])
+		})
+	}
+	cancelsEnded := func(s *state) bool {
+		for r := range upTo(int(s.posted)) {
+			if s.receive(r).marks.has(canceled) && !s.ended(r) {
+				return false
+			}
+		}
+		return true
+	}
+	d.invariants["Cancel"] = func(s *state) bool {
+		return (cancelsEnded(s) || !s.isIdle()) && s.everyEntry(func(e *history.Entry) bool {
+			if r := s.receive(int(e.Context)); r.marks.has(canceled) {
+				return !d.strict || e.Msg <= history.MsgID(r.sendsAtCancel)
+			}
+			return e.Msg != 0
+		})
+	}
+	d.liveness["CancelEnds"] = leadsTo{to: cancelsEnded}
+}

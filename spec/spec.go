@@ -1,0 +1,82 @@
+// Package spec embeds the TLA+ specifications of the contract, lists their
+// bounded configurations, and holds what TLC reported for each.
+//
+// Start with tla/Completion.tla. To run TLC on a [Model] yourself, write
+// [Files] to a directory, and there run
+//
+//	java -jar tla2tools.jar -config CONFIG MODULE
+//
+// docs/specs.md says how the specifications are held equal to package refmodel.
+package spec
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed tla/*.tla tla/*.cfg
+var files embed.FS
+
+//go:embed lock.json
+var lock string
+
+// Files returns the modules and their configurations, as one flat directory.
+func Files() fs.FS {
+	dir, err := fs.Sub(files, "tla")
+	if err != nil {
+		panic(err) // only an invalid name fails
+	}
+	return dir
+}
+
+// Lock returns TLC's results for the models, as JSON. Only a TLC run writes them.
+func Lock() string { return lock }
+
+// Model is one bounded configuration of a specification.
+type Model struct {
+	// Name is what the ofispec command calls it.
+	Name string
+	// Module has no extension, and Config has one.
+	Module, Config string
+	// Breaks is the invariant that a wrong design must break. It is empty for
+	// a model that must pass.
+	Breaks string
+}
+
+// Models returns the configurations: those that must pass, then the wrong designs.
+func Models() []Model {
+	return []Model{
+		{"completion", "MCCompletion", "MCCompletion.cfg", ""},
+		{"completion-modes", "MCCompletion", "MCCompletion-modes.cfg", ""},
+		{"completion-pair", "MCCompletion", "MCCompletion-pair.cfg", ""},
+		{"completion-libfabric", "MCCompletion", "MCCompletion-libfabric.cfg", ""},
+		{"completion-pair-libfabric", "MCCompletion", "MCCompletion-pair-libfabric.cfg", ""},
+		{"close", "MCClose", "MCClose.cfg", ""},
+		{"close-quiet", "MCClose", "MCClose-quiet.cfg", ""},
+		{"close-libfabric", "MCClose", "MCClose-libfabric.cfg", ""},
+		{"shutdown", "MCShutdown", "MCShutdown.cfg", ""},
+		{"shutdown-gone", "MCShutdown", "MCShutdown-gone.cfg", ""},
+		{"shutdown-pair", "MCShutdown", "MCShutdown-pair.cfg", ""},
+		{"shutdown-libfabric", "MCShutdown", "MCShutdown-libfabric.cfg", ""},
+		{"credits", "MCCredits", "MCCredits.cfg", ""},
+		{"credits-targets", "MCCredits", "MCCredits-targets.cfg", ""},
+		{"credits-libfabric", "MCCredits", "MCCredits-libfabric.cfg", ""},
+		{"credits-by-target", "MCCredits", "MCCredits-by-target.cfg", ""},
+		{"credits-by-size", "MCCredits", "MCCredits-by-size.cfg", ""},
+		{"multirecv", "MCMultiRecv", "MCMultiRecv.cfg", ""},
+		{"multirecv-cancel", "MCMultiRecv", "MCMultiRecv-cancel.cfg", ""},
+		{"multirecv-libfabric", "MCMultiRecv", "MCMultiRecv-libfabric.cfg", ""},
+		{"matching", "MCMatching", "MCMatching.cfg", ""},
+		{"matching-peek", "MCMatching", "MCMatching-peek.cfg", ""},
+		{"matching-libfabric", "MCMatching", "MCMatching-libfabric.cfg", ""},
+
+		{"two-completions", "TwoCompletions", "TwoCompletions.cfg", "Once"},
+		{"best-effort-close", "BestEffortClose", "BestEffortClose.cfg", "CloseDrains"},
+		{"shutdown-as-end", "ShutdownAsEnd", "ShutdownAsEnd.cfg", "ShutdownEndsStream"},
+		{"delivery-as-durable", "DeliveryAsDurable", "DeliveryAsDurable.cfg", "DeliverySurvives"},
+		{"early-reuse", "EarlyReuse", "EarlyReuse.cfg", "Payload"},
+		{"summed-credits", "SummedCredits", "SummedCredits.cfg", "CreditPromise"},
+		{"errors-overtake", "ErrorsOvertake", "ErrorsOvertake.cfg", "NoRepostOverUnread"},
+		{"shared-error-source", "SharedErrorSource", "SharedErrorSource.cfg", "RightSource"},
+	}
+}
