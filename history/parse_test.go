@@ -58,6 +58,7 @@ func TestSavedFormsKeepTheirLines(t *testing.T) {
 		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":                  strings.ReplaceAll(clean, "\n", "\r"),
 		"no final newline":    strings.TrimSpace(clean),
+		"comments":            strings.Replace(clean, "}\n", "} // header\n", 1) + "# {\"op\":\"idle\"}",
 		"trailing NULs":       clean + "\x00\x00\x00",
 		"UTF-16LE":            asUTF16(binary.LittleEndian, "\ufeff"+clean),
 		"UTF-16BE":            asUTF16(binary.BigEndian, "\ufeff"+clean),

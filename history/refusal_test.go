@@ -39,7 +39,7 @@ func TestRefusals(t *testing.T) {
 		`line 1: bad JSON: expected an object at "op,ep"`:               "op,ep\nopen,A\n",
 		`line 1: bad JSON: expected ',' or '}' at "{\"op\":\"idle\"}"`:  `{"op":"idle"` + "\n" + file(`'op':'idle'`),
 		`line 1: bad JSON: expected a closing quote before the end`:     `{"op":"id` + "\n" + file(`'op':'idle'`),
-		`line 1: bad JSON: "idle" needs double quotes`:                  file(`'op':idle`),
+		`line 1: bad JSON: "idle" is not a number`:                      file(`'op':idle`),
 		`line 1: the object has no "op"`:                                file(`'ep':'A'`),
 		`line 1: unknown op "sned"; did you mean "send"?`:               file(`'op':'sned'`),
 		`line 1: unknown op "\x1b]0;x\a"; use one of open, connect`:     file(`'op':'\u001b]0;x\u0007'`),
@@ -84,7 +84,7 @@ func TestRefusals(t *testing.T) {
 		`line 2: endpoint "C" connects to itself`:                       file(openC, `'op':'connect','ep':'C','to':'C'`),
 		`line 257: the history opens more than the limit of 256`:        file(crowd...) + "not even JSON",
 		`line 1: values are nested more than 32 deep`:                   `{"x":` + strings.Repeat("[", 1000),
-		`line 2: the object is longer than the limit of 4 MiB`:          file(openA, `'note':'`+strings.Repeat("x", 4<<20)+`'`),
+		`line 2: the line or object is longer than the limit`:           file(openA, `'note':'`+strings.Repeat("x", 4<<20)+`'`),
 		`the gzip data expands beyond 64 MiB and 100 times its size`:    strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 80),
 		`line 1: the name "` + strings.Repeat("n", 60) + `"... is long`: file(`'op':'open','ep':'` + strings.Repeat("n", 257) + `'`),
 	} {

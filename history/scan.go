@@ -178,7 +178,7 @@ func (s *scanner) scalar() []byte {
 	case len(word) == 0:
 		s.unexpected("a string, a number or a boolean")
 	case word[0] > '9' && !isKeyword(word):
-		s.failf("bad JSON: %s needs double quotes", quote(word))
+		s.failf("bad JSON: %s is not a number, true, false or null, and has no double quotes", quote(word))
 	}
 	return word
 }

@@ -23,6 +23,8 @@ type stream struct {
 
 const byteOrderMark = "\ufeff"
 
+var errTooLong = fmt.Errorf("the line or object is longer than the limit of %d MiB", maxObjectBytes>>20)
+
 // refill has the scanner see the longest legal object, or all that is left,
 // so that no object needs to be scanned in pieces.
 func (s *stream) refill() error {
@@ -60,7 +62,9 @@ func (s *stream) nextObject(o *object) error {
 		switch rest := s.data[s.pos:]; {
 		case c == '{' && s.pos == 0:
 			return s.wholeObject(o)
-		case c == '{' || c == '\xef' && s.pos > 0: // start again, with a full window
+		case s.pos > 0: // start again, with a full window
+		case c == '#' || bytes.HasPrefix(rest, []byte("//")):
+			s.skipComment()
 		case c == ',':
 			s.pos++
 		case c == '[' && !s.inArray, c == ']' && s.inArray:
@@ -80,6 +84,15 @@ func (s *stream) nextObject(o *object) error {
 	return nil
 }
 
+func (s *stream) skipComment() {
+	if s.pos = bytes.IndexAny(s.data, "\r\n"); s.pos >= 0 {
+		return
+	}
+	if s.pos = len(s.data); !s.seesEnd() {
+		s.err = errTooLong
+	}
+}
+
 func (s *stream) wholeObject(o *object) error {
 	*o, s.strays = object{}, s.strays[:0]
 	s.object(o, lineFields)
@@ -90,7 +103,7 @@ func (s *stream) wholeObject(o *object) error {
 		s.err, s.cut = nil, true
 		return io.EOF
 	case errors.Is(s.err, errCut):
-		s.err = fmt.Errorf("the object is longer than the limit of %d MiB", maxObjectBytes>>20)
+		s.err = errTooLong
 	}
 	return nil
 }

@@ -2,7 +2,7 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
 	"unicode/utf8"
 
@@ -19,22 +19,21 @@ const (
 	rowSpace    = 6
 	gapHeight   = 34
 
-	pageWidth   = 1180
-	gutter      = 44
-	laneWidth   = 11
-	narrowCard  = 250
-	wideCard    = 470
-	labelWidth  = 76
-	timeWidth   = 104
-	arrowLength = 7
+	pageWidth  = 1180
+	gutter     = 50
+	laneWidth  = 11
+	narrowCard = 250
+	wideCard   = 470
+	labelWidth = 80
+	digitWidth = 6.2 // of a time
 )
 
 type chart struct {
-	Width, Height int
-	Columns       []*column
-	Rows          []*row
-	Gaps          []gap
-	Arrows        []arrow
+	Width, Height, TimeWidth int
+	Columns                  []*column
+	Rows                     []*row
+	Gaps                     []gap
+	Arrows                   []arrow
 }
 
 type column struct {
@@ -68,17 +67,13 @@ type row struct {
 
 type textLine struct {
 	Phrases []phrase
-	Hanging bool
+	// Indent is in characters.
+	Indent int
 	// received is the message whose arrow ends on this line.
 	received history.MsgID
 }
 
 type gap struct{ Y, Calls int }
-
-type arrow struct {
-	Path, Head string
-	Marked     bool
-}
 
 // middle is the height of the middle of a line of the row's text.
 func (r *row) middle(line int) int { return r.Y + cardPadding + line*lineHeight + lineHeight/2 }
@@ -89,18 +84,18 @@ func draw(h *history.History, calls []shown, findings []Finding) *chart {
 		call := &h.Calls[s.index]
 		c.Rows = append(c.Rows, &row{call: call, index: s.index, Anchor: anchor(s.index), Op: call.Op.String(), Label: label(h, s.index)})
 	}
+	if h.Timed {
+		c.stamp(h)
+	}
 	c.assignColumns(h)
-	c.placeColumns(h.Timed)
+	c.placeColumns()
 
-	origin, skipped := firstTime(h), 0
+	skipped := 0
 	c.Height = 2 * rowSpace
 	for i, r := range c.Rows {
 		c.skip(calls[i].skipped)
 		skipped += calls[i].skipped
 		r.write(findings)
-		if h.Timed {
-			r.Time = count(rowInstant(h, r.index).time - origin)
-		}
 		r.Y, r.Height = c.Height, len(r.Lines)*lineHeight+2*cardPadding
 		c.Height += r.Height + rowSpace
 	}
@@ -112,13 +107,16 @@ func draw(h *history.History, calls []shown, findings []Finding) *chart {
 	return c
 }
 
-func firstTime(h *history.History) (first int64) {
+// stamp gives each row its time since the start of the history.
+func (c *chart) stamp(h *history.History) {
+	origin := int64(math.MaxInt64)
 	for i := range h.Calls {
-		if start := h.Calls[i].Start; i == 0 || start < first {
-			first = start
-		}
+		origin = min(origin, h.Calls[i].Start)
 	}
-	return first
+	for _, r := range c.Rows {
+		r.Time = count(rowInstant(h, r.index).time - origin)
+		c.TimeWidth = max(c.TimeWidth, int(digitWidth*float64(len(r.Time)+2)))
+	}
 }
 
 func (c *chart) skip(calls int) {
@@ -143,11 +141,8 @@ func (c *chart) assignColumns(h *history.History) {
 	c.assignLanes(h.Timed)
 }
 
-func (c *chart) placeColumns(timed bool) {
-	left := labelWidth
-	if timed {
-		left += timeWidth
-	}
+func (c *chart) placeColumns() {
+	left := labelWidth + c.TimeWidth
 	x := left
 	for _, col := range c.Columns {
 		lanes := len(col.Lanes)*laneWidth + 4
@@ -183,75 +178,37 @@ func (r *row) write(findings []Finding) {
 			r.Mark = cited
 		}
 	}
-	after.add(r.call.Note != "", aside, "%s", clipTo(room-hangingIndent, printable(r.call.Note)))
-	for i, c := range append(clauses, after) {
-		r.wrap(c, room, i > 0)
+	after.add(r.call.Note != "", aside, "%s", clipTo(room, printable(r.call.Note)))
+	// Answers line up after the op, and their own further lines after that.
+	indent := len(r.Op) + phraseSpace
+	hanging := indent
+	if len(clauses) > 1 {
+		hanging += phraseSpace
 	}
+	r.wrap(clauses[0], room, 0, hanging)
+	for _, c := range clauses[1:] {
+		r.wrap(c, room, indent, hanging)
+	}
+	r.wrap(after, room, 0, 0)
 	line, _ := r.call.MarshalJSON() // it cannot fail
 	r.Tooltip = clipTo(1000, printable(string(line)))
 }
 
-// In characters, as in page.css.
-const (
-	hangingIndent = 2
-	phraseSpace   = 2
-)
+// phraseSpace is in characters, as in page.html.
+const phraseSpace = 2
 
-func (r *row) wrap(c clause, room int, hanging bool) {
+// wrap adds a clause, whose further lines hang below its first.
+func (r *row) wrap(c clause, room, indent, hanging int) {
 	used := 0
 	for i, p := range c.phrases {
 		width := utf8.RuneCountInString(p.Text)
-		if i == 0 || used+width > room {
-			line := textLine{Hanging: hanging || i > 0}
-			if used = 0; line.Hanging {
-				used = hangingIndent
-			}
-			if i == 0 {
-				line.received = c.received
-			}
-			r.Lines = append(r.Lines, line)
+		if i == 0 {
+			r.Lines, used = append(r.Lines, textLine{Indent: indent, received: c.received}), indent
+		} else if used+width > room {
+			r.Lines, used = append(r.Lines, textLine{Indent: hanging}), hanging
 		}
 		last := &r.Lines[len(r.Lines)-1]
 		last.Phrases = append(last.Phrases, p)
 		used += width + phraseSpace
-	}
-}
-
-// drawArrows joins each send to the entry that names its message.
-func (c *chart) drawArrows() {
-	sends := map[history.MsgID]*row{}
-	for _, r := range c.Rows {
-		if r.call.Op == history.Send && r.call.Msg != 0 && r.call.Result == ofi.OK {
-			sends[r.call.Msg] = r
-		}
-	}
-	for _, to := range c.Rows {
-		for i, line := range to.Lines {
-			if from := sends[line.received]; from != nil {
-				c.Arrows = append(c.Arrows, route(from, to, to.middle(i)))
-			}
-		}
-	}
-}
-
-// route runs along the send's own row, which is empty, then down the gutter beside the receiver.
-func route(from, to *row, y int) arrow {
-	x0, y0 := from.X+from.Width, from.middle(0)
-	tip, direction := to.column.X-1, 1
-	if from.X >= to.X {
-		tip, direction = to.X+to.Width+1, -1
-	}
-	if from.X > to.X {
-		x0 = from.column.X
-	}
-	base, far := tip-direction*arrowLength, tip-direction*(gutter-2)
-	turn, bend := far, base
-	if from.X == to.X {
-		turn, bend = x0, far
-	}
-	return arrow{
-		Path:   fmt.Sprintf("M%d %dH%dC%d %d %d %d %d %d", x0, y0, turn, bend, y0, far, y, base, y),
-		Head:   fmt.Sprintf("M%d %dL%d %dV%dZ", tip, y, base, y-4, y+4),
-		Marked: from.Mark != "" && to.Mark != "",
 	}
 }
