@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"time"
 
@@ -25,7 +27,7 @@ type conformFlags struct {
 	provider, profile      string
 	workers                []string
 	waivers, replay, junit string
-	json                   bool
+	json, verbose          bool
 }
 
 func newConformCommand() *cobra.Command {
@@ -57,12 +59,13 @@ See docs/conformance.md, and docs/worker-protocol.md to write a worker.`,
 	flags.IntVar(&f.Jobs, "jobs", 4, "scenarios to run at once")
 	flags.DurationVar(&f.Settle, "settle", 2*time.Millisecond, "silence that counts as idle")
 	flags.DurationVar(&f.Confirm, "confirm", 2*time.Second, "silence needed before a finding may rest on an idle")
-	flags.DurationVar(&f.Watchdog, "watchdog", 5*time.Second, "time after which a call is a hang")
+	flags.DurationVar(&f.Watchdog, "watchdog", conform.DefaultWatchdog, "time after which a call is a hang")
 	flags.StringVar(&f.waivers, "waivers", "", "accept the findings listed in this `file`")
 	flags.StringVar(&f.replay, "replay", "", "run only the scenario of this finding's history `file`")
 	flags.StringVar(&f.Out, "out", "ofispec-findings", "save the findings' histories in this `directory`")
 	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `file`")
 	flags.BoolVar(&f.json, "json", false, "print the report as one JSON object")
+	flags.BoolVar(&f.verbose, "verbose", false, "log each scenario to standard error")
 	cmd.MarkFlagsOneRequired("provider", "worker")
 	cmd.MarkFlagsMutuallyExclusive("provider", "worker")
 	for _, planning := range []string{"seed", "runs", "shard"} {
@@ -77,6 +80,9 @@ func (f *conformFlags) run(cmd *cobra.Command) (err error) {
 	}
 	f.Command = f.replayCommand(cmd)
 	progress := progressTo(cmd)
+	if f.verbose {
+		progress, f.Log = io.Discard, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	}
 	f.Progress = func(p conform.Progress) {
 		fmt.Fprintf(progress, "\rtried %d of %d scenarios, %d findings\x1b[K", p.Tried, p.Planned, p.Findings)
 	}

@@ -26,6 +26,7 @@ func conformOn(t *testing.T, script string) *conform.Report {
 	defer target.Close()
 	report, err := conform.Run(t.Context(), target, conform.Options{Seed: 1, Runs: 20, Jobs: 2, Out: t.TempDir()})
 	require.NoError(t, err)
+	require.NoError(t, report.WriteText(t.Output()))
 	return report
 }
 

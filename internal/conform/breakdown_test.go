@@ -86,7 +86,7 @@ func (e *slowEndpoint) Recv(buf []byte, opts ofi.Recv) error {
 
 func (e *slowEndpoint) Poll(entries []ofi.Entry) (int, error) {
 	if time.Now().Before(e.wakes) {
-		return 0, nil
+		entries = entries[:0]
 	}
 	return e.Endpoint.Poll(entries)
 }

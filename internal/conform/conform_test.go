@@ -20,6 +20,7 @@ import (
 	"github.com/ofispec/ofispec/internal/worker"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // simulator returns the libfabric simulator with the named faults.
@@ -39,6 +40,7 @@ func mustRun(t *testing.T, target *scenario.Target, opts Options) *Report {
 	opts.Out, opts.Jobs = filepath.Join(t.TempDir(), "it's here"), 2
 	report, err := Run(t.Context(), target, opts)
 	require.NoError(t, err)
+	require.NoError(t, report.WriteText(t.Output()))
 	return report
 }
 
@@ -159,7 +161,7 @@ func TestReportFormats(t *testing.T) {
 		Provider: hostile, Profile: history.Libfabric, Verdict: linearizability.Violation,
 		Rules: []Row{{"once", Held, 3, true}, {"peek", NotTested, 0, true}, {"release", Broken, 0, true}, {"hang", Waived, 0, false}},
 		Findings: []*Finding{
-			{Rule: "release", When: []Trait{TraitMulti, TraitCancel}, ManPage: "fi_cq(3)", Implied: true},
+			{Rule: "release", Blame: refmodel.BlameProvider, When: []Trait{TraitMulti, TraitCancel}, ManPage: "fi_cq(3)", Implied: true},
 			{Rule: "hang", Waived: true, Stderr: hostile},
 		},
 	}

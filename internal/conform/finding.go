@@ -9,7 +9,6 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -25,6 +24,8 @@ type Finding struct {
 
 	WaiverReason string  `json:"waiver_reason,omitempty"`
 	When         []Trait `json:"when"`
+	// After lists what went wrong earlier in the history. The finding may be a consequence of that.
+	After []string `json:"after,omitempty"`
 	// ManPage is the section that states the rule, or that implies it.
 	ManPage string `json:"man_page,omitempty"`
 	Implied bool   `json:"implied,omitempty"`
@@ -38,24 +39,12 @@ type Finding struct {
 	Replay string `json:"replay"`
 }
 
-// name is unique within a report, and safe in a file's name.
-func (f *Finding) name() string {
-	name := f.Rule
-	for _, trait := range f.When {
-		name += "_" + string(trait)
-	}
-	return name
-}
-
-// record saves the outcome's history and adds its finding, unless there is one by that name.
+// record saves the outcome's history and adds its finding.
 func (r *run) record(outcome *scenario.Outcome, symptom scenario.Symptom, filePrefix string) error {
 	f := newFinding(outcome, symptom, r.Profile)
-	if r.explained(symptom, f.When) {
-		return nil
-	}
 	command := r.Command
 	if f.Calls > 0 {
-		f.File = filepath.Join(r.Out, filePrefix+f.name()+".jsonl")
+		f.File = r.claimFile(filePrefix + f.name())
 		if err := outcome.Save(f.File); err != nil {
 			return fmt.Errorf("saving the finding %q: %w", f.Message, err)
 		}
@@ -67,38 +56,37 @@ func (r *run) record(outcome *scenario.Outcome, symptom scenario.Symptom, filePr
 }
 
 func newFinding(o *scenario.Outcome, symptom scenario.Symptom, profile history.ProfileName) *Finding {
+	breach := breachOf(o, symptom)
 	f := &Finding{
-		Rule: symptom.String(), Blame: refmodel.BlameProvider, Lines: []int{},
-		When: traitsOf(leadUp(o, symptom)), Scenario: o.Scenario.Name, Calls: len(o.History.Calls),
+		Rule: symptom.String(), Blame: refmodel.BlameProvider, Lines: breach.Lines, Message: breach.Message,
+		When: traitsOf(leadUp(o, symptom)), After: earlierSymptoms(o, symptom),
+		Scenario: o.Scenario.Name, Calls: len(o.History.Calls),
 	}
 	if symptom.Failure != 0 {
-		f.Message, f.Stderr = o.Failure.Detail, o.Failure.Stderr
-		for _, call := range o.History.Calls {
-			if call.Unreturned {
-				f.Lines = append(f.Lines, call.Line)
-			}
-		}
+		f.Stderr = o.Failure.Stderr
 		return f
 	}
-	breach := firstBreach(o, symptom.Rule)
-	f.Blame, f.Lines, f.Message = symptom.Rule.Blame(), breach.Lines, breach.Message
-	if profile == history.Libfabric {
+	if f.Blame = symptom.Rule.Blame(); profile == history.Libfabric {
 		f.ManPage, f.Implied = symptom.Rule.ManPage(), symptom.Rule.Implied()
 	}
 	return f
 }
 
-func firstBreach(o *scenario.Outcome, rule refmodel.Rule) linearizability.Finding {
-	return o.Result.Findings[slices.IndexFunc(o.Result.Findings, func(f linearizability.Finding) bool {
-		return f.Rule == rule && !f.Waived
-	})]
+// name is safe in a file's name.
+func (f *Finding) name() string {
+	name := f.Rule
+	for _, trait := range f.When {
+		name += "_" + string(trait)
+	}
+	return name
 }
 
-// leadUp returns the calls that can have led to the symptom.
-func leadUp(o *scenario.Outcome, symptom scenario.Symptom) []history.Call {
-	return slices.DeleteFunc(slices.Clone(o.History.Calls), func(call history.Call) bool {
-		// A crash with a note records a breakdown, and was not the scenario's doing.
-		return call.Op == history.Crash && call.Note != "" ||
-			symptom.Failure == 0 && !o.History.Timed && call.Line > firstBreach(o, symptom.Rule).Line
-	})
+// claimFile returns a path in the output directory that this run has not used.
+func (r *run) claimFile(name string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.files[name]++; r.files[name] > 1 {
+		name = fmt.Sprintf("%s_%d", name, r.files[name])
+	}
+	return filepath.Join(r.Out, name+".jsonl")
 }

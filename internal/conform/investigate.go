@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/worker"
 )
 
 // shrinkBudget is the time for one finding. What is smallest by then is reported.
@@ -25,17 +24,12 @@ type suspect struct {
 	examined  []scenario.Symptom
 }
 
-func newSuspect(o *scenario.Outcome) *suspect {
-	hung := o.Failure != nil && o.Failure.Kind == worker.Hang
-	// Evidence that owes nothing to a clock is kept, since a race may not come again.
-	return &suspect{outcome: o, confirmed: !hung && !o.Tentative()}
-}
-
 // A lead is one symptom of a suspect.
 type lead struct {
 	*suspect
-	traits []Trait
-	calls  int
+	signature
+	// earlier counts the symptoms that came before it, and calls the calls.
+	earlier, calls int
 }
 
 // investigate turns suspects into findings. Running one again can bring out a
@@ -44,8 +38,8 @@ func (r *run) investigate(ctx context.Context, suspects []*suspect) error {
 	for leads := newLeads(suspects); len(leads) > 0; leads = newLeads(suspects) {
 		var group errgroup.Group
 		group.SetLimit(r.Jobs)
-		for symptom, same := range leads {
-			group.Go(func() error { return r.follow(ctx, symptom, same) })
+		for _, same := range leads {
+			group.Go(func() error { return r.follow(ctx, same) })
 		}
 		if err := group.Wait(); err != nil {
 			return err
@@ -58,50 +52,71 @@ func (r *run) investigate(ctx context.Context, suspects []*suspect) error {
 func newLeads(suspects []*suspect) map[scenario.Symptom][]lead {
 	leads := map[scenario.Symptom][]lead{}
 	for _, s := range suspects {
-		for _, symptom := range s.outcome.Symptoms() {
+		for i, symptom := range s.outcome.Symptoms() {
 			if !slices.Contains(s.examined, symptom) {
 				s.examined = append(s.examined, symptom)
-				calls := leadUp(s.outcome, symptom)
-				leads[symptom] = append(leads[symptom], lead{s, traitsOf(calls), len(calls)})
+				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), i, len(leadUp(s.outcome, symptom))})
 			}
 		}
 	}
 	for _, same := range leads {
 		slices.SortStableFunc(same, func(a, b lead) int {
-			return cmp.Or(cmp.Compare(len(a.traits), len(b.traits)), cmp.Compare(a.calls, b.calls))
+			return cmp.Or(cmp.Compare(min(a.earlier, 1), min(b.earlier, 1)), cmp.Compare(len(a.traits), len(b.traits)), cmp.Compare(a.calls, b.calls))
 		})
 	}
 	return leads
 }
 
-func (r *run) follow(ctx context.Context, symptom scenario.Symptom, leads []lead) error {
-	for _, lead := range leads {
-		if r.explained(symptom, lead.traits) {
+// follow makes a finding of each lead that no earlier one explains.
+func (r *run) follow(ctx context.Context, leads []lead) error {
+	confirmedUpTo := 0
+	for i, lead := range leads {
+		if r.explained(lead.signature) {
 			continue
 		}
 		outcome, ok := r.confirm(ctx, lead.suspect)
-		if !ok || !slices.Contains(outcome.Symptoms(), symptom) {
+		if !ok || !slices.Contains(outcome.Symptoms(), lead.symptom) {
+			// False alarms come in crowds, from a slow machine or a slow connection.
+			if i >= confirmedUpTo {
+				next := min(i+1+r.Jobs, len(leads))
+				r.confirmAll(ctx, leads[i+1:next])
+				confirmedUpTo = next - 1
+			}
 			continue
 		}
 		if ctx.Err() == nil {
+			began := time.Now()
 			limited, cancel := context.WithTimeout(ctx, shrinkBudget)
-			outcome = r.runner.Shrink(limited, outcome, symptom)
+			outcome = r.runner.Shrink(limited, outcome, lead.symptom)
 			cancel()
+			r.log("shrunk for "+lead.symptom.String(), outcome, began)
 		}
-		if err := r.record(outcome, symptom, ""); err != nil {
-			return err
+		shrunk := signatureOf(outcome, lead.symptom)
+		if !r.explained(shrunk) {
+			if err := r.record(outcome, lead.symptom, ""); err != nil {
+				return err
+			}
 		}
+		// If shrinking changed the wording, this lead's like would end the same way.
+		r.update(func() { r.known = append(r.known, shrunk, signature{lead.symptom, lead.wording, shrunk.traits}) })
 	}
 	return nil
 }
 
-// explained reports whether a history with these traits could be one more case of a finding.
-func (r *run) explained(symptom scenario.Symptom, traits []Trait) bool {
+func (r *run) explained(s signature) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.report.Findings, func(f *Finding) bool {
-		return f.Rule == symptom.String() && hasAll(traits, f.When)
-	})
+	return slices.ContainsFunc(r.known, func(known signature) bool { return known.explains(s) })
+}
+
+func (r *run) confirmAll(ctx context.Context, leads []lead) {
+	var running sync.WaitGroup
+	for _, lead := range leads {
+		if !r.explained(lead.signature) {
+			running.Go(func() { r.confirm(ctx, lead.suspect) })
+		}
+	}
+	running.Wait()
 }
 
 // confirm returns an outcome that a slow machine cannot have caused.
@@ -109,7 +124,7 @@ func (r *run) confirm(ctx context.Context, s *suspect) (_ *scenario.Outcome, ok 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.confirmed && !r.stopped(ctx) {
-		outcome, err := r.runner.Run(ctx, s.outcome.Scenario)
+		outcome, err := r.logged(ctx, "ran again", r.runner.Run, s.outcome.Scenario)
 		if err != nil {
 			r.abort(ctx, err)
 			return nil, false

@@ -5,18 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/scenario"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-// Options describe a run. A zero duration is the scenario runner's default.
+// Options describe a run. A zero duration stands for a default.
 type Options struct {
 	// Profile is the one to judge by. The default is the one that the provider declares.
 	Profile history.ProfileName
@@ -34,16 +33,19 @@ type Options struct {
 	Command []string
 	// Progress, if set, hears of each step, from one goroutine at a time.
 	Progress func(Progress)
+	// Log, if set, gets a record for each scenario that is tried, confirmed or shrunk.
+	Log *slog.Logger
 }
 
 // Progress is how far a run has come.
 type Progress struct{ Tried, Planned, Findings int }
 
+// DefaultWatchdog is the time after which a call is a hang.
+const DefaultWatchdog = 5 * time.Second
+
 const (
 	// batchSize bounds the suspects that are held in memory.
 	batchSize = 2000
-	// surveyWatchdog is enough to make a call a suspect. Only the full watchdog makes it a hang.
-	surveyWatchdog = 500 * time.Millisecond
 	// maxAborted ends a run whose workers cannot even be set up.
 	maxAborted = 20
 )
@@ -53,16 +55,25 @@ type run struct {
 	Options
 	runner scenario.Runner
 
-	mu       sync.Mutex
-	report   Report
-	held     scenario.Coverage
+	mu     sync.Mutex
+	report Report
+	held   scenario.Coverage
+	known  []signature    // of the faults that have a finding
+	files  map[string]int // how often each name was claimed
+	// patience is the survey's watchdog, and hangs has the wording of those that were real.
+	patience time.Duration
+	hangs    map[string]bool
 	tried    int
-	setUpErr error // of the first scenario that was aborted
+	// The first scenario that was aborted, and the first that was undecided.
+	setUpErr  error
+	undecided *scenario.Outcome
 }
 
 func newRun(target *scenario.Target, opts Options, planned int) *run {
 	hello := target.Hello()
 	opts.Profile, opts.Jobs = cmp.Or(opts.Profile, hello.Profile), max(opts.Jobs, 1)
+	opts.Watchdog = cmp.Or(opts.Watchdog, DefaultWatchdog)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	return &run{
 		Options: opts,
 		runner: scenario.Runner{
@@ -72,7 +83,8 @@ func newRun(target *scenario.Target, opts Options, planned int) *run {
 			Provider: cmp.Or(hello.Name, "a worker with no name"), Profile: opts.Profile,
 			Findings: []*Finding{}, Scenarios: Tally{Planned: planned},
 		},
-		held: scenario.Coverage{},
+		held: scenario.Coverage{}, files: map[string]int{},
+		patience: min(firstPatience, opts.Watchdog), hangs: map[string]bool{},
 	}
 }
 
@@ -90,31 +102,6 @@ func Run(ctx context.Context, target *scenario.Target, opts Options) (*Report, e
 		}
 	}
 	return r.finish(ctx)
-}
-
-// survey tries a range of the plan, and returns the runs that looked wrong.
-func (r *run) survey(ctx context.Context, plan plan, from, to int) []*suspect {
-	hasty := r.runner
-	hasty.Watchdog = min(cmp.Or(hasty.Watchdog, surveyWatchdog), surveyWatchdog)
-	suspects := make([]*suspect, to-from)
-	var group errgroup.Group
-	group.SetLimit(r.Jobs)
-	for i := from; i < to && !r.stopped(ctx); i++ {
-		group.Go(func() error {
-			switch outcome, err := hasty.Try(ctx, plan.at(i)); {
-			case err != nil:
-				r.abort(ctx, err)
-			case len(outcome.Symptoms()) > 0:
-				suspects[i-from] = newSuspect(outcome)
-			default:
-				r.count(outcome)
-			}
-			r.update(func() { r.tried++ })
-			return nil
-		})
-	}
-	_ = group.Wait() // the group only bounds the goroutines
-	return slices.DeleteFunc(suspects, func(s *suspect) bool { return s == nil })
 }
 
 // replayAttempts allows for a finding that depends on a race.
@@ -144,6 +131,23 @@ func Replay(ctx context.Context, target *scenario.Target, path string, opts Opti
 	return r.finish(ctx)
 }
 
+// logged plays the scenario in one of the runner's ways.
+func (r *run) logged(ctx context.Context, step string,
+	play func(context.Context, scenario.Scenario) (*scenario.Outcome, error), s scenario.Scenario,
+) (*scenario.Outcome, error) {
+	began := time.Now()
+	outcome, err := play(ctx, s)
+	r.log(step, outcome, began)
+	return outcome, err
+}
+
+func (r *run) log(step string, o *scenario.Outcome, began time.Time) {
+	if o != nil {
+		r.Log.Info(step, "scenario", o.Scenario.Name, "calls", len(o.History.Calls), "symptoms", o.Symptoms(),
+			"took", time.Since(began).Round(time.Millisecond))
+	}
+}
+
 // update changes the run's state, and tells of it.
 func (r *run) update(change func()) {
 	r.mu.Lock()
@@ -167,6 +171,7 @@ func (r *run) count(outcome *scenario.Outcome) {
 			r.held.Add(outcome.History)
 		default:
 			n.Undecided++
+			r.undecided = cmp.Or(r.undecided, outcome)
 		}
 	})
 }
@@ -174,6 +179,7 @@ func (r *run) count(outcome *scenario.Outcome) {
 // abort notes a scenario that could not be set up or ended.
 func (r *run) abort(ctx context.Context, err error) {
 	if ctx.Err() == nil {
+		r.Log.Warn("aborted", "error", err)
 		r.update(func() {
 			r.report.Scenarios.Aborted++
 			r.setUpErr = cmp.Or(r.setUpErr, err)
@@ -197,9 +203,13 @@ func (r *run) finish(ctx context.Context) (*Report, error) {
 	case n.Aborted > 0:
 		report.Reason = fmt.Sprintf("not every scenario could run; the first was %v", r.setUpErr)
 	case n.Undecided > 0:
-		report.Reason = "the checker could not decide every history"
+		file := r.claimFile("undecided")
+		if err := r.undecided.Save(file); err != nil {
+			return nil, err
+		}
+		report.Reason = fmt.Sprintf("the checker could not decide every history; the first is %s: %s", file, r.undecided.Result.Reason)
 	}
-	slices.SortFunc(report.Findings, func(a, b *Finding) int { return cmp.Compare(a.name(), b.name()) })
+	slices.SortStableFunc(report.Findings, func(a, b *Finding) int { return cmp.Compare(a.name(), b.name()) })
 	report.waive(r.Waivers)
 	report.Rules = rows(r.Profile, r.held, report.Findings)
 	report.Verdict = report.verdict()

@@ -73,6 +73,9 @@ func with(traits []Trait) string {
 
 func (f *Finding) details() []string {
 	lines := []string{f.Message}
+	if len(f.After) > 0 {
+		lines = append(lines, "after:    "+strings.Join(f.After, ", ")+", of which this may be a consequence")
+	}
 	if f.Implied {
 		lines = append(lines, "man page: only implied by "+f.ManPage)
 	} else if f.ManPage != "" {

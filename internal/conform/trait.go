@@ -41,11 +41,14 @@ func traitsOf(calls []history.Call) []Trait {
 	for _, call := range calls {
 		has[traitOfOp[call.Op]] = true
 		has[TraitMulti] = has[TraitMulti] || call.Multi
+		for _, entry := range call.Entries {
+			has[TraitTruncation] = has[TraitTruncation] || entry.Err == ofi.ErrTruncated
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(allTraits), func(t Trait) bool { return !has[t] })
 }
 
-// mayTruncate looks at the posts and not the entries, since a provider that
+// mayTruncate looks at the posts, since a provider that
 // hangs or overruns the buffer reports no truncation.
 func mayTruncate(calls []history.Call) bool {
 	for _, recv := range calls {

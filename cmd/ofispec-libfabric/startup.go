@@ -3,6 +3,7 @@
 package main
 
 /*
+#include <malloc.h>
 #include <signal.h>
 
 // Libraries that libfabric links (PSM's) catch fatal signals as they load, and
@@ -14,6 +15,16 @@ __attribute__((constructor)) static void restore_fatal_signals(void)
 
 	for (unsigned i = 0; i < sizeof fatal / sizeof *fatal; i++)
 		signal(fatal[i], SIG_DFL);
+}
+
+// Each scenario opens a new endpoint, and ofi_rxm fills 64 MiB of buffers for
+// one. To fault those pages in again each time would be most of a run's cost.
+__attribute__((constructor)) static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
 }
 */
 import "C"
