@@ -18,11 +18,19 @@ import (
 // hangs or panics, or if no message ever gets through.
 func Run(t testing.TB, provider ofi.Provider, options ...Option) {
 	t.Helper()
+	RunEach(t, func(uint64) ofi.Provider { return provider }, options...)
+}
+
+// RunEach is [Run] with a new provider for each scenario, made from that
+// scenario's seed. Use it for one that makes seeded choices or never forgets an
+// endpoint, as anything built on package sim does.
+func RunEach(t testing.TB, newProvider func(seed uint64) ofi.Provider, options ...Option) {
+	t.Helper()
 	c, err := configure(options...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.runner.Target, err = c.target(t, provider); err != nil {
+	if c.runner.Target, err = c.target(t, newProvider); err != nil {
 		t.Fatal(err)
 	}
 	defer c.runner.Target.Close()
@@ -30,7 +38,7 @@ func Run(t testing.TB, provider ofi.Provider, options ...Option) {
 	c.run(t)
 }
 
-func (c config) target(t testing.TB, provider ofi.Provider) (*scenario.Target, error) {
+func (c config) target(t testing.TB, newProvider func(uint64) ofi.Provider) (*scenario.Target, error) {
 	if c.processes && os.Getenv(workerVariable) == "" {
 		self, err := os.Executable()
 		if err != nil {
@@ -39,9 +47,10 @@ func (c config) target(t testing.TB, provider ofi.Provider) (*scenario.Target, e
 		argv := []string{self, "-test.run=" + runPattern(t), "-test.timeout=0"}
 		return scenario.Processes(t.Context(), worker.Command{Argv: argv, Env: []string{workerVariable + "=1"}})
 	}
+	provider := newProvider(c.seed)
 	hello, err := c.probe(provider)
 	if !c.processes {
-		return scenario.InProcess(hello, func(uint64) scenario.Local { return scenario.LocalOf(provider) }), err
+		return scenario.InProcess(hello, func(seed uint64) scenario.Local { return scenario.LocalOf(newProvider(seed)) }), err
 	}
 	if err == nil {
 		err = worker.Serve(context.Background(), provider, hello, os.Stdin, os.Stdout)

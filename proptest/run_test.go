@@ -3,6 +3,7 @@ package proptest_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -31,10 +32,10 @@ func (s *spy) Log(args ...any)                   { fmt.Fprintln(&s.output, args.
 func (s *spy) Fatal(args ...any)                 { s.Log(args...); s.failed = true; runtime.Goexit() }
 func (s *spy) Fatalf(format string, args ...any) { s.Fatal(fmt.Sprintf(format, args...)) }
 
-func spyOn(t *testing.T, provider ofi.Provider, options ...proptest.Option) (output string, failed bool) {
+func spyOn(t *testing.T, newProvider func(uint64) ofi.Provider, options ...proptest.Option) (output string, failed bool) {
 	s := &spy{TB: t}
 	var test sync.WaitGroup
-	test.Go(func() { proptest.Run(s, provider, options...) })
+	test.Go(func() { proptest.RunEach(s, newProvider, options...) })
 	test.Wait()
 	return s.output.String(), s.failed
 }
@@ -45,8 +46,8 @@ type wrapped struct {
 	wrap func(ofi.Endpoint) ofi.Endpoint
 }
 
-func wrap(f func(ofi.Endpoint) ofi.Endpoint) wrapped {
-	return wrapped{sim.New(refmodel.Strict(), 1), f}
+func wrap(f func(ofi.Endpoint) ofi.Endpoint) func(uint64) ofi.Provider {
+	return func(seed uint64) ofi.Provider { return wrapped{sim.New(refmodel.Strict(), seed), f} }
 }
 
 func (w wrapped) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
@@ -88,21 +89,21 @@ func (n noOverflow) Poll(entries []ofi.Entry) (int, error) {
 
 func TestAFailureIsSavedWithItsReplayCommand(t *testing.T) {
 	t.Chdir(t.TempDir())
-	faulty := func() wrapped { return wrap(func(ep ofi.Endpoint) ofi.Endpoint { return noOverflow{ep} }) }
-	output, failed := spyOn(t, faulty())
+	faulty := wrap(func(ep ofi.Endpoint) ofi.Endpoint { return noOverflow{ep} })
+	output, failed := spyOn(t, faulty)
 	require.True(t, failed)
 	assert.Contains(t, output, "error-details: ")
 	command := regexp.MustCompile(`OFISPEC_REPLAY=(\S+) go test -count=1 -run '\^` + t.Name() + `\$'`).FindStringSubmatch(output)
 	require.NotNil(t, command, output)
 
 	t.Setenv("OFISPEC_REPLAY", command[1])
-	output, failed = spyOn(t, faulty())
+	output, failed = spyOn(t, faulty)
 	assert.True(t, failed)
 	assert.Contains(t, output, "error-details: ")
 
-	output, failed = spyOn(t, faulty(), proptest.Waive(refmodel.ErrorDetails))
+	output, failed = spyOn(t, faulty, proptest.Waive(refmodel.ErrorDetails))
 	assert.False(t, failed, output)
-	output, failed = spyOn(t, sim.New(refmodel.Strict(), 1))
+	output, failed = spyOn(t, wrap(func(ep ofi.Endpoint) ofi.Endpoint { return ep }))
 	assert.False(t, failed, output)
 }
 
@@ -117,17 +118,26 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	assert.Contains(t, output, `OFISPEC_RUNS="many"`)
 }
 
-func TestAcrossProcesses(t *testing.T) {
+func transport(t *testing.T) ofi.Provider {
 	if runtime.GOOS != "linux" {
 		t.Skip("the transport runs only on Linux")
 	}
-	if os.Getenv("TRANSPORT_DIR") == "" {
-		t.Setenv("TRANSPORT_DIR", t.TempDir())
+	if os.Getenv("TRANSPORT_DIR") == "" { // a worker inherits it
+		t.Setenv("TRANSPORT_DIR", filepath.Join(t.TempDir(), "segments"))
 	}
 	provider, err := impl.New(impl.Options{Dir: os.Getenv("TRANSPORT_DIR"), SendTimeout: 20 * time.Millisecond})
 	require.NoError(t, err)
-	output, failed := spyOn(t, provider, proptest.AcrossProcesses(), proptest.Runs(10))
+	return provider
+}
+
+// With no pipe in the way, threads overlap more, and the race detector sees both sides.
+func TestInOneProcess(t *testing.T) { proptest.Run(t, transport(t), proptest.Runs(100)) }
+
+func TestAcrossProcesses(t *testing.T) {
+	t.Setenv("OFISPEC_REPLAY", filepath.Join("testdata", "kill-and-recover.jsonl"))
+	provider := transport(t)
+	output, failed := spyOn(t, func(uint64) ofi.Provider { return provider }, proptest.AcrossProcesses())
 	require.False(t, failed, output)
-	assert.Regexp(t, `peer-gone +tested`, output)
+	assert.Contains(t, output, "50 kills")
 	assert.Regexp(t, `persistence +tested`, output)
 }

@@ -13,7 +13,8 @@ import (
 
 const (
 	pollBatch = 16
-	pollPause = 200 * time.Microsecond
+	// longestPause is the most time between two rounds of polls.
+	longestPause = 2 * time.Millisecond
 	// bytesPerPoll is the least that one round of polls is trusted to move. A
 	// large message shows nothing until it is all there.
 	bytesPerPoll = 32 << 10
@@ -105,7 +106,7 @@ func (s *session) awaitMovement(quiet time.Duration, endpoints ...*endpoint) boo
 			return false
 		case round >= busyRounds:
 			runtime.Gosched() // a sleeper in this process may be runnable, and queued behind busier goroutines
-			time.Sleep(max(pollPause, min(time.Since(began)/8, 2*time.Millisecond)))
+			time.Sleep(min(quiet/3, longestPause))
 		}
 	}
 	return false

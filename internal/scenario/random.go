@@ -42,7 +42,25 @@ func Generate(hello worker.Hello, source Source) Scenario {
 		}
 	}
 	s.Steps = append(s.Steps, drain())
+	if g.chance(30) || g.persistent > 0 {
+		s.Steps = append(s.Steps, g.epilogue()...)
+	}
 	return s
+}
+
+// epilogue asks the questions whose answers are fixed only after an idle.
+func (g *generator) epilogue() []Step {
+	g.late = true
+	list := steps(idle())
+	for range 1 + g.IntN(4) {
+		if step := pick(g, credits(g.anyone()), g.wait(), g.filtered(peek(g.receiver())), g.ending()); g.hello.Supports(step.Request) {
+			list = append(list, step)
+		}
+	}
+	if g.uses(worker.FeaturePersistent, g.persistent) {
+		list = append(list, crash(g.favourite))
+	}
+	return append(list, drain())
 }
 
 type generator struct {
@@ -104,6 +122,9 @@ func (g *generator) drawHabits() {
 	g.reuse, g.threads, g.idles = g.sometimes(4, 40), g.sometimes(3, 25), g.sometimes(2, 8)
 	for range 1 + g.IntN(3) {
 		g.levels = append(g.levels, pick(g, allLevels...))
+	}
+	if g.persistent > 0 {
+		g.levels = append(g.levels, ofi.LevelPersistent)
 	}
 	rungs := ladder(g.hello)
 	for range 1 + g.IntN(4) {

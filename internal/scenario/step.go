@@ -97,7 +97,7 @@ func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 		s.call(ep, req, always)
 	}()
 	peers := slices.DeleteFunc(slices.Clone(s.endpoints), func(peer *endpoint) bool { return peer == ep })
-	for pause := s.Settle; ; pause = pollPause {
+	for pause := s.Settle; ; pause = longestPause / 8 {
 		select {
 		case <-done:
 			return

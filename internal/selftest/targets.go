@@ -4,6 +4,7 @@ package selftest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -58,15 +59,12 @@ func ServeIfWorker() {
 // endpoint, in a directory that Close removes. Endpoints take the two
 // multi-receive policies in turn.
 func Transport(ctx context.Context) (*scenario.Target, error) {
-	if _, err := impl.New(impl.Options{}); err != nil {
-		return nil, err
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("/dev/shm", "ofispec-test-")
-	if err != nil {
+	dir := "/dev/shm/ofispec-test-" + rand.Text()
+	if _, err := impl.New(impl.Options{Dir: dir}); err != nil { // makes it, or says why the transport cannot run here
 		return nil, err
 	}
 	target, err := scenario.Processes(ctx,

@@ -3,12 +3,12 @@ package selftest
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/scenario"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // Options bounds a run of [Verify]. It needs a Budget or a number of Runs.
@@ -42,7 +42,7 @@ func Verify(ctx context.Context, opts Options) (summary Summary, err error) {
 		return summary, errors.New("a time budget or a number of runs is needed")
 	}
 	target, err := Transport(ctx)
-	if err != nil && runtime.GOOS != "linux" {
+	if errors.Is(err, ofi.ErrUnsupported) {
 		summary.Fallback = err.Error()
 		target, err = Simulator(history.Strict)
 	}
