@@ -67,6 +67,7 @@ application, 4 unknown or incomplete.`,
 		newConformCommand(),
 		newExploreCommand(),
 		newRulesCommand(),
+		newTLCCommand(),
 	)
 	return root
 }

@@ -96,6 +96,8 @@ func (s *search[S, A]) hash(key []byte) (shard uint8, hash uint32) {
 }
 
 func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
+	var collector pacer
+	defer collector.restore()
 	reported := time.Now()
 	for next, levelEnd := 0, 1; next < s.parents.len; {
 		if next == levelEnd {
@@ -125,8 +127,11 @@ func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
 			s.number(&chunks[i])
 		}
 		next = end
-		if s.opts.Progress != nil && time.Since(reported) >= progressPeriod {
-			s.opts.Progress(s.stats())
+		if time.Since(reported) >= progressPeriod {
+			collector.follow(s.stats().Bytes)
+			if s.opts.Progress != nil {
+				s.opts.Progress(s.stats())
+			}
 			reported = time.Now()
 		}
 	}

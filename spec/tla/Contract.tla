@@ -45,13 +45,12 @@ Effect(e, i, c) ==
 
 Refused(e, c) ==
   IF c.op = "peek" /\ c.result = "again" THEN PeekMisses(e, c)
-  ELSE /\ c.op = "connect" \/ (c.result = "unsupported" /\ ~Strict) \/ c.result \in Refusals(e, c)
-       /\ UNCHANGED world
+  ELSE Holds(MayRefuse(e, c)) /\ UNCHANGED world
 
 (* call-result: strict says `closed`; libfabric just may not do anything.  *)
 AfterClose(c) ==
   IF Strict THEN c.result = "closed"
-  ELSE c.result = "ok" => c.op \notin {"send", "recv", "entry", "event", "peek"}
+  ELSE c.result = "ok" => c.op \notin {"send", "recv", "entry", "event"}
 
 (* Calls[i] happens, with its recorded result.                             *)
 Call(i) ==

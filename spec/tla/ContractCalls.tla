@@ -1,7 +1,7 @@
 --------------------------- MODULE ContractCalls ---------------------------
 (***************************************************************************)
 (* The calls other than reads, made by a live endpoint e.  Each action is  *)
-(* the call c = Calls[i] taking effect; Refusals says when one may not.    *)
+(* the call c = Calls[i] taking effect; MayRefuse says when it need not.   *)
 (***************************************************************************)
 EXTENDS ContractQueues
 
@@ -11,7 +11,7 @@ Target(e, c) == IF c.to = Nobody THEN ep[e].peer ELSE c.to
 (* credit-promise: what is promised for a target is the better of the      *)
 (* promise for it and the promise for any.                                 *)
 (***************************************************************************)
-Asked(e, c)     == IF Connected(e) THEN Nobody ELSE c.to
+Asked(e, c)     == IF c.op = "send" THEN Target(e, c) ELSE c.to
 Promised(e, c)  == Larger(ep[e].tx[Nobody], ep[e].tx[Asked(e, c)])
 UseOne(promise) == Larger(Zero, promise (-) One)
 Count(field)    == IF field = Absent THEN Zero ELSE field
@@ -21,8 +21,8 @@ Promise(e, c) ==
   /\ UNCHANGED <<msg, rcv, misuse>>
 
 Credits(e, c) ==
-  /\ Strict => /\ c.tx # Absent => Promised(e, c) \preceq c.tx
-               /\ c.rx # Absent => ep[e].rx \preceq c.rx
+  /\ Strict /\ ~Broken(e) => /\ c.tx # Absent => Promised(e, c) \preceq c.tx
+                             /\ c.rx # Absent => ep[e].rx \preceq c.rx
   /\ Promise(e, c)
 
 (* wake: a strict wait gives up only on credits that are not promised.     *)
@@ -110,8 +110,8 @@ Commit(e, c) ==
     msg' = [msg EXCEPT ![m] = Reach(@, Committed)] /\ UNCHANGED <<ep, rcv, misuse>>
 
 Finish(e) ==
-  /\ Strict /\ Connected(e)
-  /\ ep' = [ep EXCEPT ![e].finished = TRUE]
+  /\ Connected(e)
+  /\ ep' = [ep EXCEPT ![e].finished = Strict]
   /\ UNCHANGED <<msg, rcv, misuse>>
 
 -----------------------------------------------------------------------------
@@ -168,38 +168,59 @@ Close(e, c) ==
 (***************************************************************************)
 (* call-result: the results with which a call may decline to do anything.  *)
 (***************************************************************************)
-TooLong(e, c) == ep[e].life # "unopened" /\ Config(e).maxLen # Zero /\ Config(e).maxLen \prec c.len
+Opened(e)     == ep[e].life # "unopened"
+TooLong(e, c) == Config(e).maxLen # Zero /\ Config(e).maxLen \prec c.len
 
 Crowded(e) ==
-  /\ ep[e].life # "unopened" /\ Config(e).maxPeers # Zero
-  /\ Config(e).maxPeers \prec Size(Cardinality({p \in Endpoints \ {e} : ep[p].life # "unopened"}))
+  /\ Config(e).maxPeers # Zero
+  /\ Config(e).maxPeers \prec Size(Cardinality({p \in Endpoints \ {e} : Opened(p)}))
 
-SendRefusals(e, c) ==
-  LET to == Target(e, c) IN
-  IF to = Nobody \/ (IF Connected(e) THEN to # ep[e].peer ELSE ep[to].life # "unopened" /\ Connected(to))
-  THEN {"invalid", "peer_gone"}
-  ELSE When(Promised(e, c) = Zero, {"again"}) \cup When(~Live(to), {"peer_gone"})
-         \cup When(\/ Senseless(e, c) \/ (c.inject /\ Config(e).injectSize \prec c.len)
-                   \/ TooLong(e, c) \/ TooLong(to, c) \/ Crowded(e) \/ Crowded(to)
-                   \/ ep[to].life = "unopened", {"invalid"})
+Unreachable(e, peer) ==
+  /\ peer # Nobody
+  /\ \/ ~Opened(peer) \/ Crowded(e)
+     \/ IF Connected(e) THEN peer # ep[e].peer ELSE Connected(peer)
 
-Refusals(e, c) ==
-  LET broken == When(Broken(e), {"closed", "peer_gone"})
-      absent == When(c.to # Nobody /\ ~Live(c.to), {"peer_gone"})
-      usual  == CASE c.op = "send" -> broken \cup SendRefusals(e, c)
-                  [] c.op = "recv" -> broken \cup When(ep[e].rx = Zero, {"again"})
-                                             \cup When(TooLong(e, c), {"invalid"})
-                  [] c.op \in {"shutdown", "finish"} ->
-                       broken \cup When(ep[e].peer = Nobody \/ (c.op = "finish" /\ ep[e].finished), {"invalid"})
-                  [] c.op = "close"  -> When(c.try /\ Draining(e), {"again"})
-                  [] c.op = "cancel" -> When(~Strict, {"again"})
-                  [] c.op = "commit" -> broken \cup When(Committable(e, c) = {}, {"invalid"})
-                  [] c.op = "read"   -> When(~Ready(e), {"timeout"}) \cup When(~Flushing(e), {"again"})
-                  [] c.op = "events" -> {"timeout", "again"}
-                  [] c.op = "peek"   -> broken
-                  [] c.op = "credits" -> broken \cup absent
-                  [] c.op = "wait"   ->
-                       broken \cup absent \cup When(~(Strict /\ WaitIsOver(e, c)), {"timeout"})
-                         \cup When(Config(e).txSize \prec Count(c.tx) \/ Config(e).rxSize \prec Count(c.rx), {"invalid"})
-  IN IF Strict /\ ep[e].shut /\ c.op \in {"send", "recv"} THEN {"closed"} ELSE usual
+Invalid(e, c) ==
+  CASE c.op = "send" ->
+         LET to == Target(e, c)
+         IN  \/ to = Nobody \/ Unreachable(e, to) \/ Crowded(to) \/ Senseless(e, c)
+             \/ TooLong(e, c) \/ TooLong(to, c) \/ (c.inject /\ Config(e).injectSize \prec c.len)
+    [] c.op = "recv"     -> Unreachable(e, c.from) \/ TooLong(e, c)
+    [] c.op = "peek"     -> Unreachable(e, c.from)
+    [] c.op = "credits"  -> Unreachable(e, c.to)
+    [] c.op = "wait"     -> \/ Unreachable(e, c.to)
+                            \/ Config(e).txSize \prec Count(c.tx) \/ Config(e).rxSize \prec Count(c.rx)
+    [] c.op = "commit"   -> Committable(e, c) = {}
+    [] c.op = "shutdown" -> ep[e].peer = Nobody
+    [] c.op = "finish"   -> ep[e].peer = Nobody \/ ep[e].finished
+    [] OTHER             -> FALSE
+
+Again(e, c) ==
+  CASE c.op = "send"   -> Promised(e, c) = Zero
+    [] c.op = "recv"   -> ep[e].rx = Zero
+    [] c.op = "close"  -> c.try /\ Draining(e)
+    [] c.op = "cancel" -> ~Strict
+    [] c.op = "read"   -> ~Flushing(e)
+    [] OTHER           -> c.op = "events"
+
+TimesOut(e, c) ==
+  CASE c.op = "read" -> ~Ready(e)
+    [] c.op = "wait" -> ~(Strict /\ WaitIsOver(e, c))
+    [] OTHER         -> c.op = "events"
+
+(* Strict names the failure of a peer; libfabric may call it anything.     *)
+PeerFails(e, c) ==
+  /\ c.op \notin {"read", "events", "close", "cancel"}
+  /\ \/ Broken(e) /\ (Strict => c.result \in {"closed", "peer_gone"})
+     \/ /\ c.op \in {"send", "credits", "wait"} /\ c.to # Nobody /\ ~Live(c.to)
+        /\ Strict => c.result = "peer_gone"
+
+MayRefuse(e, c) ==
+  IF Strict /\ ep[e].shut /\ c.op \in {"send", "recv"} THEN c.result = "closed"
+  ELSE \/ c.op = "connect"
+       \/ CASE c.result = "again"       -> Again(e, c)
+            [] c.result = "unsupported" -> ~Strict
+            [] c.result = "invalid"     -> Invalid(e, c) \/ PeerFails(e, c)
+            [] c.result = "timeout"     -> TimesOut(e, c) \/ PeerFails(e, c)
+            [] OTHER                    -> PeerFails(e, c)
 =============================================================================

@@ -7,13 +7,13 @@
 (* Each history is a stretch of Calls, sorted by when they end, with those *)
 (* that never did last.  Besides its own fields each call has              *)
 (*                                                                         *)
-(*   start, end   its interval; with no times, its place in the file       *)
-(*   follows      the call that is the entry before it in its read, or 0   *)
+(*   overlaps   itself, and the later calls that start before it ends      *)
+(*   follows    the call that is the entry before it in its read, or 0     *)
 (***************************************************************************)
 EXTENDS Contract
 
 CONSTANTS
-  Histories,  \* for each: its first call, the last that is due, and its last
+  Histories,  \* for each: its first call, and the last that returned
   Budget      \* the number of states after which one is given up
 
 VARIABLES
@@ -25,9 +25,7 @@ Due == Histories[history].due
 
 (* A call may happen now unless one that ended before its start has not.   *)
 Pending ==
-  {i \in (next .. Histories[history].last) \ early :
-     /\ Calls[i].start <= Calls[next].end
-     /\ Calls[i].follows < next \/ Calls[i].follows \in early}
+  {i \in Calls[next].overlaps \ early : Calls[i].follows < next \/ Calls[i].follows \in early}
 
 (* A read that never returned may take any number of entries.              *)
 Repeats(c) == c.result = "unknown" /\ c.op \in {"read", "events"}
@@ -49,7 +47,7 @@ Concerns(c, e) ==
   LET near == e \in {c.ep, ep[c.ep].peer} IN
   CASE c.op \in {"idle", "event"} -> TRUE
     [] c.op \in {"open", "connect", "touch", "stray", "recover"} -> FALSE
-    [] c.op \in {"send", "recv", "credits", "wait", "commit"} -> c.result \in {"closed", "peer_gone"} /\ near
+    [] c.op \in {"send", "recv", "credits", "wait", "commit"} -> c.result \notin {"ok", "again"} /\ near
     [] c.op \in {"read", "events"} -> c.result = "unknown" \/ (c.result # "ok" /\ near)
     [] c.op = "entry" /\ c.entry.kind = "send" ->
          IF c.entry.err # "ok" THEN near \/ \E m \in SendsOf(c.ep) : msg[m].to = e

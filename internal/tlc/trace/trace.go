@@ -23,14 +23,16 @@ const (
 	// MaxCalls counts a read once for each entry or event that it returns.
 	MaxCalls     = 500
 	MaxEndpoints = 16
-	// DefaultStates takes TLC about a minute.
-	DefaultStates = 200_000
+	// DefaultStates is the usual budget for the search, and MostStates the largest.
+	DefaultStates = 100_000
+	MostStates    = 1_000_000_000
 )
+
+// ErrTooLong says that a history is past the limits.
+var ErrTooLong = fmt.Errorf("TLC judges at most %d calls and entries, on %d endpoints; use `ofispec check` for this history", MaxCalls, MaxEndpoints)
 
 // Options says how to judge.
 type Options struct {
-	// Profile overrides the one that each history names.
-	Profile history.ProfileName
 	// MaxStates is the budget for each history; zero means [DefaultStates].
 	MaxStates int
 	Progress  func(tlc.Stats)
@@ -66,12 +68,8 @@ func Admit(h *history.History) error {
 			opened++
 		}
 	}
-	const advice = "`ofispec check` has no such limit"
-	switch {
-	case calls > MaxCalls:
-		return fmt.Errorf("the history has %d calls and entries, and TLC judges at most %d; %s", calls, MaxCalls, advice)
-	case opened > MaxEndpoints:
-		return fmt.Errorf("the history opens %d endpoints, and TLC judges at most %d; %s", opened, MaxEndpoints, advice)
+	if calls > MaxCalls || opened > MaxEndpoints {
+		return ErrTooLong
 	}
 	return h.Validate()
 }
@@ -84,7 +82,7 @@ func Judge(ctx context.Context, tool *tlc.Tool, specs fs.FS, histories []*histor
 		if err := Admit(h); err != nil {
 			return nil, err
 		}
-		profile := cmp.Or(opts.Profile, h.Profile, history.Strict)
+		profile := cmp.Or(h.Profile, history.Strict)
 		byProfile[profile] = append(byProfile[profile], i)
 	}
 	verdicts := make([]Verdict, len(histories))
