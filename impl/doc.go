@@ -14,6 +14,9 @@
 //	var entries [16]ofi.Entry
 //	n, err := ep.Read(ctx, entries[:])
 //
+// A send to a name that no live endpoint has, yet or any more, is refused with
+// [ofi.ErrPeerGone] and has no effect, so a client may retry until its server is up.
+//
 // # Progress
 //
 // Data moves only inside the application's calls, so both sides must keep
@@ -25,9 +28,9 @@
 //
 // Every endpoint is an [ofi.Allocator]. A long message from [ofi.SharedMemory] is
 // copied once, by its receiver; from other memory it is copied twice. A message
-// received into [ofi.PersistentMemory], with [ofi.Recv].Persistent set, survives
-// the death of the process until its buffer is written, reposted or freed, and
-// [Provider.Recover] returns it.
+// received into [ofi.PersistentMemory], all of an allocation or any part, with
+// [ofi.Recv].Persistent set, survives the death of the process until its bytes are
+// written, reposted or freed, and [Provider.Recover] returns it.
 //
 // # Failure
 //

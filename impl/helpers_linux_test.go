@@ -18,12 +18,12 @@ const patience = 60 * time.Second
 // world is a directory and the endpoints that a test has opened in it.
 type world struct {
 	*impl.Provider
-	t    *testing.T
+	t    testing.TB
 	dir  string
 	open []*endpoint
 }
 
-func newWorld(t *testing.T, options impl.Options) *world {
+func newWorld(t testing.TB, options impl.Options) *world {
 	t.Helper()
 	dir, err := os.MkdirTemp("/dev/shm", "ofispec-test-") //nolint:usetesting // it must be a tmpfs
 	require.NoError(t, err)

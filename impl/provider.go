@@ -86,7 +86,7 @@ func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 }
 
 // Recover returns the whole messages in the persistent buffers of every closed
-// or dead endpoint of that name, oldest first. Those of a live one are left out.
+// or dead endpoint of that name, in the order in which they were placed. Those of a live one are left out.
 // If a file is damaged, the messages of the others come with the error.
 func (p *Provider) Recover(name ofi.Addr) ([]ofi.Recovered, error) {
 	return engine.Recover(p.host, name)

@@ -46,7 +46,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 // drain waits for every message to arrive. It stops receiving first, so that two
 // endpoints that close at once do not wait for each other.
 func (e *Endpoint) drain() error {
-	e.phase = draining
+	e.phase, e.recent = draining, nil
 	for _, p := range e.allPeers() {
 		e.stopReceiving(p)
 	}

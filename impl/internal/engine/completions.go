@@ -46,17 +46,6 @@ func (c *completions) reportLoss(peer ofi.Addr) {
 	}
 }
 
-// Poll implements [ofi.Endpoint].
-func (e *Endpoint) Poll(entries []ofi.Entry) (int, error) {
-	e.mu.Lock()
-	defer e.unlock()
-	if e.phase != open {
-		return 0, ofi.ErrClosed
-	}
-	e.progress()
-	return e.takeEntries(entries), nil
-}
-
 // Read implements [ofi.Endpoint].
 func (e *Endpoint) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
 	e.mu.Lock()
@@ -64,14 +53,14 @@ func (e *Endpoint) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
 	if e.phase == open && len(entries) == 0 {
 		return 0, invalid("Read needs room for an entry")
 	}
-	if err := e.await(ctx, goal{kind: anEntry}); err != nil {
+	n, err := e.awaitInto(ctx, goal{kind: anEntry}, entries)
+	if err != nil {
 		return 0, err
 	}
-	return e.takeEntries(entries), nil
+	return n + e.takeEntries(entries[n:]), nil
 }
 
 func (e *Endpoint) takeEntries(entries []ofi.Entry) int {
-	e.polls++
 	n := min(len(entries), e.entries.len())
 	for i := range n {
 		c := e.entries.pop()

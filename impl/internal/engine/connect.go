@@ -169,7 +169,7 @@ func (e *Endpoint) Finish() error {
 	if p.gone {
 		return p.refusal()
 	}
-	e.finished = true
+	e.finished, e.recent = true, nil
 	e.guarded(func() {
 		if p.out.Raise(shm.Finished); p.out.MustRing() {
 			p.ring(host.Wrote)

@@ -29,12 +29,16 @@ type Endpoint struct {
 	knockSeen uint64
 	notices   []host.Notice
 
-	peers  map[host.ID]*peer
-	named  map[ofi.Addr]*peer // each name's latest live owner
-	recent *peer              // the last one sent to
-	hot    []*peer            // those that progress polls
-	owing  []*peer            // those that may hold credits
-	moves  uint64             // changes whenever progress gets somewhere
+	peers map[host.ID]*peer
+	named map[ofi.Addr]*peer // each name's latest live owner
+	hot   []*peer            // those that progress polls
+	owing []*peer            // those that may hold credits
+	moves uint64             // changes whenever progress gets somewhere
+
+	// recent is the link of the last send, which was to recentTo, until something might refuse another.
+	recent   *outbound
+	recentTo ofi.Addr
+	shortMax int
 
 	sends      []send
 	freeSends  []*send
@@ -81,6 +85,7 @@ func Open(name ofi.Addr, cfg ofi.Config, settings Settings) (*Endpoint, error) {
 	e := &Endpoint{
 		name: name, cfg: cfg, settings: settings, home: home,
 		knock:       shm.WordAt(home.Knock(), 0),
+		shortMax:    min(settings.InlineMax, cfg.InjectSize, cfg.MaxLen),
 		peers:       map[host.ID]*peer{},
 		named:       map[ofi.Addr]*peer{},
 		sends:       make([]send, cfg.TxSize),

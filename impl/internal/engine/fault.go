@@ -24,6 +24,14 @@ func (e *Endpoint) guarded(f func()) {
 	f()
 }
 
+// rescue ends a call that a panic has cut short.
+func (e *Endpoint) rescue(r any) {
+	defer e.unlock()
+	if r != nil {
+		e.blame(r)
+	}
+}
+
 type fault interface{ Addr() uintptr }
 
 // blame fails the peer in whose memory a fault lies. Any other panic goes on.

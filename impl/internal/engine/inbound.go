@@ -21,6 +21,8 @@ type inbound struct {
 	// held counts its messages that are waiting or in claims.
 	held        int
 	cancelsSeen uint16
+	// calm is a status of the sender's that calls for nothing more. At first it is one that no sender has.
+	calm shm.Status
 	// ended says that the sender will write no more. The link stays while arrived messages wait.
 	ended bool
 	lossy bool
@@ -30,7 +32,7 @@ type inbound struct {
 func (in *inbound) finish(descriptor int, kind shm.AckKind) {
 	in.inUse[descriptor] = false
 	if !in.ended {
-		in.Ack(shm.Ack{Kind: kind, Descriptor: descriptor})
+		in.Ack(kind, descriptor, 0)
 	}
 }
 
@@ -41,7 +43,6 @@ func (in *inbound) release() {
 }
 
 func (e *Endpoint) pollIn(in *inbound, gone bool) error {
-	before := e.moves
 	var status shm.Status
 	if !in.ended {
 		// The status comes first: all that was published before it is then in view.
@@ -65,22 +66,30 @@ func (e *Endpoint) pollIn(in *inbound, gone bool) error {
 		if emptied && (status.Cancels() != in.cancelsSeen || status&shm.Finished != 0) {
 			e.heed(in, status)
 		}
+		if emptied && (status&shm.Finished == 0 || e.sawEnd) {
+			in.calm = status
+		}
 	}
-	switch {
-	case in.ended && in.held == 0:
+	if in.ended && in.held == 0 {
 		in.release()
 		e.moves++
-	case e.moves != before && !in.ended && in.MustRing():
-		in.peer.ring(host.Wrote)
+	} else if in.HasAcks() {
+		in.publishAcks()
 	}
 	return nil
+}
+
+func (in *inbound) publishAcks() {
+	if in.PublishAcks(); in.MustRing() {
+		in.peer.ring(host.Wrote)
+	}
 }
 
 // takeHeaders matches what is in the ring, and reports whether that was all that
 // had been there. A backlog of unread entries stops it, unless this is the last look.
 func (e *Endpoint) takeHeaders(in *inbound) (emptied bool, err error) {
 	for range in.inUse {
-		if !in.Ready() {
+		if in.Empty(in.Look()) {
 			break
 		}
 		if e.entries.len() >= e.maxEntries && !in.ended {

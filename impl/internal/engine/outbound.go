@@ -17,6 +17,8 @@ type outbound struct {
 	unacked, awaited int
 	// streaming is the send that the receiver is pulling.
 	streaming *send
+	// warmedAt is its position when a message last came the other way.
+	warmedAt uint64
 
 	eagerReserved, streamReserved bool
 }
@@ -46,7 +48,7 @@ func (e *Endpoint) pollOut(out *outbound, gone bool) error {
 	if !status.Valid() {
 		return shm.Corrupt("the receiver's status is %#x", status)
 	}
-	if err := e.takeAcks(out); err != nil {
+	if err := e.takeAcks(out, allAcks); err != nil {
 		return err
 	}
 	switch {
@@ -60,36 +62,50 @@ func (e *Endpoint) pollOut(out *outbound, gone bool) error {
 	return nil
 }
 
-func (e *Endpoint) takeAcks(out *outbound) error {
-	for {
-		ack, ok, err := out.NextAck()
-		if !ok {
-			return err
+const allAcks = 2 * shm.MaxTxSize
+
+func (e *Endpoint) takeAcks(out *outbound, limit int) error {
+	for range limit {
+		ack := out.LookAck()
+		if !out.TakeAck(ack) {
+			return out.CheckNoAck(ack)
 		}
 		e.moves++
-		s := &e.sends[ack.Descriptor]
-		if s.out != out || s == out.streaming {
-			return shm.Corrupt("an ack for send %d, which expects none", ack.Descriptor)
+		if ack.Descriptor() >= len(e.sends) {
+			return shm.Corrupt("an ack for send %d of %d", ack.Descriptor(), len(e.sends))
 		}
-		switch ack.Kind {
+		s := &e.sends[ack.Descriptor()]
+		if s.out != out || s == out.streaming {
+			return shm.Corrupt("an ack for send %d, which expects none", ack.Descriptor())
+		}
+		switch ack.Kind() {
 		case shm.AckPull:
-			if s.mode != shm.Streamed || s.arrived || out.streaming != nil || ack.Len == 0 || ack.Len > len(s.body) {
-				return shm.Corrupt("a pull of %d bytes from send %d, which has none to give", ack.Len, ack.Descriptor)
+			if s.mode != shm.Streamed || s.arrived || out.streaming != nil || ack.Len() == 0 || ack.Len() > len(s.body) {
+				return shm.Corrupt("a pull of %d bytes from send %d, which has none to give", ack.Len(), ack.Descriptor())
 			}
-			out.streaming, s.body = s, s.body[:ack.Len]
+			out.streaming, s.body = s, s.body[:ack.Len()]
 		case shm.AckDone:
-			e.settle(s, ofi.OK)
+			if s.awaited || s.cells > 0 {
+				e.settle(s, ofi.OK)
+				break
+			}
+			out.unacked--
+			s.out = nil
+			e.recycle(s)
 		case shm.AckTruncated:
 			e.settle(s, ofi.ErrTruncated)
 		case shm.AckDropped:
 			if !s.canceled {
-				return shm.Corrupt("send %d was dropped but not canceled", ack.Descriptor)
+				return shm.Corrupt("send %d was dropped but not canceled", ack.Descriptor())
 			}
 			e.settle(s, ofi.ErrCanceled)
 		case shm.AckFailed:
 			e.settle(s, ofi.ErrIO)
+		default:
+			return shm.Corrupt("an ack of kind %d", ack.Kind())
 		}
 	}
+	return nil
 }
 
 // stream feeds the pulled body to the receiver in chunks, so that both copy at once.
@@ -164,5 +180,6 @@ func (e *Endpoint) endOut(out *outbound, reason ofi.Errno) {
 		}
 	}
 	out.release()
+	e.recent = nil
 	e.moves++
 }

@@ -155,7 +155,7 @@ func (e *Endpoint) admit(id host.ID, name ofi.Addr, remote host.Remote) (*peer, 
 
 // lose notes that a peer will write no more.
 func (e *Endpoint) lose(p *peer) {
-	p.gone = true
+	p.gone, e.recent = true, nil
 	e.moves++
 	e.heat(p)
 	if i := slices.Index(e.offers, p); i >= 0 {
@@ -217,7 +217,7 @@ func (e *Endpoint) forget(p *peer) {
 		p.out.release()
 	}
 	e.disown(p)
-	p.gone = true
+	p.gone, e.recent = true, nil
 	e.owing = slices.DeleteFunc(e.owing, func(q *peer) bool { return q == p })
 	if e.peers[p.id] == p {
 		delete(e.peers, p.id)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -39,10 +38,12 @@ type message struct {
 	pulled              bool
 }
 
-func (m *message) fits(f *ofi.Filter) bool {
-	return m.Tagged == f.Tag.Present && (!m.Tagged || (m.Tag^f.Tag.Value)&^f.Ignore == 0) &&
-		(f.From == "" || f.From == m.in.peer.name)
+func fits(f *ofi.Filter, tag ofi.Optional[uint64], source *peer) bool {
+	return tag.Present == f.Tag.Present && (!tag.Present || (tag.Value^f.Tag.Value)&^f.Ignore == 0) &&
+		(f.From == "" || f.From == source.name)
 }
+
+func (m *message) fits(f *ofi.Filter) bool { return fits(f, m.tag(), m.in.peer) }
 
 func (m *message) tag() ofi.Optional[uint64] {
 	if m.Tagged {
@@ -54,6 +55,19 @@ func (m *message) tag() ofi.Optional[uint64] {
 // Recv implements [ofi.Endpoint].
 func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
 	e.mu.Lock()
+	if e.phase != open || e.broken || e.rxCredits == 0 || opts.Persistent {
+		return e.recvWithCare(buf, &opts)
+	}
+	e.postReceive(buf, &opts, nil, 0)
+	if len(e.asleep) > 0 {
+		e.wakeSleepers()
+	}
+	e.mu.Unlock()
+	return nil
+}
+
+// recvWithCare finishes a Recv that is to be refused, or that touches a journal.
+func (e *Endpoint) recvWithCare(buf []byte, opts *ofi.Recv) error {
 	defer e.unlock()
 	switch {
 	case e.phase != open || e.shutDown:
@@ -63,14 +77,14 @@ func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
 	case e.rxCredits == 0:
 		return ofi.ErrAgain
 	}
-	var kept *store
-	var offset int
-	if opts.Persistent {
-		var err error
-		if kept, offset, err = e.repost(buf, opts.Context); err != nil {
-			return err
-		}
+	kept, offset, err := e.repost(buf, opts.Context)
+	if err == nil {
+		e.postReceive(buf, opts, kept, offset)
 	}
+	return err
+}
+
+func (e *Endpoint) postReceive(buf []byte, opts *ofi.Recv, kept *store, offset int) {
 	e.rxCredits--
 	n := e.receives.get()
 	r := &n.value
@@ -87,7 +101,6 @@ func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
 		}
 		m = next
 	}
-	return nil
 }
 
 // match gives a new message to the oldest receive that takes it, or else makes it wait.
@@ -241,9 +254,7 @@ func (e *Endpoint) Commit(receipt ofi.Receipt) error {
 		delete(e.uncommitted, receipt)
 		e.guarded(func() {
 			u.in.finish(u.descriptor, shm.AckDone)
-			if u.in.MustRing() {
-				u.in.peer.ring(host.Wrote)
-			}
+			u.in.publishAcks()
 		})
 	}
 	return nil

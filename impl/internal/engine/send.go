@@ -28,11 +28,9 @@ type send struct {
 	canceled bool
 }
 
-// Send implements [ofi.Endpoint].
-func (e *Endpoint) Send(buf []byte, opts ofi.Send) error {
-	e.mu.Lock()
-	defer e.unlock()
-	if err := e.checkSend(len(buf), &opts); err != nil {
+// send is the general path of Send.
+func (e *Endpoint) send(buf []byte, opts *ofi.Send) error {
+	if err := e.checkSend(len(buf), opts); err != nil {
 		return err
 	}
 	if len(e.freeSends) == 0 {
@@ -41,19 +39,16 @@ func (e *Endpoint) Send(buf []byte, opts ofi.Send) error {
 			return ofi.ErrAgain
 		}
 	}
-	p := e.recent
-	if p == nil || p.name != opts.To {
+	p := e.partner
+	if p == nil {
 		p = e.named[opts.To]
 	}
-	if e.partner != nil {
-		p = e.partner
-	}
 	if p != nil && p.out != nil && !p.gone {
-		if accepted, err := e.post(p, buf, &opts); accepted || err != nil {
+		if accepted, err := e.post(p, buf, opts); accepted || err != nil {
 			return err
 		}
 	}
-	return e.sendAfresh(buf, &opts)
+	return e.sendAfresh(buf, opts)
 }
 
 func (e *Endpoint) checkSend(size int, opts *ofi.Send) error {
@@ -112,7 +107,7 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 		return false, nil
 	}
 	if len(buf) > e.settings.InlineMax && out.unacked > 0 && !out.cells.roomy() {
-		if err := e.takeAcks(out); err != nil {
+		if err := e.takeAcks(out, allAcks); err != nil {
 			e.fail(p, err)
 			return false, nil
 		}
@@ -133,7 +128,7 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 	out.Publish(&header, buf)
 
 	accepted = true
-	e.recent = p
+	e.recent, e.recentTo = out, opts.To
 	e.freeSends = e.freeSends[:len(e.freeSends)-1]
 	s.out, s.context, s.level, s.mode = out, opts.Context, opts.Level, header.Mode
 	s.quiet, s.owed, s.canceled = opts.Quiet, !opts.Quiet, false
@@ -148,6 +143,21 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 	if s.awaited = s.owed || !s.arrived; s.awaited {
 		out.awaited++
 	}
+	e.published(out)
+	return true, nil
+}
+
+// Credits are collected a batch at a time, just after a send, while its message
+// is in flight. They are from far enough back that the receiver has done with their cache lines.
+const creditBatch = 16
+
+func (out *outbound) creditsDue() bool {
+	return out.Position()%creditBatch == 0 && out.unacked >= 6*creditBatch
+}
+
+// published does what must follow a new message.
+func (e *Endpoint) published(out *outbound) {
+	p := out.peer
 	if !p.owing {
 		p.owing, e.owing = true, append(e.owing, p)
 	}
@@ -157,7 +167,13 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 	if out.MustRing() {
 		p.ring(host.Wrote)
 	}
-	return true, nil
+	if out.creditsDue() {
+		if err := e.takeAcks(out, creditBatch); err != nil {
+			e.fail(p, err)
+			return
+		}
+		out.ReadAcksAhead(creditBatch)
+	}
 }
 
 // placeBody chooses where a body that is too long for its header will wait.

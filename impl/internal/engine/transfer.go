@@ -65,7 +65,7 @@ func (e *Endpoint) pull(in *inbound, m *message, dst []byte) error {
 		if len(dst) > 0 && !in.ended {
 			m.pulled = true
 			e.moves++
-			in.Ack(shm.Ack{Kind: shm.AckPull, Descriptor: m.Descriptor, Len: len(dst)})
+			in.Ack(shm.AckPull, m.Descriptor, len(dst))
 		}
 		return nil
 	}

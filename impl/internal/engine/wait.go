@@ -67,21 +67,33 @@ const nap = 2 * time.Millisecond
 
 // await makes progress until the goal is reached. It lets go of the lock meanwhile.
 func (e *Endpoint) await(ctx context.Context, g goal) error {
+	_, err := e.awaitInto(ctx, g, nil)
+	return err
+}
+
+// awaitInto is await, but also returns once it has put short messages straight into entries.
+func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (n int, err error) {
 	e.awake++
 	defer func() { e.awake-- }()
 	polls, moves := e.polls, e.moves
 	for vain := 0; ; vain++ {
 		if e.interrupted(g) {
-			return ofi.ErrClosed
+			return 0, ofi.ErrClosed
 		}
 		busy := g.kind == anEvent && e.polls != polls
 		sleepy := vain >= e.settings.Spins && !busy
-		e.progressAndPark(sleepy)
-		if e.reached(g) {
-			return nil
+		done := false
+		if len(entries) > 0 && !sleepy {
+			e.guarded(func() { done = e.express(entries, &n) })
+		}
+		if !done {
+			e.progressAndPark(sleepy)
+		}
+		if n > 0 || e.reached(g) {
+			return n, nil
 		}
 		if err := ctx.Err(); err != nil {
-			return timeout(err)
+			return 0, timeout(err)
 		}
 		if e.moves != moves {
 			vain = 0

@@ -26,6 +26,8 @@ const (
 	maxArea  = 1 << 30
 	lineSize = 64
 	pageSize = 4096
+
+	acksPerLine = lineSize / 8
 )
 
 // Every file begins with a magic word and a version word.

@@ -20,12 +20,17 @@ type Header struct {
 	Region uint64
 }
 
-// Ack is a receiver's word about one message.
-type Ack struct {
-	Kind       AckKind
-	Descriptor int
-	Len        int
-}
+// Ack is a receiver's word about one message. Its parts are unchecked.
+type Ack uint64
+
+// Kind returns what the ack says.
+func (a Ack) Kind() AckKind { return AckKind(a >> ackKindShift & 7) }
+
+// Descriptor returns the message that the ack is about.
+func (a Ack) Descriptor() int { return int(uint16(a >> ackDescriptorShift)) }
+
+// Len returns how many bytes a pull asks for.
+func (a Ack) Len() int { return int(a >> ackLenShift) }
 
 // link is what both ends keep: views of the segment, and private cursors.
 //
@@ -46,10 +51,13 @@ type link struct {
 
 	headerAt, ackAt, streamAt uint64
 	lapShift                  uint8
+	// next and lap are the slot and the lap of headerAt.
+	next *slot
+	lap  uint32
 }
 
 func newLink(mem []byte, g Geometry, ownStatusAt, peerStatusAt int) link {
-	return link{
+	l := link{
 		Signals:   Signals{own: WordAt(mem, ownStatusAt), peer: WordAt(mem, peerStatusAt), status: statusSignature},
 		Geometry:  g,
 		headers:   arrayAt[slot](mem, headersAt, g.slots()),
@@ -65,7 +73,12 @@ func newLink(mem []byte, g Geometry, ownStatusAt, peerStatusAt int) link {
 		streamAt:  g.Start,
 		lapShift:  uint8(bits.TrailingZeros(uint(g.slots()))),
 	}
+	l.seek(g.Start)
+	return l
 }
+
+func (l *link) seek(at uint64) { l.headerAt, l.next, l.lap = at, l.slot(at), l.headerLap(at) }
+func (l *link) advance()       { l.seek(l.headerAt + 1) }
 
 func (l *link) slot(at uint64) *slot       { return &l.headers[at&uint64(len(l.headers)-1)] }
 func (l *link) ack(at uint64) *Word        { return &l.acks[at&uint64(len(l.acks)-1)] }
@@ -89,6 +102,18 @@ func (l *link) Answer(h Handshake) bool {
 	return l.handshake.CompareAndSwap(uint64(Offered), uint64(h))
 }
 
+// prefetchLines is how many slots are asked for at a time.
+const prefetchLines = 4
+
+// copyShort is copy for a dst that is long enough. It needs no call for one or two words.
+func copyShort(dst, src []byte) {
+	if n := len(src); uint(n-8) <= 8 {
+		*(*[8]byte)(dst), *(*[8]byte)(dst[n-8:]) = [8]byte(src), [8]byte(src[n-8:])
+	} else {
+		copy(dst, src)
+	}
+}
+
 // cancelMark is never zero, so that a fresh word cancels nothing.
 func cancelMark(position uint64) uint64 { return position<<1 | 1 }
 
@@ -107,7 +132,7 @@ func Format(mem []byte, g Geometry, h Handshake) Sender {
 	for i := range uint64(len(l.acks)) {
 		l.ack(g.Start + i).v = (l.ackLap(g.Start+i) - 1) & ackLapMask
 	}
-	return Sender{link: l, streamLimit: g.Start + uint64(g.StreamSize)}
+	return Sender{link: l, nextAck: l.ack(g.Start), streamLimit: g.Start + uint64(g.StreamSize)}
 }
 
 // Attach takes the receiving end of a link that a peer has laid out.

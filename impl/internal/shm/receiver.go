@@ -6,26 +6,59 @@ import (
 )
 
 // Receiver is the receiving end of a link.
-type Receiver struct{ link }
-
-// Ready reports whether Next has anything to say: a header, or an error.
-func (r *Receiver) Ready() bool {
-	return uint32(r.slot(r.headerAt).stamp.Load()) != r.headerLap(r.headerAt)-1
+type Receiver struct {
+	link
+	unpublished []uint64 // acks
 }
 
-// Next takes the header that Ready announced, with its inline payload. It reads
+// Stamp is the first word of a header.
+type Stamp uint64
+
+// Descriptor returns the header's descriptor.
+func (s Stamp) Descriptor() int { return int(uint16(s >> stampDescriptorShift)) }
+
+// Len returns the length of the inline payload.
+func (s Stamp) Len() int { return int(uint8(s >> stampLenShift)) }
+
+// Tagged reports whether the message has a tag.
+func (s Stamp) Tagged() bool { return s&stampTagged != 0 }
+
+// Look returns the stamp of the next slot.
+func (r *Receiver) Look() Stamp { return Stamp(r.next.stamp.Load()) }
+
+// Empty reports whether a stamp from Look shows that nothing new has been published.
+func (r *Receiver) Empty(s Stamp) bool { return uint32(s) == r.lap-1 }
+
+// Short reports whether a stamp from Look is a sound one, of an inline message that needs no commit.
+func (r *Receiver) Short(s Stamp) bool {
+	return uint32(s) == r.lap && s&^stampTagged>>stampLenShift <= MaxInline && s.Descriptor() < r.Geometry.TxSize
+}
+
+// ShortTag returns the tag of the short message that is next.
+func (r *Receiver) ShortTag() uint64 {
+	touch(OpRead, unsafe.Pointer(&r.next.tag), 8)
+	return r.next.tag
+}
+
+// TakeShort copies that message to a buffer that is long enough, and notes its ack.
+func (r *Receiver) TakeShort(s Stamp, dst []byte) {
+	touch(OpRead, unsafe.Pointer(&r.next.body), s.Len())
+	copyShort(dst, r.next.body[:s.Len()])
+	r.Ack(AckDone, s.Descriptor(), 0)
+	r.advance()
+}
+
+// Next takes the header in a slot that is not empty, with its inline payload. It reads
 // the slot once and checks the copy, so a later scribble changes nothing.
 func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
-	slot := r.slot(r.headerAt)
+	slot := r.next
 	touch(OpRead, unsafe.Pointer(slot), lineSize)
 	stamp := slot.stamp.v
 	h.Tag, *inline = slot.tag, slot.body
-	h.Descriptor = int(uint16(stamp >> stampDescriptorShift))
-	h.Len = int(uint8(stamp >> stampLenShift))
+	h.Descriptor, h.Len, h.Tagged = Stamp(stamp).Descriptor(), Stamp(stamp).Len(), Stamp(stamp).Tagged()
 	h.Mode = Mode(stamp >> stampModeShift & 3)
-	h.Tagged = stamp&stampTagged != 0
 	h.Commit = stamp&stampCommit != 0
-	if uint32(stamp) != r.headerLap(r.headerAt) || stamp>>stampUnusedShift != 0 ||
+	if uint32(stamp) != r.lap || stamp>>stampUnusedShift != 0 ||
 		h.Descriptor >= r.Geometry.TxSize || h.Len > MaxInline {
 		return Corrupt("header %#x is malformed or out of turn", stamp)
 	}
@@ -36,7 +69,7 @@ func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
 		}
 		h.Len, h.Offset, h.Region = int(length), int(offset), binary.LittleEndian.Uint64(inline[16:])
 	}
-	r.headerAt++
+	r.advance()
 	return nil
 }
 
@@ -57,11 +90,30 @@ func (r *Receiver) Consume(dst []byte) (int, error) {
 	return len(piece), nil
 }
 
-// Ack publishes an ack by one store.
-func (r *Receiver) Ack(a Ack) {
-	r.ack(r.ackAt).Store(r.ackLap(r.ackAt) | uint64(a.Kind)<<ackKindShift |
-		uint64(a.Descriptor)<<ackDescriptorShift | uint64(a.Len)<<ackLenShift)
-	r.ackAt++
+// Ack notes an ack for PublishAcks.
+func (r *Receiver) Ack(kind AckKind, descriptor, n int) {
+	r.unpublished = append(r.unpublished, uint64(kind)<<ackKindShift|uint64(descriptor)<<ackDescriptorShift|uint64(n)<<ackLenShift)
+}
+
+// HasAcks reports whether there are acks to publish.
+func (r *Receiver) HasAcks() bool { return len(r.unpublished) > 0 }
+
+// PublishAcks makes the noted acks, of which there must be some, visible by one
+// store: the first is written last, and the sender does not look past it.
+func (r *Receiver) PublishAcks() {
+	first := r.ackAt
+	for i, ack := range r.unpublished[1:] {
+		at := first + 1 + uint64(i)
+		word := r.ack(at)
+		touch(OpWrite, unsafe.Pointer(word), 8)
+		word.v = ack | r.ackLap(at)
+	}
+	r.ack(first).Store(r.unpublished[0] | r.ackLap(first))
+	r.ackAt += uint64(len(r.unpublished))
+	r.unpublished = r.unpublished[:0]
+	if r.ackAt/acksPerLine != first/acksPerLine {
+		prefetchForWrite(r.ack(r.ackAt+acksPerLine), 1)
+	}
 }
 
 // Canceled reports whether the sender has asked to cancel the message at a position.

@@ -8,14 +8,21 @@ import (
 // Sender is the sending end of a link.
 type Sender struct {
 	link
+	nextAck     *Word
 	streamLimit uint64 // how far the stream is known to have room
 }
+
+// Warm starts to fetch the next slot for writing.
+func (s *Sender) Warm() { prefetchForWrite(&s.next.stamp, 1) }
+
+// ReadAcksAhead starts to fetch the next n acks.
+func (s *Sender) ReadAcksAhead(n int) { prefetchForRead(s.nextAck, n/acksPerLine+1) }
 
 // Publish writes a header, with the payload if that is inline or eager, and
 // makes it visible by one store.
 func (s *Sender) Publish(h *Header, payload []byte) {
-	slot := s.slot(s.headerAt)
-	stamp := uint64(s.headerLap(s.headerAt)) | uint64(h.Descriptor)<<stampDescriptorShift | uint64(h.Mode)<<stampModeShift
+	slot := s.next
+	stamp := uint64(s.lap) | uint64(h.Descriptor)<<stampDescriptorShift | uint64(h.Mode)<<stampModeShift
 	if h.Tagged {
 		stamp |= stampTagged
 	}
@@ -36,29 +43,51 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 	}
 	slot.tag = h.Tag
 	slot.stamp.Store(stamp)
-	s.headerAt++
+	if s.advance(); s.headerAt%prefetchLines == 0 {
+		s.writeAhead()
+	}
 }
 
-// NextAck takes the next ack, if there is one.
-func (s *Sender) NextAck() (ack Ack, ok bool, err error) {
-	word := s.ack(s.ackAt).Load()
-	switch behind := (s.ackLap(s.ackAt) - word) & ackLapMask; behind {
-	case 0:
-	case 1:
-		return Ack{}, false, nil
-	default:
-		return Ack{}, false, Corrupt("ack %#x is out of turn", word)
+// PublishShort is Publish for an inline message that needs no commit.
+func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload []byte) {
+	slot := s.next
+	stamp := uint64(s.lap) | uint64(descriptor)<<stampDescriptorShift | uint64(len(payload))<<stampLenShift
+	if tagged {
+		stamp |= stampTagged
 	}
-	ack = Ack{
-		Kind:       AckKind(word >> ackKindShift & 7),
-		Descriptor: int(uint16(word >> ackDescriptorShift)),
-		Len:        int(word >> ackLenShift),
+	touch(OpWrite, unsafe.Pointer(&slot.tag), lineSize-8)
+	copyShort(slot.body[:], payload)
+	slot.tag = tag
+	slot.stamp.Store(stamp)
+	if s.advance(); s.headerAt%prefetchLines == 0 {
+		s.writeAhead()
 	}
-	if ack.Kind > AckFailed || ack.Descriptor >= s.Geometry.TxSize {
-		return Ack{}, false, Corrupt("ack %#x is malformed", word)
+}
+
+// writeAhead asks for later slots now, since a store that publishes waits for its cache line.
+func (s *Sender) writeAhead() {
+	prefetchForWrite(&s.slot(s.headerAt+prefetchLines).stamp, prefetchLines)
+}
+
+// LookAck returns the word where the next ack goes.
+func (s *Sender) LookAck() Ack { return Ack(s.nextAck.Load()) }
+
+// TakeAck moves past a word from LookAck if that is a new ack.
+func (s *Sender) TakeAck(a Ack) bool {
+	if uint64(a)&ackLapMask != s.ackLap(s.ackAt) {
+		return false
 	}
 	s.ackAt++
-	return ack, true, nil
+	s.nextAck = s.ack(s.ackAt)
+	return true
+}
+
+// CheckNoAck checks that a word which TakeAck refused is what the lap before left.
+func (s *Sender) CheckNoAck(a Ack) error {
+	if (s.ackLap(s.ackAt)-uint64(a))&ackLapMask != 1 {
+		return Corrupt("ack %#x is out of turn", uint64(a))
+	}
+	return nil
 }
 
 // Produce puts as much of data in the stream as fits in one piece, and returns how much.
@@ -72,7 +101,8 @@ func (s *Sender) Produce(data []byte) (int, error) {
 	}
 	room := s.streamSpan(min(len(data), int(s.streamLimit-s.streamAt)))
 	if len(room) > 0 {
-		s.streamAt += uint64(Write(room, data))
+		writeBulk(room, data[:len(room)])
+		s.streamAt += uint64(len(room))
 		s.produced.Store(s.streamAt)
 	}
 	return len(room), nil

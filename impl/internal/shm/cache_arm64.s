@@ -1,0 +1,23 @@
+#include "textflag.h"
+
+TEXT ·prefetchForRead(SB), NOSPLIT, $0-16
+	MOVD w+0(FP), R0
+	MOVD lines+8(FP), R1
+
+next:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	SUBS $1, R1
+	BGT  next
+	RET
+
+TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
+	MOVD w+0(FP), R0
+	MOVD lines+8(FP), R1
+
+next:
+	PRFM (R0), PSTL1KEEP
+	ADD  $64, R0
+	SUBS $1, R1
+	BGT  next
+	RET
