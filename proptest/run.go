@@ -16,6 +16,9 @@ import (
 
 // Run tests the provider, and fails t at the first scenario that breaks a rule,
 // hangs or panics, or if no message ever gets through.
+//
+// The one provider serves all scenarios, one after the other. Each opens
+// endpoints with new names, and may call them from several goroutines at once.
 func Run(t testing.TB, provider ofi.Provider, options ...Option) {
 	t.Helper()
 	RunEach(t, func(uint64) ofi.Provider { return provider }, options...)

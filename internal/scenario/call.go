@@ -38,7 +38,7 @@ func (s *session) now() int64 {
 
 // call makes a call and reports whether it returned.
 func (s *session) call(ep *endpoint, req worker.Request, keep filter) (worker.Reply, bool) {
-	return s.finish(s.begin(ep, req), s.Watchdog, keep)
+	return s.finish(s.begin(ep, req), s.watchdog(req.Op), keep)
 }
 
 // begin returns nil if the endpoint can take no more calls.

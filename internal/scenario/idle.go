@@ -175,6 +175,9 @@ func (s *session) wouldBreakRule(idle []history.Call) bool {
 	if err != nil {
 		return false // the final check meets the same error
 	}
+	if result.Verdict == linearizability.Unknown {
+		s.patient = false // a longer history will be no easier
+	}
 	idleLine := firstLine + len(h.Calls) - len(idle)
 	if slices.ContainsFunc(result.Findings, func(f linearizability.Finding) bool { return !f.Waived && f.Line >= idleLine }) {
 		return true

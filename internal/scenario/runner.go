@@ -24,16 +24,28 @@ type Runner struct {
 	Settle, Confirm time.Duration
 	// Watchdog is how long a call may take before it is a hang (10 s).
 	Watchdog time.Duration
+	// CheckTimeout is how long the checker may take before the verdict is unknown (30 s).
+	CheckTimeout time.Duration
 }
 
-// checkTimeout turns a history that is too hard to judge into the verdict unknown.
-const checkTimeout = time.Minute
+// watchdog gives setting up and tearing down their time, however hasty the rest.
+func (r Runner) watchdog(op worker.Op) time.Duration {
+	switch op {
+	case worker.Open, worker.Peer, worker.Listen, worker.Accept, worker.Connect, worker.Recover:
+		return max(r.Watchdog, 10*time.Second)
+	case worker.Reset:
+		return max(r.Watchdog, 2*time.Second)
+	default:
+		return r.Watchdog
+	}
+}
 
 func (r Runner) withDefaults() Runner {
 	r.Profile = cmp.Or(r.Profile, r.Target.hello.Profile)
 	r.Settle = cmp.Or(r.Settle, 2*time.Millisecond)
 	r.Confirm = max(cmp.Or(r.Confirm, time.Second), r.Settle)
 	r.Watchdog = cmp.Or(r.Watchdog, 10*time.Second)
+	r.CheckTimeout = cmp.Or(r.CheckTimeout, 30*time.Second)
 	return r
 }
 
@@ -104,7 +116,7 @@ func (r Runner) play(ctx context.Context, scenario Scenario, patient bool) (*Out
 }
 
 func (r Runner) check(ctx context.Context, h *history.History) (linearizability.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.CheckTimeout)
 	defer cancel()
 	return linearizability.Check(ctx, h, linearizability.Options{Profile: r.Profile, Waive: r.Waive})
 }

@@ -204,7 +204,7 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 	if ep.dead {
 		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
 	}
-	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.Watchdog)
+	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.watchdog(worker.Reset))
 	if err != nil {
 		s.fail(ep, err)
 		return false
