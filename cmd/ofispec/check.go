@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"time"
@@ -148,12 +147,8 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 		return report.Verdict, err
 	}
 	var page bytes.Buffer
-	if err := writeHTML(&page, file, h, report.Result); err != nil {
+	if err := linearizability.WriteHTML(&page, file, h, report.Result); err != nil {
 		return 0, err
 	}
 	return report.Verdict, os.WriteFile(flags.html, page.Bytes(), 0o666)
-}
-
-var writeHTML = func(io.Writer, string, *history.History, linearizability.Result) error {
-	return errors.New("no html yet")
 }
