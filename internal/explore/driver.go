@@ -18,7 +18,7 @@ type state struct {
 
 // move is a step that the driver can offer: nearly always a call with its result.
 type move struct {
-	id    int
+	id    uint64
 	label string // as in the spec
 	story string
 	// call is nil for a step that refmodel is not told of, such as the start of a blocking call.
@@ -61,6 +61,8 @@ type driver struct {
 
 	initial refmodel.State
 	moves   []*move
+	// shortlist, if set, picks the moves to offer in place of their own conditions.
+	shortlist *shortlist
 	// offsets says that a claim's label gives its offset.
 	offsets bool
 	// moral says what is wrong at the end of a wrong design's story.
@@ -91,7 +93,7 @@ func (d *driver) setUp(call history.Call) {
 }
 
 func (d *driver) add(m move) *move {
-	m.id = len(d.moves)
+	m.id = uint64(len(d.moves))
 	d.moves = append(d.moves, &m)
 	return &m
 }
@@ -119,9 +121,13 @@ func (m *move) also(note func(*log)) *move {
 func (d *driver) Initial() *state { return &state{model: d.initial} }
 
 func (d *driver) AppendActions(buf []action, s *state) []action {
-	for _, m := range d.moves {
-		if m.when == nil || m.when(s) {
-			buf = append(buf, action{move: m})
+	if d.shortlist != nil {
+		buf = d.shortlist.appendMoves(buf, s)
+	} else {
+		for _, m := range d.moves {
+			if m.when == nil || m.when(s) {
+				buf = append(buf, action{move: m})
+			}
 		}
 	}
 	for _, step := range s.model.Steps() {

@@ -52,8 +52,8 @@ type sendLog struct {
 }
 
 type receiveLog struct {
-	post  *move
-	marks marks
+	length, filter uint8 // the filter is an index into filters
+	marks          marks
 	// sendsAtCancel is how many messages had been sent when it was canceled.
 	sendsAtCancel uint8
 }
@@ -187,7 +187,7 @@ func (l *log) observe(step *refmodel.Step) {
 	switch m := l.send(int(step.Msg)); step.Kind {
 	case refmodel.Claim:
 		m.holder = uint8(step.Context)
-		if step.Offset+m.call().Len > l.receive(int(m.holder)).post.call.Len {
+		if step.Offset+m.call().Len > int(l.receive(int(m.holder)).length) {
 			m.marks |= cut
 		}
 	case refmodel.Lose:
@@ -211,27 +211,35 @@ func (l *log) depart(name ofi.Addr) {
 	}
 }
 
+// appendKey encodes the log. The size of a key bounds a search, so what is zero
+// or implied in a run with no mishap is written only once there is one.
 func (l *log) appendKey(b []byte) []byte {
-	id := func(m *move) { b = binary.AppendUvarint(b, uint64(m.id)) }
-	rare := l.broken != 0 || l.endpoints != [2]endpointLog{} || l.notes != [noteCount]uint8{}
-	b = append(b, l.sent|l.posted<<3|bit(rare)<<6, uint8(len(l.got)))
+	plain := l.broken == 0 && l.endpoints == [2]endpointLog{} && l.notes == [noteCount]uint8{}
+	head := len(b)
+	b = append(b, l.sent|l.posted<<3, uint8(len(l.got)))
 	for i := range l.sends() {
 		m := &l.sendLogs[i]
-		id(m.post)
-		b = append(b, uint8(m.stage)|m.holder<<4, m.entries|uint8(m.outcome)<<4, uint8(m.marks))
-	}
-	for _, r := range l.receives() {
-		id(r.post)
-		b = append(b, uint8(r.marks)|r.sendsAtCancel<<4)
+		b = append(binary.AppendUvarint(b, m.post.id), uint8(m.stage)|m.holder<<4|m.entries<<7)
+		plain = plain && m.entries <= 1 && m.outcome == ofi.OK && m.marks == 0
 	}
 	for _, m := range l.got {
-		id(m)
+		b = binary.AppendUvarint(b, m.id)
 	}
-	if !rare {
+	for _, r := range l.receives() {
+		plain = plain && r.marks == 0 && r.filter == 0 // the length is fixed by the configuration
+	}
+	if plain {
 		return b
 	}
+	b[head] |= 1 << 7
+	for _, m := range l.sends() {
+		b = append(b, m.entries, uint8(m.outcome), uint8(m.marks))
+	}
+	for _, r := range l.receives() {
+		b = append(b, r.filter, uint8(r.marks), r.sendsAtCancel)
+	}
 	for _, e := range l.endpoints {
-		b = append(b, bit(e.closing)|bit(e.gone)<<1|bit(e.shut)<<2|bit(e.finished)<<3|uint8(e.closeResult)<<4)
+		b = append(b, bit(e.closing), bit(e.gone), bit(e.shut), bit(e.finished), uint8(e.closeResult))
 		b = append(b, e.events[:]...)
 	}
 	return append(binary.AppendUvarint(b, l.broken), l.notes[:]...)

@@ -39,9 +39,11 @@ func matching(d *driver) {
 	}
 	for r := range upTo(d.receives) {
 		for _, name := range d.words("Filters", filterNames...) {
-			call := filters[slices.Index(filterNames, name)]
+			filter := slices.Index(filterNames, name)
+			call := filters[filter]
 			call.Len = maxPosts
-			d.offerRecv(r, call, name).story = fmt.Sprintf("B posts receive %d, with the filter %s.", r, name)
+			recv := d.offerRecv(r, call, name).also(func(l *log) { l.receive(r).filter = uint8(filter) })
+			recv.story = fmt.Sprintf("B posts receive %d, with the filter %s.", r, name)
 		}
 		d.offerFailures(r)
 	}
@@ -78,8 +80,8 @@ func (d *driver) offerPeek(name string, found *ofi.Envelope) {
 	})
 }
 
-func (l *log) fits(m history.MsgID, filter *history.Call) bool {
-	sent := l.send(int(m)).call()
+func (l *log) fits(m history.MsgID, index uint8) bool {
+	sent, filter := l.send(int(m)).call(), &filters[index]
 	return (filter.Peer == "" || filter.Peer == sent.Endpoint) && sent.Tag.Present == filter.Tag.Present &&
 		sent.Tag.Value|filter.Ignore == filter.Tag.Value|filter.Ignore
 }
@@ -87,12 +89,12 @@ func (l *log) fits(m history.MsgID, filter *history.Call) bool {
 // matchedInTurn reports whether nothing that had to match before e is still to be read.
 func (l *log) matchedInTurn(e *history.Entry) bool {
 	for q := range upTo(int(e.Context) - 1) {
-		if l.fits(e.Msg, l.receive(q).post.call) && !l.ended(q) {
+		if l.fits(e.Msg, l.receive(q).filter) && !l.ended(q) {
 			return false
 		}
 	}
 	for k := range e.Msg {
-		if l.before(k, e.Msg) && l.fits(k, l.receive(int(e.Context)).post.call) &&
+		if l.before(k, e.Msg) && l.fits(k, l.receive(int(e.Context)).filter) &&
 			l.entries(func(f *history.Entry) bool { return f.Msg == k && f.Context < e.Context }) == 0 {
 			return false
 		}
@@ -103,14 +105,14 @@ func (l *log) matchedInTurn(e *history.Entry) bool {
 func matchingRules(d *driver) {
 	d.invariants["MatchOrder"] = func(s *state) bool {
 		return s.everyEntry(func(e *history.Entry) bool {
-			return e.Msg == 0 || s.fits(e.Msg, s.receive(int(e.Context)).post.call) && (s.matchedInTurn(e) || !s.isIdle())
+			return e.Msg == 0 || s.fits(e.Msg, s.receive(int(e.Context)).filter) && (s.matchedInTurn(e) || !s.isIdle())
 		})
 	}
 	d.invariants["Peek"] = func(s *state) bool {
 		if s.notes[notePeekFilter] == 0 {
 			return true
 		}
-		filter, found := &filters[s.notes[notePeekFilter]-1], history.MsgID(s.notes[notePeekMsg])
+		filter, found := s.notes[notePeekFilter]-1, history.MsgID(s.notes[notePeekMsg])
 		return (found == 0 || s.fits(found, filter)) && s.everyEntry(func(e *history.Entry) bool {
 			switch {
 			case e.Msg == 0 || e.Context <= ofi.Context(s.notes[notePeekReceives]) || !s.fits(e.Msg, filter):

@@ -74,7 +74,7 @@ func (d *driver) offerRecv(r int, call history.Call, words ...any) *move {
 	})
 	return post.and(alive(b)).also(func(l *log) {
 		l.posted++
-		l.receive(r).post = post
+		l.receive(r).length = uint8(call.Len)
 	})
 }
 
