@@ -35,6 +35,10 @@ const scribble = 0xff
 
 func runChaos(name history.ProfileName, seed uint64) *history.History {
 	profile, _ := refmodel.ProfileNamed(name)
+	return &history.History{Profile: name, Calls: chaosCalls(profile, seed)}
+}
+
+func chaosCalls(profile refmodel.Profile, seed uint64) []history.Call {
 	c := &chaos{random: rand.New(rand.NewPCG(seed, 1)), provider: sim.New(profile, seed)}
 	c.open()
 	moves := []func(*side){
@@ -55,7 +59,7 @@ func runChaos(name history.ProfileName, seed uint64) *history.History {
 	for i := range c.calls {
 		c.calls[i].Line = i + 2
 	}
-	return &history.History{Profile: name, Calls: c.calls}
+	return c.calls
 }
 
 func pick[T any](c *chaos, choices ...T) T { return choices[c.random.IntN(len(choices))] }

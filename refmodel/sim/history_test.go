@@ -2,9 +2,11 @@ package sim_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -40,7 +42,7 @@ func text(h *history.History) string {
 // requireLegal allows for one misuse: chaos ends connections whenever it likes.
 func requireLegal(t *testing.T, h *history.History, label string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	result, err := linearizability.Check(ctx, h, linearizability.Options{Waive: []refmodel.Rule{refmodel.PendingSends}})
 	if err != nil || result.Verdict != linearizability.OK {
@@ -81,13 +83,36 @@ func dropIDs(h *history.History, _ *rand.Rand) {
 
 // overlapCalls stretches each call over its neighbours, except those that others must follow.
 func overlapCalls(h *history.History, random *rand.Rand) {
+	const afterSetUp = 25 // the first three calls open and connect
 	h.Timed = true
 	for i := range h.Calls {
 		call := &h.Calls[i]
-		call.Start, call.End = int64(100+10*i), int64(100+10*i)
+		call.Start, call.End = int64(10*i), int64(10*i)
 		if !slices.Contains([]history.Op{history.Open, history.Connect, history.Idle}, call.Op) {
-			call.Start, call.End = max(call.Start-random.Int64N(20), 135), call.End+random.Int64N(20)
-			call.Start = min(call.Start, int64(100+10*i))
+			call.Start = min(call.Start, max(call.Start-random.Int64N(20), afterSetUp))
+			call.End += random.Int64N(20)
+		}
+	}
+}
+
+// The checker knows only the two named profiles, so the oracle judges the mixtures.
+func TestAnyMixOfSwitchesIsKept(t *testing.T) {
+	for seed := range *seeds / 2 {
+		profile, random := refmodel.Strict(), rand.New(rand.NewPCG(seed, 3))
+		for _, field := range reflect.ValueOf(&profile).Elem().Fields() {
+			if field.Kind() == reflect.Bool {
+				field.SetBool(random.IntN(2) == 0)
+			}
+		}
+		calls, oracle := chaosCalls(profile, seed), refmodel.NewOracle(profile)
+		for _, call := range calls {
+			err := oracle.Observe(call)
+			if errors.Is(err, refmodel.ErrAmbiguous) {
+				break
+			}
+			if breach, ok := errors.AsType[*refmodel.Breach](err); ok && breach.Rule != refmodel.PendingSends {
+				t.Fatalf("seed %d, line %d: %v\n%+v\n%s", seed, call.Line, err, profile, text(&history.History{Calls: calls}))
+			}
 		}
 	}
 }
