@@ -5,9 +5,9 @@
 // result, with its counts and its counterexample, is the same for any number
 // of workers.
 //
-// The search stores no states, not even those of its frontier. It keeps each
-// one's key and the action that first reached it, and rebuilds a state by
-// replaying actions when its turn comes.
+// The search stores no states, not even those of its frontier. It keeps the
+// action that first reached each one, and rebuilds a state by replaying actions
+// when its turn comes, or when its key is needed and has been forgotten.
 package modelcheck
 
 // Model is a state machine with states S and actions A. Its methods must be

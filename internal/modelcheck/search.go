@@ -25,11 +25,14 @@ const (
 // Check explores the model and checks the properties. It stops at the first
 // broken invariant or deadlock; liveness and Sometimes need the whole graph.
 func Check[S any, A comparable](ctx context.Context, model Model[S, A], props Properties[S, A], opts Options) Result[S, A] {
-	s := newSearch(model, props, opts)
+	return newSearch(model, props, opts).check(ctx)
+}
+
+func (s *search[S, A]) check(ctx context.Context) Result[S, A] {
 	result := s.explore(ctx)
 	if result.Outcome == Passed {
 		result = s.judgeWholeGraph(ctx)
-		if opts.Graph {
+		if s.opts.Graph {
 			result.Graph = s.graph
 		}
 	}
@@ -47,6 +50,7 @@ type search[S any, A comparable] struct {
 
 	seed      maphash.Seed
 	shards    [shardCount]keySet
+	allowance keyAllowance
 	parents   links // by state: how it was first reached
 	actions   []A
 	actionIDs map[A]actionID
@@ -66,6 +70,7 @@ func newSearch[S any, A comparable](model Model[S, A], props Properties[S, A], o
 	}
 	s := &search[S, A]{
 		model: model, props: props, opts: opts,
+		allowance: usualAllowance,
 		seed:      maphash.MakeSeed(),
 		actionIDs: map[A]actionID{},
 		marks:     make([][]mark, len(props.LeadsTo)),
@@ -76,16 +81,13 @@ func newSearch[S any, A comparable](model Model[S, A], props Properties[S, A], o
 	if opts.Graph || len(props.LeadsTo) > 0 {
 		s.graph = &Graph[A]{first: []int{0}}
 	}
-	for i := range s.shards {
-		s.shards[i].withIDs = s.graph != nil
-	}
 	initial := model.Initial()
 	for i := range s.workers {
 		s.workers[i] = worker[S, A]{search: s, path: []rebuilt[S]{{0, initial}}}
 	}
 	key := model.AppendKey(nil, initial)
 	shard, hash := s.hash(key)
-	s.shards[shard].add(hash, key)
+	s.shards[shard].add(hash, key, nil)
 	s.parents.push(link{})
 	return s
 }
@@ -118,9 +120,10 @@ func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
 				return Result[S, A]{Outcome: f.outcome, Property: f.property, Trace: s.replay(s.pathTo(f.state))}
 			}
 		}
-		s.parallel(len(chunks), shardCount, func(_ *worker[S, A], shard int) {
+		s.parallel(len(chunks), shardCount, func(w *worker[S, A], shard int) {
+			s.shards[shard].forget(s.allowance)
 			for i := range chunks {
-				chunks[i].lookUp(shard, &s.shards[shard])
+				w.lookUp(&chunks[i].buckets[shard], &s.shards[shard])
 			}
 		})
 		for i := range chunks {
@@ -167,9 +170,7 @@ func (s *search[S, A]) number(c *chunk[A]) {
 			}
 			action, shard := s.intern(next.action), &s.shards[next.shard]
 			if found.added {
-				if s.graph != nil {
-					shard.setID(found.ref, stateID(s.parents.len))
-				}
+				shard.setID(found.ref, stateID(s.parents.len))
 				s.parents.push(link{c.first + stateID(i), action})
 			}
 			if s.graph != nil {

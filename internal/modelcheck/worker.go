@@ -133,12 +133,15 @@ func (b *bucket) ask(hash uint32, key []byte) uint32 {
 	return uint32(len(b.probes) - 1)
 }
 
-func (c *chunk[A]) lookUp(shard int, set *keySet) {
-	b := &c.buckets[shard]
+func (w *worker[S, A]) lookUp(b *bucket, set *keySet) {
+	recall := func(id stateID) []byte {
+		w.key = w.model.AppendKey(w.key[:0], w.rebuild(id))
+		return w.key
+	}
 	start := uint32(0)
 	for i := range b.probes {
 		p := &b.probes[i]
-		p.ref, p.added = set.add(p.hash, b.keys[start:p.keyEnd])
+		p.ref, p.added = set.add(p.hash, b.keys[start:p.keyEnd], recall)
 		start = p.keyEnd
 	}
 }
