@@ -60,7 +60,7 @@ Call(i) ==
   CASE c.op = "idle"    -> Idle
     [] c.op = "crash"   -> Crash(e)
     [] c.op = "touch"   -> Touch(e, c)
-    [] c.op = "stray"   -> FALSE  \* hands-off
+    [] c.op = "stray"   -> FALSE  \* hands-off: never legal
     [] c.op = "recover" -> IF c.result = "ok" THEN Recover(e, c) ELSE UNCHANGED world
     [] c.op = "open"    -> IF TakesEffect(c) THEN Open(e, i) ELSE UNCHANGED world
     [] OTHER ->

@@ -135,7 +135,7 @@ Disconnect(e, c) ==
 (***************************************************************************)
 Shutdown(e, c) ==
   /\ Connected(e) /\ Disconnect(e, c)
-  /\ ep' = [ep EXCEPT ![e].shut = TRUE, ![e].posted = <<>>]
+  /\ ep' = IF ep[e].peer = Nobody THEN ep ELSE [ep EXCEPT ![e].shut = TRUE, ![e].posted = <<>>]
   /\ msg' = Changing(SendsOf(e), LAMBDA m :
               IF m \in MustBeDone(e, c) THEN Reach(msg[m], LevelStage(m))
               ELSE [msg[m] EXCEPT !.barred = @ \/ ~CanReach(m, LevelStage(m))])
@@ -198,7 +198,7 @@ Invalid(e, c) ==
 Again(e, c) ==
   CASE c.op = "send"   -> Promised(e, c) = Zero
     [] c.op = "recv"   -> ep[e].rx = Zero
-    [] c.op = "close"  -> c.try /\ Draining(e)
+    [] c.op = "close"  -> c.try /\ (Strict => Draining(e))
     [] c.op = "cancel" -> ~Strict
     [] c.op = "read"   -> ~Flushing(e)
     [] OTHER           -> c.op = "events"
@@ -221,6 +221,6 @@ MayRefuse(e, c) ==
        \/ CASE c.result = "again"       -> Again(e, c)
             [] c.result = "unsupported" -> ~Strict
             [] c.result = "invalid"     -> Invalid(e, c) \/ PeerFails(e, c)
-            [] c.result = "timeout"     -> TimesOut(e, c) \/ PeerFails(e, c)
-            [] OTHER                    -> PeerFails(e, c)
+            [] c.result = "timeout"     -> TimesOut(e, c)
+            [] OTHER                    -> c.result # "pending_sends" /\ PeerFails(e, c)
 =============================================================================

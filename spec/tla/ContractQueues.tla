@@ -27,16 +27,16 @@ When(condition, causes) == IF condition THEN causes ELSE {}
 BreakCauses(e)          == When(Broken(e), {"canceled", "peer_gone"})
 
 SendCauses(m) ==
-  BreakCauses(From(m)) \cup When(msg[m].hit, {"canceled"})
-    \cup When(~Live(msg[m].to), {"peer_gone"}) \cup When(msg[m].cut, {"truncated"})
+  BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"})
+    \cup When(Gone(msg[m].to), {"peer_gone"}) \cup When(msg[m].cut, {"truncated"})
 
 LossCauses(m) ==
-  BreakCauses(From(m)) \cup When(msg[m].hit, {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
+  BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
 (* level, quiet: success needs the level's stage, and a send that is not   *)
-(* quiet.  It also shows that no cancel took effect.                       *)
+(* quiet.                                                                  *)
 (***************************************************************************)
 CanSucceed(m) ==
   /\ CanReach(m, LevelStage(m)) /\ ~msg[m].barred
@@ -45,7 +45,7 @@ CanSucceed(m) ==
 SendSucceeds(m, x) ==
   /\ ~Calls[m].quiet /\ CanSucceed(m)
   /\ Says(x, x.err = "ok" /\ x.ctx = Calls[m].ctx)
-  /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success", !.hit = FALSE]]
+  /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success"]]
 
 SendFails(m, x) ==
   /\ IF Calls[m].quiet THEN ~Strict ELSE Says(x, x.ctx = Calls[m].ctx)
@@ -166,7 +166,7 @@ HearShutdown(e) ==
   /\ UNCHANGED msg
 
 (* end-of-stream: one, behind every message that was not canceled.         *)
-Stream(e) == {m \in SendsTo(e) : ~msg[m].hit}
+Stream(e) == {m \in SendsTo(e) : ~Canceled(m)}
 
 HearEnd(e) ==
   /\ ep[e].peer # Nobody /\ ep[ep[e].peer].finished /\ EndEvent \notin ep[e].heard
@@ -175,15 +175,15 @@ HearEnd(e) ==
 
 (* error-cause: something went wrong with that peer.                       *)
 HearError(e, peer) ==
-  /\ \E p \in IF peer = Nobody THEN Endpoints \ {e} ELSE {peer} :
-       \/ Gone(p) \/ (p = ep[e].peer /\ Broken(e))
-       \/ \E m \in SendsOf(e) : msg[m].to = p /\ SendCauses(m) # {}
+  /\ Holds(\/ Broken(e)
+           \/ \E p \in IF peer = Nobody THEN Endpoints ELSE {peer} :
+                Gone(p) \/ \E m \in SendsOf(e) : msg[m].to = p /\ (msg[m].cut \/ msg[m].hit))
   /\ UNCHANGED msg
 
 Event(e, event) ==
   /\ CASE event.kind = "shutdown" -> HearShutdown(e)
        [] event.kind = "end"      -> HearEnd(e)
        [] event.kind = "error"    -> HearError(e, event.peer)
-  /\ ep' = [ep EXCEPT ![e].heard = @ \cup {event}]
+  /\ ep' = [ep EXCEPT ![e].heard = @ \cup When(event.peer = Nobody \/ Gone(event.peer), {event})]
   /\ UNCHANGED <<rcv, misuse>>
 =============================================================================

@@ -131,6 +131,9 @@ Fits(m, filter) ==
   /\ IF Absent \in {Calls[m].tag, filter.tag} THEN Calls[m].tag = filter.tag
      ELSE Calls[m].tag[1] \ filter.ignore = filter.tag[1] \ filter.ignore
 
+(* A success shows that a cancel came too late.                            *)
+Canceled(m) == msg[m].hit /\ msg[m].outcome # "success"
+
 CanReach(m, stage) == stage <= Max(msg[m].reached, msg[m].limit)
 Reach(message, stage) == [message EXCEPT !.reached = Max(@, stage)]
 
@@ -147,7 +150,7 @@ LostByFailure(m) ==
   \/ Gone(From(m)) /\ msg[m].reached < Arrived
   \/ Broken(From(m)) /\ msg[m].reached < (IF Strict THEN Matched ELSE Placed)
 
-Losable(m) == Holds(LostByFailure(m) \/ (msg[m].hit /\ msg[m].reached < Matched))
+Losable(m) == Holds(LostByFailure(m) \/ (Canceled(m) /\ msg[m].reached < Matched))
 
 (* If only a cancel explains the loss, the send must own up to it.         *)
 Lost(m) ==

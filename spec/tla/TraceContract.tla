@@ -19,7 +19,8 @@ CONSTANTS
 VARIABLES
   history,  \* the one that this behaviour follows
   next,     \* every call of it before this one has happened
-  early     \* and so have these later ones
+  early,    \* and so have these later ones
+  blind     \* the endpoints that have read something unseen
 
 Due == Histories[history].due
 
@@ -27,16 +28,20 @@ Due == Histories[history].due
 Pending ==
   {i \in Calls[next].overlaps \ early : Calls[i].follows < next \/ Calls[i].follows \in early}
 
-(* A read that never returned may take any number of entries.              *)
+(* A read that never returned may take any number of entries, unseen.  But *)
+(* an idle says that the history shows all that a live endpoint has read.  *)
 Repeats(c) == c.result = "unknown" /\ c.op \in {"read", "events"}
 
 Happen(i) ==
+  /\ Calls[i].op = "idle" => blind \cap Alive = {}
   /\ Call(i)
-  /\ IF Repeats(Calls[i]) THEN UNCHANGED <<next, early>>
+  /\ IF Repeats(Calls[i])
+     THEN blind' = blind \cup When(Live(Calls[i].ep), {Calls[i].ep}) /\ UNCHANGED <<next, early>>
      ELSE LET done == early \cup {i}
           IN  /\ next' = CHOOSE n \in next .. Due + 1 :
                            (next .. n - 1) \subseteq done /\ (n > Due \/ n \notin done)
               /\ early' = {j \in done : j >= next'}
+              /\ UNCHANGED blind
 
 (***************************************************************************)
 (* A hidden step at e can wait until a call needs it, or would forbid it.  *)
@@ -63,14 +68,15 @@ Concerns(c, e) ==
 Tally == TLCGet(history)
 
 TraceInit ==
-  /\ Init /\ history \in DOMAIN Histories /\ next = Histories[history].first /\ early = {}
+  /\ Init /\ history \in DOMAIN Histories
+  /\ next = Histories[history].first /\ early = {} /\ blind = {}
   /\ TLCSet(history, [mark |-> 0, states |-> 0, explanations |-> {}])
 
 TraceNext ==
   /\ next <= Due /\ Tally.states <= Budget /\ {} \notin Tally.explanations
   /\ \/ \E i \in Pending : Happen(i)
      \/ \E e \in {d \in Endpoints : \E i \in Pending : Concerns(Calls[i], d)} :
-          Hidden(e) /\ UNCHANGED <<next, early>>
+          Hidden(e) /\ UNCHANGED <<next, early, blind>>
   /\ UNCHANGED history
 
 (* An invariant that never fails: it keeps the tally and prints the news.  *)

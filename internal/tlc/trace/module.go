@@ -11,7 +11,7 @@ import (
 	"github.com/ofispec/ofispec/history"
 )
 
-const moduleName = "Recorded"
+const rootModule = "Recorded"
 
 // module is a generated TLA+ module that holds histories of one profile. No
 // text from a history gets into it: endpoints become numbers.
@@ -72,26 +72,38 @@ type part struct {
 	start, end int64
 }
 
-func (m *module) text() string {
+// files returns what TLC needs to search the histories.
+//
+// The data has a module of its own, ahead of the contract. TLC then turns it
+// into a value once, instead of walking its text at each mention of Calls.
+func (m *module) files(profile history.ProfileName, budget int) map[string]string {
 	var spans []string
 	for _, s := range m.spans {
 		spans = append(spans, record{}.number("first", s.first).number("due", s.due).String())
 	}
-	return fmt.Sprintf(`---- MODULE %s ----
-EXTENDS TraceContract
-RecordedEndpoints == 1 .. %d
+	return map[string]string{
+		"RecordedData.tla":  fmt.Sprintf(dataText, strings.Join(spans, ", "), strings.Join(m.calls, ",\n  ")),
+		rootModule + ".tla": fmt.Sprintf(rootText, m.endpoints),
+		rootModule + ".cfg": fmt.Sprintf(configText, boolean(profile == history.Strict), budget),
+	}
+}
+
+const dataText = `---- MODULE RecordedData ----
 Spans == <<%s>>
 Lines == <<
   %s>>
-\* TLC evaluates a substitute at each use, but any other constant only once.
+====
+`
+
+const rootText = `---- MODULE ` + rootModule + ` ----
+EXTENDS RecordedData, TraceContract
+RecordedEndpoints == 1 .. %d
 RecordedHistories == Spans
 RecordedCalls == Lines
 ====
-`, moduleName, m.endpoints, strings.Join(spans, ", "), strings.Join(m.calls, ",\n  "))
-}
+`
 
-func config(profile history.ProfileName, budget int) string {
-	return fmt.Sprintf(`CONSTANTS
+const configText = `CONSTANTS
   Strict = %s
   Budget = %d
   Endpoints <- RecordedEndpoints
@@ -101,5 +113,4 @@ INIT TraceInit
 NEXT TraceNext
 INVARIANT Report
 CHECK_DEADLOCK FALSE
-`, boolean(profile == history.Strict), budget)
-}
+`

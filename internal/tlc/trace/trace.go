@@ -92,11 +92,8 @@ func Judge(ctx context.Context, tool *tlc.Tool, specs fs.FS, histories []*histor
 			m.add(histories[i])
 		}
 		result, err := tool.Run(ctx, tlc.Job{
-			Files: specs, Module: moduleName, Config: moduleName + ".cfg",
-			Extra: map[string]string{
-				moduleName + ".tla": m.text(),
-				moduleName + ".cfg": config(profile, cmp.Or(opts.MaxStates, DefaultStates)),
-			},
+			Files: specs, Module: rootModule, Config: rootModule + ".cfg",
+			Extra:   m.files(profile, cmp.Or(opts.MaxStates, DefaultStates)),
 			Workers: 1, Long: len(m.calls) > 4*MaxCalls, Progress: opts.Progress,
 		})
 		if err != nil {
