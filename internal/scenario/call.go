@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ofispec/ofispec/history"
@@ -44,9 +45,9 @@ func (s *session) call(ep *endpoint, req worker.Request, keep filter) (worker.Re
 // begin returns nil if the endpoint can take no more calls.
 func (s *session) begin(ep *endpoint, req worker.Request) *flight {
 	s.mu.Lock()
-	// A closed endpoint of libfabric is freed memory.
+	// A closed endpoint of libfabric is freed memory, and another thread may have begun to close it since admit.
 	freed := s.Target.hello.Profile == history.Libfabric && (ep.closed || ep.ending > 0) &&
-		(req.Op == worker.Read || req.Op == worker.Events)
+		!slices.Contains([]worker.Op{worker.Close, worker.Shutdown, worker.Audit}, req.Op)
 	if ep.dead || freed || s.haltedLocked() && req.Op != worker.Interrupt {
 		s.mu.Unlock()
 		return nil

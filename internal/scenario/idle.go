@@ -186,19 +186,20 @@ func (s *session) wouldBreakRule(idle []history.Call) bool {
 	return false
 }
 
-// restsOnShortIdle reports whether some finding might be an idle's fault: it is
-// not at a confirmed one, and it goes when the idles are taken out.
-func (s *session) restsOnShortIdle(o *Outcome) bool {
+// doubtful returns the symptoms that might be a short idle's fault: those that
+// are not at a confirmed one, and that go when the idles are taken out.
+func (s *session) doubtful(o *Outcome) []Symptom {
 	if s.Settle >= s.Confirm || len(o.Symptoms()) == 0 {
-		return false
+		return nil
 	}
 	claimsQuiet := func(c history.Call) bool {
 		return c.Op == history.Idle && s.settle == nil || c.Note == noteStillAsleep || c.Note == noteOverslept
 	}
-	regardless, err := s.Runner.check(s.ctx, without(o.History, claimsQuiet))
-	return err != nil || slices.ContainsFunc(o.Result.Findings, func(f linearizability.Finding) bool {
-		return !f.Waived && !atConfirmedIdle(o.History, f.Line) &&
-			!slices.ContainsFunc(regardless.Findings, func(g linearizability.Finding) bool { return g.Rule == f.Rule })
+	regardless, _ := s.Runner.check(s.ctx, without(o.History, claimsQuiet)) // with no result, all stay doubtful
+	return slices.DeleteFunc(o.Symptoms(), func(symptom Symptom) bool {
+		sameRule := func(f linearizability.Finding) bool { return f.Rule == symptom.Rule }
+		confirmed := func(f linearizability.Finding) bool { return sameRule(f) && atConfirmedIdle(o.History, f.Line) }
+		return symptom.Failure != 0 || slices.ContainsFunc(regardless.Findings, sameRule) || slices.ContainsFunc(o.Result.Findings, confirmed)
 	})
 }
 

@@ -29,8 +29,8 @@ type Outcome struct {
 	// Unconfirmed is what an earlier run with short idles showed, and this one did not.
 	Unconfirmed []Symptom
 
-	runner    Runner
-	tentative bool
+	runner   Runner
+	doubtful []Symptom // those that might go away with longer idles
 }
 
 // Symptom is what makes two failing runs the same failure.
@@ -63,7 +63,23 @@ func (o *Outcome) Symptoms() (symptoms []Symptom) {
 func (o *Outcome) shows(symptom Symptom) bool { return slices.Contains(o.Symptoms(), symptom) }
 
 // Tentative reports whether a finding might go away with longer idles.
-func (o *Outcome) Tentative() bool { return o.tentative }
+func (o *Outcome) Tentative() bool { return len(o.doubtful) > 0 }
+
+// revisedBy returns a second run with longer idles in place of this one, unless
+// that would lose a symptom that was never in doubt, as that of a rare race is not.
+func (o *Outcome) revisedBy(second *Outcome) *Outcome {
+	lost := slices.DeleteFunc(o.Symptoms(), second.shows)
+	if !slices.ContainsFunc(lost, func(s Symptom) bool { return !slices.Contains(o.doubtful, s) }) {
+		second.Unconfirmed = append(o.Unconfirmed, lost...)
+		return second
+	}
+	first := *o
+	first.Result.Findings = slices.DeleteFunc(slices.Clone(o.Result.Findings), func(f linearizability.Finding) bool {
+		return slices.Contains(o.doubtful, Symptom{Rule: f.Rule})
+	})
+	first.Unconfirmed, first.doubtful = append(o.Unconfirmed, o.doubtful...), nil
+	return &first
+}
 
 // Passed reports whether the scenario ran to its end and was judged ok.
 func (o *Outcome) Passed() bool {

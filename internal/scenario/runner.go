@@ -59,16 +59,13 @@ func (r Runner) Run(ctx context.Context, s Scenario) (*Outcome, error) {
 	r = r.withDefaults()
 	outcome, err := r.play(ctx, s, true)
 	for _, settle := range []time.Duration{r.Confirm / 16, r.Confirm} {
-		if err != nil || !outcome.tentative {
-			break
-		}
-		if settle <= r.Settle {
+		if err != nil || !outcome.Tentative() || settle <= r.Settle {
 			continue
 		}
 		r.Settle = settle
-		doubted := outcome.Symptoms()
-		if outcome, err = r.play(ctx, s, true); err == nil && outcome.Passed() {
-			outcome.Unconfirmed = doubted
+		earlier := outcome
+		if outcome, err = r.play(ctx, s, true); err == nil {
+			outcome = earlier.revisedBy(outcome)
 		}
 	}
 	return outcome, err
@@ -110,7 +107,7 @@ func (r Runner) play(ctx context.Context, scenario Scenario, patient bool) (*Out
 	default:
 		outcome.Result = result
 		outcome.addOversleeping()
-		outcome.tentative = s.restsOnShortIdle(outcome)
+		outcome.doubtful = s.doubtful(outcome)
 	}
 	return outcome, nil
 }

@@ -232,3 +232,14 @@ func TestAnEndpointTypeThatIsLackingIsNoPass(t *testing.T) {
 	assert.NotEmpty(t, outcome.Skipped)
 	assert.False(t, outcome.Passed())
 }
+
+func TestASecondRunDropsOnlyWhatWasInDoubt(t *testing.T) {
+	race, slowness := Symptom{Rule: refmodel.Once}, Symptom{Rule: refmodel.Peek}
+	first := &Outcome{doubtful: []Symptom{slowness}, Result: linearizability.Result{
+		Verdict: linearizability.Violation, Findings: []linearizability.Finding{{Rule: race.Rule}, {Rule: slowness.Rule}},
+	}}
+	revised := first.revisedBy(&Outcome{})
+	assert.Equal(t, []Symptom{race}, revised.Symptoms())
+	assert.Equal(t, []Symptom{slowness}, revised.Unconfirmed)
+	assert.False(t, revised.Passed())
+}

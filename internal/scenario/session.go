@@ -183,7 +183,7 @@ func (s *session) require(ep *endpoint, req worker.Request) worker.Reply {
 		defer s.mu.Unlock()
 		s.skipped = fmt.Sprintf("%s of a %v endpoint is unsupported", req.Op, s.scenario.Endpoints[0].Config().Type)
 	default:
-		s.abort(fmt.Errorf("%s on %s gave %v %q", req.Op, ep.name, result, reply.Note))
+		s.abort(fmt.Errorf("%s on %s gave %w %q", req.Op, ep.name, result, reply.Note))
 	}
 	return reply
 }
@@ -210,7 +210,7 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 		return false
 	}
 	if result := ofi.Errno(reply.Result); result != ofi.OK {
-		s.abort(fmt.Errorf("reset on %s gave %v %q", ep.name, result, reply.Note))
+		s.abort(fmt.Errorf("reset on %s gave %w %q", ep.name, result, reply.Note))
 		return false
 	}
 	return !ep.wild

@@ -24,7 +24,7 @@ func (r Runner) Shrink(ctx context.Context, failed *Outcome, symptom Symptom) *O
 	failed = tidy(ctx, failed, symptom)
 
 	quick := (&shrinker{ctx: ctx, symptom: symptom, run: hasty.Try, best: failed}).search()
-	if quick == failed || !quick.tentative && symptom.Failure != worker.Hang {
+	if quick == failed || !slices.Contains(quick.doubtful, symptom) && symptom.Failure != worker.Hang {
 		return quick
 	}
 	for range 2 {
@@ -55,21 +55,22 @@ func (s *shrinker) search() *Outcome {
 }
 
 // attempt keeps the edited scenario if it still has the symptom.
-func (s *shrinker) attempt(edit func(*Scenario)) bool {
+func (s *shrinker) attempt(edit func(*Scenario)) {
 	candidate := s.best.Scenario
 	candidate.Steps, candidate.Endpoints = slices.Clone(candidate.Steps), slices.Clone(candidate.Endpoints)
 	edit(&candidate)
 	for range s.tries(candidate) {
 		if s.ctx.Err() != nil {
-			return false
+			return
 		}
-		if outcome, err := s.run(s.ctx, candidate); err == nil && outcome.shows(s.symptom) {
+		outcome, err := s.run(s.ctx, candidate)
+		// A provider in this process may stay wedged, and then even an empty scenario hangs, in its set-up.
+		if err == nil && outcome.shows(s.symptom) && (len(outcome.History.Calls) > 0 || len(s.best.History.Calls) == 0) {
 			s.best = tidy(s.ctx, outcome, s.symptom)
-			return true
+			return
 		}
 		candidate.Seed++
 	}
-	return false
 }
 
 // tries allows for chance. Any edit reshuffles a simulator's choices, and threads race anew each time.

@@ -6,13 +6,17 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// The enumerations of package ofi, spelled on the wire as a history spells them.
 type (
-	Errno        = spelled[ofi.Errno]
-	Level        = spelled[ofi.Level]
+	// Errno is [ofi.Errno] on the wire.
+	Errno = spelled[ofi.Errno]
+	// Level is [ofi.Level] on the wire.
+	Level = spelled[ofi.Level]
+	// EndpointType is [ofi.EndpointType] on the wire.
 	EndpointType = spelled[ofi.EndpointType]
-	EntryKind    = spelled[ofi.EntryKind]
-	EventKind    = spelled[ofi.EventKind]
+	// EntryKind is [ofi.EntryKind] on the wire.
+	EntryKind = spelled[ofi.EntryKind]
+	// EventKind is [ofi.EventKind] on the wire.
+	EventKind = spelled[ofi.EventKind]
 )
 
 type enumeration interface {
@@ -20,6 +24,7 @@ type enumeration interface {
 	fmt.Stringer
 }
 
+// spelled is an enumeration that JSON spells as a history does.
 type spelled[T enumeration] uint8
 
 func (s spelled[T]) MarshalText() ([]byte, error) { return []byte(T(s).String()), nil }

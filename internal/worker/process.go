@@ -31,6 +31,7 @@ const (
 type Process struct {
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
+	stdout io.ReadCloser
 	stderr prefixWriter
 	hello  Hello
 	// turn holds a token while a worker with no threads has a call in flight.
@@ -55,8 +56,8 @@ func Spawn(ctx context.Context, command Command) (*Process, error) {
 	}
 	p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = append(os.Environ(), command.Env...), &p.stderr, exitTimeout
 	isolate(p.cmd)
-	stdout, err := p.cmd.StdoutPipe()
-	if err == nil {
+	var err error
+	if p.stdout, err = p.cmd.StdoutPipe(); err == nil {
 		p.stdin, err = p.cmd.StdinPipe()
 	}
 	if err == nil {
@@ -67,7 +68,7 @@ func Spawn(ctx context.Context, command Command) (*Process, error) {
 	}
 
 	greeted := make(chan struct{})
-	go p.listen(stdout, greeted)
+	go p.listen(greeted)
 	select {
 	case <-greeted:
 		return p, nil
@@ -88,9 +89,9 @@ func Spawn(ctx context.Context, command Command) (*Process, error) {
 func (p *Process) Hello() Hello { return p.hello }
 
 // listen reads all that the child writes, and then reaps it.
-func (p *Process) listen(stdout io.Reader, greeted chan<- struct{}) {
+func (p *Process) listen(greeted chan<- struct{}) {
 	defer close(p.ended)
-	lines := bufio.NewScanner(stdout)
+	lines := bufio.NewScanner(p.stdout)
 	lines.Buffer(nil, maxLine)
 	var err error
 	for first := true; err == nil && lines.Scan(); first = false {
@@ -207,6 +208,8 @@ func (p *Process) terminate(cause error) {
 	case <-p.ended:
 	default:
 		killTree(p.cmd.Process)
+		p.awaitExit()
+		_ = p.stdout.Close() // in case something that left the process group still holds the other end
 		<-p.ended
 	}
 }
