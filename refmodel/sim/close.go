@@ -60,9 +60,10 @@ func (e *endpoint) hasStaleMessage() bool {
 
 // force takes every step of these kinds on the endpoint's messages, due or not.
 func (e *endpoint) force(kinds ...refmodel.StepKind) {
-	for e.takeOne(func(step *refmodel.Step) bool {
-		return slices.Contains(kinds, step.Kind) && e.messages[step.Msg].from == e
-	}) {
+	for more := true; more; {
+		more = e.takeOne(func(step *refmodel.Step) bool {
+			return slices.Contains(kinds, step.Kind) && e.messages[step.Msg].from == e
+		})
 	}
 }
 

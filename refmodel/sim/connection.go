@@ -100,6 +100,6 @@ func (e *endpoint) breakConnection() {
 	}
 	side := oneOf(e.random, e, e.peer)
 	settled := e.settled
-	e.decide(side.call(history.Shutdown), ofi.OK, ofi.ErrPendingSends)
-	side.shut, e.settled = true, settled // the application made no call
+	side.shut = tookEffect(e.decide(side.call(history.Shutdown), ofi.OK, ofi.ErrPendingSends))
+	e.settled = settled // the application made no call
 }

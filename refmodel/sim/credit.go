@@ -37,9 +37,9 @@ func (e *endpoint) Credits(to ofi.Addr) (answer ofi.Credits, err error) {
 		call := e.call(history.Credits)
 		call.Peer = to
 		call.Credits = ofi.Credits{Tx: ofi.Some(e.random.IntN(tx + 1)), Rx: ofi.Some(e.random.IntN(rx + 1))}
-		if modest := e.chance(e.habits.refuse) && e.allows(call); !modest {
+		if modest := !e.broken() && e.chance(e.habits.refuse) && e.allows(call); !modest {
 			call.Credits = ofi.Credits{Tx: ofi.Some(tx), Rx: ofi.Some(rx)}
-			e.decide(call, ofi.OK)
+			e.accept(call)
 		}
 		answer = call.Credits
 		return nil

@@ -50,6 +50,9 @@ func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 			Tag: opts.Tag, Level: opts.Level, Inject: opts.Inject,
 			Quiet: opts.Quiet && e.profile.QuietIsSilent, // see succeedQuietly
 		}
+		if opts.Quiet && !call.Quiet && e.profile.Commit {
+			call.Level = min(call.Level, ofi.LevelPersistent) // it is over once it is seen
+		}
 		if to == nil || e.tooLong(buf) || to.tooLong(buf) || opts.Inject && len(buf) > e.config.InjectSize {
 			return e.decide(call, ofi.ErrInvalid, ofi.ErrClosed)
 		}

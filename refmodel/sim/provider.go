@@ -73,7 +73,7 @@ func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	cfg.MaxPeers = 0
 
 	p.passTime()
-	p.decide(history.Call{Op: history.Open, Endpoint: name, Config: &cfg}, ofi.OK)
+	p.accept(history.Call{Op: history.Open, Endpoint: name, Config: &cfg})
 	e := &endpoint{
 		Provider: p, name: name, config: cfg,
 		lastID: history.MsgID(len(p.endpoints)) << 40,
@@ -95,7 +95,7 @@ func (p *Provider) Crash(name ofi.Addr) error {
 	}
 	if !e.gone {
 		p.passTime()
-		p.decide(history.Call{Op: history.Crash, Endpoint: name}, ofi.OK)
+		p.accept(history.Call{Op: history.Crash, Endpoint: name})
 		e.depart()
 	}
 	return nil
@@ -122,8 +122,7 @@ const patience = 16
 // passTime is what happens between two calls.
 func (p *Provider) passTime() {
 	if !p.settled {
-		for p.chance(p.habits.advance) && p.stepOnce() {
-		}
+		p.drift()
 		return
 	}
 	p.runToRest()
@@ -158,6 +157,9 @@ func (p *Provider) decide(call history.Call, results ...ofi.Errno) ofi.Errno {
 	_, breach := p.state.Apply(&call)
 	panic(fmt.Sprintf("sim: the model allows none of %v for %v: %v", results, call.Op, breach))
 }
+
+// accept applies a call that cannot be refused.
+func (p *Provider) accept(call history.Call) { _ = p.decide(call, ofi.OK) }
 
 func tookEffect(result ofi.Errno) bool {
 	return result == ofi.OK || result == ofi.ErrPendingSends || result == ofi.ErrTimeout

@@ -16,7 +16,15 @@ func (p *Provider) stepOnce() bool {
 }
 
 func (p *Provider) runToRest() {
-	for p.stepOnce() {
+	for !p.atRest {
+		p.stepOnce()
+	}
+}
+
+// drift takes a few hidden steps, or none.
+func (p *Provider) drift() {
+	for !p.atRest && p.chance(p.habits.advance) {
+		p.stepOnce()
 	}
 }
 
@@ -26,8 +34,7 @@ func (p *Provider) driveUntil(ready func() bool) bool {
 		if !p.stepOnce() {
 			return false
 		}
-		for p.chance(p.habits.advance) && p.stepOnce() {
-		}
+		p.drift()
 	}
 	return true
 }
