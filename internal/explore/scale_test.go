@@ -29,7 +29,7 @@ func TestScaleCountsTheStatesThatTLCCounts(t *testing.T) {
 }
 
 func BenchmarkScale(b *testing.B) {
-	m := one(b, "scale", "Sends=3", "Receives=3", "Levels=inject,transmit,delivery,commit")
+	m := one(b, "scale", "Modes=plain")
 	b.ReportAllocs()
 	var report Report
 	for b.Loop() {
