@@ -1,6 +1,7 @@
 package linearizability
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
@@ -29,11 +30,18 @@ func withoutCredits(c *history.Call) {
 	c.Config = &config
 }
 
+// unconditional has a shutdown or close take effect with nothing said about the sends.
+func unconditional(c *history.Call) { c.Result, c.Unreturned = ofi.OK, true }
+
+func tookEffect(c *history.Call) bool {
+	return c.Result == ofi.OK || c.Result == ofi.ErrPendingSends || c.Result == ofi.ErrTimeout
+}
+
 // anonymous makes a post like any other with its peer and tag, and lets it ask for as little as can be.
 func anonymous(c *history.Call) {
 	c.Context, c.Msg, c.Level, c.Len, c.Inject, c.Quiet = 0, 0, ofi.LevelInject, 0, true, false
 	if c.Op == history.Recv {
-		c.Len, c.Inject = history.MaxLen>>10, false
+		c.Len, c.Inject = math.MaxInt>>4, false
 	}
 }
 
@@ -48,7 +56,7 @@ func (er *eraser) blur(ops []*op, target *op, suspects map[*op]bool) []*op {
 		case c.Op == history.Open:
 			o = rewritten(o, withoutCredits)
 		case c.Op == history.Close && c.Result == ofi.ErrTimeout:
-			o = rewritten(o, func(c *history.Call) { c.Result, c.Unreturned = ofi.OK, true })
+			o = rewritten(o, unconditional)
 		case backlog[o]:
 			o = rewritten(o, anonymous)
 		case backlog[er.stories.post[o.id]]:
@@ -62,22 +70,21 @@ func (er *eraser) blur(ops []*op, target *op, suspects map[*op]bool) []*op {
 // backlog returns the posts whose message or receive the history never mentions
 // again, at endpoints where nothing else happens that could tell them apart.
 func (er *eraser) backlog(ops []*op, suspects map[*op]bool) map[*op]bool {
-	eventful := map[ofi.Addr]bool{}
+	eventful, sliced := map[ofi.Addr]bool{}, map[ofi.Addr]bool{}
 	for _, o := range ops {
 		c, e := o.call, o.entry()
-		if c.Op >= history.Cancel && c.Op != history.Idle && c.Op != history.Touch || c.Op == history.Connect ||
-			c.Op == history.Peek || c.Op == history.Events || c.Unreturned || c.Multi || c.Persistent ||
-			e != nil && e.Kind == ofi.EntrySend && e.Err != ofi.OK {
+		failed := e != nil && e.Kind == ofi.EntrySend && e.Err != ofi.OK
+		send := er.stories.post[o.id]
+		switch {
+		case c.Op == history.Events || failed && send == nil:
+			return nil // the cause may be a truncation anywhere, which depends on the lengths
+		case failed:
+			eventful[c.Endpoint], eventful[er.lives.target(send.call)] = true, true
+		case c.Op >= history.Cancel && c.Op != history.Idle && c.Op != history.Touch, c.Op == history.Peek,
+			c.Unreturned, c.Persistent:
 			eventful[c.Endpoint] = true
-		}
-		if c.Op == history.Connect {
-			eventful[c.Peer] = true
-		}
-	}
-	for o := range suspects {
-		// Whether it was truncated depends on the lengths of the receives.
-		if e := o.entry(); e != nil && e.Kind == ofi.EntrySend && e.Err != ofi.OK {
-			return nil
+		case c.Multi:
+			sliced[c.Endpoint] = true
 		}
 	}
 	backlog := map[*op]bool{}
@@ -87,9 +94,13 @@ func (er *eraser) backlog(ops []*op, suspects map[*op]bool) map[*op]bool {
 		if !o.accepted() || o.fate != 0 || suspects[o] || suspects[final] || st.doubtful[o.id] || eventful[c.Endpoint] {
 			continue
 		}
-		if c.Op == history.Recv && final == nil && !st.obscure[c.Endpoint] ||
-			c.Op == history.Send && c.Msg != 0 && c.Context != 0 && !st.named[c.Msg] && !st.obscure[c.Peer] && !eventful[c.Peer] {
-			backlog[o] = true
+		switch to := er.lives.target(c); {
+		case er.lives.of(c.Endpoint).peer != "" && !er.profile.TruncationIsHarmless:
+		case c.Op == history.Recv:
+			backlog[o] = final == nil && !st.obscure[c.Endpoint] && !c.Multi
+		default:
+			// In a multi-receive buffer, the length of a message shows in the offsets of others.
+			backlog[o] = c.Msg != 0 && !st.named[c.Msg] && !st.obscure[to] && !eventful[to] && !sliced[to]
 		}
 	}
 	return backlog
@@ -120,18 +131,15 @@ func (er *eraser) creditExcerpt(target *op, effort int) excerpt {
 		switch c := o.call; {
 		case c.Op == history.Open && since > 0:
 			o = rewritten(o, withoutCredits)
-		case o == target, c.Op == history.Open, c.Op == history.Connect, c.Op == history.Shutdown:
-			if c.Op == history.Shutdown && o != target {
-				o = rewritten(o, func(c *history.Call) { c.Result, c.Unreturned = ofi.OK, true })
-			}
+		case o == target, c.Op == history.Open, c.Op == history.Connect, c.Op == history.Crash:
+		case (c.Op == history.Shutdown || c.Op == history.Close) && tookEffect(c):
+			o = rewritten(o, unconditional)
 		case own(o, history.Send, history.Recv) && o.accepted() && o.end >= since:
 			o = rewritten(o, func(c *history.Call) {
 				anonymous(c)
 				c.Tag, c.Ignore, c.Multi, c.Persistent = ofi.Optional[uint64]{}, 0, false, false
 			})
 		case own(o, history.Credits, history.Wait) && c.Result == ofi.OK && o.start >= since && len(er.excused[o.id]) == 0:
-		case c.Op == history.Crash || c.Op == history.Close && c.Result != ofi.ErrAgain:
-			o = rewritten(o, func(c *history.Call) { c.Op, c.Result = history.Crash, ofi.OK })
 		default:
 			continue
 		}

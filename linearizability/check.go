@@ -73,6 +73,7 @@ type checker struct {
 	// unsteered holds the ops at which the foretold future has proved misleading.
 	unsteered map[int32]bool
 	excused   map[int32][]refmodel.Rule
+	overruled map[int32]bool
 	eraser    *eraser
 
 	findings []Finding
@@ -83,23 +84,18 @@ func newChecker(ctx context.Context, h *history.History, profile refmodel.Profil
 	c := &checker{
 		history: h, profile: profile, waive: opts.Waive, limits: &limits{budget: budget.Budget{Context: ctx, Memory: opts.MemoryLimit}},
 		trail:     []cut{{states: []refmodel.State{refmodel.Initial(profile)}}},
-		unsteered: map[int32]bool{}, excused: map[int32][]refmodel.Rule{}, findings: []Finding{},
+		unsteered: map[int32]bool{}, overruled: map[int32]bool{}, excused: map[int32][]refmodel.Rule{}, findings: []Finding{},
 	}
 	c.all, c.lives = splitCalls(h)
 	c.stories = readStories(c.all, c.lives, profile)
-	c.future = make(refmodel.Foresight, c.stories.numberFates())
-	for _, d := range orderDeliveries(c.stories, profile) {
-		if d.send != nil {
-			d.foretell(c.future)
-		}
-	}
+	c.future = foretell(steer(c.all, c.stories, profile), c.stories.numberFates())
 	return c
 }
 
 func (c *checker) action(o *op) refmodel.Action {
 	a := o.action()
 	if len(c.excused) > 0 {
-		a.Excused = c.excused[o.id]
+		a.Excused, a.Overruled = c.excused[o.id], c.overruled[o.id]
 	}
 	return a
 }
@@ -159,13 +155,17 @@ func (c *checker) resolve(stuck *impasse) bool {
 		c.unsteered[stuck.op.id] = true
 		return true
 	}
+	if breach != nil && c.beyondExcuse(stuck.op, breach) {
+		c.overruled[stuck.op.id] = true
+		return true
+	}
 	// Once the verdict is certain, more findings are not worth a long search.
 	maxEffort := 7
 	if verdictOf(c.findings, true) == Violation {
 		maxEffort = 1
 	}
 	for effort := 0; effort <= maxEffort && c.limits.reason == ""; effort++ {
-		if effort > 0 && c.detour(stuck.op, effort) || c.decide(stuck, breach, effort) {
+		if c.detour(stuck.op, effort) || c.decide(stuck, breach, effort) {
 			return true
 		}
 	}
@@ -175,12 +175,21 @@ func (c *checker) resolve(stuck *impasse) bool {
 	return false
 }
 
+// beyondExcuse reports whether an op that has had its finding is still
+// impossible, for a reason that is no news: the model has no place for it.
+func (c *checker) beyondExcuse(o *op, breach *refmodel.Breach) bool {
+	found := slices.ContainsFunc(c.excused[o.id], func(r refmodel.Rule) bool { return r.Blame() == refmodel.BlameProvider })
+	news := breach.Rule == refmodel.ErrorDetails || breach.Rule == refmodel.Slices || breach.Rule == refmodel.ReleaseLast ||
+		breach.Rule == refmodel.EntryOrder || breach.Rule.Blame() == refmodel.BlameApplication || o.call.Op == history.Idle
+	return found && !c.overruled[o.id] && (!news || slices.Contains(c.excused[o.id], breach.Rule))
+}
+
 // detour looks for a way past the target from further back, following more states.
 func (c *checker) detour(target *op, effort int) bool {
-	from := max(0, len(c.trail)-1<<effort)
+	from := max(0, len(c.trail)-2<<effort)
 	for _, steered := range []bool{true, false} {
 		sw := &sweep{checker: c, ops: c.all, sight: c.future, target: target, steered: steered, interned: true,
-			width: 2 << (2 * effort), patience: 4096 << (2 * effort)}
+			width: 4 << (2 * effort), patience: 256 << (2 * effort)}
 		end := max(sw.admitted(), c.trail[from].next)
 		if ends, stuck := sw.advance(c.trail[from:from+1], end, false); stuck == nil {
 			c.trail = append(c.trail[:from+1], ends[0])

@@ -40,6 +40,9 @@ func newEraser(c *checker) *eraser {
 	er := &eraser{checker: c, unitOf: make([]*unit, len(c.all))}
 	st, hazards := c.stories, findHazards(c.all)
 	for _, d := range st.deliveries {
+		if d.receive == nil {
+			continue
+		}
 		u := er.unitOf[d.receive.id]
 		if u == nil {
 			u = &unit{start: never, ops: make([]*op, 0, 4)}
@@ -127,7 +130,7 @@ func anyOverlaps(ops []*op, start, end int64) bool {
 // uneventful reports whether the delivery succeeded at both ends and can have caused or excused nothing else.
 func (er *eraser) uneventful(d delivery, h hazards) bool {
 	st := er.stories
-	if d.send == nil || !d.send.forgettable || d.entry.entry().Err != ofi.OK || st.final[d.receive.id] == nil ||
+	if d.send == nil || d.guessed || !d.send.forgettable || d.entry.entry().Err != ofi.OK || st.final[d.receive.id] == nil ||
 		st.doubtful[d.receive.id] || st.doubtful[d.send.id] || d.send.call.Unreturned {
 		return false
 	}

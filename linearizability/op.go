@@ -66,6 +66,14 @@ func (ls lifetimes) of(name ofi.Addr) *lifetime {
 	return l
 }
 
+// target returns the endpoint that a send goes to.
+func (ls lifetimes) target(send *history.Call) ofi.Addr {
+	if send.Peer != "" {
+		return send.Peer
+	}
+	return ls.of(send.Endpoint).peer
+}
+
 func interval(h *history.History, i int) (start, end int64) {
 	if !h.Timed {
 		return 2 * int64(i), 2 * int64(i)

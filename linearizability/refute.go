@@ -33,7 +33,7 @@ func (c *checker) decide(stuck *impasse, breach *refmodel.Breach, effort int) bo
 			return true
 		}
 	}
-	return begun > short && effort > 0 && c.limits.reason == "" && c.settle(whole, stuck, breach, effort)
+	return begun > short && (effort > 1 || !c.history.Timed) && c.limits.reason == "" && c.settle(whole, stuck, breach, effort)
 }
 
 func (c *checker) settle(ex excerpt, stuck *impasse, breach *refmodel.Breach, effort int) bool {
@@ -75,7 +75,7 @@ func (c *checker) resume(end cut) {
 
 func (c *checker) thoroughSweep(ex excerpt, target *op, effort int) *sweep {
 	return &sweep{checker: c, ops: ex.ops, sight: c.certainSight(target), target: target, interned: true,
-		width: 256 << (2 * effort), patience: 1 << (15 + 2*effort), tempted: map[*op]*refmodel.Breach{}}
+		width: 32 << (2 * effort), patience: 1 << (13 + 2*effort), tempted: map[*op]*refmodel.Breach{}}
 }
 
 // certainSight returns what the ops up to the target show beyond doubt.
@@ -89,22 +89,25 @@ func (c *checker) certainSight(target *op) refmodel.Foresight {
 			upset[c.all[id].call.Endpoint] = true
 		}
 	}
-	sight := make(refmodel.Foresight, len(c.future))
+	var certain []delivery
 	for _, d := range c.stories.deliveries {
 		// The target is left out, so that the search gets as far as the target itself.
 		if byDeadline(d.entry, target) >= 0 {
 			break
 		}
-		if d.send != nil && !c.stories.doubtful[d.receive.id] && (!upset[d.entry.call.Endpoint] || c.isOrderly(d)) {
-			d.foretell(sight)
+		if d.receive != nil && c.stories.doubtful[d.receive.id] {
+			d.receive = nil
+		}
+		if d.send != nil && !d.guessed && (!upset[d.entry.call.Endpoint] || c.isOrderly(d)) {
+			certain = append(certain, d)
 		}
 	}
-	return sight
+	return foretell(certain, int32(len(c.future)))
 }
 
 // isOrderly reports whether the delivery still holds at an endpoint that has had a finding.
 func (c *checker) isOrderly(d delivery) bool {
-	return c.future[d.send.fate].Receive != 0 && len(c.excused[d.entry.id]) == 0 && !c.unsteered[d.entry.id]
+	return c.future[d.send.fate].Entry != nil && len(c.excused[d.entry.id]) == 0 && !c.unsteered[d.entry.id]
 }
 
 // neededMisuses returns a minimal set of misuses that make the excerpt legal

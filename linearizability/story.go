@@ -17,7 +17,7 @@ type stories struct {
 	final []*op
 	// doubtful marks, by op id, the posts whose entries are only a good guess.
 	doubtful []bool
-	// deliveries has one element for each entry that carries a message into a known receive.
+	// deliveries are in the order of their entries' deadlines.
 	deliveries []delivery
 	// obscure holds the endpoints with a receive entry that names no message or no post.
 	obscure map[ofi.Addr]bool
@@ -25,9 +25,11 @@ type stories struct {
 	named map[history.MsgID]bool
 }
 
-// delivery is one message's way through one receive. Its send is nil if the entry names none.
+// delivery is an entry that carries a message, with its send and its receive if they can be told.
 type delivery struct {
 	send, receive, entry *op
+	// guessed says that the entry names no message, and send is only the likeliest.
+	guessed bool
 }
 
 type chainKey struct {
@@ -39,8 +41,9 @@ type chainKey struct {
 // chain is the posts of one kind that share an endpoint and a context. Where
 // each ends before the next begins, the k-th final entry is that of the k-th post.
 type chain struct {
-	head, tail, previous *op
-	doubtful, tangled    bool
+	head, tail        *op
+	ended             *op // the post before head
+	doubtful, tangled bool
 }
 
 func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories {
@@ -84,16 +87,23 @@ func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories 
 		}
 		post, carries := st.post[o.id], e.Kind == ofi.EntryRecv && (e.Err == ofi.OK || e.Err == ofi.ErrTruncated)
 		send := sends[e.Msg]
-		if post != nil && carries && !lives.of(o.call.Endpoint).leaky {
-			st.deliveries = append(st.deliveries, delivery{send, post, o})
+		if carries && !lives.of(o.call.Endpoint).leaky {
+			st.deliveries = append(st.deliveries, delivery{send: send, receive: post, entry: o})
 			delete(sends, e.Msg)
-		} else if e.Msg != 0 {
+		}
+		if e.Msg != 0 && (post == nil || !carries || lives.of(o.call.Endpoint).leaky) {
 			st.named[e.Msg] = true
 		}
 		if e.Kind == ofi.EntryRecv && (e.Msg == 0 || post != nil && st.doubtful[post.id]) || post == nil && e.Context == 0 {
 			st.obscure[o.call.Endpoint] = true
 		}
 	}
+	for _, ch := range chains {
+		for post := ch.head; post != nil && (ch.doubtful || ch.tangled); post = next[post.id] {
+			st.doubtful[post.id] = true
+		}
+	}
+	st.guessSends(ops, lives)
 	return st
 }
 
@@ -104,25 +114,33 @@ func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
 		st.obscure[o.call.Endpoint] = st.obscure[o.call.Endpoint] || e.Kind != ofi.EntrySend
 		return
 	}
+	var before *op
+	if ch.ended != nil {
+		before = st.final[ch.ended.id]
+	}
+	overlaps := before != nil && before.end >= o.start
 	if post == nil || post.start > o.end {
-		return // an entry too many, which the search will report
+		// A slice may be read by a call that outlasts the one that read the release.
+		if overlaps && ch.ended.call.Multi && !e.Release && e.Kind == ofi.EntryRecv {
+			st.post[o.id] = ch.ended
+		}
+		return // otherwise it is an entry too many, which the search will report
 	}
 	if successor := next[post.id]; successor != nil && successor.start <= o.end {
 		if successor.end < o.start {
 			ch.tangled = true // the context is repeated
-			st.doubtful[post.id] = true
 			st.attach(ch, o, next, unique)
 			return
 		}
 		// Either the entry is this post's, or the next post was a misuse.
 		ch.doubtful = ch.doubtful || !unique || successor.start <= post.end
 	}
-	if before := ch.previous; before != nil && before.end >= o.start && (post.call.Multi || before.end >= post.start) {
-		ch.doubtful = true
+	if overlaps && (ch.ended.call.Multi || before.end >= post.start) {
+		ch.doubtful, st.doubtful[ch.ended.id] = true, true
 	}
 	st.post[o.id], st.doubtful[post.id] = post, ch.doubtful || post.call.Unreturned
 	if !post.call.Multi || e.Release || e.Kind == ofi.EntryRelease {
-		st.final[post.id], ch.head, ch.previous = o, next[post.id], o
+		st.final[post.id], ch.head, ch.ended = o, next[post.id], post
 	}
 }
 
@@ -134,7 +152,7 @@ func (st *stories) numberFates() (count int32) {
 			continue
 		}
 		d.send.fate = count
-		if count++; d.receive.fate == 0 {
+		if count++; d.receive != nil && d.receive.fate == 0 {
 			d.receive.fate = count
 			count++
 		}
@@ -142,16 +160,33 @@ func (st *stories) numberFates() (count int32) {
 	return count
 }
 
-// foretell writes what the delivery shows into sight.
-func (d delivery) foretell(sight refmodel.Foresight) {
-	e := d.entry.entry()
-	sight[d.send.fate] = refmodel.Fate{
-		Receive: d.receive.fate, Truncated: e.Err == ofi.ErrTruncated,
-		Read: d.entry.id - d.entry.part, Part: d.entry.part, ReadStart: d.entry.start, ReadEnd: d.entry.end,
+// foretell returns what the deliveries show about their posts.
+func foretell(deliveries []delivery, fates int32) refmodel.Foresight {
+	sight, offsets := make(refmodel.Foresight, fates), map[*op][]int{}
+	for _, d := range deliveries {
+		if offset := d.entry.entry().Offset; d.receive != nil && d.receive.call.Multi && offset.Present {
+			offsets[d.receive] = append(offsets[d.receive], offset.Value)
+		}
 	}
-	if d.receive.call.Multi {
-		sight[d.send.fate].Offset = e.Offset
-	} else {
-		sight[d.receive.fate].Spoken = true
+	for _, list := range offsets {
+		slices.Sort(list)
 	}
+	for _, d := range deliveries {
+		if d.send == nil {
+			continue
+		}
+		e, fate := d.entry.entry(), &sight[d.send.fate]
+		*fate = refmodel.Fate{Entry: &e.Entry,
+			Read: d.entry.id - d.entry.part, Part: d.entry.part, ReadStart: d.entry.start, ReadEnd: d.entry.end}
+		if d.receive == nil {
+			continue
+		}
+		if fate.Receive = d.receive.fate; !d.receive.call.Multi {
+			sight[d.receive.fate].Spoken = true
+		} else if e.Offset.Present {
+			behind, _ := slices.BinarySearch(offsets[d.receive], e.Offset.Value)
+			fate.Behind = uint32(behind)
+		}
+	}
+	return sight
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -86,6 +87,9 @@ func (sw *sweep) thorough() bool { return !sw.gaveUp && !sw.dropped && !sw.steer
 // explain returns the states that o can lead to from any of these.
 func (sw *sweep) explain(states []refmodel.State, o *op) []refmodel.State {
 	a := sw.action(o)
+	if sw.tempted != nil && o.call.Op == history.Send && o.call.Msg == 0 {
+		a.Fate = 0 // it could only tell alike sends apart
+	}
 	next := sw.successors(states, o, a, sw.sight)
 	if len(next) == 0 && sw.unsteered[o.id] && sw.tempted == nil {
 		next = sw.successors(states, o, a, nil)

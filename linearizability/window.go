@@ -140,6 +140,9 @@ func (w *window) step(n *node, s *step) *node {
 			return nil
 		}
 	}
+	if len(w.overruled) > 0 && w.overruled[s.id] && w.due[n.due] != s.index && w.mustEnd(s.op, w.next) {
+		return nil // it is never refused, so it has to wait for what it may need
+	}
 	w.stalled++
 	states := w.explain(n.states, s.op)
 	if len(states) == 0 {
@@ -164,7 +167,7 @@ func (w *window) step(n *node, s *step) *node {
 
 // over reports whether the search should end here.
 func (w *window) over() bool {
-	if w.stalled > w.patience || w.limits.exceeded() {
+	if w.stalled > w.patience || w.exhaustive && w.dropped || w.limits.exceeded() {
 		w.gaveUp = true
 	}
 	return w.gaveUp

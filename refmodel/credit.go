@@ -48,8 +48,8 @@ func (e *endpoint) spendTx() {
 
 // txTo returns the promise that covers sends to one peer, or to any for "".
 func (e *endpoint) txTo(peer ofi.Addr) promise {
-	if own := e.link(peer).promised; own > e.tx.left {
-		return promise{left: own}
+	if own := e.link(peer); own.promised > e.tx.left {
+		return promise{left: own.promised, line: own.promisedAt}
 	}
 	return e.tx
 }
@@ -59,8 +59,12 @@ func (j *judge) postAgain(s State, e *endpoint) {
 	if j.Call.Op == history.Send {
 		p = e.txTo(e.target(j.Call))
 	}
+	if j.Call.Op == history.Send && p.left > 0 && s.forbiddenSend(e, j.Call) != "" {
+		j.ignoreUnless(s, j.breaks(CallResult, "%v gave again for %s. It had to give invalid.", e, s.forbiddenSend(e, j.Call)))
+		return
+	}
 	j.ignoreUnless(s, p.left > 0 && j.breaks(p.rule(),
-		"%v's %v gave again while %d more were promised%v. It had to be accepted.", e, j.Call.Op, p.left, cite(p.line)))
+		"%v's %v gave again with a promise%v still good for %d. It had to be accepted.", e, j.Call.Op, cite(p.line), p.left))
 }
 
 func (j *judge) credits(s State, at int) {
@@ -100,7 +104,8 @@ func (j *judge) promise(s State, at int) {
 	if n := c.Credits.Tx.Value; c.Peer == "" {
 		e.tx.raise(n, c)
 	} else if n > e.txTo(c.Peer).left {
-		d.editLink(at, c.Peer).promised = n
+		l := d.editLink(at, c.Peer)
+		l.promised, l.promisedAt = n, int32(c.Line)
 	}
 	j.accept(d.State)
 }

@@ -74,14 +74,17 @@ func (x *search) spend() bool {
 }
 
 func (x *search) explain(s State) {
+	budget := x.budget
 	x.attempt(s)
-	if len(x.next) == 0 && !s.profile.TruncationIsHarmless {
+	// An entry that took no search as it stood gains nothing from a break.
+	open := len(x.next) == 0 || len(x.Call.Entries) > 0 && (x.budget < budget || x.Call.Entries[x.Part].Err != ofi.OK)
+	if open && !s.profile.TruncationIsHarmless {
 		x.breakByTruncation(s, 0, false)
 	}
 	if len(x.next) == 0 && (x.tells || len(x.Excused) > 0) {
 		x.apply(s)
 	}
-	if len(x.next) == 0 && len(x.Excused) > 0 && x.Call.Op != history.Idle && x.excusesAll() {
+	if len(x.next) == 0 && x.Overruled {
 		x.overrule(s)
 	}
 }
@@ -213,7 +216,7 @@ func (x *search) breakByTruncation(s State, first int, brokeAny bool) {
 	for at := first; at < len(s.endpoints) && !x.done(); at++ {
 		e := s.endpoints[at]
 		concerned := c.Op == history.Idle || e.name == c.Endpoint || e.peer == c.Endpoint
-		if concerned && e.peer != "" && !s.mayBeBroken(e) {
+		if concerned && e.peer != "" && !s.brokenByTruncation(e) {
 			x.truncateAny(s, e.name, func(s State) { x.breakByTruncation(s, at+1, true) })
 		}
 	}

@@ -1,6 +1,10 @@
 package refmodel
 
 import (
+	"cmp"
+	"math"
+	"slices"
+
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -23,19 +27,50 @@ func (x *search) explainEntry(s State, at int, entry *history.Entry) {
 	}
 }
 
+// owners returns the sends that the entry may end, likeliest first.
+func (x *search) owners(s State, sender ofi.Addr, entry *history.Entry, owners []spot) []spot {
+	for p, m := range s.sentBy(sender) {
+		if s.mayOwn(m, entry) {
+			owners = append(owners, p)
+		}
+	}
+	if len(owners) < 2 {
+		return owners
+	}
+	dueBy := func(p spot) int64 {
+		m := s.message(p)
+		if fate := x.sight.of(&m.post); m.stage >= seen {
+			return math.MinInt64
+		} else if fate.Entry != nil {
+			return fate.ReadEnd
+		}
+		return math.MaxInt64
+	}
+	slices.SortStableFunc(owners, func(a, b spot) int { return cmp.Compare(dueBy(a), dueBy(b)) })
+	// A send that is over in all but its entry can stand in for others to the same
+	// peer: whatever entry it would have got later, they can take instead.
+	first := owners[0]
+	plain := func(m *message) bool { return m.level < ofi.LevelPersistent && !m.is(truncated|canceled|mustFail) }
+	if m := s.message(first); entry.Err != ofi.OK || m.stage < seen || !plain(m) {
+		return owners
+	}
+	return slices.DeleteFunc(owners, func(p spot) bool {
+		m := s.message(p)
+		return p != first && p.at == first.at && plain(m) && m.is(shadowed|injected)
+	})
+}
+
 func (x *search) explainSendEntry(s State, at int, entry *history.Entry) {
 	e := s.endpoints[at]
-	for p, m := range s.sentBy(e.name) {
-		if !s.mayOwn(m, entry) {
-			continue
-		}
+	for _, p := range x.owners(s, e.name, entry, make([]spot, 0, 4)) {
+		m := s.message(p)
 		end := func(s State) { x.endSend(s, s.endpoints[at], p, entry) }
 		switch {
 		case x.done():
 			return
 		case entry.Err == ofi.OK:
 			x.reach(s, p, s.profile.stageFor(m.level), end)
-		case m.waiting() && !s.sendMayFail(e, s.endpoints[p.at], m, entry.Err):
+		case m.waiting() && !s.sendMayFail(e, s.endpoints[p.at], m, entry.Err) && len(x.Excused) == 0:
 			x.claimed(s, p, end) // only a truncation is left as a cause
 		default:
 			end(s)
@@ -58,7 +93,7 @@ func (x *search) explainMessage(s State, at, ri int, entry *history.Entry) {
 			return
 		}
 		if carriesMessage(entry) && x.misreports(s, e, m, r, entry) ||
-			!carriesMessage(entry) && !m.is(lost) && (!s.canLose(e, m) || x.sight.of(&m.post).Receive != 0) {
+			!carriesMessage(entry) && !m.is(lost) && (!s.canLose(e, m) || x.sight.received(m)) {
 			continue
 		}
 		x.pursue(s, at, i, func(p *plan) {

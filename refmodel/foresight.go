@@ -10,16 +10,18 @@ type Foresight []Fate
 
 // Fate is what becomes of one post.
 type Fate struct {
-	// Receive is the index of the receive that gets this message, or 0 if that
-	// is not known. The fields below describe the entry that says so.
-	Receive   int32
-	Truncated bool
 	// Spoken says of a plain receive that some message's Fate names it.
 	Spoken bool
+	// Entry is the entry that carries this message, or nil if none is known to.
+	// The fields below are about it.
+	Entry *ofi.Entry
+	// Receive is the index of the receive that it belongs to, or 0 if that is not known.
+	Receive int32
+	// Behind is how many slices are known to lie before this one in that receive.
+	Behind uint32
 	// Read identifies the read call, and Part the entry in it.
 	Read, Part         int32
 	ReadStart, ReadEnd int64
-	Offset             ofi.Optional[int]
 }
 
 var unknownFate Fate
@@ -33,11 +35,19 @@ func (f Foresight) of(p *post) *Fate {
 
 // allows reports whether m may claim r.
 func (f Foresight) allows(m *message, r *receive) bool {
-	if into := f.of(&m.post).Receive; into != 0 && !m.is(pardoned) {
-		return into == r.fate
+	fate := f.of(&m.post)
+	switch e := fate.Entry; {
+	case m.is(pardoned):
+	case fate.Receive != 0:
+		return fate.Receive == r.fate
+	case e != nil && (e.Context != r.context || r.layout != nil && e.Err == ofi.OK && e.Len > 0 && !e.Offset.Present):
+		return false
 	}
 	return !f.of(&r.post).Spoken
 }
+
+// received reports whether m is known to be received, and so cannot be lost.
+func (f Foresight) received(m *message) bool { return f.of(&m.post).Entry != nil }
 
 // awaited reports whether a waiting message is known to go to r.
 func (f Foresight) awaited(e *endpoint, r *receive) bool {
@@ -49,13 +59,25 @@ func (f Foresight) awaited(e *endpoint, r *receive) bool {
 	return false
 }
 
+// narrow returns those of the offsets in r that agree with the fate.
+func (a *Fate) narrow(offsets span, r *receive, cut bool) span {
+	switch l := r.layout; {
+	case a.Entry == nil || l != nil && l.lawless:
+		return offsets
+	case (a.Entry.Err == ofi.ErrTruncated) != cut || l != nil && l.folded+uint32(len(l.slices)) < a.Behind:
+		return span{1, 0}
+	case l != nil && a.Entry.Offset.Present:
+		return offsets.intersect(span{a.Entry.Offset.Value, a.Entry.Offset.Value})
+	}
+	return offsets
+}
+
 // readBefore reports whether a's entry is known to be read before b's.
 func (a *Fate) readBefore(b *Fate) bool {
-	return a.Receive != 0 && b.Receive != 0 && (a.ReadEnd < b.ReadStart || a.Read == b.Read && a.Part < b.Part)
+	return a.Entry != nil && b.Entry != nil && (a.ReadEnd < b.ReadStart || a.Read == b.Read && a.Part < b.Part)
 }
 
 // liesBefore reports whether a's slice is known to come before b's in one buffer.
 func (a *Fate) liesBefore(b *Fate) bool {
-	return a.Receive != 0 && a.Receive == b.Receive && a.Offset.Present && b.Offset.Present &&
-		a.Offset.Value < b.Offset.Value
+	return a.Receive != 0 && a.Receive == b.Receive && a.Behind < b.Behind && a.Entry.Offset.Present
 }

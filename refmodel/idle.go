@@ -165,8 +165,8 @@ func (j *judge) owesEvents(d *draft, at int) bool {
 	e := d.endpoints[at]
 	peer := d.named(e.peer)
 	// Where a truncation may have broken it first, either side may be the one that did.
-	told := d.profile.ExactShutdownEvent || !e.link(e.peer).truncated && !peer.link(e.name).truncated
-	if told && !e.shut && !e.sawShutdown && (peer.shut || peer.gone() && d.profile.ExactShutdownEvent) {
+	told := !d.brokenByTruncation(e)
+	if told && !e.shut && !e.sawShutdown && (peer.shut && !peer.gone() || peer.gone() && d.profile.ExactShutdownEvent) {
 		if j.breaks(ShutdownEvent, "at idle, %v has had no shutdown event, though %v broke the connection%v. One had to come.",
 			e, peer, cite(peer.endedAt)) {
 			return true
@@ -195,7 +195,8 @@ func (j *judge) settle(d *draft, at int) {
 			d.editLink(at, l.peer).quiet = 0
 		}
 	}
-	e.unsettled = false
+	e.unsettled = d.profile.DrainingClose &&
+		slices.ContainsFunc(e.links, func(l link) bool { return l.dropped && !d.named(l.peer).gone() })
 	for p, m := range d.sentBy(e.name) {
 		if m.stage < seen && !m.is(lost) && !d.endpoints[p.at].gone() {
 			e.unsettled = d.profile.DrainingClose

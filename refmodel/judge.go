@@ -36,6 +36,8 @@ type Action struct {
 	// Excused lists rules that this action may break. The model then carries on
 	// as if the provider had done what it reported.
 	Excused []Rule
+	// Overruled has the action carried out even where the model has no place for it.
+	Overruled bool
 	// Fate is the index in a [Foresight] of the post that this action makes, or 0.
 	Fate int32
 	// Forgettable says that no commit or recover names the message of this send.

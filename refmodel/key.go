@@ -85,18 +85,20 @@ func (s State) appendEndpoint(k key, e *endpoint) key {
 	}
 	k = k.sparse(uint64(len(e.inbox)), uint64(len(e.receives)), uint64(e.tx.left), uint64(e.rx.left),
 		uint64(len(e.seen)), uint64(len(e.links)), uint64(c.TxSize), uint64(c.RxSize), uint64(c.InjectSize),
-		uint64(c.MinMultiRecv), uint64(c.MaxLen), uint64(c.MaxPeers))
+		uint64(c.MinMultiRecv), uint64(c.MaxLen), uint64(c.MaxPeers), uint64(len(e.cut)))
 	for i := range e.inbox {
 		k = e.appendMessage(k, i)
 	}
 	for _, r := range e.receives {
 		k = r.appendKey(k)
 	}
-	for _, run := range e.seen {
-		k = k.unsigned(uint64(run.first)).unsigned(uint64(run.last - run.first))
+	for _, set := range [...]idSet{e.seen, e.cut} {
+		for _, run := range set {
+			k = k.unsigned(uint64(run.first)).unsigned(uint64(run.last - run.first))
+		}
 	}
 	for _, l := range e.links {
-		k = k.name(l.peer).sparse(uint64(l.promised), uint64(l.quiet)).bits(l.truncated, l.canceled, l.named)
+		k = k.name(l.peer).sparse(uint64(l.promised), uint64(l.quiet)).bits(l.truncated, l.canceled, l.dropped, l.named)
 	}
 	return k
 }
@@ -127,7 +129,10 @@ func (e *endpoint) appendMessage(k key, i int) key {
 			}
 		}
 	}
-	return k.unsigned(uint64(m.flags)).sparse(uint64(m.id), uint64(m.context), uint64(m.length), holder,
+	if k = k.unsigned(uint64(m.flags)); m.stage >= seen && m.level < ofi.LevelPersistent {
+		return k.unsigned(uint64(m.context)) // no call can ask about the rest any more
+	}
+	return k.sparse(uint64(m.id), uint64(m.context), uint64(m.length), holder,
 		ahead, slot, m.tag.Value, uint64(m.holderContext), uint64(m.fate))
 }
 

@@ -102,7 +102,7 @@ func (j *judge) misjudgesPending(d *draft, e *endpoint) bool {
 		if reports && e.link(e.peer).quiet > 0 {
 			return j.misuses(d, PendingSends, story, e, c.Op, "a quiet send")
 		}
-		return j.breaks(CallResult, "%v's %v gave pending_sends, but no send on a connection was outstanding. "+
+		return j.breaks(CallResult, "%v's %v gave pending_sends, which is only for a strict connection with a send outstanding. "+
 			"It had to give ok.", e, c.Op)
 	}
 	if !reports || c.Unreturned {
@@ -142,8 +142,8 @@ func (j *judge) close(s State, at int) {
 }
 
 func (j *judge) closesLate(e *endpoint) bool {
-	return !e.unsettled && j.breaks(CloseDrains, "%v's close gave %v, though it had no send that an idle "+
-		"had not shown to be over. It had to give ok.", e, j.Call.Result)
+	return !e.unsettled && j.breaks(CloseDrains, "%v's close gave %v, though an earlier idle shows that it had "+
+		"no send left to finish. It had to give ok.", e, j.Call.Result)
 }
 
 func (j *judge) crash(s State, at int) {

@@ -7,12 +7,6 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// excusesAll reports whether the action's excuses are for the provider, and so
-// cover whatever else is wrong with it.
-func (x *search) excusesAll() bool {
-	return slices.ContainsFunc(x.Excused, func(r Rule) bool { return r.Blame() == BlameProvider })
-}
-
 // overrule carries out an excused action that the model has no place for, as
 // nearly as it can, so that the calls after it can still be judged.
 func (x *search) overrule(s State) {
@@ -25,6 +19,9 @@ func (x *search) overrule(s State) {
 	entry, e := &c.Entries[x.Part], s.endpoints[at]
 	d := s.draft()
 	ri := slices.IndexFunc(e.receives, func(r *receive) bool { return r.mayOwn(entry) })
+	if ri >= 0 && carriesMessage(entry) {
+		d.pardonDisplaced(at, ri, entry.Source)
+	}
 	if i := e.likeliestMessage(ri, entry); i >= 0 {
 		if ri >= 0 {
 			d.pardonOvertaken(spot{at, i}, ri)
@@ -62,6 +59,17 @@ func (e *endpoint) likeliestMessage(ri int, entry *history.Entry) int {
 		}
 		return (entry.Source == "" || entry.Source == m.from) && m.length == entry.Len+entry.Overflow
 	})
+}
+
+// pardonDisplaced pardons the sender's message that should have been in receive ri.
+func (d *draft) pardonDisplaced(at, ri int, sender ofi.Addr) {
+	e := d.endpoints[at]
+	r := e.receives[ri]
+	if i := slices.IndexFunc(e.inbox, func(m *message) bool {
+		return m.holder == r.serial || m.waiting() && m.from == sender && fits(m, &r.filter)
+	}); i >= 0 {
+		d.editMessage(spot{at, i}).flags |= pardoned
+	}
 }
 
 // pardonOvertaken pardons what stood between the message at p and receive ri,

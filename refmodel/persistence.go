@@ -34,9 +34,9 @@ func (j *judge) recover(s State, at int) {
 		return
 	}
 	for _, id := range found {
-		whole := e.seen.has(id) ||
-			slices.ContainsFunc(e.inbox, func(m *message) bool { return m.id == id && m.stage >= placed })
-		if !whole && j.breaks(Persistence, "message %d was recovered from %v, which cannot have placed it. "+
+		whole := e.seen.has(id) && !e.cut.has(id) ||
+			slices.ContainsFunc(e.inbox, func(m *message) bool { return m.id == id && m.stage >= placed && !m.is(truncated) })
+		if !whole && j.breaks(Persistence, "message %d was recovered from %v, which cannot have placed it whole. "+
 			"Only whole, received messages can be.", id, e) {
 			return
 		}

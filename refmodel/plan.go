@@ -87,7 +87,7 @@ func (p *plan) wantClaim(i, ri int) {
 	}
 	fate := p.sight.of(&m.post)
 	ordered := p.profile.OrderedEntries && i != p.reading && !p.e.leaky
-	if fate.Receive != 0 && (ordered || r.layout != nil) {
+	if fate.Entry != nil && (ordered || r.layout != nil) {
 		for k, other := range p.e.inbox {
 			if o := p.sight.of(&other.post); other.waiting() && !other.is(pardoned) &&
 				(o.liesBefore(fate) || ordered && other.from == m.from && o.readBefore(fate)) {
@@ -97,8 +97,7 @@ func (p *plan) wantClaim(i, ri int) {
 		}
 	}
 	for _, cut := range [...]bool{false, true} {
-		offsets := p.claimOffsets(m, r, cut)
-		if !offsets.empty() && (fate.Receive == 0 || r.layout == nil || fate.Truncated == cut) {
+		if offsets := fate.narrow(p.claimOffsets(m, r, cut), r, cut); !offsets.empty() {
 			p.try(move{kind: Claim, message: i, receive: ri, offsets: offsets, truncate: cut})
 		}
 	}
@@ -153,7 +152,7 @@ func (p *plan) wantGone(i int) {
 		return
 	}
 	p.wantClaimed(i)
-	if m := p.e.inbox[i]; !p.done() && p.sight.of(&m.post).Receive == 0 && p.canLose(p.e, m) {
+	if m := p.e.inbox[i]; !p.done() && !p.sight.received(m) && p.canLose(p.e, m) {
 		p.try(move{kind: Lose, message: i})
 		// Before it is lost, it may be the message that does not fit a buffer.
 		if ri := p.e.nextReceive(i); ri >= 0 && p.e.receives[ri].layout != nil {

@@ -80,9 +80,24 @@ func (j *judge) recv(s State, at int) {
 	if c.Multi {
 		r.layout = &layout{size: c.Len}
 	}
-	e.receives = inserted(e.receives, len(e.receives), r)
+	e.receives = inserted(e.receives, e.placeFor(r), r)
 	e.rx.spend()
 	j.accept(d.State)
+}
+
+// placeFor returns where a new receive goes in the list. It is the youngest, but
+// receives that no message fits both of are in no race. Sorting those by tag
+// makes one state of the many orders in which they can be posted.
+func (e *endpoint) placeFor(r *receive) int {
+	i, f := len(e.receives), &r.filter
+	for ; i > 0; i-- {
+		g := &e.receives[i-1].filter
+		apart := g.Tag.Present && (!f.Tag.Present || (f.Tag.Value^g.Tag.Value)&^(f.Ignore|g.Ignore) != 0)
+		if !apart || f.Tag.Value > g.Tag.Value {
+			break
+		}
+	}
+	return i
 }
 
 // takeContext makes the call the latest post with its context, and reports

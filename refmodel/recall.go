@@ -67,8 +67,10 @@ func (b *Breach) afterFinal(c *history.Call, post, final cite) *Breach {
 	switch {
 	case c.Quiet && e.Err == ofi.OK:
 		return tell(Quiet, "%v read a success entry for its quiet send%v, which should give none.", who, post)
+	case c.Quiet && final != 0:
+		return tell(Once, "%v read a second error entry for its quiet send%v, after an earlier one%v.", who, post, final)
 	case c.Quiet:
-		return tell(Quiet, "%v read a %v entry for its quiet send%v, which can give none here.", who, e.Err, post)
+		return tell(Quiet, "%v read an entry with error %v for its quiet send%v, which had none to give.", who, e.Err, post)
 	case !c.Multi && e.Kind == ofi.EntryRelease:
 		return nil
 	case !c.Multi:

@@ -63,6 +63,9 @@ func (j *judge) endMessage(s State, p spot, ri int, entry *history.Entry) {
 		return
 	}
 	d := s.draft()
+	if earlier := e.earlierEntry(m); earlier != nil {
+		d.editMessage(spot{p.at, slices.Index(e.inbox, earlier)}).flags |= pardoned
+	}
 	if r.layout != nil && j.misplacesSlice(&d, p, ri, entry) {
 		return
 	}
@@ -78,7 +81,9 @@ func (d *draft) finishReceiving(p spot) {
 	if !m.is(lost) {
 		m.stage = seen
 		if m.id != 0 && !m.is(forgettable) {
-			e.seen = e.seen.with(m.id)
+			if e.seen = e.seen.with(m.id); m.is(truncated) {
+				e.cut = e.cut.with(m.id)
+			}
 		}
 		if m.is(quiet) && m.is(outstanding) {
 			m.handBack()
@@ -127,7 +132,7 @@ func (j *judge) endEmptyHanded(s State, at, ri int, entry *history.Entry) {
 	if entry.Kind == ofi.EntryRecv {
 		named := entry.Err == ofi.ErrCanceled ||
 			s.mayBeBroken(e) && (entry.Err == ofi.ErrPeerGone || !s.profile.ExactErrors)
-		if (r.status != withdrawn || !named) && (j.failsWithoutCause(e, r, entry) || r.status == taken) {
+		if (r.status != withdrawn || !named) && (j.failsWithoutCause(s, e, r, entry) || r.status == taken) {
 			return
 		}
 		if r.status == withdrawn {
@@ -137,10 +142,26 @@ func (j *judge) endEmptyHanded(s State, at, ri int, entry *history.Entry) {
 	j.endReceive(d, at, ri, entry)
 }
 
-func (j *judge) failsWithoutCause(e *endpoint, r *receive, entry *history.Entry) bool {
-	if r.canceled && r.status == taken {
-		return j.breaks(Cancel, "%v read %v for %v, which a message had already taken. "+
-			"Cancel cannot undo that: the entry had to be the message's.", e, entry.Err, r)
+func (j *judge) failsWithoutCause(s State, e *endpoint, r *receive, entry *history.Entry) bool {
+	held := slices.IndexFunc(e.inbox, func(m *message) bool { return m.holder == r.serial && !m.is(lost) })
+	tooLong := slices.IndexFunc(e.inbox, func(m *message) bool {
+		return m.length > r.length && (m.holder == r.serial || m.waiting() && r.accepts(m))
+	})
+	switch err := entry.Err; {
+	case r.status == taken && held >= 0 && r.canceled:
+		return j.breaks(Cancel, "%v read %v for %v, which %v had already taken. "+
+			"Cancel cannot undo that: the entry had to be the message's.", e, err, r, e.inbox[held])
+	case r.status == taken && held >= 0 && s.mayBeBroken(e):
+		return j.breaks(ErrorCause, "%v read %v for %v, which %v had matched. "+
+			"A break cannot lose it any more: the entry had to be the message's.", e, err, r, e.inbox[held])
+	case r.canceled || s.mayBeBroken(e):
+		return j.breaks(ErrorCause, "%v read %v for %v, which does not name the cause. The error had to be canceled.", e, err, r)
+	case tooLong >= 0:
+		return j.breaks(Truncation, "%v read %v for %v, for which %v is too long. The error had to be truncated.",
+			e, err, r, e.inbox[tooLong])
+	case err == ofi.ErrPeerGone && slices.ContainsFunc(s.endpoints, (*endpoint).gone):
+		return j.breaks(ErrorCause, "%v read %v for %v, but no message that was lost with a peer can have claimed it. "+
+			"The receive had to take its message or stay posted.", e, err, r)
 	}
 	return j.breaks(ErrorCause, "%v read %v for %v, but nothing in the history causes that error. "+
 		"The receive could only take a message or stay posted.", e, entry.Err, r)

@@ -25,7 +25,7 @@ func hasOwnRefusal(c *history.Call) bool {
 
 func (j *judge) callOnGone(s State, e *endpoint) {
 	c := j.Call
-	harmless := c.Result != ofi.OK || c.Op != history.Send && c.Op != history.Recv && Parts(c) == 1 && c.Entries == nil
+	harmless := c.Result != ofi.OK || c.Op != history.Send && c.Op != history.Recv && len(c.Entries)+len(c.Events) == 0
 	switch {
 	case c.Unreturned:
 		j.accept(s)
@@ -71,7 +71,8 @@ func (s State) mayRefuse(e *endpoint, c *history.Call) bool {
 		return true
 	case c.Result == ofi.ErrAgain:
 		return c.Op == history.Cancel && !s.profile.PromptCancel
-	case c.Op == history.Read || c.Op == history.Events || c.Op == history.Close || c.Op == history.Cancel:
+	case c.Result == ofi.ErrPendingSends || c.Result == ofi.ErrTimeout,
+		c.Op == history.Read || c.Op == history.Events || c.Op == history.Close || c.Op == history.Cancel:
 		return false
 	case s.mayBeBroken(e):
 		return c.Result == ofi.ErrClosed || c.Result == ofi.ErrPeerGone || !s.profile.ExactErrors

@@ -23,7 +23,7 @@ func (j *judge) misreports(s State, e *endpoint, m *message, r *receive, entry *
 	}
 	room := r.room(entry)
 	switch {
-	case r.layout != nil && !entry.Offset.Present:
+	case r.layout != nil && !entry.Offset.Present && (m.length > 0 || s.profile.FullDetails):
 		return j.breaks(Slices, "%v read %v in %v with no offset. The entry had to give one.", e, m, r)
 	case r.layout != nil && (entry.Len > room || entry.Offset.Value < 0):
 		return j.breaks(Slices, "%v read %v as %d bytes at offset %d of %v, which holds only %d. "+
@@ -59,14 +59,19 @@ func (j *judge) misreportsTruncation(s State, e *endpoint, m *message, r *receiv
 	case room < 0 || room > r.length:
 		return j.breaks(Slices, "%v read %v at offset %d of %v, which holds only %d bytes.",
 			e, m, entry.Offset.Value, r, r.length)
+	case entry.Msg == 0 && entry.Len > m.length && entry.Len <= room:
+		return j.breaks(Payload, "%v read %d bytes kept of %v, which is only %d bytes long.", e, entry.Len, m, m.length)
 	case roomKnown && m.length <= room:
 		return j.breaks(Truncation, "%v read truncated for %v, though its %d bytes fit the %d of %v. "+
 			"The entry had to be a success.", e, m, m.length, room, r)
-	case entry.Len+entry.Overflow != m.length || entry.Len > room || entry.Overflow <= 0 || full && roomKnown && entry.Len != room:
+	case entry.Len+entry.Overflow == m.length && full && roomKnown && entry.Len < room:
+		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with only %d bytes kept. "+
+			"They had to fill the room, which is %d.", e, m, r, entry.Len, room)
+	case entry.Len+entry.Overflow != m.length || entry.Len > room || entry.Overflow <= 0:
 		kept := min(room, m.length-1)
 		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with %d bytes kept and %d lost, "+
-			"but it is %d bytes long. %d and %d would have been right.",
-			e, m, r, entry.Len, entry.Overflow, m.length, kept, m.length-kept)
+			"but it is %d bytes long and had room for %d. %d and %d would have been right.",
+			e, m, r, entry.Len, entry.Overflow, m.length, room, kept, m.length-kept)
 	case full && entry.Source == "":
 		return j.breaks(ErrorDetails, "%v read that %v was truncated, with no source to ask for it again. "+
 			"The entry had to name %v.", e, m, m.from)

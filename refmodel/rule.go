@@ -82,7 +82,7 @@ func (r Rule) ManPage() string { return r.info().manPage }
 // Implied reports whether the man pages only imply the rule, wholly or in part.
 func (r Rule) Implied() bool { return r.info().basis == implied }
 
-// StrictOnly reports whether no history can break the rule in the libfabric profile.
+// StrictOnly reports whether the libfabric man pages lack the rule.
 func (r Rule) StrictOnly() bool { return r.info().basis == strictOnly }
 
 // Blame says who has to keep the rule.

@@ -1,6 +1,8 @@
 package refmodel
 
 import (
+	"slices"
+
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -31,8 +33,7 @@ func (s State) mayOwn(m *message, entry *history.Entry) bool {
 
 // strayEntry reports whether an entry that has no outstanding post stops the action.
 func (j *judge) strayEntry(e *endpoint, entry *history.Entry) bool {
-	// Recall renames the rule, so any excuse on such an entry is for this.
-	return len(j.Excused) == 0 && j.breaksWith(entry, KnownContext,
+	return j.breaksWith(entry, KnownContext,
 		"%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 		e, entry.Kind, entry.Context)
 }
@@ -42,14 +43,15 @@ func (j *judge) endSend(s State, e *endpoint, p spot, entry *history.Entry) {
 	if entry.Err == ofi.OK && j.succeedsWrongly(s, e, to, m) {
 		return
 	}
-	if entry.Err != ofi.OK && !s.sendMayFail(e, to, m, entry.Err) && j.breaks(ErrorCause,
-		"%v read %v for %v, but nothing in the history causes that error. The send could only succeed or stay outstanding.",
-		e, entry.Err, m) {
+	if entry.Err != ofi.OK && !s.sendMayFail(e, to, m, entry.Err) && j.failsWrongly(s, e, to, m, entry.Err) {
 		return
 	}
 	d := s.draft()
 	m = d.editMessage(p)
 	m.handBack()
+	if slices.Contains(j.Excused, ErrorCause) {
+		m.flags |= pardoned // a send that failed may well be dropped
+	}
 	if entry.Err == ofi.OK {
 		m.flags |= succeeded
 		if !m.is(lost) {
@@ -60,6 +62,16 @@ func (j *judge) endSend(s State, e *endpoint, p spot, entry *history.Entry) {
 	}
 	d.tidy(p)
 	j.accept(d.State)
+}
+
+func (j *judge) failsWrongly(s State, e, to *endpoint, m *message, err ofi.Errno) bool {
+	for _, cause := range [...]ofi.Errno{ofi.ErrPeerGone, ofi.ErrCanceled, ofi.ErrTruncated} {
+		if s.sendMayFail(e, to, m, cause) {
+			return j.breaks(ErrorCause, "%v read %v for %v, which does not name the cause. The error had to be %v.", e, err, m, cause)
+		}
+	}
+	return j.breaks(ErrorCause, "%v read %v for %v, but nothing in the history causes that error. "+
+		"The send could only succeed or stay outstanding.", e, err, m)
 }
 
 func (j *judge) succeedsWrongly(s State, e, to *endpoint, m *message) bool {

@@ -48,6 +48,7 @@ type endpoint struct {
 	receives []*receive
 	links    []link // sorted by peer
 	seen     idSet
+	cut      idSet // those among them that were truncated
 	tx, rx   promise
 
 	lastSerial uint32
@@ -69,12 +70,14 @@ type endpointFlags struct {
 
 // link is what an endpoint remembers about its sends to one peer.
 type link struct {
-	peer      ofi.Addr
-	promised  int  // transmit credits promised for this peer alone
-	quiet     int  // quiet sends that were seen, outstanding until the next idle
-	truncated bool // one of its messages was truncated
-	canceled  bool // cancel hit one
-	named     bool // an error event has named the peer
+	peer       ofi.Addr
+	promised   int   // transmit credits promised for this peer alone
+	promisedAt int32 // line of that promise
+	quiet      int   // quiet sends that were seen, outstanding until the next idle
+	truncated  bool  // one of its messages was truncated
+	canceled   bool  // cancel hit one
+	dropped    bool  // and it was lost
+	named      bool  // an error event has named the peer
 }
 
 func (e *endpoint) gone() bool { return e.life >= closed }
@@ -167,9 +170,9 @@ func (s State) broken(e *endpoint) bool {
 // mayBeBroken adds the break that a truncation may cause, which grants the
 // freedoms of a broken connection but owes nothing.
 func (s State) mayBeBroken(e *endpoint) bool {
-	if e.peer == "" {
-		return false
-	}
-	return s.broken(e) || !s.profile.TruncationIsHarmless &&
-		(e.link(e.peer).truncated || s.named(e.peer).link(e.name).truncated)
+	return e.peer != "" && (s.broken(e) || s.brokenByTruncation(e))
+}
+
+func (s State) brokenByTruncation(e *endpoint) bool {
+	return !s.profile.TruncationIsHarmless && (e.link(e.peer).truncated || s.named(e.peer).link(e.name).truncated)
 }

@@ -226,6 +226,9 @@ func (d *draft) lose(p spot) {
 	if m.is(outstanding) && !d.lostByFailure(e, m) {
 		m.flags |= mustFail
 	}
+	if m.is(canceled) && d.profile.DrainingClose {
+		d.editLink(d.indexOf(m.from), e.name).dropped = true
+	}
 	if !m.is(canceled) && e.peer != "" {
 		e.streamCut = true
 	}

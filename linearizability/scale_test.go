@@ -1,0 +1,106 @@
+package linearizability_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/workload"
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+const longCalls = 8000
+
+var shapes = map[string]workload.Shape{
+	"plain":  {Threads: 8, Endpoints: 4, Backlog: 64},
+	"pair":   {Threads: 8, Endpoints: 2, Backlog: 64},
+	"reused": {Threads: 8, Endpoints: 4, Backlog: 64, ReuseContexts: true},
+	"tagged": {Threads: 8, Endpoints: 4, Backlog: 64, Tags: 3},
+	"multi":  {Threads: 8, Endpoints: 4, Backlog: 16, Slices: 4},
+}
+
+func long(shape workload.Shape) *history.History {
+	shape.Calls = longCalls
+	return workload.Concurrent(shape)
+}
+
+func check(t *testing.T, h *history.History, opts linearizability.Options) linearizability.Result {
+	t.Helper()
+	result, err := linearizability.Check(t.Context(), h, opts)
+	require.NoError(t, err)
+	return result
+}
+
+func TestLongLegalHistories(t *testing.T) {
+	for name, shape := range shapes {
+		for _, profile := range []history.ProfileName{history.Strict, history.Libfabric} {
+			t.Run(name+"/"+string(profile), func(t *testing.T) {
+				h := long(shape)
+				result := check(t, h, linearizability.Options{Profile: profile})
+				require.Equal(t, linearizability.OK, result.Verdict, "%+v", result)
+				require.Equal(t, len(h.Calls), result.Checked)
+			})
+		}
+	}
+}
+
+func TestOneFaultInALongHistory(t *testing.T) {
+	for name, shape := range shapes {
+		for _, fault := range workload.Faults() {
+			t.Run(name+"/"+fault.Name, func(t *testing.T) {
+				h := long(shape)
+				line := fault.Plant(h, longCalls-1500) + 2
+				result := check(t, h, linearizability.Options{})
+				require.NotEmpty(t, result.Findings, "%+v", result)
+				if fault.Name != "silent" && fault.Name != "lost" { // these show only later
+					require.Equal(t, line, result.Findings[0].Line, "%+v", result)
+				}
+				if !shape.ReuseContexts { // there, a missing entry makes the application seem at fault
+					require.Equal(t, linearizability.Violation, result.Verdict)
+				}
+			})
+		}
+	}
+}
+
+func TestHistoriesWithoutIDsOrContexts(t *testing.T) {
+	for _, depth := range []int{1, 16} {
+		require.Equal(t, linearizability.OK, check(t, workload.PingPong(longCalls, depth), linearizability.Options{}).Verdict)
+
+		h := workload.PingPong(longCalls, depth)
+		last := &h.Calls[len(h.Calls)-2]
+		last.Entries = append(last.Entries, last.Entries[0])
+		result := check(t, h, linearizability.Options{})
+		require.Equal(t, linearizability.Violation, result.Verdict, "%+v", result)
+		require.Equal(t, len(h.Calls), result.Findings[0].Line)
+	}
+}
+
+func TestLimitsGiveUnknown(t *testing.T) {
+	h := long(shapes["plain"])
+	expired, cancel := context.WithDeadline(t.Context(), time.Time{})
+	defer cancel()
+	result, err := linearizability.Check(expired, h, linearizability.Options{})
+	require.NoError(t, err)
+	require.Equal(t, linearizability.Unknown, result.Verdict)
+	require.Contains(t, result.Reason, "out of time at line")
+	require.Less(t, result.Checked, len(h.Calls))
+
+	result = check(t, h, linearizability.Options{MemoryLimit: 1})
+	require.Equal(t, linearizability.Unknown, result.Verdict)
+	require.Contains(t, result.Reason, "memory limit")
+}
+
+func BenchmarkCheck(b *testing.B) {
+	shape := shapes["plain"]
+	shape.Calls = 200_000
+	h := workload.Concurrent(shape)
+	for b.Loop() {
+		result, err := linearizability.Check(b.Context(), h, linearizability.Options{})
+		require.NoError(b, err)
+		require.Equal(b, linearizability.OK, result.Verdict)
+	}
+}

@@ -1,0 +1,252 @@
+package linearizability
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// walker makes a small legal history by a random walk through the model.
+type walker struct {
+	*rand.Rand
+	profile refmodel.Profile
+	state   refmodel.State
+	calls   []history.Call
+
+	names                []ofi.Addr
+	dead                 map[ofi.Addr]bool
+	connected, reuse     bool
+	tags, multis, levels bool
+	rare                 []history.Op
+	sends, receives      int
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func (w *walker) oneIn(n int) bool { return w.IntN(n) == 0 }
+
+func randomHistory(r *rand.Rand) (*history.History, refmodel.Profile) {
+	w := &walker{Rand: r, profile: refmodel.Strict(), names: []ofi.Addr{"A", "B"}, dead: map[ofi.Addr]bool{}}
+	h := &history.History{Profile: history.Strict}
+	if w.profile.MaxGap = w.IntN(2); w.oneIn(2) {
+		w.profile, h.Profile = refmodel.Libfabric(), history.Libfabric
+	}
+	w.state = refmodel.Initial(w.profile)
+	w.connected, w.reuse, w.tags, w.multis, w.levels = w.oneIn(3), w.oneIn(5), w.oneIn(3), w.oneIn(3), !w.oneIn(4)
+	for _, op := range []history.Op{history.Peek, history.Credits, history.Wait, history.Cancel, history.Cancel, history.Commit,
+		history.Finish, history.Shutdown, history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch} {
+		if w.oneIn(3) {
+			w.rare = append(w.rare, op)
+		}
+	}
+	config := ofi.Config{TxSize: 2, RxSize: 2, InjectSize: 2, MinMultiRecv: w.IntN(3)}
+	if w.connected {
+		config.Type = ofi.Connected
+	} else if w.oneIn(2) {
+		w.names = append(w.names, "C")
+	}
+	for _, name := range w.names {
+		w.do(history.Call{Op: history.Open, Endpoint: name, Config: &config})
+	}
+	if w.connected {
+		w.do(history.Call{Op: history.Connect, Endpoint: "A", Peer: "B"})
+	}
+	for range 8 + w.IntN(24) {
+		w.hiddenSteps(w.IntN(5))
+		w.call(w.draw())
+	}
+	for range 12 * w.IntN(2) {
+		w.hiddenSteps(3)
+		w.call(history.Call{Op: pick(r, history.Read, history.Read, history.Events), Endpoint: pick(r, w.names...)})
+	}
+	w.call(history.Call{Op: history.Idle})
+	h.Calls = w.calls
+	return h, w.profile
+}
+
+func (w *walker) hiddenSteps(n int) {
+	for range n {
+		if steps := w.state.Steps(); len(steps) > 0 {
+			w.state = w.state.Take(pick(w.Rand, steps...))
+		}
+	}
+}
+
+func (w *walker) do(c history.Call) {
+	if next, _ := w.state.Apply(&c); len(next) > 0 {
+		w.state, w.calls = pick(w.Rand, next...), append(w.calls, c)
+	}
+}
+
+// call makes the call with a legal result, preferring one that says something.
+func (w *walker) call(c history.Call) {
+	if w.dead[c.Endpoint] && c.Op != history.Recover {
+		return
+	}
+	answers := w.state.Answers(c)
+	dull := func(c history.Call) bool {
+		return c.Result != ofi.OK && c.Result != ofi.ErrPendingSends || emptyRead(&c)
+	}
+	if !w.oneIn(12) && (c.Op != history.Peek || w.oneIn(2)) {
+		answers = slices.DeleteFunc(answers, dull)
+	}
+	if len(answers) > 0 {
+		w.do(pick(w.Rand, answers...))
+		w.dead[c.Endpoint] = w.dead[c.Endpoint] || c.Op == history.Crash
+	}
+}
+
+func (w *walker) context(count int) ofi.Context {
+	if w.reuse {
+		return ofi.Context(w.IntN(3))
+	}
+	return ofi.Context(count)
+}
+
+func (w *walker) draw() history.Call {
+	const mostPosts = 4
+	c := history.Call{Endpoint: pick(w.Rand, w.names...)}
+	if w.tags && !w.oneIn(4) {
+		c.Tag = ofi.Some(uint64(w.IntN(2)))
+	}
+	switch n := w.IntN(12); {
+	case n < 3 && w.sends < mostPosts:
+		w.sends++
+		if c.Op, c.Peer = history.Send, "B"; c.Endpoint == "B" {
+			c.Endpoint = "A"
+			if w.oneIn(3) {
+				c.Endpoint, c.Peer = "B", "A"
+			}
+		}
+		c.Context, c.Msg, c.Len = w.context(w.sends), history.MsgID(w.sends), w.IntN(4)
+		if w.levels {
+			c.Level, c.Inject, c.Quiet = ofi.Level(w.IntN(6)), w.oneIn(4), w.oneIn(6)
+		}
+	case n < 6 && w.receives < mostPosts:
+		w.receives++
+		c.Op, c.Endpoint, c.Context = history.Recv, pick[ofi.Addr](w.Rand, "B", "B", "B", "B", "A"), w.context(10+w.receives)
+		c.Len, c.Multi, c.Persistent = 1+w.IntN(4), w.multis && !w.oneIn(3), w.oneIn(3)
+		if c.Tag.Present && w.oneIn(2) {
+			c.Ignore = 1
+		}
+		if !w.connected && w.oneIn(6) {
+			c.Peer = "A"
+		}
+	case n < 8 && len(w.rare) > 0:
+		return w.drawRare(c)
+	default:
+		c = history.Call{Op: pick(w.Rand, history.Read, history.Read, history.Read, history.Events), Endpoint: c.Endpoint}
+		if w.oneIn(8) {
+			c = history.Call{Op: history.Idle}
+		}
+	}
+	return c
+}
+
+func (w *walker) drawRare(peek history.Call) history.Call {
+	c := history.Call{Op: pick(w.Rand, w.rare...), Endpoint: peek.Endpoint}
+	switch c.Op {
+	case history.Peek:
+		c.Endpoint, c.Tag = "B", peek.Tag
+	case history.Wait:
+		c.Credits.Tx = ofi.Some(1 + w.IntN(2))
+	case history.Cancel, history.Touch:
+		if c.Context = w.context(1 + w.IntN(4)); c.Endpoint == "B" && !w.reuse {
+			c.Context += 10
+		}
+	case history.Commit:
+		c.Endpoint, c.Msg = "B", history.MsgID(1+w.IntN(3))
+	case history.Close:
+		c.Try = w.oneIn(2)
+	case history.Recover:
+		for id := range history.MsgID(w.sends) {
+			if c.Endpoint = "B"; w.oneIn(2) {
+				c.Recovered = append(c.Recovered, id+1)
+			}
+		}
+	}
+	return c
+}
+
+// blurHistory hides what a recorder may not know, which keeps a history legal.
+func blurHistory(r *rand.Rand, h *history.History) {
+	var calls []history.Call
+	hideIDs := r.IntN(4) == 0
+	for _, c := range h.Calls {
+		c.Entries = slices.Clone(c.Entries)
+		for i := range c.Entries {
+			if hideIDs {
+				c.Entries[i].Msg = 0
+			}
+		}
+		if last := len(calls) - 1; len(c.Entries) > 0 && len(calls[last].Entries) > 0 && calls[last].Endpoint == c.Endpoint {
+			calls[last].Entries = append(calls[last].Entries, c.Entries...)
+		} else {
+			calls = append(calls, c)
+		}
+	}
+	h.Calls, h.Timed = calls, r.IntN(2) == 0
+	for i := range h.Calls {
+		c := &h.Calls[i]
+		if c.Op == history.Crash && r.IntN(2) == 0 {
+			if before := &h.Calls[i-1]; before.Endpoint == c.Endpoint && before.Op > history.Connect && before.Op < history.Crash {
+				before.Unreturned, before.Result, before.End = true, ofi.OK, 0
+				before.Entries, before.Events, before.Found = nil, nil, nil
+			}
+		}
+		if h.Timed {
+			c.Start, c.End = int64(100+10*i), int64(100+10*i)
+			if c.Op != history.Open && r.IntN(2) == 0 {
+				c.Start, c.End = c.Start-r.Int64N(10), c.End+r.Int64N(35)
+			}
+		}
+	}
+}
+
+// corrupt changes one thing, which may or may not make the history illegal.
+func corrupt(r *rand.Rand, h *history.History) {
+	i := 2 + r.IntN(len(h.Calls)-2)
+	c, other := &h.Calls[i], &h.Calls[2+r.IntN(len(h.Calls)-2)]
+	switch n := r.IntN(8); {
+	case n == 0:
+		h.Calls = slices.Delete(h.Calls, i, i+1)
+	case n == 1 || n == 2:
+		if n == 2 {
+			other = &h.Calls[i-1]
+		}
+		*c, *other = *other, *c
+		c.Start, c.End, other.Start, other.End = other.Start, other.End, c.Start, c.End
+	case n == 3:
+		h.Calls = slices.Insert(h.Calls, i, history.Call{Op: history.Idle, Start: c.Start, End: c.Start})
+	case len(c.Entries) > 0:
+		corruptEntry(r, &c.Entries[r.IntN(len(c.Entries))])
+	case c.Op == history.Send:
+		c.Level, c.Len = ofi.Level(r.IntN(6)), pick(r, c.Len, r.IntN(4))
+	case c.Op == history.Recv:
+		c.Len = r.IntN(5)
+	case c.Op < history.Crash && c.Op > history.Events && !c.Unreturned:
+		c.Result, c.Found = ofi.Errno(r.IntN(int(ofi.ErrPendingSends)+1)), nil
+	default:
+		corrupt(r, h)
+	}
+}
+
+func corruptEntry(r *rand.Rand, e *history.Entry) {
+	switch r.IntN(6) {
+	case 0:
+		e.Err = pick(r, ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone)
+	case 1:
+		e.Context = max(e.Context+2*ofi.Context(r.IntN(2)), 1) - 1
+	case 2:
+		e.Msg = history.MsgID(r.IntN(5))
+	case 3:
+		e.Release = !e.Release
+	case 4:
+		e.Offset = ofi.Some(r.IntN(4))
+	default:
+		e.Corrupt = true
+	}
+}
