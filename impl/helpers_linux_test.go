@@ -17,7 +17,8 @@ const patience = 60 * time.Second
 
 // world is a directory and the endpoints that a test has opened in it.
 type world struct {
-	*impl.Provider
+	ofi.Provider
+	ofi.Recoverer
 	t    testing.TB
 	dir  string
 	open []*endpoint
@@ -34,7 +35,7 @@ func newWorld(t testing.TB, options impl.Options) *world {
 	}
 	provider, err := impl.New(options)
 	require.NoError(t, err)
-	return &world{Provider: provider, t: t, dir: dir}
+	return &world{Provider: provider, Recoverer: provider, t: t, dir: dir}
 }
 
 func (w *world) context() context.Context {

@@ -1,10 +1,22 @@
 package impl_test
 
 import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"syscall"
 	"testing"
+	"unsafe"
 
 	"github.com/ofispec/ofispec/impl"
+	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/impl/internal/host"
+	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/stretchr/testify/require"
 )
 
 // BenchmarkOneMessage is the work for an 8 B message, both sides together, with no cache line to cross.
@@ -19,4 +31,145 @@ func BenchmarkOneMessage(b *testing.B) {
 			b.Fatal(n, err)
 		}
 	}
+}
+
+// readsAndWrites counts this thread's system calls of the kinds that ring a bell and answer one.
+func readsAndWrites(t *testing.T) int {
+	t.Helper()
+	counts, err := os.ReadFile("/proc/thread-self/io")
+	if err != nil {
+		t.Skip(err)
+	}
+	var unused, reads, writes int
+	require.NoError(t, second(fmt.Sscanf(string(counts), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d", &unused, &unused, &reads, &writes)))
+	return reads + writes
+}
+
+func TestAMessageNeedsNoAllocationOrSystemCall(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	a, b := newWorld(t, impl.Options{}).pair(ofi.Config{})
+	const long = 20_000
+	in, entries := b.alloc(long, ofi.PersistentMemory), make([]ofi.Entry, 1)
+	exchange := func(out []byte, level ofi.Level) {
+		check(b.Recv(in, ofi.Recv{Persistent: level == ofi.LevelPersistent}))
+		check(a.Send(out, ofi.Send{To: "B", Level: level}))
+		for sent, received := 0, 0; sent+received < 2; sent += must(a.Poll(entries)) {
+			if must(b.Poll(entries)) == 1 {
+				received++
+				check(b.Commit(entries[0].Receipt))
+			}
+		}
+	}
+	for _, out := range [][]byte{make([]byte, inline), make([]byte, eager), make([]byte, long), a.alloc(long, ofi.SharedMemory)} {
+		for level := range ofi.LevelCommit + 1 {
+			many := func() {
+				for range 300 {
+					exchange(out, level)
+				}
+			}
+			many()
+			before := readsAndWrites(t)
+			// The average over four batches is rounded down, which excuses a stray allocation by the runtime.
+			require.Zero(t, testing.AllocsPerRun(4, many), "%d bytes at %v", len(out), level)
+			require.LessOrEqual(t, readsAndWrites(t)-before, 4, "only the counting may read")
+		}
+	}
+}
+
+// unwatched opens endpoints that have no goroutine of their own, so that the hook can be set while they are open.
+type unwatched struct{ host.Host }
+
+func newUnwatchedWorld(t *testing.T) *world {
+	t.Helper()
+	w := newWorld(t, impl.Options{})
+	w.Provider = unwatched{must(host.Open(w.dir))}
+	return w
+}
+
+func (u unwatched) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	return engine.Open(name, cfg, engine.Settings{
+		Host: u, ID: rand.N[host.ID](1 << host.IDBits), Tuning: engine.DefaultTuning(),
+		DrainContext: func() (context.Context, context.CancelFunc) { return ended(), func() {} },
+	})
+}
+
+func (u unwatched) Claim(name string, id host.ID, card []byte) (host.Home, error) {
+	home, err := u.Host.Claim(name, id, card)
+	return unwatchedHome{home}, err
+}
+
+type unwatchedHome struct{ host.Home }
+
+func (unwatchedHome) Watch(func()) {}
+
+// watchAccesses calls see for each access to shared memory that work makes.
+func watchAccesses(see func(op shm.Op, size int), work func()) {
+	shm.Hook = func(op shm.Op, _ unsafe.Pointer, size int) { see(op, size) }
+	defer func() { shm.Hook = nil }()
+	work()
+}
+
+func TestSilentPeersCostNothing(t *testing.T) {
+	w := newUnwatchedWorld(t)
+	b := w.endpoint("B", ofi.Config{})
+	accessesPerPoll := func(morePeers int) (accesses int) {
+		for range morePeers {
+			b.recv(0, ofi.Recv{})
+			w.endpoint(ofi.Addr(fmt.Sprint(len(w.open))), ofi.Config{}).send(nil, quiet)
+			b.entry()
+		}
+		for range 2000 {
+			must(b.Poll(nil))
+		}
+		watchAccesses(func(shm.Op, int) { accesses++ }, func() { must(b.Poll(nil)) })
+		return accesses
+	}
+	require.Equal(t, accessesPerPoll(5), accessesPerPoll(100))
+	for _, peer := range w.open[1:] { // and each is still heard at once
+		b.recv(0, ofi.Recv{})
+		peer.send(nil, quiet)
+		require.Equal(t, 1, must(b.Poll(make([]ofi.Entry, 1))))
+	}
+}
+
+func TestAMessageFromSharedMemoryIsCopiedOnce(t *testing.T) {
+	a, b := newUnwatchedWorld(t).pair(ofi.Config{})
+	copies := func(source []byte) int {
+		b.recv(streamed, ofi.Recv{})
+		a.send(source, ofi.Send{To: "B"})
+		moved := 0
+		watchAccesses(func(op shm.Op, size int) {
+			if op == shm.OpRead || op == shm.OpWrite {
+				moved += size
+			}
+		}, func() { b.expect(received(0, streamed)) })
+		return moved / streamed
+	}
+	require.Equal(t, 2, copies(make([]byte, streamed)))
+	require.Equal(t, 1, copies(a.alloc(streamed, ofi.SharedMemory)))
+}
+
+func TestTheLongestMessage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs 1 GiB of memory")
+	}
+	const size = 1 << 30
+	// Mapped, so that the source's untouched pages take no memory and the race detector has nothing to shadow.
+	mapped := func() []byte {
+		buf := must(syscall.Mmap(-1, 0, size+1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON))
+		_ = syscall.Madvise(buf, syscall.MADV_HUGEPAGE)
+		t.Cleanup(func() { check(syscall.Munmap(buf)) })
+		return buf
+	}
+	out, in := mapped(), mapped()
+	a, b := newWorld(t, impl.Options{}).pair(ofi.Config{})
+	for at := size - 100; at > 0; at -= 50_000_017 {
+		fill(out[at:at+100], byte(at))
+	}
+	require.ErrorIs(t, a.Send(out, ofi.Send{To: "B"}), ofi.ErrInvalid)
+	a.send(out[:size], ofi.Send{To: "B"})
+	require.NoError(t, b.Recv(in, ofi.Recv{}))
+	b.expect(received(0, size))
+	require.True(t, bytes.Equal(out, in))
 }

@@ -106,6 +106,9 @@ func (e *Endpoint) sourceOf(offer host.Offer, handshake shm.Handshake) *peer {
 		if offer.Memory != nil {
 			regardless(func() { shm.Refuse(offer.Memory.Bytes()) })
 		}
+		if !connected && checkName(name) == nil {
+			e.reportLoss(name)
+		}
 		return nil
 	}
 	if e.full() || connected && (remote == nil || !e.takesOffers()) {

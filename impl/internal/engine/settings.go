@@ -34,7 +34,7 @@ type Tuning struct {
 	StreamSize, ChunkSize int
 	// Start is the first value of a link's counters.
 	Start uint64
-	// Spins is how often a blocking call looks in vain before it sleeps.
+	// Spins is how often a blocking call looks at a peer in vain before it sleeps.
 	Spins int
 	// With more than MaxHot peers to poll, one is parked after ParkAfter polls in vain.
 	MaxHot, ParkAfter int

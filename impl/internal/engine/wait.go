@@ -76,7 +76,7 @@ func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (
 	e.awake++
 	defer func() { e.awake-- }()
 	polls, moves := e.polls, e.moves
-	for vain := 0; ; vain++ {
+	for vain := 0; ; vain += max(len(e.hot), 1) {
 		if e.interrupted(g) {
 			return 0, ofi.ErrClosed
 		}
