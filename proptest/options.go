@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -65,7 +66,7 @@ const (
 )
 
 func configure(options ...Option) (config, error) {
-	c := config{runner: scenario.Runner{Profile: history.Strict}, runs: 200, seed: 1, parallel: 1, replay: os.Getenv(replayVariable)}
+	c := config{runs: 200, seed: 1, parallel: 1, replay: os.Getenv(replayVariable)}
 	for _, option := range options {
 		option(&c)
 	}
@@ -78,6 +79,7 @@ func configure(options ...Option) (config, error) {
 			*setting = n
 		}
 	}
+	c.runner.Profile = cmp.Or(c.runner.Profile, history.Strict)
 	_, err := refmodel.ProfileNamed(c.runner.Profile)
 	return c, err
 }

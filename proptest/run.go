@@ -2,11 +2,8 @@ package proptest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/ofispec/ofispec/internal/scenario"
@@ -51,7 +48,7 @@ func (c config) target(t testing.TB, newProvider func(uint64) ofi.Provider) (*sc
 		return scenario.Processes(t.Context(), worker.Command{Argv: argv, Env: []string{workerVariable + "=1"}})
 	}
 	provider := newProvider(c.seed)
-	hello, err := c.probe(provider)
+	hello, err := worker.Probe(provider, worker.Hello{Profile: c.runner.Profile, Sizes: c.sizes})
 	if !c.processes {
 		return scenario.InProcess(hello, func(seed uint64) scenario.Local { return scenario.LocalOf(newProvider(seed)) }), err
 	}
@@ -64,28 +61,4 @@ func (c config) target(t testing.TB, newProvider func(uint64) ofi.Provider) (*sc
 	}
 	os.Exit(0)
 	return nil, nil
-}
-
-// probe opens an endpoint to learn the provider's limits. Every feature is
-// declared, since the provider can refuse each call that it lacks.
-func (c config) probe(provider ofi.Provider) (worker.Hello, error) {
-	hello := worker.Hello{Profile: c.runner.Profile, Features: worker.AllFeatures(), Sizes: c.sizes}
-	for _, kind := range []ofi.EndpointType{ofi.Connected, ofi.Connectionless} {
-		ep, err := provider.Open(ofi.Addr(fmt.Sprintf("probe-%08x", rand.Uint32())), ofi.Config{Type: kind})
-		if errors.Is(err, ofi.ErrUnsupported) {
-			hello.Features = slices.DeleteFunc(hello.Features, func(f worker.Feature) bool { return f == worker.Feature(kind.String()) })
-			continue
-		}
-		if err == nil {
-			hello.InjectSize, hello.MaxLen = ep.Config().InjectSize, ep.Config().MaxLen
-			err = ep.Close()
-		}
-		if err != nil {
-			return hello, fmt.Errorf("opening and closing a first %v endpoint: %w", kind, err)
-		}
-	}
-	if !hello.Has(worker.FeatureRDM) && !hello.Has(worker.FeatureMsg) {
-		return hello, errors.New("the provider supports neither type of endpoint")
-	}
-	return hello, nil
 }

@@ -22,6 +22,7 @@ func Directed(hello worker.Hello) []Scenario {
 		c.truncations()
 		c.multiReceives()
 		c.matching()
+		c.backlogs()
 		c.cancels()
 		c.credits()
 		c.wakeUps()

@@ -123,6 +123,14 @@ func (c *catalogue) matching() {
 	}
 }
 
+// backlogs send more unwanted bytes than a receiver is likely to store, and then a message that it wants.
+func (c *catalogue) backlogs() {
+	for _, n := range []int{60, c.longest(8 << 10)} {
+		c.add("backlog", bytesLabel(n), append(times(40, send(epA, epB, n).tag(1)),
+			send(epA, epB, n).tag(2), recv(epB, n).tag(2), idle(), drain())...)
+	}
+}
+
 func (c *catalogue) cancels() {
 	message := send(epA, epB, 8)
 	c.add("cancel", "unmatched", recv(epB, 8).context(1), cancel(epB, 1))

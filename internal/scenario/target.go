@@ -1,10 +1,12 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -45,6 +47,7 @@ func LocalOf(provider ofi.Provider) Local {
 
 // InProcess returns a target that calls open for each scenario.
 func InProcess(hello worker.Hello, open func(seed uint64) Local) *Target {
+	hello.Profile = cmp.Or(hello.Profile, history.Strict)
 	return &Target{hello: hello, open: open}
 }
 

@@ -29,6 +29,9 @@ const (
 // sendTimeout is short because scenarios often close on a message that nobody will receive.
 const sendTimeout = 20 * time.Millisecond
 
+// transportSwitches are the lengths above which the transport moves a message in another way.
+var transportSwitches = []int{48, 16 << 10, 256 << 10}
+
 // ServeIfWorker serves the transport and exits, if [Transport] started this
 // process. A program that calls Transport must call this first of all.
 func ServeIfWorker() {
@@ -36,23 +39,27 @@ func ServeIfWorker() {
 	if dir == "" {
 		return
 	}
+	if err := serve(dir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func serve(dir string) error {
 	options := impl.Options{Dir: dir, SendTimeout: sendTimeout}
 	if os.Getenv(truncateVariable) != "" {
 		options.MultiRecv = impl.Truncate
 	}
 	provider, err := impl.New(options)
-	if err == nil {
-		hello := worker.Hello{
-			Name: "impl", Profile: history.Strict, Features: worker.AllFeatures(),
-			InjectSize: history.DefaultConfig().InjectSize, Sizes: []int{16 << 10},
-		}
-		err = worker.Serve(context.Background(), provider, hello, os.Stdin, os.Stdout)
-	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		return err
 	}
-	os.Exit(0)
+	hello, err := worker.Probe(provider, worker.Hello{Name: "impl", Profile: history.Strict, Sizes: transportSwitches})
+	if err != nil {
+		return err
+	}
+	return worker.Serve(context.Background(), provider, hello, os.Stdin, os.Stdout)
 }
 
 // Transport returns the shared-memory transport, with a process for each
