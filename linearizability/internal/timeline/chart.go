@@ -139,6 +139,7 @@ func (c *chart) assignColumns(h *history.History) {
 	}
 	slices.SortFunc(c.Columns, func(a, b *column) int { return cmp.Compare(a.Name, b.Name) })
 	c.assignLanes(h.Timed)
+	c.colourLanes()
 }
 
 func (c *chart) placeColumns() {
@@ -150,7 +151,7 @@ func (c *chart) placeColumns() {
 		col.CardWidth = min(wideCard, max(narrowCard, (pageWidth-left)/len(c.Columns)-gutter-lanes))
 		col.Width = lanes + col.CardWidth
 		for i, l := range col.Lanes {
-			l.X, l.Colour = x+i*laneWidth+laneWidth/2, i
+			l.X = x + i*laneWidth + laneWidth/2
 		}
 		x += col.Width + gutter
 	}

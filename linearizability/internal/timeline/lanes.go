@@ -52,6 +52,20 @@ func (c *chart) assignLanes(timed bool) {
 	}
 }
 
+// colourLanes gives a thread the same colour at every endpoint.
+func (c *chart) colourLanes() {
+	colours := map[string]int{}
+	for _, col := range c.Columns {
+		slices.SortStableFunc(col.Lanes, func(a, b *lane) int { return cmp.Compare(a.Thread, b.Thread) })
+		for _, l := range col.Lanes {
+			if _, ok := colours[l.Thread]; !ok {
+				colours[l.Thread] = len(colours) % maxLanes
+			}
+			l.Colour = colours[l.Thread]
+		}
+	}
+}
+
 // drawBars keeps the order of all starts and ends but not their distance, so
 // two bars overlap exactly if their calls do.
 func (c *chart) drawBars(h *history.History) {
