@@ -36,6 +36,9 @@
 // sleeps only if nothing but another goroutine's call can satisfy it, so with a
 // context that has already ended it tells at once whether it would hang.
 //
+// One goroutine can set up both ends of a connection: Listen, then Connect,
+// which returns without waiting for Accept.
+//
 // [Provider.Settle] stands for the passing of time, and [Provider.Crash] for
 // the death of a process.
 //

@@ -137,7 +137,7 @@ func (m *message) update() {
 	}
 }
 
-// succeedQuietly ends a quiet send whose message is placed. Where such a send
+// succeedQuietly ends a quiet send whose message is seen. Where such a send
 // can fail, its error entry may have any context, and so the model could not
 // tell which send an entry ends. There the model is given an ordinary send, and
 // its success entry is read here and thrown away.

@@ -126,6 +126,9 @@ func (e *endpoint) deliverEntry(c *history.Call) ofi.Entry {
 	}
 	r := e.receives[entry.Context]
 	if i := r.messageOf(entry); i >= 0 {
+		if m := r.unread[i]; m.Quiet && !m.ended && !m.lost {
+			m.from.succeedQuietly(m)
+		}
 		r.unread = slices.Delete(r.unread, i, i+1)
 	}
 	if releases(r, entry) {

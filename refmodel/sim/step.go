@@ -142,9 +142,6 @@ func (p *Provider) take(step refmodel.Step) {
 
 func (e *endpoint) place(m *message, r *receive, offset int) {
 	delete(e.messages, m.id)
-	if m.Quiet && !m.ended {
-		m.from.succeedQuietly(m)
-	}
 	copy(r.buf[offset:], m.data)
 	switch {
 	case !m.truncated && r.Persistent:
