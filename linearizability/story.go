@@ -139,7 +139,7 @@ func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
 		ch.doubtful, st.doubtful[ch.ended.id] = true, true
 	}
 	st.post[o.id], st.doubtful[post.id] = post, ch.doubtful || post.call.Unreturned
-	if !post.call.Multi || e.Release || e.Kind == ofi.EntryRelease {
+	if !post.call.Multi || e.Releases() {
 		st.final[post.id], ch.head, ch.ended = o, next[post.id], post
 	}
 }

@@ -17,5 +17,5 @@
 // Refusals are [Errno] values, perhaps wrapped: test them with [errors.Is].
 //
 // To have a transport of your own tested, implement [Provider] and [Endpoint],
-// and answer [ErrUnsupported] to whatever it lacks.
+// and embed [Unsupported] for whatever it lacks.
 package ofi

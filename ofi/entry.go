@@ -19,6 +19,7 @@ type Receipt uint64
 type Entry struct {
 	Kind EntryKind
 	// Err is [OK], [ErrTruncated], [ErrCanceled], [ErrPeerGone] or [ErrIO].
+	// Compare it with OK: as an error value, even OK is not nil.
 	Err Errno
 	// Release says that this entry also hands back its multi-receive buffer.
 	Release bool
@@ -31,6 +32,9 @@ type Entry struct {
 	Tag     Optional[uint64]
 	Receipt Receipt
 }
+
+// Releases reports whether the entry hands back a multi-receive buffer, in either of the two forms.
+func (e Entry) Releases() bool { return e.Release || e.Kind == EntryRelease }
 
 // EventKind says what an event reports.
 type EventKind uint8

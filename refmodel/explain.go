@@ -345,10 +345,14 @@ func (x *search) settleLimbo(s State, from spot) {
 	for p := from; p.at < len(s.endpoints); p = (spot{p.at + 1, 0}) {
 		e := s.endpoints[p.at]
 		for ; e.gone() && p.index < len(e.inbox); p.index++ {
-			m, need := e.inbox[p.index], matched
+			m, need := e.inbox[p.index], posted
 			if s.owesQuietError(e, m) && s.owesEntries(s.named(m.from)) {
 				need = s.profile.stageFor(m.level)
-			} else if !s.owesLateError(e, m) {
+			}
+			if s.owesLateError(e, m) {
+				need = max(need, matched)
+			}
+			if need == posted {
 				continue
 			}
 			reached := false

@@ -37,16 +37,28 @@ func (x *search) owners(s State, sender ofi.Addr, entry *history.Entry, owners [
 	if len(owners) < 2 {
 		return owners
 	}
-	dueBy := func(p spot) int64 {
-		m := s.message(p)
-		if fate := x.sight.of(&m.post); m.stage >= seen {
-			return math.MinInt64
-		} else if fate.Entry != nil {
-			return fate.ReadEnd
+	// A send that holds the context comes first, by when its entry falls due. A quiet one
+	// may take any error, so the least likely to have succeeded comes first.
+	rank := func(p spot) (int, int64) {
+		switch m := s.message(p); {
+		case m.is(quiet) && m.context == entry.Context && m.context != 0:
+			return 1, 0
+		case m.is(quiet) && s.endpoints[p.at].gone():
+			return 2, -int64(m.level)<<32 - int64(p.index)
+		case m.is(quiet):
+			return 3, 0
+		case m.stage >= seen:
+			return 0, math.MinInt64
+		case x.sight.received(m):
+			return 0, x.sight.of(&m.post).ReadEnd
 		}
-		return math.MaxInt64
+		return 0, math.MaxInt64
 	}
-	slices.SortStableFunc(owners, func(a, b spot) int { return cmp.Compare(dueBy(a), dueBy(b)) })
+	slices.SortStableFunc(owners, func(a, b spot) int {
+		classA, orderA := rank(a)
+		classB, orderB := rank(b)
+		return cmp.Or(cmp.Compare(classA, classB), cmp.Compare(orderA, orderB))
+	})
 	// A send that is over in all but its entry can stand in for others to the same
 	// peer: whatever entry it would have got later, they can take instead.
 	first := owners[0]
@@ -135,7 +147,7 @@ func (x *search) endClaim(s State, p spot, ri int, entry *history.Entry) {
 func (x *search) explainEmptyHanded(s State, at, ri int, entry *history.Entry) {
 	e := s.endpoints[at]
 	if entry.Kind == ofi.EntryRelease || s.canWithdraw(e, e.receives[ri]) {
-		final := entry.Kind == ofi.EntryRelease || entry.Release || e.receives[ri].layout == nil
+		final := entry.Releases() || e.receives[ri].layout == nil
 		x.stopped(s, at, ri, final, func(s State) { x.endEmptyHanded(s, at, ri, entry) })
 	} else {
 		x.endEmptyHanded(s, at, ri, entry)

@@ -95,6 +95,7 @@ func (o *Oracle) advance(call *history.Call) (states []State, misuse *Breach, er
 
 // Answers returns the call once for each result that would be legal now, in
 // the forms that [State.Answers] describes. Slices have their lowest offset.
+// For a read, the result timeout stands for a blocking read that gives up.
 func (o *Oracle) Answers(call history.Call) []history.Call {
 	var all []history.Call
 	for _, s := range o.states {

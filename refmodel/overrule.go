@@ -32,7 +32,7 @@ func (x *search) overrule(s State) {
 	}
 	switch {
 	case ri < 0:
-	case e.receives[ri].layout != nil && !entry.Release && entry.Kind != ofi.EntryRelease:
+	case e.receives[ri].layout != nil && !entry.Releases():
 		d.abandonLayout(at, ri)
 	default:
 		for i, m := range d.endpoints[at].inbox {

@@ -40,7 +40,7 @@ func (b *Breach) recallPost(past iter.Seq[*history.Call]) *Breach {
 		for i := range c.Entries {
 			e := &c.Entries[i]
 			if e != b.entry && e.Context == context && (e.Kind == ofi.EntrySend) == isSend &&
-				(final == 0 || e.Release || e.Kind == ofi.EntryRelease) {
+				(final == 0 || e.Releases()) {
 				final = cite(c.Line)
 			}
 		}
@@ -76,7 +76,7 @@ func (b *Breach) afterFinal(c *history.Call, post, final cite) *Breach {
 	case !c.Multi:
 		return tell(Once, "%v read a second entry for %v %d%v, which an earlier entry%v had ended. "+
 			"A later failure can only be an event.", who, c.Op, e.Context, post, final)
-	case e.Release || e.Kind == ofi.EntryRelease:
+	case e.Releases():
 		return tell(Release, "%v read a second release of buffer %d%v; the first%v had already handed it back.",
 			who, e.Context, post, final)
 	}

@@ -176,7 +176,7 @@ func (j *judge) endReceive(d draft, at, ri int, entry *history.Entry) {
 		j.accept(d.State)
 		return
 	}
-	if !entry.Release && entry.Kind != ofi.EntryRelease && r.status != released {
+	if !entry.Releases() && r.status != released {
 		j.accept(d.State)
 		return
 	}
