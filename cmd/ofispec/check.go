@@ -95,8 +95,8 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 		if err != nil {
 			badInput = true
 			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable(file), err)
-		} else if gravity(verdict) > gravity(worst) {
-			worst = verdict
+		} else {
+			worst = graver(worst, verdict)
 		}
 		if cmd.Context().Err() != nil {
 			break
@@ -106,10 +106,6 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 		return exitCode(exitBadInput)
 	}
 	return exitWith(worst)
-}
-
-func gravity(v linearizability.Verdict) int {
-	return map[linearizability.Verdict]int{linearizability.Misuse: 1, linearizability.Unknown: 2, linearizability.Violation: 3}[v]
 }
 
 func sameFile(a, b string) bool {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -63,6 +64,7 @@ application, 4 unknown or incomplete.`,
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newVerifyCommand(),
 		newCheckCommand(),
 		newConformCommand(),
 		newExploreCommand(),
@@ -89,6 +91,12 @@ func exitWith(v linearizability.Verdict) error {
 		return nil
 	}
 	return exitCode(v.ExitCode())
+}
+
+// graver returns the verdict that decides the exit status.
+func graver(a, b linearizability.Verdict) linearizability.Verdict {
+	order := []linearizability.Verdict{linearizability.OK, linearizability.Misuse, linearizability.Unknown, linearizability.Violation}
+	return order[max(slices.Index(order, a), slices.Index(order, b))]
 }
 
 // progressTo returns where progress goes: standard error, but only on a terminal.
