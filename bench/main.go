@@ -21,6 +21,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newCheckCommand(),
 		newExploreCommand(),
 		newTransportCommand(),
 	)
