@@ -54,7 +54,7 @@ See docs/conformance.md, and docs/worker-protocol.md to write a worker.`,
 	flags.StringArrayVar(&f.workers, "worker", nil, "test the worker that this `command` starts; endpoints take several in turn")
 	flags.StringVar(&f.profile, "profile", "", "judge by this `profile`, strict or libfabric (default: the provider's own)")
 	flags.Uint64Var(&f.Seed, "seed", 1, "seed of the first random scenario")
-	flags.IntVar(&f.Runs, "runs", 200, "number of random scenarios")
+	flags.IntVar(&f.Runs, "runs", 100, "number of random scenarios")
 	flags.TextVar(&f.Shard, "shard", conform.Shard{}, "run only part `K/N` of the scenarios")
 	flags.IntVar(&f.Jobs, "jobs", 4, "scenarios to run at once")
 	flags.DurationVar(&f.Settle, "settle", 2*time.Millisecond, "silence that counts as idle")

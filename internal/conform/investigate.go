@@ -12,8 +12,14 @@ import (
 	"github.com/ofispec/ofispec/internal/scenario"
 )
 
-// shrinkBudget is the time for one finding. What is smallest by then is reported.
-const shrinkBudget = 20 * time.Second
+const (
+	// shrinkBudget is the time for one finding. What is smallest by then is reported.
+	shrinkBudget = time.Minute
+	// maxCallsAfterFault is how long a history may be for its second broken rule
+	// to count. After the first, the checker has to guess what the provider did,
+	// and in a long history a wrong guess is likelier than a second fault.
+	maxCallsAfterFault = 16
+)
 
 // A suspect is a scenario that looked wrong in the survey.
 type suspect struct {
@@ -53,9 +59,12 @@ func newLeads(suspects []*suspect) map[scenario.Symptom][]lead {
 	leads := map[scenario.Symptom][]lead{}
 	for _, s := range suspects {
 		for i, symptom := range s.outcome.Symptoms() {
-			if !slices.Contains(s.examined, symptom) {
-				s.examined = append(s.examined, symptom)
-				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), i, len(leadUp(s.outcome, symptom))})
+			if slices.Contains(s.examined, symptom) {
+				continue
+			}
+			s.examined = append(s.examined, symptom)
+			if calls := len(leadUp(s.outcome, symptom)); i == 0 || symptom.Failure != 0 || calls <= maxCallsAfterFault {
+				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), i, calls})
 			}
 		}
 	}

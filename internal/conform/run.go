@@ -46,6 +46,8 @@ const DefaultWatchdog = 5 * time.Second
 const (
 	// batchSize bounds the suspects that are held in memory.
 	batchSize = 2000
+	// checkTimeout keeps one hard history from stalling the run.
+	checkTimeout = 10 * time.Second
 	// maxAborted ends a run whose workers cannot even be set up.
 	maxAborted = 20
 )
@@ -78,6 +80,7 @@ func newRun(target *scenario.Target, opts Options, planned int) *run {
 		Options: opts,
 		runner: scenario.Runner{
 			Target: target, Profile: opts.Profile, Settle: opts.Settle, Confirm: opts.Confirm, Watchdog: opts.Watchdog,
+			CheckTimeout: checkTimeout,
 		},
 		report: Report{
 			Provider: cmp.Or(hello.Name, "a worker with no name"), Profile: opts.Profile,

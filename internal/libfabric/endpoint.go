@@ -180,13 +180,16 @@ func (e *endpoint) Close() error {
 		return ofi.ErrClosed
 	}
 	e.closed = true
-	var errs []error
+	var err error
 	for _, object := range slices.Backward(e.opened) {
-		errs = append(errs, check("fi_close", C.fi_close(object)))
+		// The contract is about the endpoint. A provider may keep its domain busy for longer.
+		if ret := C.fi_close(object); e.ep != nil && object == &e.ep.fid {
+			err = check("fi_close", ret)
+		}
 	}
 	C.fi_freeinfo(e.info)
 	e.posts.free()
-	return errors.Join(errs...)
+	return err
 }
 
 func (e *endpoint) Credits(ofi.Addr) (ofi.Credits, error) {

@@ -1,0 +1,87 @@
+//go:build libfabric
+
+package main
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/conform"
+	"github.com/ofispec/ofispec/internal/libfabric"
+	"github.com/ofispec/ofispec/internal/scenario"
+	"github.com/ofispec/ofispec/internal/worker"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "--provider" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+// A departure was first seen with a small C program, with no help from ofispec.
+type departure struct {
+	provider string
+	versions []string
+	rule     string
+	when     conform.Trait
+}
+
+var (
+	v1, v2, both = []string{"1.17"}, []string{"2.6"}, []string{"1.17", "2.6"}
+
+	departures = []departure{
+		{"shm", both, "slices", conform.TraitTruncation},
+		{"shm", both, "hands-off", conform.TraitMulti},
+		{"shm", both, "error-details", conform.TraitTruncation},
+		{"shm", both, "hang", conform.TraitTruncation},
+		{"shm", both, "payload", conform.TraitClose},
+		{"shm", both, "peer-gone", conform.TraitKill},
+		{"sockets", both, "slices", conform.TraitTruncation},
+		{"sockets", v1, "release-last", conform.TraitTruncation},
+		{"sockets", both, "error-details", conform.TraitTruncation},
+		{"sockets", both, "release", conform.TraitCancel},
+		{"tcp", v2, "error-details", conform.TraitTruncation},
+		{"tcp;ofi_rxm", v2, "slices", conform.TraitTruncation},
+		{"tcp;ofi_rxm", v2, "hands-off", conform.TraitMulti},
+		{"tcp;ofi_rxm", v1, "completes", conform.TraitTruncation},
+		{"tcp;ofi_rxm", both, "peer-gone", conform.TraitKill},
+		{"tcp;ofi_rxm", v1, "release", conform.TraitCancel},
+		{"net", v1, "completes", conform.TraitTruncation},
+	}
+)
+
+// TestDeparturesAreFound runs the directed scenarios on each provider.
+func TestDeparturesAreFound(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net"} {
+		t.Run(provider, func(t *testing.T) {
+			known := slices.DeleteFunc(slices.Clone(departures), func(d departure) bool {
+				return d.provider != provider || !slices.Contains(d.versions, libfabric.Version())
+			})
+			if len(known) == 0 {
+				t.Skipf("no departure of %s is known in libfabric %s", provider, libfabric.Version())
+			}
+			target, err := scenario.Processes(t.Context(), worker.Command{Argv: []string{self, "--provider", provider}})
+			require.NoError(t, err)
+			defer target.Close()
+			report, err := conform.Run(t.Context(), target, conform.Options{Jobs: 4, Confirm: 2 * time.Second, Out: t.TempDir()})
+			require.NoError(t, err)
+			require.NoError(t, report.WriteText(t.Output()))
+
+			assert.Greater(t, report.Scenarios.Passed, report.Scenarios.Planned/3)
+			for _, d := range known {
+				assert.True(t, slices.ContainsFunc(report.Findings, func(f *conform.Finding) bool {
+					return f.Rule == d.rule && slices.Contains(f.When, d.when) && f.Calls <= 12
+				}), "no short finding of %s with %s", d.rule, d.when)
+			}
+		})
+	}
+}
