@@ -21,8 +21,8 @@ import (
 
 // The bounds of the model "scale" that give one million states, and ten million.
 var (
-	speedBounds  = []string{"Sends=4", "Receives=4"}
-	memoryBounds = []string{"Sends=5", "Receives=5"}
+	speedBounds  = []string{"Sends=3", "Receives=3", "Levels=inject,transmit,delivery,commit", "Modes=plain,inject"}
+	memoryBounds = []string{"Sends=3", "Receives=3", "Levels=inject,transmit,delivery,match,persistent,commit", "Modes=plain,inject,quiet"}
 )
 
 type exploreReport struct {
@@ -62,7 +62,7 @@ func newExploreCommand() *cobra.Command {
 		Long: `Speed: TLC checks Completion.tla and the built-in checker checks refmodel, with the
 same bounds, invariants and cores; both must pass and count the same states.
 Memory: the built-in checker alone, on ten million states or more.`,
-		Example: "  go run ./bench explore --json\n  go run ./bench explore --only speed --set Sends=3",
+		Example: "  go run ./bench explore --json\n  go run ./bench explore --only speed --set Modes=plain",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if !slices.Contains([]string{"", "speed", "memory"}, only) {

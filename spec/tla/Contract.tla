@@ -37,8 +37,8 @@ Effect(e, i, c) ==
     [] c.op = "finish"   -> Finish(e)
     [] c.op = "shutdown" -> Shutdown(e, c)
     [] c.op = "close"    -> Close(e, c)
-    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e) /\ UNCHANGED world ELSE Entry(e, Unseen)
-    [] c.op = "events"   -> IF c.result = "ok" THEN UNCHANGED world ELSE \E event \in AllEvents : Event(e, event)
+    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e) /\ UNCHANGED world ELSE Blind(e)
+    [] c.op = "events"   -> c.result = "ok" /\ UNCHANGED world
     [] c.op = "peek"     -> c.result = "ok" /\ Peek(e, c)
     [] c.op = "credits"  -> c.result = "ok" /\ Credits(e, c)
     [] c.op = "wait"     -> c.result = "ok" /\ Promise(e, c)

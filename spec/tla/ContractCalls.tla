@@ -42,38 +42,37 @@ Connect(e, c) ==
   /\ UNCHANGED <<msg, rcv, misuse>>
 
 (***************************************************************************)
-(* context-in-use, and persistence: to post with a context again is to     *)
-(* touch the receive buffer that last had it.                              *)
+(* context-in-use, persistence: to post with a context again is to touch   *)
+(* the messages that were read under it.                                   *)
 (***************************************************************************)
-Latest(e, ctx) == IF ctx \in DOMAIN ep[e].latest THEN ep[e].latest[ctx] ELSE Nobody
-
 UseContext(e, c) ==
-  misuse' = misuse \cup When(Strict /\ c.ctx # NoContext /\ Holders(e, c.ctx) # {}, {"context-in-use"})
+  misuse' = misuse \cup When(Strict /\ ~ep[e].blind /\ c.ctx # NoContext /\ Holders(e, c.ctx) # {},
+                             {"context-in-use"})
 
-Reposted(e, c) ==
-  LET r == Latest(e, c.ctx)
-  IN  IF r \in DOMAIN rcv /\ Calls[r].persistent THEN [rcv EXCEPT ![r].touched = TRUE] ELSE rcv
+Reused(e, ctx, stage) ==
+  Changing({m \in SendsTo(e) : msg[m].durable /\ Calls[msg[m].into].ctx = ctx /\ msg[m].reached >= stage},
+           LAMBDA m : [msg[m] EXCEPT !.durable = FALSE])
 
 (* call-result: sends that must be refused with `invalid`.                 *)
 Senseless(e, c) ==
-  \/ ep[e].finished
-  \/ Strict /\ IF c.inject THEN Config(e).injectSize \prec c.len ELSE c.quiet
+  Strict /\ (ep[e].finished \/ IF c.inject THEN Config(e).injectSize \prec c.len ELSE c.quiet)
 
 Send(e, i, c) ==
   LET to == Target(e, c) IN
   /\ ~Senseless(e, c) /\ (Connected(e) => ep[e].peer # Nobody)
   /\ IF Strict THEN ~ep[e].shut ELSE c.level # "commit"
-  /\ msg' = (i :> Posted(to, ~Gone(to))) @@ msg
+  /\ msg' = (i :> Posted(to, ~Gone(to))) @@ Reused(e, c.ctx, Seen)
   /\ ep' = [ep EXCEPT ![to].waiting[e] = IF Gone(to) THEN @ ELSE Append(@, i),
                       ![e].tx = [t \in DOMAIN @ |-> UseOne(@[t])],
                       ![e].latest = (c.ctx :> i) @@ @]
-  /\ IF c.quiet THEN UNCHANGED <<rcv, misuse>> ELSE UseContext(e, c) /\ rcv' = Reposted(e, c)
+  /\ IF c.quiet THEN UNCHANGED misuse ELSE UseContext(e, c)
+  /\ UNCHANGED rcv
 
 Recv(e, i, c) ==
   /\ Strict => ~ep[e].shut
-  /\ rcv' = (i :> Empty) @@ Reposted(e, c)
+  /\ rcv' = (i :> Empty) @@ rcv /\ msg' = Reused(e, c.ctx, Seen)
   /\ ep' = [ep EXCEPT ![e].posted = Append(@, i), ![e].rx = UseOne(@), ![e].latest = (c.ctx :> i) @@ @]
-  /\ UseContext(e, c) /\ UNCHANGED msg
+  /\ UseContext(e, c)
 
 -----------------------------------------------------------------------------
 LoseWaiting(e, set) ==
@@ -86,7 +85,7 @@ LoseWaiting(e, set) ==
 Peek(e, c) ==
   \E m \in Waiting(e) :
     /\ Fits(m, c) /\ c.found.len = Calls[m].len /\ TagOf(m, c.found.tag)
-    /\ c.found.src = From(m) \/ (c.found.src = Nobody /\ ~Strict)
+    /\ Holds(SourceOf(m, c.found.src))
     /\ LoseWaiting(e, {k \in Ahead(m) : Fits(k, c)})
 
 (* Strict misses none that was waiting at an idle, unless it is lost.      *)
@@ -94,7 +93,7 @@ PeekMisses(e, c) == LoseWaiting(e, {m \in Waiting(e) : Strict /\ msg[m].idled /\
 
 (* cancel: it hits one post.  Strict stops a receive at once.              *)
 Cancel(e, c) ==
-  \/ (c.ctx = NoContext \/ Holders(e, c.ctx) = {}) /\ UNCHANGED world
+  \/ Holds(c.ctx = NoContext \/ Holders(e, c.ctx) = {} \/ ep[e].blind) /\ UNCHANGED world
   \/ \E p \in Holders(e, c.ctx) :
        /\ IF p \in DOMAIN msg
           THEN msg' = [msg EXCEPT ![p].hit = TRUE] /\ UNCHANGED <<ep, rcv>>
@@ -111,7 +110,7 @@ Commit(e, c) ==
 
 Finish(e) ==
   /\ Connected(e)
-  /\ ep' = [ep EXCEPT ![e].finished = Strict]
+  /\ ep' = [ep EXCEPT ![e].finished = TRUE]
   /\ UNCHANGED <<msg, rcv, misuse>>
 
 -----------------------------------------------------------------------------
@@ -119,8 +118,6 @@ Finish(e) ==
 (* pending-sends: a strict shutdown or close of a connected endpoint may   *)
 (* say `ok` only if the sends in MustBeDone have reached their levels.     *)
 (***************************************************************************)
-Outstanding(e) == OpenSends(e) \cup {m \in SendsOf(e) : Calls[m].quiet /\ ~(msg[m].settled /\ msg[m].reached >= Seen)}
-
 MustBeDone(e, c) == {m \in Outstanding(e) : Strict /\ c.result = "ok" /\ SendCauses(m) = {}}
 
 Disconnect(e, c) ==

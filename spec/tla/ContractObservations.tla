@@ -9,36 +9,46 @@ Crash(e) ==
   ELSE Go(e, "crashed", LAMBDA m : msg[m]) /\ UNCHANGED misuse
 
 (***************************************************************************)
-(* persistence: a successor finds only messages that were placed whole in  *)
-(* persistent buffers.  If it misses one from an untouched buffer, a send  *)
-(* that vouches for it must not have succeeded, and never may.             *)
+(* persistence: a successor finds only messages that were placed whole.    *)
+(* If it misses a durable one, a send that vouches for it must not have    *)
+(* succeeded, and never may.                                               *)
 (***************************************************************************)
 Recover(e, c) ==
-  LET kept   == {m \in SendsTo(e) : /\ msg[m].into # Nobody /\ Calls[msg[m].into].persistent
-                                    /\ ~msg[m].cut /\ Calls[m].msg # NoName}
-      found  == {m \in kept : Calls[m].msg \in Items(c.msgs)}
-      missed == {m \in kept \ found : /\ LevelStage(m) >= Placed
-                                      /\ ~rcv[msg[m].into].touched /\ ~msg[m].touched}
+  LET named  == {m \in SendsTo(e) : Calls[m].msg # NoName}
+      found  == {m \in named : Calls[m].msg \in Items(c.msgs)}
+      missed == {m \in named \ found : msg[m].durable /\ LevelStage(m) >= Placed /\ ~msg[m].touched}
   IN
-  /\ Gone(e) /\ Cardinality(found) = Len(c.msgs)
-  /\ \A m \in found : CanReach(m, Placed)
+  /\ Gone(e) /\ Cardinality(found) = Cardinality(Items(c.msgs))
+  /\ \A m \in found : CanReach(m, Placed) /\ ~msg[m].cut
   /\ \A m \in missed : msg[m].outcome # "success"
   /\ msg' = Changing(found \cup missed, LAMBDA m :
               IF m \in found THEN Reach(msg[m], Placed) ELSE [msg[m] EXCEPT !.barred = TRUE])
   /\ UNCHANGED <<ep, rcv, misuse>>
 
 (***************************************************************************)
-(* owned-buffer: a buffer is the provider's until its final entry is read  *)
-(* or its endpoint closes.  An inject or quiet send's never is for long.   *)
+(* owned-buffer: the buffer of the latest post with that context is the    *)
+(* provider's until its final entry is read or its endpoint closes.  That  *)
+(* of an inject send never is, and that of a quiet one only until it has   *)
+(* been copied, which it may or may not have been.                         *)
 (***************************************************************************)
+Early(e, p) ==
+  IF ~Live(e) \/ p \notin OpenRecvs(e) \cup Outstanding(e) THEN {FALSE}
+  ELSE IF p \in DOMAIN rcv THEN {TRUE}
+  ELSE IF Calls[p].inject THEN {FALSE}
+  ELSE IF Calls[p].quiet THEN {FALSE, msg[p].reached < Copied}
+  ELSE {TRUE}
+
 Touch(e, c) ==
-  LET p     == Latest(e, c.ctx)
-      early == Live(e) /\ p \in OpenRecvs(e) \cup {m \in OpenSends(e) : ~Calls[m].inject}
-  IN
-  /\ msg' = IF p \in DOMAIN msg /\ early THEN [msg EXCEPT ![p].touched = TRUE] ELSE msg
-  /\ rcv' = IF p \in DOMAIN rcv THEN [rcv EXCEPT ![p].touched = TRUE, ![p].spoilt = @ \/ early] ELSE rcv
-  /\ misuse' = misuse \cup When(early, {"owned-buffer"})
-  /\ UNCHANGED ep
+  LET p == IF c.ctx \in DOMAIN ep[e].latest THEN ep[e].latest[c.ctx] ELSE Nobody
+      reused == Reused(e, c.ctx, Accepted)
+  IN \E early \in Early(e, p) :
+       /\ msg' = IF p \in DOMAIN msg /\ early THEN [reused EXCEPT ![p].touched = TRUE] ELSE reused
+       /\ rcv' = [r \in DOMAIN rcv |->
+                    IF r \in Holders(e, c.ctx)
+                    THEN [rcv[r] EXCEPT !.touched = TRUE, !.spoilt = @ \/ (r = p /\ early)]
+                    ELSE rcv[r]]
+       /\ misuse' = misuse \cup When(early, {"owned-buffer"})
+       /\ UNCHANGED ep
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
@@ -73,7 +83,7 @@ WithRoomLeft(r) ==
 RecvsEnded(e) ==
   \A r \in OpenRecvs(e) :
     /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
-    /\ \A m \in Claimants(r) : msg[m].reported
+    /\ Unread(r) = {}
     /\ Possible(WithRoomLeft(r), MaxGap)
 
 (* late-error, shutdown-event, end-of-stream: the events that are due.     *)
@@ -82,8 +92,9 @@ EventsDue(e) ==
       late == {m \in SendsOf(e) : /\ Calls[m].quiet \/ msg[m].outcome = "success"
                                   /\ Gone(msg[m].to) /\ ~CanReach(m, Matched)}
   IN IF peer = Nobody THEN When(Strict, {ErrorEvent(msg[m].to) : m \in late})
-     ELSE When(~ep[e].shut /\ (ep[peer].shut \/ (Strict /\ Gone(peer))), {ShutdownEvent})
-            \cup When(ep[peer].finished /\ ~Broken(e) /\ Waiting(e) \subseteq Overdue, {EndEvent})
+     ELSE When(/\ ~ep[e].shut /\ ~Snapped(e)
+               /\ IF Gone(peer) THEN Strict ELSE ep[peer].shut, {ShutdownEvent})
+            \cup When(Strict /\ ep[peer].finished /\ ~Broken(e) /\ Waiting(e) \subseteq Overdue, {EndEvent})
 
 (* credit-return: strict promises its queues again, less what they hold.   *)
 Returned(e) ==
@@ -98,7 +109,7 @@ Idle ==
   /\ ep' = [e \in Endpoints |-> NoLongerWaiting(IF Strict /\ Live(e) THEN Returned(e) ELSE ep[e], Overdue)]
   /\ msg' = Changing(DOMAIN msg, LAMBDA m :
               LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
-              IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ now.lost \/ Gone(now.to)])
+              IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ Gone(now.to)])
   /\ rcv' = [r \in DOMAIN rcv |->
                IF Calls[r].ep \in Owed /\ ~rcv[r].ended THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]
   /\ UNCHANGED misuse

@@ -8,20 +8,9 @@
 EXTENDS ContractWorld
 
 (***************************************************************************)
-(* A read that never returned may have taken entries that nobody saw.      *)
-(* Such an entry says whatever it has to.                                  *)
-(***************************************************************************)
-Unseen        == [kind |-> "unseen"]
-Says(x, fact) == Holds(x.kind = "unseen" \/ fact)
-Flags(x, r)   == {Calls[r].multi /\ flag : flag \in IF x.kind = "unseen" THEN BOOLEAN ELSE {x.release}}
-Given(field)  == IF field = Absent THEN Anything ELSE Exactly(field)
-
-(***************************************************************************)
 (* error-cause: an error needs a cause, and strict names it after one.     *)
 (***************************************************************************)
-Named(x, causes) ==
-  /\ causes # {}
-  /\ Says(x, x.err # "ok" /\ (Strict => x.err \in causes))
+Named(x, causes) == causes # {} /\ x.err # "ok" /\ (Strict => x.err \in causes)
 
 When(condition, causes) == IF condition THEN causes ELSE {}
 BreakCauses(e)          == When(Broken(e), {"canceled", "peer_gone"})
@@ -30,8 +19,10 @@ SendCauses(m) ==
   BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"})
     \cup When(Gone(msg[m].to), {"peer_gone"}) \cup When(msg[m].cut, {"truncated"})
 
+RecvCauses(r) == BreakCauses(Calls[r].ep) \cup When(rcv[r].hit, {"canceled"})
+
 LossCauses(m) ==
-  BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
+  RecvCauses(msg[m].into) \cup When(Canceled(m), {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
@@ -43,121 +34,121 @@ CanSucceed(m) ==
   /\ ~(Strict /\ msg[m].cut /\ LevelStage(m) >= Matched)
 
 SendSucceeds(m, x) ==
-  /\ ~Calls[m].quiet /\ CanSucceed(m)
-  /\ Says(x, x.err = "ok" /\ x.ctx = Calls[m].ctx)
+  /\ x.err = "ok" /\ x.ctx = Calls[m].ctx /\ ~Calls[m].quiet /\ CanSucceed(m)
   /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success"]]
 
 SendFails(m, x) ==
-  /\ IF Calls[m].quiet THEN ~Strict ELSE Says(x, x.ctx = Calls[m].ctx)
+  /\ IF Calls[m].quiet THEN ~Strict ELSE x.ctx = Calls[m].ctx
   /\ Named(x, SendCauses(m))
-  /\ msg' = [msg EXCEPT ![m].outcome = "error"]
+  /\ msg' = [msg EXCEPT ![m] = [Reach(@, Copied) EXCEPT !.outcome = "error"]]
 
 SendEntry(e, x) ==
-  /\ Says(x, x.kind = "send")
-  /\ \E m \in SendsOf(e) : msg[m].outcome = "none" /\ (SendSucceeds(m, x) \/ SendFails(m, x))
+  /\ \E m \in Outstanding(e) : SendSucceeds(m, x) \/ SendFails(m, x)
   /\ UNCHANGED <<ep, rcv>>
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
 (* release, release-last: a buffer that has stopped taking messages can be *)
-(* released, once the entries of all its other messages have been read.    *)
+(* released, once the entries of all its other messages have been read, or *)
+(* if those may have vanished.                                             *)
 (***************************************************************************)
-Stopped(e, r) == Holds(r \notin Items(ep[e].posted) \/ MayStop(r))
+Releases(r, x) == Calls[r].multi /\ (x.kind = "release" \/ x.release)
+Unread(r)      == {m \in Claimants(r) : ~msg[m].reported}
 
 Releasable(e, r, along) ==
-  /\ Calls[r].multi /\ Stopped(e, r)
-  /\ \A m \in Claimants(r) \ along : msg[m].reported
+  /\ r \in Items(ep[e].posted) => MayStop(r)
+  /\ Unread(r) \ along # {} => Holds(ep[e].blind \/ (~Strict /\ Broken(e)))
 
-BareRelease(e, r, x) ==
-  /\ Says(x, x.kind = "release" /\ x.err = "ok") /\ Releasable(e, r, {})
-  /\ rcv' = [rcv EXCEPT ![r].ended = TRUE]
-  /\ ep' = [ep EXCEPT ![e].posted = Without(@, {r})]
-  /\ UNCHANGED msg
+(* The effect of an entry of r.  `changed` holds the message that it is of. *)
+Take(e, r, x, receive, changed) ==
+  LET over == DOMAIN changed \cup When(Releases(r, x), Unread(r)) IN
+  /\ Releases(r, x) => Releasable(e, r, DOMAIN changed)
+  /\ msg' = Changing(over, LAMBDA m :
+              [(IF m \in DOMAIN changed THEN changed[m] ELSE Reach(msg[m], Seen)) EXCEPT !.reported = TRUE])
+  /\ rcv' = [rcv EXCEPT ![r] = [receive EXCEPT !.ended = Releases(r, x) \/ ~Calls[r].multi]]
+  /\ ep' = [ep EXCEPT ![e].unread = [s \in Endpoints |-> Without(@[s], over)],
+                      ![e].posted = Without(@, When(Releases(r, x) \/ changed = <<>>, {r}))]
+
+BareRelease(e, r, x) == Calls[r].multi /\ Take(e, r, x, rcv[r], <<>>)
 
 (***************************************************************************)
 (* cancel, shutdown-flush: a receive that holds no message ends in an      *)
 (* error.  So may a multi-receive buffer, once, beside its slices.         *)
 (***************************************************************************)
-Flush(e, r, x, release) ==
-  /\ ~rcv[r].flushed /\ (Calls[r].multi \/ Claimants(r) = {})
-  /\ Named(x, BreakCauses(e) \cup When(rcv[r].hit, {"canceled"}))
-  /\ Says(x, x.err # "truncated" /\ (~Broken(e) => x.err = "canceled"))
-  /\ release => Releasable(e, r, {})
-  /\ rcv' = [rcv EXCEPT ![r].flushed = TRUE, ![r].ended = release \/ ~Calls[r].multi]
-  /\ ep' = [ep EXCEPT ![e].posted = Without(@, {r})]
-  /\ UNCHANGED msg
+Flush(e, r, x) ==
+  /\ ~rcv[r].flushed /\ (Claimants(r) # {} => Calls[r].multi)
+  /\ Named(x, RecvCauses(r)) /\ x.err # "truncated" /\ (~Broken(e) => x.err = "canceled")
+  /\ Take(e, r, x, [rcv[r] EXCEPT !.flushed = TRUE], <<>>)
 
 (***************************************************************************)
 (* payload: the entry describes m.  Its bytes are anyone's guess if the    *)
 (* application wrote either buffer too early.                              *)
 (***************************************************************************)
-TagOf(m, tag) == tag \in {Absent, IF Calls[m].tag = Absent THEN <<{}>> ELSE Calls[m].tag}
+TagOf(m, tag)  == tag \in {Absent, IF Calls[m].tag = Absent THEN <<{}>> ELSE Calls[m].tag}
+SourceOf(m, s) == s = From(m) \/ (s = Nobody /\ ~Strict)
 
-Describes(x, m, r) ==
-  /\ x.src = From(m) \/ (x.src = Nobody /\ ~Strict)
-  /\ TagOf(m, x.tag)
-  /\ msg[m].touched \/ rcv[r].spoilt \/ (~x.corrupt /\ x.msg \in {NoName, Calls[m].msg})
+BytesOf(m, r, x) ==
+  \/ msg[m].touched \/ rcv[r].spoilt
+  \/ ~x.corrupt /\ (x.msg = Calls[m].msg \/ NoName \in {x.msg, Calls[m].msg})
 
 (* truncation, error-details, slices: its lengths and its offset.          *)
-Measures(x, m, r) ==
+Measures(m, r, x) ==
   /\ x.err = IF msg[m].cut THEN "truncated" ELSE "ok"
   /\ x.len (+) x.olen = Calls[m].len
   /\ msg[m].cut = (x.olen # Zero)
-  /\ IF Calls[r].multi THEN x.off # Absent \/ (msg[m].cut /\ ~Strict)
+  /\ IF Calls[r].multi THEN x.off = Absent => ~Strict /\ (msg[m].cut \/ x.len = Zero)
      ELSE x.len \preceq Calls[r].len /\ (Strict /\ msg[m].cut => x.len = Calls[r].len)
 
-Delivered(m, r, x) ==
-  LET layout == IF x.kind = "unseen" \/ ~Calls[r].multi THEN rcv[r].layout
-                ELSE [rcv[r].layout EXCEPT ![msg[m].slice].start = Both(@, Given(x.off)),
+Delivered(e, m, r, x) ==
+  LET offset == IF x.off = Absent THEN Anything ELSE Exactly(x.off)
+      layout == IF ~Calls[r].multi THEN <<>>
+                ELSE [rcv[r].layout EXCEPT ![msg[m].slice].start = Both(@, offset),
                                            ![msg[m].slice].size  = Both(@, Exactly(x.len))]
-  IN IF CanReach(m, Placed) /\ Says(x, Describes(x, m, r) /\ Measures(x, m, r)) /\ Possible(layout, MaxGap)
-     THEN {[message |-> Reach(msg[m], Seen), layout |-> layout]} ELSE {}
+  IN
+  /\ Holds(/\ CanReach(m, Placed) /\ SourceOf(m, x.src) /\ TagOf(m, x.tag)
+           /\ BytesOf(m, r, x) /\ Measures(m, r, x) /\ Possible(layout, MaxGap))
+  /\ Take(e, r, x, [rcv[r] EXCEPT !.layout = layout], m :> Reach(msg[m], Seen))
 
 (* A message that is lost after its claim ends that receive in an error.   *)
-Aborted(m, r, x) ==
-  IF /\ Losable(m) /\ Named(x, LossCauses(m))
-     /\ Says(x, x.err # "truncated" /\ x.src \in {Nobody, From(m)})
-  THEN {[message |-> Lost(m), layout |-> rcv[r].layout]} ELSE {}
+Aborted(e, m, r, x) ==
+  /\ Losable(m) /\ Named(x, LossCauses(m)) /\ x.err # "truncated"
+  /\ x.src \in {Nobody, From(m)} /\ Holds(BytesOf(m, r, [x EXCEPT !.corrupt = FALSE]))
+  /\ Take(e, r, x, rcv[r], m :> Lost(m))
 
 (* entry-order: strict reads one sender's messages as they were claimed.   *)
-MessageEntry(e, m, r, x, release) ==
-  /\ ~msg[m].reported
-  /\ Strict => m = Head(ep[e].unread[From(m)])
-  /\ release => Releasable(e, r, {m})
-  /\ \E after \in Delivered(m, r, x) \cup Aborted(m, r, x) :
-       /\ msg' = [msg EXCEPT ![m] = [after.message EXCEPT !.reported = TRUE]]
-       /\ rcv' = [rcv EXCEPT ![r].layout = after.layout, ![r].ended = release \/ ~Calls[r].multi]
-  /\ ep' = [ep EXCEPT ![e].unread[From(m)] = Without(@, {m}),
-                      ![e].posted = Without(@, When(release, {r}))]
+InTurn(e, m) == Strict /\ ~ep[e].blind => m = Head(ep[e].unread[From(m)])
 
 RecvEntry(e, x) ==
-  \E r \in {q \in OpenRecvs(e) : Says(x, x.ctx = Calls[q].ctx)} :
-    \/ BareRelease(e, r, x)
-    \/ /\ Says(x, x.kind = "recv")
-       /\ \E release \in Flags(x, r) :
-            \/ Flush(e, r, x, release)
-            \/ \E m \in Claimants(r) : MessageEntry(e, m, r, x, release)
+  \E r \in {q \in OpenRecvs(e) : x.ctx = Calls[q].ctx} :
+    IF x.kind = "release" THEN BareRelease(e, r, x)
+    ELSE \/ Flush(e, r, x)
+         \/ \E m \in Unread(r) : InTurn(e, m) /\ (Delivered(e, m, r, x) \/ Aborted(e, m, r, x))
 
-Entry(e, x) == (SendEntry(e, x) \/ RecvEntry(e, x)) /\ UNCHANGED misuse
+Entry(e, x) ==
+  /\ IF x.kind = "send" THEN SendEntry(e, x) ELSE RecvEntry(e, x)
+  /\ UNCHANGED misuse
+
+(***************************************************************************)
+(* A read that never returned may have taken entries that no line shows.   *)
+(* The rules that rest on what is still unread no longer bind there.       *)
+(***************************************************************************)
+Blind(e) == ep' = [ep EXCEPT ![e].blind = TRUE] /\ UNCHANGED <<msg, rcv, misuse>>
 
 (***************************************************************************)
 (* shutdown-flush, wake: a read may come back empty, unless a strict       *)
 (* shutdown has queued entries.  One that blocks may not give up on a      *)
 (* message that is known to be placed, either.                             *)
 (***************************************************************************)
-Flushing(e) == Strict /\ ep[e].shut /\ OpenSends(e) \cup OpenRecvs(e) # {}
+Flushing(e) == Strict /\ ep[e].shut /\ ~ep[e].blind /\ OpenSends(e) \cup OpenRecvs(e) # {}
 
 Ready(e) ==
   \/ Flushing(e)
-  \/ /\ Strict \/ ~Broken(e)
-     /\ \E m \in SendsTo(e) : /\ msg[m].reached = Placed
-                              /\ Strict => m = Head(ep[e].unread[From(m)])
+  \/ ~Broken(e) /\ ~ep[e].blind /\ \E m \in SendsTo(e) : msg[m].reached = Placed /\ InTurn(e, m)
 
 -----------------------------------------------------------------------------
 ShutdownEvent    == [kind |-> "shutdown", peer |-> Nobody]
 EndEvent         == [kind |-> "end", peer |-> Nobody]
 ErrorEvent(peer) == [kind |-> "error", peer |-> peer]
-AllEvents        == {ShutdownEvent, EndEvent} \cup {ErrorEvent(p) : p \in Endpoints}
 
 (* shutdown-event: one, after the break.  In strict, the other side's.     *)
 HearShutdown(e) ==

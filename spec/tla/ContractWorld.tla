@@ -30,6 +30,7 @@ Unopened ==
    shut     |-> FALSE,       \* it has shut down
    finished |-> FALSE,
    heard    |-> {},          \* the events that it has read
+   blind    |-> FALSE,       \* a read of it never returned
    posted   |-> <<>>,        \* the receives that take messages, oldest first
    waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first
    unread   |-> [s \in Endpoints |-> <<>>],  \* strict: by sender, as claimed
@@ -69,13 +70,14 @@ Posted(to, alive) ==
    into     |-> Nobody,  \* the receive that it claimed
    slice    |-> 0,       \* and its place in that one's layout
    cut      |-> FALSE,   \* it is longer than its room
+   durable  |-> FALSE,   \* that room is whole, persistent and not yet reused
    reported |-> FALSE,   \* the receiver has read its entry, good or bad
    outcome  |-> "none",  \* what the sender has read: "success" or "error"
    hit      |-> FALSE,   \* by a cancel
    barred   |-> FALSE,   \* its send can no longer succeed
    touched  |-> FALSE,   \* its source was written too early
    idled    |-> FALSE,   \* there has been an idle since it was posted
-   settled  |-> FALSE]   \* by which it was seen or lost, or its peer was gone
+   settled  |-> FALSE]   \* by which it was seen, or its peer was gone
 
 Empty ==
   [layout  |-> <<>>,   \* of a multi-receive buffer
@@ -123,6 +125,12 @@ Broken(e) ==
 (* The posts that still owe their endpoint a final entry.                  *)
 OpenSends(e) == {m \in SendsOf(e) : ~Calls[m].quiet /\ msg[m].outcome = "none"}
 OpenRecvs(e) == {r \in RecvsOf(e) : ~rcv[r].ended}
+
+(* A quiet send owes none, and lasts until an idle by which it was seen.   *)
+Outstanding(e) ==
+  {m \in SendsOf(e) : /\ msg[m].outcome = "none"
+                      /\ ~(Calls[m].quiet /\ msg[m].settled /\ msg[m].reached >= Seen)}
+
 Holders(e, ctx) == {p \in OpenSends(e) \cup OpenRecvs(e) : Calls[p].ctx = ctx}
 
 (* A tag is Absent, or holds the set of its one bits.                      *)
@@ -199,7 +207,8 @@ Claim(e, m, r, cut) ==
   IN
   /\ IF multi THEN Possible(layout, MaxGap) ELSE cut = (Calls[r].len \prec Calls[m].len)
   /\ msg' = [Changing(rivals, Lost) EXCEPT
-               ![m] = [@ EXCEPT !.into = r, !.slice = Len(layout), !.cut = cut, !.limit = Placed]]
+               ![m] = [@ EXCEPT !.into = r, !.slice = Len(layout), !.cut = cut, !.limit = Placed,
+                                !.durable = Calls[r].persistent /\ ~cut /\ ~rcv[r].touched]]
   /\ rcv' = [rcv EXCEPT ![r].layout = layout]
   /\ ep' = [ep EXCEPT ![e] =
               [NoLongerWaiting(@, rivals \cup {m}) EXCEPT

@@ -19,8 +19,7 @@ CONSTANTS
 VARIABLES
   history,  \* the one that this behaviour follows
   next,     \* every call of it before this one has happened
-  early,    \* and so have these later ones
-  blind     \* the endpoints that have read something unseen
+  early     \* and so have these later ones
 
 Due == Histories[history].due
 
@@ -28,20 +27,11 @@ Due == Histories[history].due
 Pending ==
   {i \in Calls[next].overlaps \ early : Calls[i].follows < next \/ Calls[i].follows \in early}
 
-(* A read that never returned may take any number of entries, unseen.  But *)
-(* an idle says that the history shows all that a live endpoint has read.  *)
-Repeats(c) == c.result = "unknown" /\ c.op \in {"read", "events"}
-
 Happen(i) ==
-  /\ Calls[i].op = "idle" => blind \cap Alive = {}
+  LET done == early \cup {i} IN
   /\ Call(i)
-  /\ IF Repeats(Calls[i])
-     THEN blind' = blind \cup When(Live(Calls[i].ep), {Calls[i].ep}) /\ UNCHANGED <<next, early>>
-     ELSE LET done == early \cup {i}
-          IN  /\ next' = CHOOSE n \in next .. Due + 1 :
-                           (next .. n - 1) \subseteq done /\ (n > Due \/ n \notin done)
-              /\ early' = {j \in done : j >= next'}
-              /\ UNCHANGED blind
+  /\ next' = CHOOSE n \in next .. Due + 1 : (next .. n - 1) \subseteq done /\ (n > Due \/ n \notin done)
+  /\ early' = {j \in done : j >= next'}
 
 (***************************************************************************)
 (* A hidden step at e can wait until a call needs it, or would forbid it.  *)
@@ -52,8 +42,8 @@ Concerns(c, e) ==
   LET near == e \in {c.ep, ep[c.ep].peer} IN
   CASE c.op \in {"idle", "event"} -> TRUE
     [] c.op \in {"open", "connect", "touch", "stray", "recover"} -> FALSE
-    [] c.op \in {"send", "recv", "credits", "wait", "commit"} -> c.result \notin {"ok", "again"} /\ near
-    [] c.op \in {"read", "events"} -> c.result = "unknown" \/ (c.result # "ok" /\ near)
+    [] c.op \in {"send", "recv", "credits", "wait", "commit"} -> c.result \notin {"ok", "again", "unknown"} /\ near
+    [] c.op \in {"read", "events"} -> c.result = "timeout" /\ near
     [] c.op = "entry" /\ c.entry.kind = "send" ->
          IF c.entry.err # "ok" THEN near \/ \E m \in SendsOf(c.ep) : msg[m].to = e
          ELSE \E m \in OpenSends(c.ep) : Calls[m].ctx = c.entry.ctx /\ msg[m].to = e /\ LevelStage(m) >= Matched
@@ -69,14 +59,14 @@ Tally == TLCGet(history)
 
 TraceInit ==
   /\ Init /\ history \in DOMAIN Histories
-  /\ next = Histories[history].first /\ early = {} /\ blind = {}
+  /\ next = Histories[history].first /\ early = {}
   /\ TLCSet(history, [mark |-> 0, states |-> 0, explanations |-> {}])
 
 TraceNext ==
   /\ next <= Due /\ Tally.states <= Budget /\ {} \notin Tally.explanations
   /\ \/ \E i \in Pending : Happen(i)
      \/ \E e \in {d \in Endpoints : \E i \in Pending : Concerns(Calls[i], d)} :
-          Hidden(e) /\ UNCHANGED <<next, early, blind>>
+          Hidden(e) /\ UNCHANGED <<next, early>>
   /\ UNCHANGED history
 
 (* An invariant that never fails: it keeps the tally and prints the news.  *)
