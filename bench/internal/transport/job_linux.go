@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,6 +31,7 @@ type job struct {
 	Blocking bool
 	Level    ofi.Level
 
+	Self     []string
 	Dir      string
 	Duration time.Duration
 	// Leader is set for the side that starts, times and stops the work.
@@ -44,6 +46,8 @@ const (
 	tail                  // as pingPong, with each round trip timed: three percentiles
 	stream                // nanoseconds for each message
 	level                 // nanoseconds from a send to its entry
+	death                 // nanoseconds from a SIGKILL to the return of a peer's blocked Read
+	victim                // the process that death kills
 )
 
 // Serve does one side of a job that Run has handed to a child process.
@@ -59,19 +63,20 @@ func Serve(encoded string, out io.Writer) error {
 	return json.NewEncoder(out).Encode(figures)
 }
 
+func (j job) command(leader bool) []string {
+	j.Leader = leader
+	encoded, _ := json.Marshal(j) // it holds only numbers and strings
+	return slices.Concat(j.Self, []string{"--job", string(encoded)})
+}
+
 // measure runs a job and returns the leader's figures.
 func (b *bench) measure(ctx context.Context, j job) (figures []float64, err error) {
 	if j.Dir, err = os.MkdirTemp("/dev/shm", "ofispec-bench-"); err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(j.Dir)
-	j.Duration = b.Duration
-	command := func(leader bool) []string {
-		j.Leader = leader
-		encoded, _ := json.Marshal(j) // it holds only numbers and strings
-		return append(b.Self[:len(b.Self):len(b.Self)], "--job", string(encoded))
-	}
-	out, err := b.runPair(ctx, command(false), command(true), nil, nil)
+	j.Self, j.Duration = b.Self, b.Duration
+	out, err := b.runPair(ctx, j.command(false), j.command(true), nil, nil)
 	if err != nil {
 		return nil, err
 	}

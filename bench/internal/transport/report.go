@@ -73,7 +73,8 @@ const method = `Ours are two pinned processes on the public API, polling, with t
 8 B messages are on the heap. bandwidth_* is ping-pong between buffers from Alloc(SharedMemory), copied once;
 bandwidth_*_heap uses heap buffers, copied twice. The peers' tools use heap buffers and touch no payload.
 Ours writes and checks a number in each 4 KiB of every message; *_rewritten (shared buffers) writes and checks every byte.
-latency_p* includes reading the clock; latency_blocking uses Read. level_* is from an 8 B send to its entry.`
+latency_p* includes reading the clock; latency_blocking uses Read. level_* is from an 8 B send to its entry.
+death_notice is from a SIGKILL to the return of the survivor's Read.`
 
 // WriteText prints the report as a table.
 func (r *Report) WriteText(w io.Writer) error {

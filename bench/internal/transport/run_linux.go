@@ -195,6 +195,7 @@ func (h *heat) tails() {
 		h.note("latency_"+name+"_ns", percentiles[i])
 	}
 	h.note("latency_blocking_ns", h.ours(job{Work: pingPong, Size: 8, Blocking: true})[0])
+	h.note("death_notice_ms", h.ours(job{Work: death})[0]/1e6)
 }
 
 func (h *heat) levels() {

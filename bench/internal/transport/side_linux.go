@@ -27,14 +27,21 @@ type side struct {
 
 func check(err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		die(err)
 	}
 }
 
+func die(err error) {
+	fmt.Fprintln(os.Stderr, err)
+	os.Exit(1)
+}
+
 func (j job) do() ([]float64, error) {
-	if j.Work == cacheLine {
+	switch {
+	case j.Work == cacheLine:
 		return j.bounce()
+	case j.Work == death && !j.Leader:
+		return nil, nil // the leader starts a follower of its own
 	}
 	provider, err := impl.New(impl.Options{Dir: j.Dir})
 	if err != nil {
@@ -49,14 +56,23 @@ func (j job) do() ([]float64, error) {
 		return nil, err
 	}
 	defer s.ep.Close()
+	if j.Work == death {
+		return s.death()
+	}
 	s.meet()
-	switch j.Work {
-	case stream:
-		return s.stream(), nil
-	case level:
-		return s.level(), nil
-	default:
+	switch {
+	case j.Work == victim:
+		time.Sleep(pairTimeout)
+		return nil, errors.New("no one killed this process")
+	case j.Work == pingPong || j.Work == tail:
 		return s.pingPong(), nil
+	case !j.Leader:
+		s.sink()
+		return nil, nil
+	case j.Work == stream:
+		return s.stream(), nil
+	default:
+		return s.level(), nil
 	}
 }
 
@@ -75,39 +91,33 @@ func (s *side) meet() {
 	s.recvs = 0
 }
 
-func (s *side) read(entries []ofi.Entry) {
-	var n int
-	var err error
-	if s.Blocking {
-		n, err = s.ep.Read(context.Background(), entries)
-	} else {
-		n, err = s.ep.Poll(entries)
-	}
-	check(err)
-	for i := range n {
-		switch entry := &entries[i]; {
-		case entry.Err != ofi.OK:
-			check(entry.Err)
-		case entry.Kind == ofi.EntrySend:
-			s.sends++
-		default:
-			s.recvs++
-			s.receipt = entry.Receipt
+// await reads entries until there have been so many of each kind.
+func (s *side) await(sends, recvs uint64) {
+	for ep, entries := s.ep, s.entries[:]; s.sends < sends || s.recvs < recvs; {
+		var n int
+		var err error
+		if s.Blocking {
+			n, err = ep.Read(context.Background(), entries)
+		} else {
+			n, err = ep.Poll(entries)
+		}
+		check(err)
+		for i := range n {
+			switch entry := &entries[i]; {
+			case entry.Err != ofi.OK:
+				die(entry.Err)
+			case entry.Kind == ofi.EntrySend:
+				s.sends++
+			default:
+				s.recvs++
+				s.receipt = entry.Receipt
+			}
 		}
 	}
 }
 
-func (s *side) awaitRecv(count uint64) {
-	for s.recvs < count {
-		s.read(s.entries[:1])
-	}
-}
-
-func (s *side) awaitSend(count uint64) {
-	for s.sends < count {
-		s.read(s.entries[:1])
-	}
-}
+func (s *side) awaitRecv(count uint64) { s.await(0, count) }
+func (s *side) awaitSend(count uint64) { s.await(count, 0) }
 
 func (s *side) send(buf []byte, opts *ofi.Send) {
 	for {
@@ -175,16 +185,16 @@ func (s *side) verify(buf []byte, expected uint64) uint64 {
 
 // clock numbers a leader's messages, and times those after a warm-up.
 type clock struct {
-	duration   time.Duration
-	start      time.Time
-	number     uint64
-	firstTimed uint64
+	duration      time.Duration
+	origin, start time.Time
+	number        uint64
+	firstTimed    uint64
 	// The time is read only when number&mask is zero.
 	mask uint64
 }
 
 func (j job) newClock() *clock {
-	c := &clock{duration: j.Duration, start: time.Now(), mask: 1023}
+	c := &clock{duration: j.Duration, origin: time.Now(), start: time.Now(), mask: 1023}
 	if j.Size > stampEvery {
 		c.mask = 7
 	}

@@ -2,8 +2,10 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -13,6 +15,8 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 	"golang.org/x/sys/unix"
 )
+
+var tag = ofi.Some[uint64](1)
 
 // bounce passes a counter back and forth with nothing but a store and a load: the limit for any transport.
 func (j job) bounce() ([]float64, error) {
@@ -51,43 +55,56 @@ func (j job) bounce() ([]float64, error) {
 func (s *side) pingPong() []float64 {
 	out, in := pattern(s.buffer()), s.buffer()
 	short := s.Size <= s.ep.Config().InjectSize
-	send := ofi.Send{To: s.peer, Tag: ofi.Some[uint64](1), Inject: short, Quiet: short}
-	recv := ofi.Recv{Filter: ofi.Filter{Tag: send.Tag}}
+	send := ofi.Send{To: s.peer, Tag: tag, Inject: short, Quiet: short}
+	recv := ofi.Recv{Filter: ofi.Filter{Tag: tag}}
 	var trips []time.Duration
 	if s.Work == tail {
 		trips = slices.Repeat([]time.Duration{0}, 1<<20)[:0]
 	}
-	c := s.newClock()
-	var number uint64
-	check(s.ep.Recv(in, recv))
-	for count := uint64(1); number < lastMessage; count++ {
-		var start time.Duration
-		if s.Leader {
-			if number = c.next(); trips != nil {
-				start = time.Since(c.start)
-			}
-		} else {
-			s.awaitRecv(count)
-			number = s.verify(in, count)
+	// Each turn is a send, and then, while that is in flight, the check of the last
+	// message and all that the next one needs. The leader has one turn's start.
+	c, ep := s.newClock(), s.ep
+	number, expected := uint64(1), uint64(1)
+	if s.Leader {
+		number = c.next()
+	}
+	s.stamp(out, number)
+	check(ep.Recv(in, recv))
+	for count, last := uint64(1), time.Duration(0); ; count++ {
+		if !s.Leader || count > 1 {
+			s.awaitRecv(expected)
 		}
-		s.stamp(out, number)
-		s.send(out, &send)
-		// The next receive is posted while the message is in flight.
-		if count > 1 && s.Leader || !s.Leader && number < lastMessage {
-			check(s.ep.Recv(in, recv))
+		check(ep.Send(out, send))
+		if trips != nil && s.Leader {
+			now := time.Since(c.origin)
+			if len(trips) < cap(trips) && c.firstTimed != 0 {
+				trips = append(trips, now-last)
+			}
+			last = now
+		}
+		if !s.Leader || count > 1 {
+			number |= s.verify(in, expected) & lastMessage
+			if expected++; s.Leader || number < lastMessage {
+				check(ep.Recv(in, recv))
+			}
 		}
 		if !short {
 			s.awaitSend(count)
 		}
-		if s.Leader {
-			s.awaitRecv(count)
-			s.verify(in, count)
-			if len(trips) < cap(trips) && c.firstTimed != 0 {
-				trips = append(trips, time.Since(c.start)-start)
-			}
+		if number >= lastMessage {
+			break
 		}
+		if number++; s.Leader {
+			number = c.next()
+		}
+		s.stamp(out, number)
+	}
+	if s.Leader {
+		s.awaitRecv(expected)
 	}
 	oneWay := c.each() / 2
+	// The stamps differ only in the mark of the last message.
+	s.stamp(out, s.verify(in, number&^lastMessage))
 	if !bytes.Equal(in, out) {
 		check(errors.New("the last message is damaged"))
 	}
@@ -99,69 +116,83 @@ func (s *side) pingPong() []float64 {
 	return []float64{percentile(500), percentile(990), percentile(999)}
 }
 
-// stream sends tagged messages one way as fast as credits allow, each into a receive of its own.
+// stream sends messages one way as fast as credits allow.
 func (s *side) stream() []float64 {
-	send := ofi.Send{To: s.peer, Tag: ofi.Some[uint64](1), Inject: true, Quiet: true}
-	if s.Leader {
-		out, c := s.buffer(), s.newClock()
-		check(s.ep.Recv(nil, ofi.Recv{}))
-		for number := uint64(0); number < lastMessage; {
-			number = c.next()
-			s.stamp(out, number)
-			s.send(out, &send)
-		}
-		s.awaitRecv(1)
-		return []float64{c.each()}
+	send := ofi.Send{To: s.peer, Tag: tag, Inject: true, Quiet: true}
+	out, c := s.buffer(), s.newClock()
+	check(s.ep.Recv(nil, ofi.Recv{}))
+	for number := uint64(0); number < lastMessage; {
+		number = c.next()
+		s.stamp(out, number)
+		s.send(out, &send)
 	}
-	recv := ofi.Recv{Filter: ofi.Filter{Tag: send.Tag}}
-	var window [len(s.entries)][]byte
-	for i := range window {
-		window[i] = s.buffer()
-		check(s.ep.Recv(window[i], recv))
-	}
-	for done := uint64(0); ; {
-		for s.read(s.entries[:]); done < s.recvs; done++ {
-			in := window[done%uint64(len(window))]
-			if s.verify(in, done+1) >= lastMessage {
-				s.send(nil, &ofi.Send{To: s.peer, Inject: true, Quiet: true})
-				return nil
-			}
-			check(s.ep.Recv(in, recv))
-		}
-	}
+	s.awaitRecv(1)
+	return []float64{c.each()}
 }
 
-// level sends one message at a time and waits for its entry. The receiver always has a receive posted.
+// level sends one message at a time, and waits for its entry.
 func (s *side) level() []float64 {
-	if s.Leader {
-		out, c := s.buffer(), s.newClock()
-		send := ofi.Send{To: s.peer, Context: 1, Level: s.Level}
-		for number := uint64(0); number < lastMessage; {
-			number = c.next()
-			s.stamp(out, number)
-			s.send(out, &send)
-			s.awaitSend(c.number)
-		}
-		return []float64{c.each()}
+	send := ofi.Send{To: s.peer, Tag: tag, Context: 1, Level: s.Level}
+	out, c := s.buffer(), s.newClock()
+	for number := uint64(0); number < lastMessage; {
+		number = c.next()
+		s.stamp(out, number)
+		s.send(out, &send)
+		s.awaitSend(c.number)
 	}
-	recv := ofi.Recv{Persistent: s.Level == ofi.LevelPersistent}
-	var window [2][]byte
+	each := c.each()
+	check(s.ep.Recv(nil, ofi.Recv{}))
+	s.awaitRecv(1)
+	return []float64{each}
+}
+
+// sink is the follower of stream and level. It keeps a window of receives posted, and answers the last message.
+func (s *side) sink() {
+	recv := ofi.Recv{Filter: ofi.Filter{Tag: tag}, Persistent: s.Level == ofi.LevelPersistent}
+	var window [len(s.entries)][]byte
 	for i := range window {
 		if window[i] = s.buffer(); recv.Persistent {
 			window[i] = s.alloc(ofi.PersistentMemory)
 		}
 		check(s.ep.Recv(window[i], recv))
 	}
-	for count := uint64(1); ; count++ {
-		s.awaitRecv(count)
-		in := window[(count-1)%2]
-		number := s.verify(in, count)
+	for done := uint64(0); ; {
+		s.awaitRecv(done + 1)
 		if s.Level == ofi.LevelCommit {
 			check(s.ep.Commit(s.receipt))
 		}
-		if number >= lastMessage {
-			return nil
+		for ; done < s.recvs; done++ {
+			in := window[done%uint64(len(window))]
+			if s.verify(in, done+1) >= lastMessage {
+				s.send(nil, &ofi.Send{To: s.peer, Inject: true, Quiet: true})
+				return
+			}
+			check(s.ep.Recv(in, recv))
 		}
-		check(s.ep.Recv(in, recv))
 	}
+}
+
+// death kills a peer that owes this side an entry, while this side sleeps in Read.
+func (s *side) death() ([]float64, error) {
+	follower := s.job
+	follower.Work = victim
+	args := follower.command(false)
+	cmd := exec.Command(args[0], args[1:]...)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	s.meet()
+	s.send(nil, &ofi.Send{To: s.peer, Level: ofi.LevelMatch})
+	killed := make(chan time.Time, 1)
+	time.AfterFunc(5*time.Millisecond, func() {
+		killed <- time.Now()
+		check(cmd.Process.Kill())
+	})
+	_, err := s.ep.Read(context.Background(), s.entries[:])
+	elapsed := time.Since(<-killed)
+	_ = cmd.Wait() // it reports the kill
+	if err == nil && s.entries[0].Err != ofi.ErrPeerGone {
+		err = errors.New("the send to a killed peer did not fail")
+	}
+	return []float64{float64(elapsed)}, err
 }

@@ -88,7 +88,10 @@ func (e *Endpoint) postReceive(buf []byte, opts *ofi.Recv, kept *store, offset i
 	e.rxCredits--
 	n := e.receives.get()
 	r := &n.value
-	r.buf, r.context, r.filter, r.multi = buf, opts.Context, opts.Filter, opts.Multi
+	// Field by field: a wider load of what the caller has just stored would stall.
+	r.buf, r.context, r.multi = buf, opts.Context, opts.Multi
+	r.filter.From, r.filter.Ignore = opts.Filter.From, opts.Filter.Ignore
+	r.filter.Tag.Value, r.filter.Tag.Present = opts.Filter.Tag.Value, opts.Filter.Tag.Present
 	r.posted, r.reason, r.used, r.claims = true, ofi.OK, 0, 0
 	r.store, r.storeOffset = kept, offset
 	e.posted.append(n)

@@ -13,6 +13,7 @@ import (
 const knockSize = 8
 
 type home struct {
+	directory     directory
 	root, dir     fd
 	id            ID
 	name, dirName string
@@ -141,6 +142,7 @@ func (h *home) Close() (wait func()) {
 	}
 	sweep(h.root)
 	h.root.close()
+	h.directory.tidy()
 	h.root, h.dir, h.bell = -1, -1, -1
 	return h.watcher.Wait
 }

@@ -35,6 +35,9 @@ const (
 	knockFile    = "knock"
 )
 
+// raceAttempts bounds the repeats of a step that another process can undo by making or removing a file.
+const raceAttempts = 16
+
 // directory is a Host. It holds nothing open, so it needs no closing.
 type directory string
 
@@ -42,7 +45,7 @@ type directory string
 // The default is one for each user under /dev/shm.
 func Open(path string) (Host, error) {
 	if path == "" {
-		path = fmt.Sprintf("/dev/shm/ofispec-%d", os.Geteuid())
+		path = string(defaultDirectory())
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -53,14 +56,29 @@ func Open(path string) (Host, error) {
 		return nil, err
 	}
 	root.close()
+	directory(path).tidy()
 	return directory(path), nil
 }
 
-func (d directory) open() (fd, error) {
-	if err := fd(unix.AT_FDCWD).mkdir(string(d)); err != nil {
-		return -1, err
+func defaultDirectory() directory { return directory(fmt.Sprintf("/dev/shm/ofispec-%d", os.Geteuid())) }
+
+// tidy removes the default directory if it is empty. Whoever needs it next makes it again.
+func (d directory) tidy() {
+	if d == defaultDirectory() {
+		_ = unix.Rmdir(string(d))
 	}
-	return fd(unix.AT_FDCWD).openDir(string(d))
+}
+
+func (d directory) open() (fd, error) {
+	for attempt := 1; ; attempt++ {
+		if err := fd(unix.AT_FDCWD).mkdir(string(d)); err != nil {
+			return -1, err
+		}
+		root, err := fd(unix.AT_FDCWD).openDir(string(d))
+		if !errors.Is(err, fs.ErrNotExist) || attempt == raceAttempts {
+			return root, err
+		}
+	}
 }
 
 // Claim builds the endpoint's directory under a private name and renames it into
@@ -68,7 +86,7 @@ func (d directory) open() (fd, error) {
 func (d directory) Claim(name string, id ID, card []byte) (Home, error) {
 	// Another process may be reclaiming this name, or may take the unnamed
 	// directory for a dead one's in the instant before it is locked.
-	const attempts, pause = 200, 5 * time.Millisecond
+	const attempts, pause = 600, 5 * time.Millisecond
 	for attempt := 1; ; attempt++ {
 		h, err := d.claim(name, id, card)
 		switch {
@@ -89,7 +107,7 @@ func (d directory) claim(name string, id ID, card []byte) (*home, error) {
 		return nil, err
 	}
 	sweep(root)
-	h := &home{root: root, dir: -1, bell: -1, id: id, name: name, dirName: hex(id) + unnamedTail}
+	h := &home{directory: d, root: root, dir: -1, bell: -1, id: id, name: name, dirName: hex(id) + unnamedTail}
 	if err := h.furnish(card); err != nil {
 		h.Close()
 		return nil, err
@@ -151,7 +169,7 @@ func reclaim(root fd, name string) {
 
 // demolish removes a directory whose lock the caller holds, unless it has files of others in it.
 func demolish(root fd, name string, dir fd) {
-	for range 16 { // a peer may offer a link meanwhile
+	for range raceAttempts { // a peer may offer a link meanwhile
 		files, _ := dir.list()
 		for _, file := range files {
 			switch filepath.Ext(file) {

@@ -13,6 +13,7 @@ import (
 type store struct {
 	mapping
 	journal       mapping
+	directory     directory
 	root, file    fd
 	dirName, name string
 }
@@ -22,7 +23,7 @@ func (h *home) Keep(region uint64, preamble []byte, size int) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{root: root, dirName: h.name + storesSuffix, name: hex(h.id) + "." + hex(region)}
+	s := &store{directory: h.directory, root: root, dirName: h.name + storesSuffix, name: hex(h.id) + "." + hex(region)}
 	draft := h.draftName()
 	if s.file, s.mapping, err = h.dir.createMapped(draft, size); err != nil {
 		root.close()
@@ -31,7 +32,7 @@ func (h *home) Keep(region uint64, preamble []byte, size int) (Store, error) {
 	copy(s.mapping, preamble)
 	s.file.tryLock(unix.LOCK_EX) // no one else knows the file yet
 	// Freeing or discarding another store may remove the directory meanwhile.
-	for range 16 {
+	for range raceAttempts {
 		if err = s.publish(h.dir, draft); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
@@ -78,6 +79,7 @@ func (s *store) Free() {
 	s.journal.Unmap()
 	s.file.close()
 	s.root.close()
+	s.directory.tidy()
 }
 
 func (d directory) Stores(name string, visit func(file []byte) error) error {
@@ -106,6 +108,7 @@ func (d directory) eachAbandoned(name string, visit func(dir fd, store string, f
 	if err != nil {
 		return err
 	}
+	defer d.tidy()
 	defer root.close()
 	reclaim(root, name+homeSuffix)
 	dir, err := root.openDir(name + storesSuffix)
