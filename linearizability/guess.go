@@ -6,12 +6,13 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // guessSends gives each delivery that names no message the oldest send that
 // suits it and that no other entry names. Alike messages from one sender keep
 // their order, so the guess is nearly always right, or as good as the truth.
-func (st *stories) guessSends(ops []*op, lives lifetimes) {
+func (st *stories) guessSends(ops []*op, lives lifetimes, profile refmodel.Profile) {
 	var nameless []*delivery
 	for i := range st.deliveries {
 		if d := &st.deliveries[i]; d.entry.entry().Msg == 0 {
@@ -37,7 +38,10 @@ func (st *stories) guessSends(ops []*op, lives lifetimes) {
 			free[key] = append(free[key], o)
 		}
 	}
-	slices.SortStableFunc(nameless, byClaim)
+	for _, sends := range free {
+		slices.SortStableFunc(sends, func(a, b *op) int { return cmp.Compare(st.postedBy(a), st.postedBy(b)) })
+	}
+	st.sortByClaim(nameless, profile)
 	for _, d := range nameless {
 		e := d.entry.entry()
 		key := likeness{d.entry.call.Endpoint, e.Len + e.Overflow}
@@ -50,18 +54,40 @@ func (st *stories) guessSends(ops []*op, lives lifetimes) {
 	}
 }
 
-// byClaim orders deliveries as they most likely claimed their receives.
-func byClaim(a, b *delivery) int {
-	posted := func(d *delivery) int64 {
-		if d.receive == nil {
-			return d.entry.end
+// postedBy returns by when a post had taken effect.
+func (st *stories) postedBy(post *op) int64 {
+	if final := st.final[post.id]; final != nil {
+		return min(post.end, final.end)
+	}
+	return post.end
+}
+
+// sortByClaim orders deliveries as they most likely claimed their receives.
+func (st *stories) sortByClaim(deliveries []*delivery, profile refmodel.Profile) {
+	type place struct {
+		posted int64
+		rank   int
+	}
+	places := make([]place, len(st.post))
+	var last delivery
+	for rank, d := range orderDeliveries(st, profile) {
+		p := place{d.entry.end, rank + 1}
+		if d.receive != nil {
+			if p.posted = d.receive.start; last.receive != nil && classOf(last.receive.call) == classOf(d.receive.call) {
+				p.posted = max(p.posted, places[last.entry.id].posted)
+			}
 		}
-		return d.receive.start
+		places[d.entry.id], last = p, d
 	}
-	if order := cmp.Compare(posted(a), posted(b)); order != 0 || a.receive == nil || a.receive != b.receive {
-		return order
+	for _, d := range deliveries {
+		if places[d.entry.id].rank == 0 { // it fits into no order
+			places[d.entry.id].posted = d.receive.start
+		}
 	}
-	return cmp.Compare(sliceStart(a.entry), sliceStart(b.entry))
+	slices.SortStableFunc(deliveries, func(a, b *delivery) int {
+		p, q := places[a.entry.id], places[b.entry.id]
+		return cmp.Or(cmp.Compare(p.posted, q.posted), cmp.Compare(p.rank, q.rank))
+	})
 }
 
 // likeliest returns the index of the oldest send that suits d, preferring one that did not fail, or -1.
@@ -69,10 +95,7 @@ func (st *stories) likeliest(sends []*op, d *delivery) int {
 	const lookAhead = 4096
 	fallback := -1
 	for i, send := range sends[:min(len(sends), lookAhead)] {
-		if send.start > d.entry.end {
-			break
-		}
-		if !d.suits(send.call) {
+		if send.start > d.entry.end || !d.suits(send.call) {
 			continue
 		}
 		if final := st.final[send.id]; final == nil || final.entry().Err != ofi.ErrCanceled {

@@ -85,7 +85,7 @@ func (c *checker) certainSight(target *op) refmodel.Foresight {
 		if slices.Contains(rules, refmodel.OwnedBuffer) {
 			return nil // the bytes no longer say whose they are
 		}
-		if e := c.all[id].entry(); e != nil && e.Kind != ofi.EntrySend || slices.Contains(rules, refmodel.ContextInUse) {
+		if c.overruled[id] || slices.Contains(rules, refmodel.ContextInUse) {
 			upset[c.all[id].call.Endpoint] = true
 		}
 	}
@@ -98,16 +98,11 @@ func (c *checker) certainSight(target *op) refmodel.Foresight {
 		if d.receive != nil && c.stories.doubtful[d.receive.id] {
 			d.receive = nil
 		}
-		if d.send != nil && !d.guessed && (!upset[d.entry.call.Endpoint] || c.isOrderly(d)) {
+		if d.send != nil && !d.guessed && !upset[d.entry.call.Endpoint] && len(c.excused[d.entry.id]) == 0 {
 			certain = append(certain, d)
 		}
 	}
 	return foretell(certain, int32(len(c.future)))
-}
-
-// isOrderly reports whether the delivery still holds at an endpoint that has had a finding.
-func (c *checker) isOrderly(d delivery) bool {
-	return c.future[d.send.fate].Entry != nil && len(c.excused[d.entry.id]) == 0 && !c.unsteered[d.entry.id]
 }
 
 // neededMisuses returns a minimal set of misuses that make the excerpt legal

@@ -103,7 +103,7 @@ func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories 
 			st.doubtful[post.id] = true
 		}
 	}
-	st.guessSends(ops, lives)
+	st.guessSends(ops, lives, profile)
 	return st
 }
 
@@ -181,9 +181,8 @@ func foretell(deliveries []delivery, fates int32) refmodel.Foresight {
 		if d.receive == nil {
 			continue
 		}
-		if fate.Receive = d.receive.fate; !d.receive.call.Multi {
-			sight[d.receive.fate].Spoken = true
-		} else if e.Offset.Present {
+		fate.Receive = d.receive.fate
+		if sight[fate.Receive].Takes++; d.receive.call.Multi && e.Offset.Present {
 			behind, _ := slices.BinarySearch(offsets[d.receive], e.Offset.Value)
 			fate.Behind = uint32(behind)
 		}

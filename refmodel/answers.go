@@ -125,7 +125,7 @@ func (s State) entries(e *endpoint, ahead bool) []history.Entry {
 				add(entry, id)
 			}
 		}
-		mayFail := ahead || r.status == withdrawn
+		mayFail := ahead || s.mayEndInError(e, r)
 		for _, m := range e.inbox {
 			mayFail = mayFail || m.holder == r.serial && m.is(lost)
 			if m.holder == r.serial && (ahead || m.stage == placed) || ahead && m.waiting() && r.accepts(m) {

@@ -260,7 +260,7 @@ func (x *search) fillFirst(s State, at int, pick func(*receive) bool) {
 		open := func(r *receive) bool { return r.status == accepting && pick(r) }
 		// A cancel may hit any one of several receives, or a send, and so spare this one.
 		certain := x.Call.Op == history.Shutdown
-		tooEarly := slices.ContainsFunc(p.e.receives, func(r *receive) bool { return open(r) && x.sight.awaited(p.e, r) })
+		tooEarly := slices.ContainsFunc(p.e.receives, func(r *receive) bool { return open(r) && x.sight.awaited(r) })
 		if !tooEarly {
 			x.apply(p.State)
 		}

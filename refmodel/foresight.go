@@ -10,8 +10,8 @@ type Foresight []Fate
 
 // Fate is what becomes of one post.
 type Fate struct {
-	// Spoken says of a plain receive that some message's Fate names it.
-	Spoken bool
+	// Takes is how many messages have a Fate that names this receive.
+	Takes uint32
 	// Entry is the entry that carries this message, or nil if none is known to.
 	// The fields below are about it.
 	Entry *ofi.Entry
@@ -43,20 +43,19 @@ func (f Foresight) allows(m *message, r *receive) bool {
 	case e != nil && (e.Context != r.context || r.layout != nil && e.Err == ofi.OK && e.Len > 0 && !e.Offset.Present):
 		return false
 	}
-	return !f.of(&r.post).Spoken
+	return r.layout != nil || f.of(&r.post).Takes == 0
 }
 
 // received reports whether m is known to be received, and so cannot be lost.
 func (f Foresight) received(m *message) bool { return f.of(&m.post).Entry != nil }
 
-// awaited reports whether a waiting message is known to go to r.
-func (f Foresight) awaited(e *endpoint, r *receive) bool {
-	for _, m := range e.inbox {
-		if r.fate != 0 && m.waiting() && !m.is(pardoned) && f.of(&m.post).Receive == r.fate {
-			return true
-		}
+// awaited reports whether accepting receive r is known to take another message.
+func (f Foresight) awaited(r *receive) bool {
+	takes := f.of(&r.post).Takes
+	if l := r.layout; l != nil {
+		return !l.lawless && l.count() < takes
 	}
-	return false
+	return takes > 0
 }
 
 // narrow returns those of the offsets in r that agree with the fate.
@@ -64,7 +63,7 @@ func (a *Fate) narrow(offsets span, r *receive, cut bool) span {
 	switch l := r.layout; {
 	case a.Entry == nil || l != nil && l.lawless:
 		return offsets
-	case (a.Entry.Err == ofi.ErrTruncated) != cut || l != nil && l.folded+uint32(len(l.slices)) < a.Behind:
+	case (a.Entry.Err == ofi.ErrTruncated) != cut || l != nil && l.count() < a.Behind:
 		return span{1, 0}
 	case l != nil && a.Entry.Offset.Present:
 		return offsets.intersect(span{a.Entry.Offset.Value, a.Entry.Offset.Value})

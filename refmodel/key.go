@@ -139,7 +139,7 @@ func (e *endpoint) appendMessage(k key, i int) key {
 func (r *receive) appendKey(k key) key {
 	f := &r.filter
 	k = k.bits(r.status&1 != 0, r.status&2 != 0, r.layout != nil, r.canceled, r.persistent, f.Tag.Present,
-		f.From != "", r.tainted, r.shadowed, r.pardoned, r.status&4 != 0)
+		f.From != "", r.tainted, r.shadowed, r.pardoned, r.status&4 != 0, r.failed)
 	k = k.sparse(uint64(r.context), uint64(r.length), f.Tag.Value, f.Ignore, uint64(r.fate))
 	if f.From != "" {
 		k = k.name(f.From)

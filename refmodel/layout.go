@@ -27,7 +27,8 @@ type slice struct {
 	read   bool
 }
 
-func (l *layout) used() bool { return l.folded > 0 || len(l.slices) > 0 }
+func (l *layout) count() uint32 { return l.folded + uint32(len(l.slices)) }
+func (l *layout) used() bool    { return l.count() > 0 }
 
 func (l *layout) clone() *layout {
 	c := *l

@@ -108,6 +108,7 @@ type receive struct {
 
 type receiveFlags struct {
 	persistent, canceled, tainted, shadowed, pardoned bool
+	failed                                            bool // a multi-receive buffer has given its one error entry
 }
 
 // fits reports whether the filter selects m.

@@ -8,7 +8,7 @@ import (
 
 // mustPersist reports whether m has to survive its receiver if its send succeeds.
 func (m *message) mustPersist() bool {
-	return m.is(durable) && m.level >= ofi.LevelPersistent && m.is(succeeded|outstanding) && !m.is(quiet|pardoned)
+	return m.is(durable) && m.level >= ofi.LevelPersistent && m.is(succeeded|outstanding) && !m.is(quiet|tainted|pardoned)
 }
 
 // reuseBuffer ends the promise of persistence for the messages that a touched

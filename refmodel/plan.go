@@ -176,12 +176,11 @@ func (p *plan) wantVacant(ri int) {
 		return
 	}
 	r := p.e.receives[ri]
-	withdrawable := p.canWithdraw(p.e, r) && !p.sight.of(&r.post).Spoken
-	if (withdrawable || r.layout != nil) && p.sight.awaited(p.e, r) {
+	if p.sight.awaited(r) {
 		p.wantFilled(ri)
 		return
 	}
-	if withdrawable {
+	if p.canWithdraw(p.e, r) {
 		p.try(move{kind: Withdraw, receive: ri})
 	}
 	if _, ok := p.retirement(p.e, ri); ok {

@@ -132,14 +132,20 @@ func (j *judge) endEmptyHanded(s State, at, ri int, entry *history.Entry) {
 	if entry.Kind == ofi.EntryRecv {
 		named := entry.Err == ofi.ErrCanceled ||
 			s.mayBeBroken(e) && (entry.Err == ofi.ErrPeerGone || !s.profile.ExactErrors)
-		if (r.status != withdrawn || !named) && (j.failsWithoutCause(s, e, r, entry) || r.status == taken) {
+		if (!s.mayEndInError(e, r) || !named) && (j.failsWithoutCause(s, e, r, entry) || r.status == taken) {
 			return
 		}
-		if r.status == withdrawn {
-			d.editReceive(at, ri).status = retired
+		if r = d.editReceive(at, ri); r.status == withdrawn {
+			r.status = retired
 		}
+		r.failed = true
 	}
 	j.endReceive(d, at, ri, entry)
+}
+
+// mayEndInError reports whether r can give an error entry that is about no message.
+func (s State) mayEndInError(e *endpoint, r *receive) bool {
+	return r.status == withdrawn || r.status == retired && !r.failed && (r.canceled || s.mayBeBroken(e))
 }
 
 func (j *judge) failsWithoutCause(s State, e *endpoint, r *receive, entry *history.Entry) bool {
@@ -154,6 +160,8 @@ func (j *judge) failsWithoutCause(s State, e *endpoint, r *receive, entry *histo
 	case r.status == taken && held >= 0 && s.mayBeBroken(e):
 		return j.breaks(ErrorCause, "%v read %v for %v, which %v had matched. "+
 			"A break cannot lose it any more: the entry had to be the message's.", e, err, r, e.inbox[held])
+	case r.failed:
+		return j.breaks(Once, "%v read a second error entry for %v. Only its release was left to come.", e, r)
 	case r.canceled || s.mayBeBroken(e):
 		return j.breaks(ErrorCause, "%v read %v for %v, which does not name the cause. The error had to be canceled.", e, err, r)
 	case tooLong >= 0:

@@ -84,7 +84,7 @@ func (j *judge) succeedsWrongly(s State, e, to *endpoint, m *message) bool {
 	case s.truncationFails(m):
 		return j.breaks(Level, "%v read success for %v at level %v, but %v truncates it. "+
 			"The entry had to say truncated.", e, m, m.level, to)
-	case m.is(missing) && m.is(durable):
+	case m.is(missing) && m.is(durable) && !m.is(tainted):
 		return j.breaks(Persistence, "%v read success for %v, which did not survive %v%v. "+
 			"The entry had to be an error.", e, m, to, cite(to.endedAt))
 	case m.is(mustFail) && e.shut:

@@ -201,7 +201,7 @@ func (d *draft) claim(at int, mv move) {
 		occupies = 0 // until its entry says how much was kept
 	}
 	l := *r.layout
-	m.slot = l.folded + uint32(len(l.slices))
+	m.slot = l.count()
 	l.slices = inserted(l.slices, len(l.slices), slice{offset: mv.offsets, length: occupies})
 	r.layout = &l
 }
