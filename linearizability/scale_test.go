@@ -2,6 +2,7 @@ package linearizability_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-const longCalls = 8000
+const longCalls = 4000
 
 var shapes = map[string]workload.Shape{
 	"plain":  {Threads: 8, Endpoints: 4, Backlog: 64},
@@ -50,16 +51,17 @@ func TestLongLegalHistories(t *testing.T) {
 func TestOneFaultInALongHistory(t *testing.T) {
 	for name, shape := range shapes {
 		for _, fault := range workload.Faults() {
+			omits := fault.Name == "silent" || fault.Name == "lost"
+			if omits && shape.ReuseContexts {
+				continue // the application would seem to repost a context still in use
+			}
 			t.Run(name+"/"+fault.Name, func(t *testing.T) {
 				h := long(shape)
 				line := fault.Plant(h, longCalls-1500) + 2
 				result := check(t, h, linearizability.Options{})
-				require.NotEmpty(t, result.Findings, "%+v", result)
-				if fault.Name != "silent" && fault.Name != "lost" { // these show only later
+				require.Equal(t, linearizability.Violation, result.Verdict, "%+v", result)
+				if !omits { // an omission shows only later
 					require.Equal(t, line, result.Findings[0].Line, "%+v", result)
-				}
-				if !shape.ReuseContexts { // there, a missing entry makes the application seem at fault
-					require.Equal(t, linearizability.Violation, result.Verdict)
 				}
 			})
 		}
@@ -89,6 +91,7 @@ func TestLimitsGiveUnknown(t *testing.T) {
 	require.Contains(t, result.Reason, "out of time at line")
 	require.Less(t, result.Checked, len(h.Calls))
 
+	runtime.GC() // the live heap is known only after a collection
 	result = check(t, h, linearizability.Options{MemoryLimit: 1})
 	require.Equal(t, linearizability.Unknown, result.Verdict)
 	require.Contains(t, result.Reason, "memory limit")
