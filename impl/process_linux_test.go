@@ -155,19 +155,40 @@ func TestAnOrdinaryUser(t *testing.T) {
 	require.ErrorContains(t, second(impl.New(impl.Options{Dir: "/"})), "belongs to user")
 }
 
-func TestAFullFileSystemIsAClearError(t *testing.T) {
+// confinedWithTmpfs is confined, with a small /dev/shm of the child's own.
+func confinedWithTmpfs(t *testing.T) bool {
+	t.Helper()
 	if !confined(t, &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 	}) {
+		return false
+	}
+	if err := syscall.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=2m"); err != nil {
+		t.Skip(err)
+	}
+	return true
+}
+
+func TestTheDefaultDirectoryComesAndGoes(t *testing.T) {
+	if !confinedWithTmpfs(t) {
+		return
+	}
+	w := &world{Provider: must(impl.New(impl.Options{})), t: t, dir: "/dev/shm"}
+	for range 2 {
+		require.Empty(t, w.files())
+		a := w.endpoint("A", ofi.Config{})
+		require.Equal(t, []string{"ofispec-0"}, w.files())
+		require.NoError(t, a.Close())
+	}
+}
+
+func TestAFullFileSystemIsAClearError(t *testing.T) {
+	if !confinedWithTmpfs(t) {
 		return
 	}
 	w := newWorld(t, impl.Options{})
-	if err := syscall.Mount("tmpfs", w.dir, "tmpfs", 0, "size=2m,mode=700"); err != nil {
-		t.Skip(err)
-	}
-	t.Cleanup(func() { require.NoError(t, syscall.Unmount(w.dir, syscall.MNT_DETACH)) })
 	used := func() int {
 		var stat syscall.Statfs_t
 		require.NoError(t, syscall.Statfs(w.dir, &stat))

@@ -18,7 +18,7 @@ const (
 	OpWrite           // a plain write of bytes
 )
 
-// Hook, if set, runs before every access to shared memory, so that a test can
+// Hook runs, if set, before every access to shared memory, so that a test can
 // schedule or kill the caller there. Unset, it costs one predictable branch.
 // It may change only while no endpoint is in use.
 var Hook func(op Op, at unsafe.Pointer, size int)
