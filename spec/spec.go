@@ -48,6 +48,7 @@ func Models() []Model {
 	return []Model{
 		{"completion", "MCCompletion", "MCCompletion.cfg", ""},
 		{"completion-modes", "MCCompletion", "MCCompletion-modes.cfg", ""},
+		{"completion-truncated", "MCCompletion", "MCCompletion-truncated.cfg", ""},
 		{"completion-pair", "MCCompletion", "MCCompletion-pair.cfg", ""},
 		{"completion-libfabric", "MCCompletion", "MCCompletion-libfabric.cfg", ""},
 		{"completion-pair-libfabric", "MCCompletion", "MCCompletion-pair-libfabric.cfg", ""},
@@ -68,7 +69,9 @@ func Models() []Model {
 		{"multirecv-libfabric", "MCMultiRecv", "MCMultiRecv-libfabric.cfg", ""},
 		{"matching", "MCMatching", "MCMatching.cfg", ""},
 		{"matching-peek", "MCMatching", "MCMatching-peek.cfg", ""},
+		{"matching-cancel", "MCMatching", "MCMatching-cancel.cfg", ""},
 		{"matching-libfabric", "MCMatching", "MCMatching-libfabric.cfg", ""},
+		{"matching-peek-libfabric", "MCMatching", "MCMatching-peek-libfabric.cfg", ""},
 
 		{"two-completions", "TwoCompletions", "TwoCompletions.cfg", "Once"},
 		{"best-effort-close", "BestEffortClose", "BestEffortClose.cfg", "CloseDrains"},

@@ -159,7 +159,7 @@ func TestEveryConfigurationIsListed(t *testing.T) {
 func TestLivenessNeedsItsFairness(t *testing.T) {
 	for name, property := range map[string]string{
 		"completion": "EverySendEnds", "close-quiet": "CloseReturns", "shutdown-gone": "EveryPostEnds",
-		"credits-by-size": "WaiterWakes", "multirecv-cancel": "BufferReturns", "matching-peek": "CancelEnds",
+		"credits-by-size": "WaiterWakes", "multirecv-cancel": "BufferReturns", "matching-libfabric": "CancelEnds",
 	} {
 		m := one(t, name)
 		props := m.properties()

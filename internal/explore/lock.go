@@ -1,15 +1,16 @@
 package explore
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ofispec/ofispec/internal/explore/graph"
@@ -99,23 +100,26 @@ func (m *Model) holdAgainstLock(result modelcheck.Result[*state, action]) error 
 	return nil
 }
 
-// WriteLock writes the lock file from a TLC run of every model.
+// WriteLock puts the runs' results into the lock file. It keeps those of other
+// models, whose hashes still say whether they are up to date.
 func WriteLock(path string, runs []*Run) error {
 	records := map[string]record{}
+	old, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(old, &records)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) || records == nil {
+		return fmt.Errorf("%s is not a lock that can be updated: %w", path, cmp.Or(err, fs.ErrInvalid))
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(records)), func(r record) bool { return r.Source == "" }) {
+		return fmt.Errorf("%s is not a lock, and was left as it is", path)
+	}
+	maps.DeleteFunc(records, func(name string, _ record) bool { return !slices.Contains(Names(), name) })
 	for _, run := range runs {
 		if !run.model.locked() || run.Status != Expected {
 			return fmt.Errorf("the lock was not written: %s did not end as it must with the bounds in its file", run.Model)
 		}
 		records[run.Model] = run.record
-	}
-	var absent []string
-	for _, m := range spec.Models() {
-		if _, found := records[m.Name]; !found {
-			absent = append(absent, m.Name)
-		}
-	}
-	if len(absent) > 0 {
-		return fmt.Errorf("the lock was not written: it also needs a run of %s", strings.Join(absent, ", "))
 	}
 	text, err := json.MarshalIndent(records, "", "  ")
 	if err != nil {

@@ -95,7 +95,8 @@ func shutdownRules(d *driver) {
 	d.invariants["ShutdownFlush"] = func(s *state) bool { return !d.strict || flushed(s) || !s.isIdle() }
 	d.invariants["ShutdownEvent"] = func(s *state) bool {
 		for i, e := range s.endpoints {
-			count, owed := e.events[ofi.EventShutdown], s.endpoints[1-i].shut && !e.shut && !e.gone
+			count := e.events[ofi.EventShutdown]
+			owed := s.isBroken() && !e.shut && !e.gone && (d.strict || !s.endpoints[1-i].gone)
 			if count > bit(s.isBroken()) || owed && count == 0 && s.isIdle() {
 				return false
 			}

@@ -29,20 +29,37 @@ func needsMutants(t *testing.T) {
 // `ofispec tlc` does this for every model.
 func TestTLCAgreesWithRefmodelAndTheLock(t *testing.T) {
 	tool := tlctest.Tool(t)
-	var runs []*Run
+	path := filepath.Join(t.TempDir(), "lock.json")
 	for _, name := range []string{"close-quiet", "summed-credits"} {
 		run, err := one(t, name).RunTLC(t.Context(), tool, nil)
 		require.NoError(t, err)
 		require.True(t, run.Agrees, text(run.Report))
 		require.NoError(t, run.CheckLock())
-		runs = append(runs, run)
+		require.NoError(t, WriteLock(path, []*Run{run}))
 
 		run.record.Outcome = "deadlock"
 		require.ErrorContains(t, run.CheckLock(), "not the one in the lock")
 	}
+	var written map[string]record
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &written))
+	require.Len(t, written, 2)
+}
+
+func TestTheLockTakesOnlyGoodRunsAndOverwritesOnlyALock(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock.json")
-	require.ErrorContains(t, WriteLock(path, runs), "it also needs a run of completion,")
-	require.NoFileExists(t, path)
+	for _, run := range []*Run{
+		{Report: Report{Status: Unexpected}, model: one(t, "close")},
+		{Report: Report{Status: Expected}, model: one(t, "close", "Sends=1")},
+	} {
+		require.ErrorContains(t, WriteLock(path, []*Run{run}), "was not written")
+		require.NoFileExists(t, path)
+	}
+	for _, other := range []string{"notes", "null", `{"settings": {"colour": "red"}}`} {
+		require.NoError(t, os.WriteFile(path, []byte(other), 0o644))
+		require.ErrorContains(t, WriteLock(path, nil), "is not a lock")
+	}
 }
 
 // This change breaks no property, so only the comparison can notice it.
@@ -123,7 +140,7 @@ var specMutants = []mutant{
 
 	{"MatchOrder", "matching", `Fits(m, filters[q]) => r <= q`, `Fits(m, filters[q]) => r >= q`},
 	{"Peek", "matching-peek", `{m \in Msgs : First(m, f)}`, `{m \in Msgs : Waiting(m) /\ Fits(m, f)}`},
-	{"Cancel", "matching-peek", `If(Strict /\ r \in Free, {r})`, `{}`},
+	{"Cancel", "matching-cancel", `If(Strict /\ r \in Free, {r})`, `{}`},
 	{"CancelEnds", "matching-libfabric", `Withdraw(r) == r \in Canceled`, `Withdraw(r) == FALSE`},
 }
 

@@ -19,7 +19,7 @@ CONSTANTS Profile,   \* "strict" or "libfabric"
 VARIABLES \* Hidden in the provider:
           stage,     \* the stage of each message
           slices,    \* for each buffer, the message, offset and length of each slice
-          state,     \* of each buffer: "accepting", "withdrawn", "retired", "released"
+          state,     \* of each buffer: "accepting", "retired", "failed", "released"
           \* What the applications did and saw:
           posts,     \* posts[m] is the sender and length of message m
           canceled,  \* the buffers that B canceled
@@ -71,7 +71,7 @@ Cramped(r) ==
   ELSE room < Minimum \/ room < 1 \/ \E m \in Msgs : NextFor(m, r) /\ room < posts[m].len
 Become(r, new) == state' = [state EXCEPT ![r] = new] /\ UNCHANGED <<stage, slices>>
 Retire(r)      == (Strict => Cramped(r)) /\ Become(r, "retired")
-Withdraw(r)    == r \in canceled /\ Become(r, "withdrawn")
+Withdraw(r)    == r \in canceled /\ Become(r, "retired")
 
 Rise(m, next) == /\ stage[m] = next - 1 /\ stage' = [stage EXCEPT ![m] = next]
                  /\ UNCHANGED <<slices, state>>
@@ -97,7 +97,7 @@ Send(m, from, len) ==
 Recv == /\ Len(state) < Receives /\ state' = Append(state, "accepting")
         /\ slices' = Append(slices, <<>>) /\ UNCHANGED <<stage, posts, canceled, got>>
 Cancel(r) == /\ r \notin canceled /\ state[r] # "released" /\ canceled' = canceled \cup {r}
-             /\ Become(r, IF Strict /\ r \in Accepting THEN "withdrawn" ELSE state[r])
+             /\ Become(r, IF Strict /\ r \in Accepting THEN "retired" ELSE state[r])
              /\ UNCHANGED <<posts, got>>
 
 (* The release may ride on any entry, or stand alone, once the buffer      *)
@@ -126,12 +126,13 @@ ReadSlice(i, e) == /\ Read(e, state[e.buf]) /\ stage' = [stage EXCEPT ![e.msg] =
                    /\ slices' = [slices EXCEPT ![e.buf][i].len = e.len]
 NameOf(e) == <<"got", e.buf, e.msg, e.fate, e.src, e.off, e.len, e.olen, e.flag>>
 
-ReadEmpty(r, flag) == /\ Read([buf |-> r, msg |-> 0, flag |-> flag], "retired")
+(* A canceled buffer may give one error entry, which has no message.       *)
+ReadEmpty(r, flag) == /\ Read([buf |-> r, msg |-> 0, flag |-> flag], "failed")
                       /\ UNCHANGED <<stage, slices>>
 Reads(Did(_)) == \E r \in Buffers : state[r] # "released" /\
   \/ \E i \in DOMAIN slices[r] : Ready(slices[r][i].msg) /\
        \E e \in Entries(r, i) : ReadSlice(i, e) /\ Did(NameOf(e))
-  \/ state[r] = "withdrawn" /\
+  \/ state[r] = "retired" /\ r \in canceled /\
        \E flag \in Flags(r, {}) : ReadEmpty(r, flag) /\ Did(<<"failed", r, "canceled", flag>>)
   \/ "release" \in Flags(r, {}) /\ ReadEmpty(r, "release") /\ Did(<<"release", r>>)
 

@@ -156,14 +156,14 @@ Go(how, e, result) ==
   /\ lost' = lost \cup If(e = "B", {m \in Msgs : stage[m] \in Copied..Processed})
 
 (* Idle: the live endpoints polled until nothing moved.  On a broken       *)
-(* connection libfabric owes no entry, and the event only for a shutdown.  *)
+(* connection libfabric owes no entry, and no event once the peer is gone. *)
+Notifies(e) == IF Gone(e) THEN Strict ELSE Shut(e)
 IsIdle ==
   /\ IF Broken THEN Strict => open = {} /\ unread = {}
      ELSE /\ unread = Free /\ (Free = {} \/ \A m \in Msgs : ~Waiting(m))
           /\ \A m \in open : stage[m] < Seen
           /\ Finished => Saw("B", "end") \/ \E m \in Msgs : Waiting(m)
-  /\ \A e \in Sides : Shut(Peer(e)) \/ (Strict /\ Gone(Peer(e))) =>
-                        Shut(e) \/ Gone(e) \/ Saw(e, "shutdown")
+  /\ \A e \in Sides : Notifies(Peer(e)) => Shut(e) \/ Gone(e) \/ Saw(e, "shutdown")
 
 Steps(Did(_)) ==
   \/ Provider(Did) \/ Reads(Did)
@@ -188,12 +188,12 @@ Spec     == Init /\ [][Next]_vars /\ Fairness
 Answered(e)   == Gone(e) \/ "none" \notin Range(IF e = "A" THEN sent ELSE got)
 ShutdownFlush == Strict /\ Broken /\ IsIdle => \A e \in Sides : Answered(e)
 
-(* The other side hears of a shutdown once, by idle, and never before the  *)
-(* break.  That tells it nothing about the messages.                       *)
+(* The other side hears of a break once, by idle, and never before it      *)
+(* happens.  That tells it nothing about the messages.                     *)
 Count(e, kind) == Len(SelectSeq(events[e], LAMBDA k : k = kind))
 ShutdownEvent == \A e \in Sides :
   /\ Count(e, "shutdown") <= (IF Broken THEN 1 ELSE 0)
-  /\ IsIdle /\ Shut(Peer(e)) /\ ~Shut(e) /\ ~Gone(e) => Count(e, "shutdown") = 1
+  /\ IsIdle /\ Broken /\ ~Shut(e) /\ ~Gone(e) /\ (Strict \/ ~Gone(Peer(e))) => Saw(e, "shutdown")
 
 (* After the end event, B needs only to read its entries to have every     *)
 (* message, whatever happens to the connection.                            *)
