@@ -1,0 +1,149 @@
+package proof
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// script is what one process does.
+type script = func(*process)
+
+// scenario is a short script for each of two or three processes. A and C send to B, and B to A.
+type scenario struct {
+	name string
+	// deep leaves it out of the ordinary tests.
+	deep   bool
+	typ    ofi.EndpointType
+	txSize int
+	// eagerArea gives links one. Without it, what is not inline is streamed or direct.
+	eagerArea bool
+	// spins is how often a blocking call looks before it parks.
+	spins int
+	// alerts is how often each process may answer its bell between two calls, and not only when asleep or knocked.
+	alerts int
+	// starves allows a call to time out once no process can move.
+	starves bool
+
+	// setUp runs first, in one order only.
+	setUp   func(a, b *process)
+	a, b, c script
+	// nameOfC, if set, makes C the successor to a name. Its script opens its endpoint.
+	nameOfC ofi.Addr
+	// victims lists who is killed, one search for each. The default is no one, A and B.
+	victims []string
+	// shows lists outcomes that some run must have, lest the scenario miss its point.
+	shows []string
+}
+
+// tuning starts every counter so close to its largest value that it overflows,
+// and its ring wraps, in the scheduled part of a run.
+func (sc *scenario) tuning() engine.Tuning {
+	t := engine.DefaultTuning()
+	t.InlineMax, t.CellSize, t.CellGroups = inline.size, 0, 1
+	t.StreamSize, t.ChunkSize = 4, 4
+	t.Start, t.Spins = math.MaxUint64, sc.spins
+	if sc.eagerArea {
+		t.CellSize = 1
+	}
+	if sc.setUp != nil && sc.typ == ofi.Connectionless {
+		t.Start-- // for the message that made the link
+	}
+	return t
+}
+
+// linked passes one message, so that the link from A to B is attached.
+func linked(a, b *process) {
+	a.send(inline, ofi.LevelDelivery)
+	b.recv(8)
+	b.awaitEntries()
+	a.awaitEntries()
+	b.receipts = nil
+}
+
+func linkedBothWays(a, b *process) {
+	linked(a, b)
+	linked(b, a)
+}
+
+func connected(a, b *process) {
+	a.world.meanwhile = func() { b.accept() }
+	a.connect()
+}
+
+func sends(m message, level ofi.Level) script {
+	return func(p *process) { p.send(m, level); p.awaitEntries() }
+}
+
+func receives(sizes ...int) script {
+	return func(p *process) {
+		for _, size := range sizes {
+			p.recv(size)
+		}
+		p.awaitEntries()
+	}
+}
+
+func then(scripts ...script) script {
+	return func(p *process) {
+		for _, s := range scripts {
+			s(p)
+		}
+	}
+}
+
+// sendsAsCreditsAllow sends quietly, and waits for a credit before each message but the first.
+func sendsAsCreditsAllow(messages ...message) script {
+	return func(p *process) {
+		for i, m := range messages {
+			if i > 0 {
+				p.awaitCredit()
+			}
+			p.send(quiet(m), ofi.LevelInject)
+		}
+	}
+}
+
+func times(n int, s script) script {
+	return then(slices.Repeat([]script{s}, n)...)
+}
+
+func polls(n int) script { return times(n, func(p *process) { p.poll() }) }
+
+func losesPatience(p *process) { p.patience.ended = true }
+
+func connects(next script) script {
+	return func(p *process) {
+		if p.connect() {
+			next(p)
+		}
+	}
+}
+
+func accepts(next script) script {
+	return func(p *process) {
+		if p.accept() {
+			next(p)
+		}
+	}
+}
+
+func posts(m message, level ofi.Level) script {
+	return func(p *process) { p.send(m, level) }
+}
+
+func offersRoom(p *process) { p.recv(8) }
+
+func keeps(p *process) { p.recv(8, ofi.PersistentMemory); p.awaitEntries() }
+
+// succeeds takes over B's name once B is gone, and recovers what B left.
+func succeeds(p *process) {
+	if b := p.world.processes[1]; p.await(&b.home.ended) {
+		p.recover(b)
+		p.open()
+		p.recv(8)
+		p.poll()
+	}
+}

@@ -1,0 +1,199 @@
+package proof
+
+import "github.com/ofispec/ofispec/ofi"
+
+var (
+	closes  = (*process).close
+	commits = (*process).commit
+)
+
+var scenarios = []*scenario{
+	{
+		name: "attach", txSize: 1,
+		a:     sends(inline, ofi.LevelDelivery),
+		b:     receives(8),
+		shows: []string{"A send entry ok", "A send entry peer_gone", "A send peer_gone", "B recv entry ok"},
+	},
+	{
+		name: "attach-and-close", txSize: 1,
+		a:     then(posts(quiet(inline), ofi.LevelInject), closes),
+		b:     then(offersRoom, polls(1), closes),
+		shows: []string{"A close ok", "A send peer_gone", "B recv entry ok"},
+	},
+	{
+		name: "wake", txSize: 1, setUp: linked, spins: 1,
+		a:     sends(inline, ofi.LevelDelivery),
+		b:     receives(8),
+		shows: []string{"A send entry ok", "A send entry peer_gone", "B read timeout"},
+	},
+	{
+		name: "wake-twice", txSize: 2, setUp: linked,
+		a:     then(posts(inline, ofi.LevelInject), posts(inline, ofi.LevelInject)),
+		b:     receives(8, 8),
+		shows: []string{"B recv entry ok", "A events error"},
+	},
+	{
+		name: "laps", txSize: 2, setUp: linked, alerts: 1,
+		a:     times(5, posts(quiet(inline), ofi.LevelTransmit)),
+		b:     times(2, then(offersRoom, offersRoom, polls(1))),
+		shows: []string{"A send again", "B recv entry ok", "A events error"},
+	},
+	{
+		name: "eager-reuse", txSize: 1, setUp: linked, eagerArea: true,
+		a:     times(3, posts(quiet(longBody), ofi.LevelInject)),
+		b:     times(3, then(offersRoom, polls(1))),
+		shows: []string{"A send again", "B recv entry ok"},
+	},
+	{
+		name: "credit-wait", txSize: 1, setUp: linked, eagerArea: true,
+		a:     sendsAsCreditsAllow(longBody, inline),
+		b:     then(receives(8), offersRoom),
+		shows: []string{"A wait ok", "A events error", "B recv entry ok"},
+	},
+	{
+		name: "stream", txSize: 1, setUp: linked,
+		a:     then(posts(longBody, ofi.LevelTransmit), polls(3)),
+		b:     then(offersRoom, polls(3)),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone", "A send entry peer_gone"},
+	},
+	{
+		name: "truncate", txSize: 1, setUp: linked, eagerArea: true,
+		a:     sends(longBody, ofi.LevelMatch),
+		b:     receives(4),
+		shows: []string{"B recv entry truncated", "A send entry truncated"},
+	},
+	{
+		name: "direct", txSize: 1, setUp: linked,
+		a:     sends(direct, ofi.LevelInject),
+		b:     receives(8),
+		shows: []string{"B recv entry ok", "A send entry ok"},
+	},
+	{
+		name: "direct-abandoned", txSize: 1, setUp: linked,
+		a:     then(posts(direct, ofi.LevelInject), losesPatience, closes),
+		b:     then(offersRoom, polls(1)),
+		shows: []string{"A close timeout", "A close ok", "B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		name: "persistent", txSize: 1, setUp: linked, eagerArea: true,
+		a:     sends(longBody, ofi.LevelPersistent),
+		b:     keeps,
+		shows: []string{"A send entry ok", "B recover some"},
+	},
+	{
+		name: "persistent-repost", txSize: 2, setUp: linked,
+		a: then(times(2, posts(inline, ofi.LevelPersistent)), polls(1)),
+		b: func(p *process) {
+			if b := p.recv(8, ofi.PersistentMemory); p.poll() > 0 {
+				p.repost(b)
+				p.poll()
+			}
+		},
+		shows: []string{"A send entry ok", "B recover some"},
+	},
+	{
+		name: "commit", txSize: 1, setUp: linked,
+		a:     sends(inline, ofi.LevelCommit),
+		b:     then(keeps, commits),
+		shows: []string{"B commit ok", "A send entry ok", "A send entry peer_gone"},
+	},
+	{
+		name: "cancel", txSize: 1, setUp: linked, alerts: 1,
+		a:     then(posts(inline, ofi.LevelDelivery), (*process).cancel, polls(1), posts(inline, ofi.LevelDelivery)),
+		b:     then(polls(2), offersRoom, polls(1)),
+		shows: []string{"A send entry canceled", "A send entry ok"},
+	},
+	{
+		name: "close-waits", txSize: 1, setUp: linked, starves: true,
+		a:     then(posts(quiet(shortBody), ofi.LevelInject), closes),
+		b:     then(offersRoom, polls(2)),
+		shows: []string{"A close ok", "A close timeout", "B recv entry ok"},
+	},
+	{
+		name: "try-close", txSize: 1, setUp: linked,
+		a:     then(posts(shortBody, ofi.LevelInject), (*process).tryClose),
+		b:     then(offersRoom, polls(2)),
+		shows: []string{"A close ok", "A close again"},
+	},
+	{
+		name: "receiver-closes", txSize: 2, setUp: linked,
+		a:     then(posts(inline, ofi.LevelInject), sends(inline, ofi.LevelDelivery)),
+		b:     then(offersRoom, polls(1), closes),
+		shows: []string{"A send peer_gone", "A send entry peer_gone", "A events error"},
+	},
+	{
+		name: "connect", typ: ofi.Connected, txSize: 1,
+		a:     connects(posts(inline, ofi.LevelInject)),
+		b:     accepts(offersRoom),
+		shows: []string{"B connect ok", "B recv entry ok", "A events shutdown", "B events shutdown"},
+	},
+	{
+		name: "connect-gives-up", typ: ofi.Connected, txSize: 1, starves: true,
+		a:     then(losesPatience, connects(posts(inline, ofi.LevelInject))),
+		b:     accepts(offersRoom),
+		shows: []string{"B connect ok", "B recv entry ok"},
+	},
+	{
+		name: "finish", typ: ofi.Connected, txSize: 1, setUp: connected,
+		a:     then(posts(inline, ofi.LevelInject), (*process).finish),
+		b:     then(offersRoom, (*process).awaitEvent),
+		shows: []string{"B events end", "B events shutdown"},
+	},
+	{
+		name: "shutdown", typ: ofi.Connected, txSize: 1, setUp: connected,
+		a:     then(posts(inline, ofi.LevelDelivery), (*process).shutdown, polls(1)),
+		b:     receives(8),
+		shows: []string{"A shutdown pending_sends", "A shutdown ok", "B events shutdown", "B recv entry peer_gone"},
+	},
+	{
+		name: "successor", txSize: 2, setUp: linked, alerts: 1, nameOfC: "B", victims: []string{"B", "BC"},
+		a:     then(posts(inline, ofi.LevelPersistent), posts(inline, ofi.LevelInject)),
+		b:     func(p *process) { p.recv(8, ofi.PersistentMemory); p.poll() },
+		c:     succeeds,
+		shows: []string{"B recover some", "C recv entry ok", "C crash ok"},
+	},
+
+	{
+		name: "wake-with-alerts", deep: true, txSize: 1, setUp: linked, alerts: 2,
+		a:     sends(inline, ofi.LevelDelivery),
+		b:     receives(8),
+		shows: []string{"A send entry ok", "A send entry peer_gone"},
+	},
+	{
+		name: "one-slot", deep: true, txSize: 1, setUp: linked, eagerArea: true,
+		a:     sendsAsCreditsAllow(longBody, longBody),
+		b:     receives(8, 8),
+		shows: []string{"A wait ok", "A events error", "B recv entry ok"},
+	},
+	{
+		name: "stream-asleep", deep: true, txSize: 1, setUp: linked,
+		a:     sends(shortBody, ofi.LevelTransmit),
+		b:     receives(8),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone", "A send entry peer_gone"},
+	},
+	{
+		name: "close-drains", deep: true, txSize: 1, setUp: linked,
+		a:     then(posts(quiet(shortBody), ofi.LevelInject), closes),
+		b:     receives(8),
+		shows: []string{"A close ok", "B recv entry ok"},
+	},
+	{
+		name: "both-attach", deep: true, txSize: 1,
+		a:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
+		b:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
+		shows: []string{"A recv entry ok", "B recv entry ok"},
+	},
+	{
+		name: "both-close", deep: true, txSize: 1, setUp: linkedBothWays,
+		a:     then(posts(shortBody, ofi.LevelInject), closes),
+		b:     then(posts(shortBody, ofi.LevelInject), closes),
+		shows: []string{"A close ok", "B close ok"},
+	},
+	{
+		name: "two-senders", deep: true, txSize: 1, setUp: linked, victims: []string{"", "A", "B", "C"},
+		a:     posts(inline, ofi.LevelDelivery),
+		b:     then(offersRoom, receives(8)),
+		c:     posts(inline, ofi.LevelDelivery),
+		shows: []string{"A send entry ok", "C send entry ok"},
+	},
+}

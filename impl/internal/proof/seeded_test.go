@@ -1,0 +1,141 @@
+package proof
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var seeded = flag.Bool("seeded", false, "set by TestSeededBugsAreCaught, for the build that has the bugs")
+
+// bug is a change to the engine's source, made only in a go test -overlay. One
+// build holds them all, each behind the condition BUG.
+type bug struct {
+	name string
+	// The scenario must fail with this kind of failure.
+	scenario, kind string
+	// edits are pairs of old and new text. If you have changed the old text, restate the bug here.
+	file  string
+	edits []string
+}
+
+var bugs = []bug{
+	{
+		"publish before copy", "persistent", "payload", "shm/sender.go",
+		[]string{"Write(s.eager[h.Offset:], payload)", "if BUG { defer OLD } else { OLD }"},
+	},
+	{
+		"produce before copy", "stream", "payload", "shm/sender.go",
+		[]string{"writeBulk(room, data[:len(room)])", "if BUG { defer OLD } else { OLD }"},
+	},
+	{
+		"no look after parking", "wake", hang, "engine/progress.go",
+		[]string{"return !e.poll(p)", "return BUG || !e.poll(p)"},
+	},
+	{
+		"one ring for two parks", "wake-twice", hang, "shm/signals.go",
+		[]string{"peer == s.rung", "OLD || BUG && s.rung != 0"},
+	},
+	{
+		"ack before the record", "persistent", "persistence", "engine/transfer.go",
+		[]string{
+			"result, ack := ofi.OK, shm.AckDone", "OLD; if BUG && !in.ended { in.finish(descriptor, ack); in.publishAcks() }",
+			"in.finish(descriptor, ack)\n", "if !BUG || in.ended { OLD }\n",
+		},
+	},
+	{
+		"ack before the commit", "commit", "level", "engine/transfer.go",
+		[]string{"m.Descriptor, m.Commit", "OLD && !BUG"},
+	},
+	{
+		"direct copy trusted after a close", "direct-abandoned", "payload", "engine/transfer.go",
+		[]string{"if in.Peer()&shm.Closed != 0", "OLD && !BUG"},
+	},
+	{
+		"close that does not drain", "close-waits", "close-drains", "engine/close.go",
+		[]string{"case e.unarrived == 0", "OLD || BUG"},
+	},
+	{
+		"counter that cannot overflow", "stream", "completes", "shm/receiver.go",
+		[]string{"available := r.produced.Load() - r.streamAt", "OLD; if BUG && r.streamAt+available < r.streamAt { available = 0 }"},
+	},
+	{
+		"death that goes unheard", "wake", hang, "engine/progress.go",
+		[]string{"case n.Kind == host.Died", "OLD && !BUG"},
+	},
+}
+
+const bugVariable = "SEEDED_BUG"
+
+func TestSeededBugsAreCaught(t *testing.T) {
+	if !*seeded {
+		out, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-v", "-overlay", writeOverlay(t), "-run", "^"+t.Name()+"$", "-seeded").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		require.Equal(t, 1+len(bugs), strings.Count(string(out), "--- PASS"), "%s", out)
+		t.Logf("%s", out)
+		return
+	}
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			t.Setenv(bugVariable, b.name)
+			f := firstFailure(t, b.scenario, true)
+			require.Equal(t, b.kind, f.kind, f.detail)
+			summary, _, _ := strings.Cut(f.detail, "\n")
+			t.Logf("%s: %s", f.kind, summary)
+			if strings.HasSuffix(b.name, "before copy") {
+				require.Equal(t, dataRace, firstFailure(t, b.scenario, false).kind)
+			}
+		})
+	}
+}
+
+func firstFailure(t *testing.T, name string, racesPass bool) *failure {
+	sc := scenarios[slices.IndexFunc(scenarios, func(sc *scenario) bool { return sc.name == name })]
+	c := newChecker()
+	c.racesPass = racesPass
+	for _, victims := range sc.searches() {
+		if f := c.check(t.Context(), sc, victims); f != nil {
+			return f
+		}
+	}
+	t.Fatalf("all %d runs of %s passed", c.runs, name)
+	return nil
+}
+
+func writeOverlay(t *testing.T) (path string) {
+	sources := map[string]string{}
+	for _, b := range bugs {
+		if sources[b.file] == "" {
+			source, err := os.ReadFile(filepath.Join("..", b.file))
+			require.NoError(t, err)
+			sources[b.file] = strings.ReplaceAll(string(source), "\r\n", "\n")
+		}
+		for edit := range slices.Chunk(b.edits, 2) {
+			require.Equal(t, 1, strings.Count(sources[b.file], edit[0]), "%s: places in %s with %q", b.name, b.file, edit[0])
+			text := strings.NewReplacer("OLD", edit[0], "BUG", fmt.Sprintf("seeded(%q)", b.name)).Replace(edit[1])
+			sources[b.file] = strings.Replace(sources[b.file], edit[0], text, 1)
+		}
+		pkg := filepath.Dir(b.file)
+		sources[pkg+"/seeded.go"] = fmt.Sprintf("package %s\nimport \"os\"\nfunc seeded(bug string) bool { return os.Getenv(%q) == bug }", pkg, bugVariable)
+	}
+	dir, replace := t.TempDir(), map[string]string{}
+	for file, source := range sources {
+		original, err := filepath.Abs(filepath.Join("..", file))
+		require.NoError(t, err)
+		replace[original] = filepath.Join(dir, strings.ReplaceAll(file, "/", "-"))
+		require.NoError(t, os.WriteFile(replace[original], []byte(source), 0o644))
+	}
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
+	require.NoError(t, err)
+	path = filepath.Join(dir, "overlay.json")
+	require.NoError(t, os.WriteFile(path, overlay, 0o644))
+	return path
+}
