@@ -113,7 +113,7 @@ func promised(target *op, breach *refmodel.Breach) bool {
 
 // creditExcerpt keeps one endpoint's latest promises, and the posts that spent them.
 func (er *eraser) creditExcerpt(target *op, effort int) excerpt {
-	begun := er.all[:(&sweep{ops: er.all, target: target}).admitted()]
+	begun := begunBy(er.all, target)
 	own := func(o *op, kinds ...history.Op) bool {
 		return o.call.Endpoint == target.call.Endpoint && slices.Contains(kinds, o.call.Op)
 	}

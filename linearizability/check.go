@@ -7,6 +7,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/budget"
+	"github.com/ofispec/ofispec/internal/hint"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -67,7 +68,7 @@ type checker struct {
 	lives   lifetimes
 	stories *stories
 	// future is all that the history foretells, trusted or not.
-	future refmodel.Foresight
+	future []hint.Fate
 	// trail holds the latest cuts of the run found so far.
 	trail []cut
 	// unsteered holds the ops at which the foretold future has proved misleading.
@@ -92,12 +93,20 @@ func newChecker(ctx context.Context, h *history.History, profile refmodel.Profil
 	return c
 }
 
-func (c *checker) action(o *op) refmodel.Action {
-	a := o.action()
+// hints returns what the model may know about o, apart from the future.
+func (c *checker) hints(o *op) hint.Hints {
+	h := hint.Hints{Own: o.fate, Forgettable: o.forgettable}
 	if len(c.excused) > 0 {
-		a.Excused, a.Overruled = c.excused[o.id], c.overruled[o.id]
+		h.Overruled = c.overruled[o.id]
+		for _, rule := range c.excused[o.id] {
+			h.Excused |= 1 << rule
+		}
 	}
-	return a
+	return h
+}
+
+func (c *checker) diagnose(stuck *impasse) *refmodel.Breach {
+	return refmodel.Diagnose(stuck.states, stuck.op.action(), new(c.hints(stuck.op)))
 }
 
 func (c *checker) run() Result {
@@ -142,93 +151,4 @@ func (c *checker) witness() *impasse {
 func (c *checker) extend(end cut) {
 	const kept = 64
 	c.trail = append(c.trail[max(0, len(c.trail)-kept):], end)
-}
-
-// resolve gets the trail past an impasse, with or without a finding, and reports whether it could.
-func (c *checker) resolve(stuck *impasse) bool {
-	if c.counted >= maxFindings {
-		c.limits.reason = "stopped for too many findings"
-		return false
-	}
-	breach := refmodel.Diagnose(stuck.states, c.action(stuck.op))
-	if breach == nil && !c.unsteered[stuck.op.id] {
-		c.unsteered[stuck.op.id] = true
-		return true
-	}
-	if breach != nil && c.beyondExcuse(stuck.op, breach) {
-		c.overruled[stuck.op.id] = true
-		return true
-	}
-	// Once the verdict is certain, more findings are not worth a long search.
-	maxEffort := 7
-	if verdictOf(c.findings, true) == Violation {
-		maxEffort = 1
-	}
-	for effort := 0; effort <= maxEffort && c.limits.reason == ""; effort++ {
-		if c.detour(stuck.op, effort) || c.decide(stuck, breach, effort) {
-			return true
-		}
-	}
-	if c.limits.reason == "" {
-		c.limits.reason = "gave up on too many possible orders"
-	}
-	return false
-}
-
-// beyondExcuse reports whether an op that has had its finding is still
-// impossible, for a reason that is no news: the model has no place for it.
-func (c *checker) beyondExcuse(o *op, breach *refmodel.Breach) bool {
-	found := slices.ContainsFunc(c.excused[o.id], func(r refmodel.Rule) bool { return r.Blame() == refmodel.BlameProvider })
-	news := breach.Rule == refmodel.ErrorDetails || breach.Rule == refmodel.Slices || breach.Rule == refmodel.ReleaseLast ||
-		breach.Rule == refmodel.EntryOrder || breach.Rule.Blame() == refmodel.BlameApplication || o.call.Op == history.Idle
-	return found && !c.overruled[o.id] && (!news || slices.Contains(c.excused[o.id], breach.Rule))
-}
-
-// detour looks for a way past the target from further back, following more states.
-func (c *checker) detour(target *op, effort int) bool {
-	from := max(0, len(c.trail)-2<<effort)
-	for _, steered := range []bool{true, false} {
-		sw := &sweep{checker: c, ops: c.all, sight: c.future, target: target, steered: steered, interned: true,
-			width: 4 << (2 * effort), patience: 256 << (2 * effort)}
-		end := max(sw.admitted(), c.trail[from].next)
-		if ends, stuck := sw.advance(c.trail[from:from+1], end, false); stuck == nil {
-			c.trail = append(c.trail[:from+1], ends[0])
-			return true
-		}
-	}
-	return false
-}
-
-// report records a finding, and excuses the op so that the check can go on.
-func (c *checker) report(o *op, breach *refmodel.Breach) bool {
-	if slices.Contains(c.excused[o.id], breach.Rule) {
-		c.limits.reason = "could not go on"
-		return false
-	}
-	c.excused[o.id] = append(c.excused[o.id], breach.Rule)
-	if o.entry() != nil {
-		c.unsteered[o.id] = true
-	}
-	breach = c.recall(o, breach)
-	lines := append(breach.Lines(), o.call.Line)
-	slices.Sort(lines)
-	f := Finding{
-		Rule: breach.Rule, Line: o.call.Line, Lines: slices.Compact(lines),
-		Message: fmt.Sprintf("line %d: %s", o.call.Line, breach.Story()), Waived: slices.Contains(c.waive, breach.Rule),
-	}
-	if c.findings = append(c.findings, f); !f.Waived {
-		c.counted++
-	}
-	return true
-}
-
-func (c *checker) recall(o *op, breach *refmodel.Breach) *refmodel.Breach {
-	begun := c.all[:(&sweep{ops: c.all, target: o}).admitted()]
-	return breach.Recall(func(yield func(*history.Call) bool) {
-		for _, past := range slices.Backward(begun) {
-			if past.part == 0 && (past.end <= o.end || past.accepted()) && !yield(past.call) {
-				return
-			}
-		}
-	})
 }

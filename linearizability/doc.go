@@ -19,5 +19,5 @@
 // a provider that does nothing is linearizable.
 //
 // [WriteHTML] draws a result. [Model] is for those who drive porcupine
-// themselves. docs/architecture.md explains how the search scales.
+// themselves. docs/checking.md explains how the search scales.
 package linearizability

@@ -157,7 +157,7 @@ func (er *eraser) excerpt(target *op, breach *refmodel.Breach, effort int) excer
 	if promised(target, breach) {
 		return er.creditExcerpt(target, effort)
 	}
-	begun := er.all[:(&sweep{ops: er.all, target: target}).admitted()]
+	begun := begunBy(er.all, target)
 	suspects := map[*op]bool{target: true}
 	for lines, i := breach.Lines(), len(begun)-1; len(lines) > 0 && i >= 0; i-- {
 		if o := begun[i]; slices.Contains(lines, o.call.Line) {

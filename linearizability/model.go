@@ -95,7 +95,7 @@ func (b *belief) after(a refmodel.Action) *belief {
 	}
 	var next []refmodel.State
 	for s := range maps.Values(b.states) {
-		next = slices.Concat(next, s.Explain(a, nil, unlimited).Next)
+		next = slices.Concat(next, s.Explain(a, unlimited, nil).Next)
 	}
 	if len(next) == 0 {
 		return nil

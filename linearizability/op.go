@@ -37,7 +37,7 @@ func (o *op) accepted() bool {
 }
 
 func (o *op) action() refmodel.Action {
-	return refmodel.Action{Call: o.call, Part: int(o.part), Fate: o.fate, Forgettable: o.forgettable}
+	return refmodel.Action{Call: o.call, Part: int(o.part)}
 }
 
 // byDeadline orders ops by when they must have taken effect. The first line

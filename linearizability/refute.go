@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ofispec/ofispec/internal/hint"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -21,7 +22,7 @@ type excerpt struct {
 func (c *checker) decide(stuck *impasse, breach *refmodel.Breach, effort int) bool {
 	const short = 400 // ops that are searched whole before any excerpt is tried
 	whole := excerpt{c.all, c.profile, true}
-	begun := (&sweep{ops: c.all, target: stuck.op}).admitted()
+	begun := len(begunBy(c.all, stuck.op))
 	if begun <= short && c.settle(whole, stuck, breach, effort) {
 		return true
 	}
@@ -62,7 +63,7 @@ func (c *checker) settle(ex excerpt, stuck *impasse, breach *refmodel.Breach, ef
 		return true
 	}
 	if breach == nil {
-		breach = refmodel.Diagnose(end.states, c.action(end.op))
+		breach = c.diagnose(end)
 	}
 	return breach != nil && c.report(stuck.op, breach)
 }
@@ -79,7 +80,7 @@ func (c *checker) thoroughSweep(ex excerpt, target *op, effort int) *sweep {
 }
 
 // certainSight returns what the ops up to the target show beyond doubt.
-func (c *checker) certainSight(target *op) refmodel.Foresight {
+func (c *checker) certainSight(target *op) []hint.Fate {
 	upset := map[ofi.Addr]bool{}
 	for id, rules := range c.excused {
 		if slices.Contains(rules, refmodel.OwnedBuffer) {

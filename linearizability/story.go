@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/hint"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -144,7 +145,7 @@ func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
 	}
 }
 
-// numberFates gives a place in a Foresight to each post that a delivery speaks of.
+// numberFates gives an index to each post that a delivery speaks of.
 func (st *stories) numberFates() (count int32) {
 	count = 1
 	for _, d := range st.deliveries {
@@ -161,8 +162,8 @@ func (st *stories) numberFates() (count int32) {
 }
 
 // foretell returns what the deliveries show about their posts.
-func foretell(deliveries []delivery, fates int32) refmodel.Foresight {
-	sight, offsets := make(refmodel.Foresight, fates), map[*op][]int{}
+func foretell(deliveries []delivery, fates int32) []hint.Fate {
+	sight, offsets := make([]hint.Fate, fates), map[*op][]int{}
 	for _, d := range deliveries {
 		if offset := d.entry.entry().Offset; d.receive != nil && d.receive.call.Multi && offset.Present {
 			offsets[d.receive] = append(offsets[d.receive], offset.Value)
@@ -176,7 +177,7 @@ func foretell(deliveries []delivery, fates int32) refmodel.Foresight {
 			continue
 		}
 		e, fate := d.entry.entry(), &sight[d.send.fate]
-		*fate = refmodel.Fate{Entry: &e.Entry,
+		*fate = hint.Fate{Entry: &e.Entry,
 			Read: d.entry.id - d.entry.part, Part: d.entry.part, ReadStart: d.entry.start, ReadEnd: d.entry.end}
 		if d.receive == nil {
 			continue

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/hint"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -12,7 +13,7 @@ import (
 type sweep struct {
 	*checker
 	ops    []*op
-	sight  refmodel.Foresight
+	sight  []hint.Fate
 	target *op // the last op that has to take effect, or nil for all
 
 	// steered follows the order of op.follows, and so may miss a witness.
@@ -34,12 +35,9 @@ type impasse struct {
 	states []refmodel.State
 }
 
-// admitted returns how many ops can take effect before the target's deadline.
-func (sw *sweep) admitted() int {
-	if sw.target == nil {
-		return len(sw.ops)
-	}
-	return sort.Search(len(sw.ops), func(i int) bool { return sw.ops[i].start > sw.target.end })
+// begunBy returns the ops that can take effect before the target's deadline.
+func begunBy(ops []*op, target *op) []*op {
+	return ops[:sort.Search(len(ops), func(i int) bool { return ops[i].start > target.end })]
 }
 
 // mustEnd reports whether o has to take effect in a window that ends before index next.
@@ -70,7 +68,7 @@ func (sw *sweep) advance(from []cut, next int, exhaustive bool) ([]cut, *impasse
 // witness, or the impasse. Only if the sweep was thorough does that prove anything.
 func (sw *sweep) exhaust(start refmodel.State) (*cut, *impasse) {
 	const size = 64
-	cuts, end := []cut{{states: []refmodel.State{start}}}, sw.admitted()
+	cuts, end := []cut{{states: []refmodel.State{start}}}, len(begunBy(sw.ops, sw.target))
 	for next := min(size, end); ; next = min(next+size, end) {
 		var stuck *impasse
 		if cuts, stuck = sw.advance(cuts, next, next < end); stuck != nil || sw.gaveUp {
@@ -86,27 +84,28 @@ func (sw *sweep) thorough() bool { return !sw.gaveUp && !sw.dropped && !sw.steer
 
 // explain returns the states that o can lead to from any of these.
 func (sw *sweep) explain(states []refmodel.State, o *op) []refmodel.State {
-	a := sw.action(o)
-	if sw.tempted != nil && o.call.Op == history.Send && o.call.Msg == 0 {
-		a.Fate = 0 // it could only tell alike sends apart
+	hints := sw.hints(o)
+	if hints.Fates = sw.sight; sw.tempted != nil && o.call.Op == history.Send && o.call.Msg == 0 {
+		hints.Own = 0 // it could only tell alike sends apart
 	}
-	next := sw.successors(states, o, a, sw.sight)
+	next := sw.successors(states, o, &hints)
 	if len(next) == 0 && sw.unsteered[o.id] && sw.tempted == nil {
-		next = sw.successors(states, o, a, nil)
+		hints.Fates = nil
+		next = sw.successors(states, o, &hints)
 	}
 	return next
 }
 
-func (sw *sweep) successors(states []refmodel.State, o *op, a refmodel.Action, sight refmodel.Foresight) []refmodel.State {
+func (sw *sweep) successors(states []refmodel.State, o *op, hints *hint.Hints) []refmodel.State {
 	var next []refmodel.State
 	for _, s := range states {
 		if len(next) >= sw.width {
 			sw.dropped = true
 			break
 		}
-		out := s.Explain(a, sight, sw.width)
+		out := s.Explain(o.action(), sw.width, hints)
 		sw.dropped = sw.dropped || !out.Complete
-		if out.Misuse != nil && sw.tempted != nil && !slices.Contains(a.Excused, out.Misuse.Rule) {
+		if out.Misuse != nil && sw.tempted != nil && !slices.Contains(sw.excused[o.id], out.Misuse.Rule) {
 			sw.tempted[o] = out.Misuse
 		}
 		if next == nil {

@@ -82,7 +82,7 @@ func (x *search) explainSendEntry(s State, at int, entry *history.Entry) {
 			return
 		case entry.Err == ofi.OK:
 			x.reach(s, p, s.profile.stageFor(m.level), end)
-		case m.waiting() && !s.sendMayFail(e, s.endpoints[p.at], m, entry.Err) && len(x.Excused) == 0:
+		case m.waiting() && !s.sendMayFail(e, s.endpoints[p.at], m, entry.Err) && x.Excused == 0:
 			x.claimed(s, p, end) // only a truncation is left as a cause
 		default:
 			end(s)
@@ -122,7 +122,7 @@ func (x *search) explainMessage(s State, at, ri int, entry *history.Entry) {
 // passed reports whether the slices of buffer ri already reach beyond the entry's offset.
 func (p *plan) passed(ri int, entry *history.Entry) bool {
 	l := p.e.receives[ri].layout
-	return l != nil && entry.Offset.Present && carriesMessage(entry) && len(p.Excused) == 0 && !p.tells &&
+	return l != nil && entry.Offset.Present && carriesMessage(entry) && p.Excused == 0 && !p.tells &&
 		l.end(p.profile.MaxGap).lo > entry.Offset.Value
 }
 

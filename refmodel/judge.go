@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/hint"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -33,15 +34,6 @@ type Action struct {
 	Call *history.Call
 	// Part is the index of the entry or event.
 	Part int
-	// Excused lists rules that this action may break. The model then carries on
-	// as if the provider had done what it reported.
-	Excused []Rule
-	// Overruled has the action carried out even where the model has no place for it.
-	Overruled bool
-	// Fate is the index in a [Foresight] of the post that this action makes, or 0.
-	Fate int32
-	// Forgettable says that no commit or recover names the message of this send.
-	Forgettable bool
 }
 
 // Parts returns how many actions make up the call.
@@ -53,6 +45,7 @@ func Parts(call *history.Call) int {
 // best reason why there are none.
 type judge struct {
 	Action
+	hint.Hints
 	lenient bool // record misuse in the state instead of refusing it
 	tells   bool // keep the breach
 	lazy    bool // leave the last hidden steps of a gone endpoint undecided
@@ -86,9 +79,11 @@ func firstVisit(set *map[string]bool, k []byte) bool {
 	return true
 }
 
+func (j *judge) excuses(rule Rule) bool { return ruleSet(j.Excused).has(rule) }
+
 // breaks notes a broken rule, and reports whether that stops the action.
 func (j *judge) breaks(rule Rule, format string, args ...any) bool {
-	if slices.Contains(j.Excused, rule) {
+	if j.excuses(rule) {
 		return false
 	}
 	if j.tells && (j.breach == nil || rule.weight() > j.breach.Rule.weight()) {

@@ -79,7 +79,7 @@ func (s State) appendEndpoint(k key, e *endpoint) key {
 	c := e.config
 	k = k.name(e.name).bits(e.life&1 != 0, e.life&2 != 0, e.unsettled, e.peer != "", e.shut,
 		e.sawShutdown, e.streamCut, e.finished, e.sawEnd, e.leaky, e.limbo, e.tx.returned, e.rx.returned,
-		c.Type == ofi.Connected)
+		c.Type == ofi.Connected, e.brokeFirst)
 	if e.peer != "" {
 		k = k.name(e.peer)
 	}

@@ -162,8 +162,9 @@ func (j *judge) depart(d draft, at int, how life) {
 			d.editMessage(p).handBack()
 		}
 	}
+	brokeFirst := j.lazy && d.broken(e)
 	e.life, e.endedAt = how, int32(j.Call.Line)
-	e.endpointFlags = endpointFlags{shut: e.shut, finished: e.finished, limbo: j.lazy}
+	e.endpointFlags = endpointFlags{shut: e.shut, finished: e.finished, limbo: j.lazy, brokeFirst: brokeFirst}
 	e.tx, e.rx = promise{}, promise{}
 	if !j.lazy {
 		for i, m := range e.inbox {

@@ -28,7 +28,7 @@ type post struct {
 	context ofi.Context
 	length  int
 	line    int32
-	fate    int32 // index into a Foresight, or 0
+	fate    int32 // index into hint.Hints.Fates, or 0
 }
 
 // message is an accepted send, for as long as either end still cares about it.

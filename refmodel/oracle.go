@@ -68,9 +68,9 @@ func (o *Oracle) Observe(call history.Call) error {
 func (o *Oracle) advance(call *history.Call) (states []State, misuse *Breach, err error) {
 	states = o.states
 	for part := range Parts(call) {
-		x := newSearch(Action{Call: call, Part: part}, nil, maxOracleStates)
+		x := newSearch(Action{Call: call, Part: part}, maxOracleStates, nil)
 		for _, s := range states {
-			own := newSearch(x.Action, nil, maxOracleStates)
+			own := newSearch(x.Action, maxOracleStates, nil)
 			own.lenient = true
 			own.explain(s)
 			for _, next := range own.next {
@@ -84,7 +84,7 @@ func (o *Oracle) advance(call *history.Call) (states []State, misuse *Breach, er
 			}
 		}
 		if len(x.next) == 0 && !call.Unreturned {
-			return nil, nil, Diagnose(states, x.Action)
+			return nil, nil, Diagnose(states, x.Action, nil)
 		} else if len(x.next) == 0 {
 			return nil, nil, nil
 		}
@@ -103,7 +103,7 @@ func (o *Oracle) Answers(call history.Call) []history.Call {
 			if slices.ContainsFunc(all, func(known history.Call) bool { return reflect.DeepEqual(&known, c) }) {
 				return false
 			}
-			x := newSearch(Action{Call: c}, nil, 1)
+			x := newSearch(Action{Call: c}, 1, nil)
 			x.lenient = true
 			x.explain(s)
 			return len(x.next) > 0

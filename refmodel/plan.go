@@ -58,7 +58,7 @@ func (p *plan) try(mv move) {
 // disable. They forbid nothing, and the send may yet report them.
 func (d *draft) climbBeforeLoss(p spot) {
 	e, m := d.endpoints[p.at], d.message(p)
-	if e.life != live || !d.mayBeBroken(e) {
+	if !d.flushes(e) {
 		return
 	}
 	top := processed

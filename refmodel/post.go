@@ -6,7 +6,7 @@ import (
 )
 
 func (j *judge) newPost() post {
-	return post{context: j.Call.Context, length: j.Call.Len, line: int32(j.Call.Line), fate: j.Fate}
+	return post{context: j.Call.Context, length: j.Call.Len, line: int32(j.Call.Line), fate: j.Own}
 }
 
 func (j *judge) send(s State, at int) {

@@ -200,7 +200,7 @@ func (j *judge) endReceive(d draft, at, ri int, entry *history.Entry) {
 		"%v read the release of %v while the entry of %v in it was unread. The release had to come last.",
 		e, r, e.inbox[unread]):
 		return
-	case len(j.Excused) > 0 || r.status == released:
+	case j.Excused != 0 || r.status == released:
 		d.editReceive(at, ri).status = released
 	default:
 		d.dropSlices(at, ri)

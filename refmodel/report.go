@@ -1,8 +1,6 @@
 package refmodel
 
 import (
-	"slices"
-
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -101,7 +99,7 @@ func (j *judge) misplacesSlice(d *draft, p spot, ri int, entry *history.Entry) b
 			sl.length, sl.offset.hi = entry.Len, min(sl.offset.hi, l.size-entry.Len)
 		}
 		if m.is(truncated) != (entry.Err == ofi.ErrTruncated) || !l.lawless && l.end(gap).empty() {
-			if len(j.Excused) == 0 || j.blamesLayout(e, m, r, before, entry, gap) {
+			if j.Excused == 0 || j.blamesLayout(e, m, r, before, entry, gap) {
 				return j.blamesLayout(e, m, r, before, entry, gap)
 			}
 			l.lawless = true
@@ -112,7 +110,7 @@ func (j *judge) misplacesSlice(d *draft, p spot, ri int, entry *history.Entry) b
 }
 
 func (j *judge) blamesLayout(e *endpoint, m *message, r *receive, l *layout, entry *history.Entry, gap int) bool {
-	if slices.Contains(j.Excused, Truncation) || slices.Contains(j.Excused, ErrorDetails) {
+	if j.excuses(Truncation) || j.excuses(ErrorDetails) {
 		return false
 	}
 	if !entry.Offset.Present {

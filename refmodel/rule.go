@@ -117,9 +117,11 @@ type ruleSet uint64
 
 func (set ruleSet) with(r Rule) ruleSet { return set | 1<<r }
 
+func (set ruleSet) has(r Rule) bool { return set&(1<<r) != 0 }
+
 func (set ruleSet) rules() []Rule {
 	if set == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(Rules(), func(r Rule) bool { return set&(1<<r) == 0 })
+	return slices.DeleteFunc(Rules(), func(r Rule) bool { return !set.has(r) })
 }

@@ -1,8 +1,6 @@
 package refmodel
 
 import (
-	"slices"
-
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -49,7 +47,7 @@ func (j *judge) endSend(s State, e *endpoint, p spot, entry *history.Entry) {
 	d := s.draft()
 	m = d.editMessage(p)
 	m.handBack()
-	if slices.Contains(j.Excused, ErrorCause) {
+	if j.excuses(ErrorCause) {
 		m.flags |= pardoned // a send that failed may well be dropped
 	}
 	if entry.Err == ofi.OK {

@@ -66,6 +66,8 @@ type endpointFlags struct {
 	// limbo marks a gone endpoint whose last hidden steps are still undecided.
 	// Nothing can be posted to it or by it any more, so they can be taken late.
 	limbo bool
+	// brokeFirst says that its connection was broken before it went.
+	brokeFirst bool
 }
 
 // link is what an endpoint remembers about its sends to one peer.
@@ -171,6 +173,15 @@ func (s State) broken(e *endpoint) bool {
 // freedoms of a broken connection but owes nothing.
 func (s State) mayBeBroken(e *endpoint) bool {
 	return e.peer != "" && (s.broken(e) || s.brokenByTruncation(e))
+}
+
+// flushes reports whether a break lets e lose messages and withdraw receives.
+// Its own going is no such break: that ends all its steps.
+func (s State) flushes(e *endpoint) bool {
+	if e.limbo {
+		return e.brokeFirst || e.peer != "" && s.brokenByTruncation(e)
+	}
+	return e.life == live && s.mayBeBroken(e)
 }
 
 func (s State) brokenByTruncation(e *endpoint) bool {

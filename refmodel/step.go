@@ -211,14 +211,14 @@ func (s State) canLose(e *endpoint, m *message) bool {
 		return false
 	}
 	if m.stage == matched {
-		return !s.profile.FlushOnBreak && e.life == live && s.mayBeBroken(e)
+		return !s.profile.FlushOnBreak && s.flushes(e)
 	}
 	return m.is(losable) || s.lostByFailure(e, m)
 }
 
 // lostByFailure reports whether something other than cancel can explain the loss of m.
 func (s State) lostByFailure(e *endpoint, m *message) bool {
-	return e.life == live && s.mayBeBroken(e) || m.stage < arrived && s.named(m.from).gone()
+	return s.flushes(e) || m.stage < arrived && s.named(m.from).gone()
 }
 
 func (d *draft) lose(p spot) {
@@ -236,7 +236,7 @@ func (d *draft) lose(p spot) {
 }
 
 func (s State) canWithdraw(e *endpoint, r *receive) bool {
-	return r.status == accepting && (r.canceled || e.life == live && s.mayBeBroken(e))
+	return r.status == accepting && (r.canceled || s.flushes(e))
 }
 
 // retirement reports whether multi-receive buffer i may stop taking messages,
