@@ -47,7 +47,7 @@ that %s names, else the one that --install put in your cache directory.`, trace.
 	f.StringVar(&flags.jar, "jar", "", "run this tla2tools.jar `file`")
 	f.BoolVar(&flags.install, "install", false, "download release 1.7.4 to your cache directory, and check its SHA-256")
 	f.StringArrayVar(&flags.settings, "set", nil, "change a constant of the configuration, as `NAME=VALUE` or NAME=A,B for a set")
-	f.StringVar(&flags.lock, "write-lock", "", "run every model, and write TLC's results to this `file`")
+	f.StringVar(&flags.lock, "write-lock", "", "write TLC's results for these models into this `file`")
 	f.StringVar(&flags.trace, "trace", "", "judge the history in this `file`; - is standard input")
 	f.StringVar(&flags.profile, "profile", "", "with --trace: judge by this `profile`, strict or libfabric (default: the file's own, else strict)")
 	f.IntVar(&flags.maxStates, "max-states", trace.DefaultStates, "with --trace: give unknown after this many states")
@@ -61,8 +61,8 @@ that %s names, else the one that --install put in your cache directory.`, trace.
 func (flags *tlcFlags) run(cmd *cobra.Command, names []string) error {
 	given := cmd.Flags().Changed
 	switch {
-	case len(names) > 0 && (flags.install || given("trace") || given("write-lock")):
-		return fmt.Errorf("unexpected argument %q: --install, --trace and --write-lock take no model", names[0])
+	case len(names) > 0 && (flags.install || given("trace")):
+		return fmt.Errorf("unexpected argument %q: --install and --trace take no model", names[0])
 	case !given("trace") && (given("profile") || given("max-states")):
 		return errors.New("--profile and --max-states apply only to --trace")
 	case given("write-lock") && flags.lock == "":

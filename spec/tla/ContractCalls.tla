@@ -30,14 +30,14 @@ WaitIsOver(e, c) == Count(c.tx) \preceq Promised(e, c) /\ Count(c.rx) \preceq ep
 
 -----------------------------------------------------------------------------
 Open(e, i) ==
-  /\ ep[e].life = "unopened"
+  /\ ~Opened(e)
   /\ ep' = [ep EXCEPT ![e].life = "open", ![e].opening = i,
                       ![e].tx[Nobody] = IF Strict THEN Calls[i].txSize ELSE Zero,
                       ![e].rx = IF Strict THEN Calls[i].rxSize ELSE Zero]
   /\ UNCHANGED <<msg, rcv, misuse>>
 
 Connect(e, c) ==
-  /\ ep[c.to].life # "unopened"
+  /\ Opened(c.to)
   /\ ep' = [ep EXCEPT ![e].peer = c.to, ![c.to].peer = e]
   /\ UNCHANGED <<msg, rcv, misuse>>
 
@@ -138,10 +138,11 @@ Shutdown(e, c) ==
               ELSE [msg[m] EXCEPT !.barred = @ \/ ~CanReach(m, LevelStage(m))])
   /\ UNCHANGED rcv
 
-(* The endpoint goes, and what was waiting for it is lost.                 *)
-Go(e, how, Sent(_)) ==
+(* The endpoint goes, with each of its messages at Stage or beyond.  What  *)
+(* was waiting for it is lost.                                             *)
+Go(e, how, Stage(_)) ==
   /\ msg' = Changing(SendsOf(e) \cup Waiting(e), LAMBDA m :
-              LET message == IF From(m) = e THEN Sent(m) ELSE msg[m]
+              LET message == IF From(m) = e THEN Reach(msg[m], Stage(m)) ELSE msg[m]
               IN  [message EXCEPT !.lost = @ \/ m \in Waiting(e)])
   /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, Waiting(e)) EXCEPT !.life = how, !.posted = <<>>]]
   /\ UNCHANGED rcv
@@ -155,17 +156,16 @@ Draining(e) == Strict /\ \E m \in SendsOf(e) : ~msg[m].settled
 Close(e, c) ==
   IF Connected(e)
   THEN /\ c.result # "timeout" /\ Disconnect(e, c)
-       /\ Go(e, "closed", LAMBDA m : Reach(msg[m], IF m \in MustBeDone(e, c) THEN LevelStage(m) ELSE Accepted))
+       /\ Go(e, "closed", LAMBDA m : IF m \in MustBeDone(e, c) THEN LevelStage(m) ELSE Accepted)
   ELSE /\ c.result # "pending_sends"
        /\ c.result = "timeout" => ~c.try /\ Draining(e)
-       /\ Go(e, "closed", LAMBDA m : Reach(msg[m], IF Strict /\ c.result = "ok" THEN Arrived ELSE Accepted))
+       /\ Go(e, "closed", LAMBDA m : IF Strict /\ c.result = "ok" THEN Arrived ELSE Accepted)
        /\ UNCHANGED misuse
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
 (* call-result: the results with which a call may decline to do anything.  *)
 (***************************************************************************)
-Opened(e)     == ep[e].life # "unopened"
 TooLong(e, c) == Config(e).maxLen # Zero /\ Config(e).maxLen \prec c.len
 
 Crowded(e) ==

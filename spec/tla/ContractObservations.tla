@@ -6,7 +6,7 @@ EXTENDS ContractCalls
 
 Crash(e) ==
   IF Gone(e) THEN UNCHANGED world
-  ELSE Go(e, "crashed", LAMBDA m : msg[m]) /\ UNCHANGED misuse
+  ELSE Go(e, "crashed", LAMBDA m : Accepted) /\ UNCHANGED misuse
 
 (***************************************************************************)
 (* persistence: a successor finds only messages that were placed whole.    *)
@@ -111,6 +111,7 @@ Idle ==
               LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
               IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ Gone(now.to)])
   /\ rcv' = [r \in DOMAIN rcv |->
-               IF Calls[r].ep \in Owed /\ ~rcv[r].ended THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]
+               IF Calls[r].ep \in Owed /\ ~rcv[r].ended
+               THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]
   /\ UNCHANGED misuse
 =============================================================================

@@ -103,6 +103,7 @@ Without(seq, set)  == SelectSeq(seq, LAMBDA x : x \notin set)
 Before(seq, x)     == {seq[i] : i \in 1 .. (CHOOSE j \in DOMAIN seq : seq[j] = x) - 1}
 
 Config(e)    == Calls[ep[e].opening]
+Opened(e)    == ep[e].life # "unopened"
 Live(e)      == ep[e].life = "open"
 Gone(e)      == ep[e].life \in {"closed", "crashed"}
 Connected(e) == Config(e).type = "msg"
@@ -142,7 +143,9 @@ Fits(m, filter) ==
 (* A success shows that a cancel came too late.                            *)
 Canceled(m) == msg[m].hit /\ msg[m].outcome # "success"
 
-CanReach(m, stage) == stage <= Max(msg[m].reached, msg[m].limit)
+CanReach(m, stage) ==
+  stage <= Max(msg[m].reached, IF Opened(msg[m].to) THEN msg[m].limit ELSE Arrived)
+
 Reach(message, stage) == [message EXCEPT !.reached = Max(@, stage)]
 
 (* The messages, with Change applied to those in the set.                  *)

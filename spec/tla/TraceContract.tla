@@ -42,11 +42,13 @@ Concerns(c, e) ==
   LET near == e \in {c.ep, ep[c.ep].peer} IN
   CASE c.op \in {"idle", "event"} -> TRUE
     [] c.op \in {"open", "connect", "touch", "stray", "recover"} -> FALSE
-    [] c.op \in {"send", "recv", "credits", "wait", "commit"} -> c.result \notin {"ok", "again", "unknown"} /\ near
+    [] c.op \in {"send", "recv", "credits", "wait", "commit"} ->
+         c.result \notin {"ok", "again", "unknown"} /\ near
     [] c.op \in {"read", "events"} -> c.result = "timeout" /\ near
     [] c.op = "entry" /\ c.entry.kind = "send" ->
          IF c.entry.err # "ok" THEN near \/ \E m \in SendsOf(c.ep) : msg[m].to = e
-         ELSE \E m \in OpenSends(c.ep) : Calls[m].ctx = c.entry.ctx /\ msg[m].to = e /\ LevelStage(m) >= Matched
+         ELSE \E m \in OpenSends(c.ep) :
+                Calls[m].ctx = c.entry.ctx /\ msg[m].to = e /\ LevelStage(m) >= Matched
     [] OTHER -> near
 
 (***************************************************************************)
