@@ -41,6 +41,9 @@ func text(t *testing.T, h *history.History) string {
 // TestAgreesWithNaiveClosure holds every reduction against the search that has none.
 func TestAgreesWithNaiveClosure(t *testing.T) {
 	maxStates := *naiveLimit
+	if testing.Short() {
+		*histories = 150
+	}
 	verdicts, failures := map[Verdict]int{}, 0
 	for seed := *firstSeed; verdicts[OK]+verdicts[Violation]+verdicts[Misuse] < *histories && failures < 3; seed++ {
 		h, profile, corrupted := smallHistory(seed)

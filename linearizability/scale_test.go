@@ -49,6 +49,9 @@ func TestLongLegalHistories(t *testing.T) {
 }
 
 func TestOneFaultInALongHistory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	for name, shape := range shapes {
 		for _, fault := range workload.Faults() {
 			omits := fault.Name == "silent" || fault.Name == "lost"

@@ -107,7 +107,9 @@ func (e *endpoint) from(sender ofi.Addr) (lo, hi int) {
 	lo, _ = slices.BinarySearchFunc(e.inbox, sender, func(m *message, name ofi.Addr) int {
 		return cmp.Compare(m.from, name)
 	})
-	for hi = lo; hi < n && e.inbox[hi].from == sender; hi++ {
+	hi = lo
+	for hi < n && e.inbox[hi].from == sender {
+		hi++
 	}
 	return lo, hi
 }

@@ -37,7 +37,7 @@ With several files the exit status is the first that applies of
 		Example: `  ofispec check run.jsonl
   ofispec check --profile libfabric --waive error-details --html run.html run.jsonl.gz`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error { return flags.run(cmd, files) },
+		RunE: flags.run,
 	}
 	f := cmd.Flags()
 	f.StringVar(&flags.profile, "profile", "", "judge by this `profile`, strict or libfabric (default: the file's own, else strict)")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -89,8 +90,8 @@ func verifyTransport(cmd *cobra.Command, opts selftest.Options) (linearizability
 	opts.Progress = func(done int) { status(cmd, "%s scenarios", count(done)) }
 	summary, err := selftest.Verify(cmd.Context(), opts)
 	status(cmd, "")
-	if cmd.Context().Err() != nil {
-		return linearizability.Unknown, nil
+	if errors.Is(err, context.Canceled) {
+		summary.Verdict = linearizability.Unknown
 	} else if err != nil {
 		return 0, err
 	}
