@@ -42,6 +42,9 @@
 // [Provider.Settle] stands for the passing of time, and [Provider.Crash] for
 // the death of a process.
 //
+// Every choice looks at every unfinished post, so keep queues at their default
+// of 64 or below. Small ones find more bugs, too.
+//
 // All methods are safe for concurrent use. A seed repeats exactly if the calls
 // come in the same order, as they do from one goroutine.
 package sim
