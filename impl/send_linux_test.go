@@ -175,3 +175,22 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	require.ErrorIs(t, a.Send(nil, ofi.Send{To: "nobody"}), ofi.ErrPeerGone)
 	a.expectSilence()
 }
+
+func TestMaxPeersCountsAGoneSenderWhoseMessageWaits(t *testing.T) {
+	w := newWorld(t, impl.Options{})
+	a, b := w.pair(ofi.Config{MaxPeers: 1})
+	c := w.endpoint("C", ofi.Config{})
+	a.send(nil, quiet)
+	w.turn()
+	b.send(nil, ofi.Send{To: "A", Inject: true, Quiet: true})
+	require.NoError(t, a.Close())
+	w.turn()
+	err := c.Send(nil, quiet)
+	require.ErrorIs(t, err, ofi.ErrInvalid)
+	require.ErrorContains(t, err, "MaxPeers")
+	b.recv(0, ofi.Recv{})
+	b.expect(received(0, 0))
+	w.until("room for C", func() bool { return c.Send(nil, quiet) == nil })
+	b.recv(0, ofi.Recv{})
+	require.Equal(t, ofi.Addr("C"), b.entry().Source)
+}

@@ -111,7 +111,7 @@ func (e *Endpoint) sourceOf(offer host.Offer, handshake shm.Handshake) *peer {
 		}
 		return nil
 	}
-	if e.full() || connected && (remote == nil || !e.takesOffers()) {
+	if connected && (remote == nil || !e.takesOffers()) {
 		if remote != nil {
 			ring(remote, host.Refused)
 			remote.Close()

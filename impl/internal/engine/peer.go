@@ -79,6 +79,23 @@ func (p *peer) refusal() error {
 
 func (e *Endpoint) full() bool { return e.cfg.MaxPeers > 0 && len(e.peers) >= e.cfg.MaxPeers }
 
+// advertise shows senders whether there is room for another, so that they are
+// refused at their post. One that slips in all the same is served: its messages were accepted.
+func (e *Endpoint) advertise() {
+	if e.cfg.MaxPeers > 0 && e.cfg.Type == ofi.Connectionless {
+		regardless(func() { shm.SetFull(e.knock, e.full()) })
+	}
+}
+
+// turnsAway reports whether a peer has no room for this endpoint.
+func (e *Endpoint) turnsAway(p *peer) (full bool) {
+	regardless(func() { full = shm.Full(shm.WordAt(p.remote.Knock(), 0)) })
+	if full {
+		e.takeNotices() // a link from it shows that it has counted this endpoint already
+	}
+	return full && p.in == nil && p.id != e.settings.ID
+}
+
 // dial opens a handle on the live owner of a name.
 func (e *Endpoint) dial(name ofi.Addr) (host.Remote, host.ID, error) {
 	if err := checkName(name); err != nil {
@@ -125,6 +142,7 @@ func (e *Endpoint) find(name ofi.Addr) (*peer, error) {
 		e.bury(old)
 	}
 	if e.full() {
+		e.takeNotices()
 		e.progress() // which may forget dead peers, or meet this one
 		if p := e.peers[id]; p != nil {
 			remote.Close()
@@ -150,6 +168,7 @@ func (e *Endpoint) admit(id host.ID, name ofi.Addr, remote host.Remote) (*peer, 
 		e.named[name] = p
 	}
 	e.peers[id] = p
+	e.advertise()
 	return p, nil
 }
 
@@ -221,5 +240,6 @@ func (e *Endpoint) forget(p *peer) {
 	e.owing = slices.DeleteFunc(e.owing, func(q *peer) bool { return q == p })
 	if e.peers[p.id] == p {
 		delete(e.peers, p.id)
+		e.advertise()
 	}
 }

@@ -84,11 +84,20 @@ func (e *Endpoint) sendAfresh(buf []byte, opts *ofi.Send) error {
 	if err != nil {
 		return err
 	}
+	unwelcome := p.out == nil && !p.gone && e.turnsAway(p)
 	if p.gone || p.deaf {
 		return p.refusal()
 	}
 	if p.out == nil {
-		if err := e.openLink(p, shm.NoOffer); err != nil {
+		if unwelcome {
+			err = invalid("%q has as many peers as its MaxPeers allows", p.name)
+		} else {
+			err = e.openLink(p, shm.NoOffer)
+		}
+		if err != nil {
+			if p.in == nil {
+				e.forget(p) // a refused post has no effect
+			}
 			return err
 		}
 	}

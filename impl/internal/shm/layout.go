@@ -69,6 +69,14 @@ func DecodeCard(file []byte) (Card, error) {
 	return c, err
 }
 
+// An endpoint's knock is one word that all its peers can write, and so only a hint:
+//
+//	bits 0-47 a count that peers raise after ringing its bell, 48-63 knockFull if it wants no more peers
+const (
+	knockCountMask = 1<<48 - 1
+	knockFull      = 0xf011 << 48
+)
+
 // A link carries one sender's messages to one receiver:
 //
 //	0     preamble   magic, version, Geometry

@@ -52,3 +52,18 @@ func (s *Signals) set(status Status) {
 	s.status = status
 	s.own.Store(uint64(status))
 }
+
+// Full reports whether a knock word says that its endpoint wants no more peers.
+func Full(knock *Word) bool { return knock.Load()&^knockCountMask == knockFull }
+
+// SetFull changes what Full reports.
+func SetFull(knock *Word, full bool) {
+	var mark uint64
+	if full {
+		mark = knockFull
+	}
+	for done := false; !done; {
+		old := knock.Load()
+		done = knock.CompareAndSwap(old, old&knockCountMask|mark)
+	}
+}
