@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -152,7 +151,7 @@ func (w *world) settle() {
 			observer.recover(p)
 		}
 		for _, b := range p.posts {
-			if b.handedBack && bytes.Count(b.buf, []byte{reused}) != len(b.buf) {
+			if b.strayed() {
 				observe(history.Call{Op: history.Stray, Endpoint: p.label, Context: b.context})
 			}
 		}

@@ -1,14 +1,12 @@
 package proof
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/impl/internal/engine"
-	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -31,14 +29,6 @@ type process struct {
 	posts    []*post
 	receipts []receipt
 	patience patience
-}
-
-// post is a buffer that has been handed to the endpoint.
-type post struct {
-	context                 ofi.Context
-	buf                     []byte
-	send, shared, persisted bool
-	open, handedBack        bool
 }
 
 type receipt struct {
@@ -66,7 +56,7 @@ func (p *process) starve() { p.patience.starved = true }
 func (p *process) open() {
 	sc := p.world.scenario
 	p.patience.Context = context.Background()
-	cfg := ofi.Config{Type: sc.typ, TxSize: sc.txSize, RxSize: 4, InjectSize: 8}
+	cfg := ofi.Config{Type: sc.typ, TxSize: sc.txSize, RxSize: 8, InjectSize: 8}
 	p.begin(history.Call{Op: history.Open})
 	var err error
 	p.endpoint, err = engine.Open(p.name, cfg, engine.Settings{
@@ -78,55 +68,6 @@ func (p *process) open() {
 	}
 	p.call.Config = new(p.endpoint.Config())
 	p.end(nil)
-}
-
-// Bytes that no message has.
-const (
-	unfilled byte = 0xfe
-	reused   byte = 0xfd
-)
-
-// payload gives each byte its message's number and its own place.
-func payload(buf []byte, msg history.MsgID) []byte {
-	for i := range buf {
-		buf[i] = byte(msg)<<4 | byte(i&15)
-	}
-	return buf
-}
-
-func identify(data []byte) (msg history.MsgID, corrupt bool) {
-	if len(data) == 0 {
-		return 0, false
-	}
-	msg = history.MsgID(data[0] >> 4)
-	if msg == 0 || msg == 15 || !bytes.Equal(data, payload(make([]byte, len(data)), msg)) {
-		return 0, true
-	}
-	return msg, false
-}
-
-// handBack does with a buffer what an application may, so that a late access shows.
-func (b *post) handBack() {
-	b.open = false
-	if junk := bytes.Repeat([]byte{reused}, len(b.buf)); b.shared {
-		shm.Write(b.buf, junk)
-	} else if !b.persisted {
-		copy(b.buf, junk)
-	}
-	b.handedBack = !b.persisted
-}
-
-func (p *process) newPost(size int, class ...ofi.Memory) *post {
-	b := &post{context: ofi.Context(len(p.posts) + 1), buf: make([]byte, size)}
-	if len(class) > 0 {
-		var err error
-		if b.buf, err = p.endpoint.Alloc(size, class[0]); err != nil {
-			panic(err)
-		}
-		b.shared, b.persisted = class[0] == ofi.SharedMemory, class[0] == ofi.PersistentMemory
-	}
-	p.posts = append(p.posts, b)
-	return b
 }
 
 func (p *process) peer() *process {
@@ -180,7 +121,6 @@ func (p *process) send(m message, level ofi.Level) bool {
 // recv posts a receive.
 func (p *process) recv(size int, class ...ofi.Memory) *post {
 	b := p.newPost(size, class...)
-	copy(b.buf, bytes.Repeat([]byte{unfilled}, size))
 	p.repost(b)
 	return b
 }

@@ -21,7 +21,9 @@ type world struct {
 	moments int
 	// meanwhile, if set, runs once when a call sleeps outside the scheduled phase.
 	meanwhile func()
-	failure   *failure
+	// mapLink, if set, may give a new link other memory.
+	mapLink func(*segment)
+	failure *failure
 }
 
 type phase uint8

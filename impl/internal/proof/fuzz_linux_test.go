@@ -1,0 +1,251 @@
+package proof
+
+import (
+	"encoding/binary"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/impl/internal/interleave"
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// damage is one attack on a link between A and B. It comes just before some
+// shared access, so it can fall between a check and a use.
+type damage struct {
+	Access uint16
+	Link   uint8
+	Kind   damageKind
+	Place  uint8 // which word, or how many pages are left
+	Value  uint64
+}
+
+type damageKind uint8
+
+const (
+	overwrite damageKind = iota
+	flip
+	shrink
+	damageKinds
+)
+
+// livePlaces returns the offsets of the words that anyone reads: the preamble, each
+// control word, and the start of every area.
+func livePlaces(g shm.Geometry) (places []int) {
+	const controlStride, ringsAt = 128, 1024
+	for _, span := range []shm.Span{{Len: 48}, {Offset: ringsAt, Len: g.Rings().Len - ringsAt}, {Offset: g.Eager().Offset, Len: 16}} {
+		for at := span.Offset; at < span.End(); at += 8 {
+			places = append(places, at)
+		}
+	}
+	for at := controlStride; at < ringsAt; at += controlStride {
+		places = append(places, at)
+	}
+	return places
+}
+
+// linkFile is a real file, so that touching it after it has shrunk raises a real SIGBUS.
+type linkFile struct {
+	fd  int
+	mem []byte
+}
+
+// attack holds what is kept from one input to the next.
+type attack struct {
+	files  [2]linkFile
+	places []int
+	memory arena
+}
+
+func newAttack(t testing.TB) *attack {
+	a := &attack{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize})}
+	for i := range a.files {
+		fd, err := unix.MemfdCreate("link", unix.MFD_CLOEXEC)
+		require.NoError(t, err)
+		mem, err := unix.Mmap(fd, 0, 1<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		require.NoError(t, err)
+		a.files[i] = linkFile{fd, mem}
+		t.Cleanup(func() {
+			require.NoError(t, unix.Munmap(mem))
+			require.NoError(t, unix.Close(fd))
+		})
+	}
+	return a
+}
+
+const (
+	fuzzTxSize  = 4
+	maxAccesses = 20_000
+)
+
+// traffic uses every kind of message and ack between A and B, and never blocks.
+func traffic(a, b *process) {
+	exchange := func(turns int) {
+		for range turns {
+			b.poll()
+			a.poll()
+		}
+	}
+	a.send(inline, ofi.LevelTransmit)
+	b.recv(8)
+	exchange(1)
+	a.send(inline, ofi.LevelInject)
+	b.recv(8)
+	exchange(1)
+	a.send(longBody, ofi.LevelCommit)
+	a.send(direct, ofi.LevelDelivery)
+	a.send(message{size: 70}, ofi.LevelMatch) // too long to be eager
+	b.send(longBody, ofi.LevelDelivery)
+	b.cancel()
+	b.recv(8, ofi.PersistentMemory)
+	b.recv(4)
+	b.recv(9)
+	exchange(5)
+	b.commit()
+	b.send(inline, ofi.LevelPersistent)
+	a.recv(8)
+	a.credits()
+	exchange(2)
+}
+
+// run damages the links while A and B talk. It returns the world, and how many shared accesses there were.
+func (k *attack) run(t testing.TB, connection bool, damages []damage) (*world, int) {
+	sc := &scenario{txSize: fuzzTxSize, eagerArea: true, starves: true, c: func(*process) {}}
+	if connection {
+		sc.typ = ofi.Connected
+	}
+	w := newWorld(sc, new(interleave.Search), &k.memory)
+	defer func() { shm.Hook = nil }()
+	a, b, c := w.processes[0], w.processes[1], w.processes[2]
+
+	var sizes [len(k.files)]int
+	w.mapLink = func(s *segment) {
+		if i := s.owner.index; s.owner != c && sizes[i] == 0 {
+			sizes[i], s.mem = len(s.mem), k.files[i].mem[:len(s.mem):len(s.mem)]
+			require.NoError(t, unix.Ftruncate(k.files[i].fd, 0))
+			require.NoError(t, unix.Ftruncate(k.files[i].fd, int64(sizes[i])))
+		}
+	}
+	accesses := 0
+	shm.Hook = func(op shm.Op, at unsafe.Pointer, size int) {
+		if accesses++; accesses > maxAccesses {
+			t.Fatal("an endpoint spins")
+		}
+		w.access(op, at, size)
+		for _, d := range damages {
+			if i := int(d.Link) % len(sizes); int(d.Access) == accesses {
+				sizes[i] = k.inflict(t, d, k.files[i], sizes[i])
+			}
+		}
+	}
+
+	// Only C can fill this receive, whatever the link from A comes to say.
+	bystander := b.newPost(longBody.size)
+	if connection {
+		connected(a, b)
+	} else {
+		require.NoError(t, b.endpoint.Recv(bystander.buf, ofi.Recv{Context: bystander.context, Filter: ofi.Filter{From: c.name}}))
+	}
+	traffic(a, b)
+	if !connection {
+		require.True(t, c.send(longBody, ofi.LevelDelivery))
+		then(polls(2), (*process).credits)(b)
+		c.poll()
+		require.True(t, had(b, func(e history.Entry) bool { return e.Source == c.name && e.Err == ofi.OK && e.Msg != 0 }), "a bystander's message")
+		require.True(t, had(c, func(e history.Entry) bool { return e.Err == ofi.OK }), "a bystander's send")
+	} else {
+		a.finish()
+		b.pollEvents()
+	}
+	for _, p := range w.processes {
+		then(losesPatience, closes)(p)
+		requireSoundEntries(t, p)
+	}
+	require.Nil(t, w.failure)
+	return w, accesses
+}
+
+// inflict returns the file's new size.
+func (k *attack) inflict(t testing.TB, d damage, file linkFile, size int) int {
+	at := k.places[int(d.Place)%len(k.places)]
+	switch kind := d.Kind % damageKinds; {
+	case kind == shrink && size > 0:
+		// It keeps a byte in its books, to mark the file as in use.
+		left := min(size, int(d.Place%3)*unix.Getpagesize())
+		require.NoError(t, unix.Ftruncate(file.fd, int64(left)))
+		return max(left, 1)
+	case at+8 > size:
+	case kind == flip:
+		file.mem[at+int(d.Value/8%8)] ^= 1 << (d.Value % 8)
+	default:
+		binary.LittleEndian.PutUint64(file.mem[at:], d.Value)
+	}
+	return size
+}
+
+func had(p *process, match func(history.Entry) bool) bool {
+	return slices.ContainsFunc(p.calls, func(c timedCall) bool { return slices.ContainsFunc(c.Entries, match) })
+}
+
+// requireSoundEntries checks what must hold even if the bytes that arrived are wrong.
+func requireSoundEntries(t testing.TB, p *process) {
+	ended := map[ofi.Context]bool{}
+	for _, call := range p.calls {
+		for _, e := range call.Entries {
+			if b := p.posts[e.Context-1]; ended[e.Context] || b.send != (e.Kind == ofi.EntrySend) || e.Len > len(b.buf) {
+				t.Fatalf("%s read the impossible entry %+v", p.label, e)
+			}
+			ended[e.Context] = true
+		}
+	}
+	if slices.ContainsFunc(p.posts, (*post).strayed) {
+		t.Fatalf("%s wrote outside a buffer, or after handing it back", p.label)
+	}
+}
+
+func FuzzSegment(f *testing.F) {
+	k := newAttack(f)
+	for i := range 24 {
+		seed, err := binary.Append(nil, binary.LittleEndian, damage{uint16(9 * i), uint8(i / 20), damageKind(i), uint8(3 * i), 1 << (5 * i % 64)})
+		require.NoError(f, err)
+		f.Add(i%4 == 0, seed)
+	}
+	f.Fuzz(func(t *testing.T, connection bool, data []byte) {
+		const mostAccesses = 512 // so that a random moment is likely to come
+		damages := make([]damage, min(8, len(data)/binary.Size(damage{})))
+		_, err := binary.Decode(data, binary.LittleEndian, damages)
+		require.NoError(t, err)
+		for i := range damages {
+			damages[i].Access %= mostAccesses
+		}
+		k.run(t, connection, damages)
+	})
+}
+
+func failed(e history.Entry) bool { return e.Err == ofi.ErrIO || e.Err == ofi.ErrPeerGone }
+
+func TestALinkMayShrinkAtAnyAccess(t *testing.T) {
+	k := newAttack(t)
+	for _, connection := range []bool{false, true} {
+		w, accesses := k.run(t, connection, nil)
+		for _, p := range w.processes {
+			require.False(t, had(p, failed), "with no damage")
+		}
+		noticed := 0
+		for access := 1; access <= accesses; access++ {
+			for i := range uint8(2 * 3) {
+				w, _ := k.run(t, connection, []damage{{Access: uint16(access), Link: i % 2, Kind: shrink, Place: i / 2}})
+				if had(w.processes[0], failed) || had(w.processes[1], failed) {
+					noticed++
+				}
+			}
+		}
+		t.Logf("%d accesses; %d runs had an error entry", accesses, noticed)
+		require.Positive(t, noticed)
+	}
+}
