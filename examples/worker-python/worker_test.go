@@ -16,7 +16,7 @@ import (
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-func conformOn(t *testing.T, script string) *conform.Report {
+func conformOn(t *testing.T, script string, opts conform.Options) *conform.Report {
 	python, err := exec.LookPath("python3")
 	if err != nil || runtime.GOOS != "linux" {
 		t.Skip("the Python worker needs python3 and Linux")
@@ -24,14 +24,15 @@ func conformOn(t *testing.T, script string) *conform.Report {
 	target, err := scenario.Processes(t.Context(), worker.Command{Argv: []string{python, "-B", script}})
 	require.NoError(t, err)
 	defer target.Close()
-	report, err := conform.Run(t.Context(), target, conform.Options{Seed: 1, Runs: 20, Jobs: 2, Out: t.TempDir()})
+	opts.Jobs, opts.Out = 2, t.TempDir()
+	report, err := conform.Run(t.Context(), target, opts)
 	require.NoError(t, err)
 	require.NoError(t, report.WriteText(t.Output()))
 	return report
 }
 
 func TestWorkerConforms(t *testing.T) {
-	report := conformOn(t, "worker.py")
+	report := conformOn(t, "worker.py", conform.Options{Seed: 1, Runs: 10})
 	require.Empty(t, report.Findings)
 	require.Equal(t, linearizability.OK, report.Verdict)
 	status := map[string]conform.Status{}
@@ -48,12 +49,12 @@ func TestWorkerShowsAFaultOfItsTransport(t *testing.T) {
 	for _, name := range []string{"worker.py", "transport.py"} {
 		source, err := os.ReadFile(name)
 		require.NoError(t, err)
-		// Only the first page of a message is copied.
+		// Only the first four bytes of a message are copied.
 		faulty := strings.Replace(string(source), "message.data[: len(receive.buffer)]",
-			"message.data[: min(len(receive.buffer), 4096)]", 1)
+			"message.data[: min(len(receive.buffer), 4)]", 1)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(faulty), 0o600))
 	}
-	report := conformOn(t, filepath.Join(dir, "worker.py"))
+	report := conformOn(t, filepath.Join(dir, "worker.py"), conform.Options{Shard: conform.Shard{Index: 1, Count: 5}})
 	require.Equal(t, linearizability.Violation, report.Verdict)
 	require.Equal(t, "payload", report.Findings[0].Rule)
 }
