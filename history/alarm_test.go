@@ -61,6 +61,7 @@ func (a *carelessApp) posting(random *rand.Rand) (p posting) {
 	return p
 }
 
+// step makes one call, and does not mind a refusal.
 func (a *carelessApp) step(random *rand.Rand) {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -74,20 +75,20 @@ func (a *carelessApp) step(random *rand.Rand) {
 			opts.Context = ofi.Context(a.contexts.Add(1))
 			a.posted.Store(opts.Context, posting{buf: payload})
 		}
-		a.Send(payload, opts)
+		_ = a.Send(payload, opts)
 	case action < 10:
 		p, opts := a.posting(random), ofi.Recv{Multi: random.IntN(4) == 0, Filter: ofi.Filter{Tag: tag}}
 		opts.Context, opts.Persistent = p.context, p.persistent
-		a.Recv(p.buf[:min(len(p.buf), 12+84*random.IntN(2))], opts)
+		_ = a.Recv(p.buf[:min(len(p.buf), 12+84*random.IntN(2))], opts)
 	case action < 17:
 		a.consume(a.Poll)
 	case action < 18:
 		a.consume(func(entries []ofi.Entry) (int, error) { return a.Read(ended, entries) })
 	case action < 19:
-		a.Cancel(ofi.Context(random.Uint64N(a.contexts.Load() + 1)))
+		_ = a.Cancel(ofi.Context(random.Uint64N(a.contexts.Load() + 1)))
 	default:
-		a.Peek(ofi.Filter{Tag: tag})
-		a.Credits(peer)
+		_, _ = a.Peek(ofi.Filter{Tag: tag})
+		_, _ = a.Credits(peer)
 	}
 }
 
@@ -96,14 +97,14 @@ func (a *carelessApp) consume(read func([]ofi.Entry) (int, error)) int {
 	n, _ := read(entries[:])
 	for _, e := range entries[:n] {
 		if e.Receipt != 0 {
-			a.Commit(e.Receipt)
+			_ = a.Commit(e.Receipt)
 		}
 		found, _ := a.posted.Load(e.Context)
 		switch p, known := found.(posting); {
 		case !known:
 		case e.Kind == ofi.EntrySend && e.Err == ofi.OK:
 			copy(p.buf, "overwritten")
-		case e.Release || e.Kind == ofi.EntryRelease || e.Kind == ofi.EntryRecv && e.Err == ofi.OK && !e.Offset.Present:
+		case e.Releases() || e.Kind == ofi.EntryRecv && e.Err == ofi.OK && !e.Offset.Present:
 			a.spare <- p
 		}
 	}
@@ -123,7 +124,7 @@ func TestNoFalseAlarm(t *testing.T) {
 				result, err := linearizability.Check(ctx, h, linearizability.Options{Profile: profile})
 				require.NoError(t, err)
 				if !assert.Empty(t, result.Findings) {
-					history.Write(t.Output(), h)
+					require.NoError(t, history.Write(t.Output(), h))
 				} else if result.Verdict == linearizability.Unknown {
 					undecided++
 					t.Skip(result.Reason)
@@ -162,7 +163,7 @@ func runCarelessly(t *testing.T, name history.ProfileName, seed uint64) *history
 		}
 		if phase == 1 && seed%5 < 2 {
 			require.NoError(t, recorder.Crash(func() error { return provider.Crash("A") }, "A"))
-			recorder.Recover("A")
+			_, _ = recorder.Recover("A")
 		} else if phase == 1 && seed%5 == 2 {
 			apps[0].Close()
 		}

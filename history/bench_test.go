@@ -20,7 +20,7 @@ func millionLines(b *testing.B) string {
 	require.NoError(b, err)
 	defer f.Close()
 	out := bufio.NewWriter(f)
-	out.WriteString(file(openA+`,'start':0,'end':1`, openB+`,'start':0,'end':1`))
+	_, _ = out.WriteString(file(openA+`,'start':0,'end':1`, openB+`,'start':0,'end':1`))
 	for m := 1; m <= 250_000; m++ {
 		for i, call := range []string{
 			`"op":"recv","ep":"B","ctx":%[1]d,"len":64`,

@@ -152,7 +152,7 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 		}
 		var s sighting
 		// Another reader may have taken the release, and its context may name a new buffer by now.
-		if at := b.released[key]; at > began && at <= before && !releases(entry) {
+		if at := b.released[key]; at > began && at <= before && !entry.Releases() {
 			b.doubt(key)
 		} else {
 			s = b.take(key, entry)
@@ -165,8 +165,6 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 	}
 	return sightings
 }
-
-func releases(entry ofi.Entry) bool { return entry.Release || entry.Kind == ofi.EntryRelease }
 
 func (b *buffers) doubt(key postKey) {
 	for _, p := range b.posted[key] {
@@ -186,7 +184,7 @@ func (b *buffers) take(key postKey, entry ofi.Entry) (s sighting) {
 		s = p.look(entry)
 	}
 	switch {
-	case releases(entry):
+	case entry.Releases():
 		b.releases++
 		b.released[key] = b.releases
 	case slices.ContainsFunc(namesakes, func(p *post) bool { return p.multi }):

@@ -17,12 +17,12 @@ func Write(w io.Writer, h *History) error {
 	e := encoder{buf: []byte{'{'}}
 	e.int(fVersion, formatVersion)
 	e.text(fProfile, string(h.Profile))
-	out.Write(append(e.buf, '}', '\n')) // a bufio.Writer keeps its first error for Flush
+	_, _ = out.Write(append(e.buf, '}', '\n')) // a bufio.Writer keeps its first error for Flush
 	for i := range h.Calls {
 		e.buf = e.buf[:0]
 		e.call(&h.Calls[i], h.Timed)
 		e.buf = append(e.buf, '\n')
-		out.Write(e.buf)
+		_, _ = out.Write(e.buf)
 	}
 	return out.Flush()
 }

@@ -160,7 +160,10 @@ func (f field) String() string { return fieldNames[bits.TrailingZeros64(uint64(f
 
 func (f field) each() iter.Seq[field] {
 	return func(yield func(field) bool) {
-		for rest := f; rest != 0 && yield(rest&-rest); rest &= rest - 1 {
+		for rest := f; rest != 0; rest &= rest - 1 {
+			if !yield(rest & -rest) {
+				return
+			}
 		}
 	}
 }

@@ -80,14 +80,14 @@ func startEcho(t *testing.T) echoRun {
 	stdout, err := child.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, child.Start())
-	t.Cleanup(func() { child.Wait() })
+	t.Cleanup(func() { _ = child.Wait() })
 	require.True(t, bufio.NewScanner(stdout).Scan())
 	return echoRun{recorder, client, child}
 }
 
 func (r echoRun) kill() error {
 	err := r.child.Process.Kill()
-	r.child.Wait() // it reports the signal
+	_ = r.child.Wait() // it reports the signal
 	return err
 }
 

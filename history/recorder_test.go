@@ -100,7 +100,7 @@ func judge(t *testing.T, h *history.History, want ...refmodel.Rule) {
 		broken = append(broken, f.Rule)
 	}
 	if !assert.Equal(t, want, broken, "%+v", result) || !assert.NotEqual(t, linearizability.Unknown, result.Verdict) {
-		history.Write(t.Output(), h)
+		require.NoError(t, history.Write(t.Output(), h))
 	}
 }
 
@@ -246,7 +246,8 @@ func TestPersistentBuffers(t *testing.T) {
 			test.then(r, buf)
 			r.crashAndRecover()
 			r.ok(r.Discard("B"))
-			r.Recover("B") // finds nothing, which is no fault
+			_, err := r.Recover("B") // finds nothing, which is no fault
+			r.ok(err)
 
 			h := r.judged()
 			assert.Len(t, callsOf(h, history.Touch), test.touches)
@@ -276,7 +277,7 @@ func TestConnectionIsOneLine(t *testing.T) {
 func TestSpinningLeavesOneLine(t *testing.T) {
 	r := newRun(t, ofi.Config{})
 	for range 1000 {
-		r.a.Poll(make([]ofi.Entry, 1))
+		r.drain(r.a)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

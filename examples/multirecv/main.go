@@ -101,7 +101,7 @@ func server(ctx context.Context, side twin.Side) error {
 			})
 		}
 		// The release comes after every other entry of its buffer, so the count cannot reach zero early.
-		if entry.Release || entry.Kind == ofi.EntryRelease {
+		if entry.Releases() {
 			check(b.drop(side))
 		}
 	}

@@ -18,7 +18,8 @@ type Provider struct {
 }
 
 type endpoint struct {
-	unsupported
+	ofi.Unsupported // answers for all that is not written below
+
 	provider *Provider
 	name     ofi.Addr
 	closed   bool
