@@ -121,7 +121,8 @@ func agree(s sample, tlc trace.Verdict, checked linearizability.Result) bool {
 		// Among calls that overlap, either may fairly be called the first impossible one.
 		return checked.Verdict == linearizability.Violation && (s.Timed || tlc.Line == firstViolation(checked))
 	}
-	return true
+	// Giving up is no disagreement, but a short example must get a verdict.
+	return s.source != "example" || len(s.Calls) > 20
 }
 
 func firstViolation(checked linearizability.Result) int {
