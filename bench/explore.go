@@ -19,10 +19,10 @@ import (
 	"github.com/ofispec/ofispec/internal/tlc"
 )
 
-// The bounds of the model "scale" that give one million states, and ten million.
+// Bounds of the model "scale" that give over one million states, and over ten million.
 var (
 	speedBounds  = []string{"Sends=3", "Receives=3", "Levels=inject,transmit,delivery,commit", "Modes=plain,inject"}
-	memoryBounds = []string{"Sends=3", "Receives=3", "Levels=inject,transmit,delivery,match,persistent,commit", "Modes=plain,inject,quiet"}
+	memoryBounds = []string{"Sends=3", "Receives=4", "Levels=inject,transmit,delivery,match,persistent,commit", "Modes=plain,inject,quiet"}
 )
 
 type exploreReport struct {
