@@ -15,7 +15,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// damage is one attack on a link between A and B. It comes just before some
+// damage is one change to a link between A and B. It comes just before some
 // shared access, so it can fall between a check and a use.
 type damage struct {
 	Access uint16
@@ -55,27 +55,27 @@ type linkFile struct {
 	mem []byte
 }
 
-// attack holds what is kept from one input to the next.
-type attack struct {
+// rig holds what is kept from one input to the next.
+type rig struct {
 	files  [2]linkFile
 	places []int
 	memory arena
 }
 
-func newAttack(t testing.TB) *attack {
-	a := &attack{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize})}
-	for i := range a.files {
+func newRig(t testing.TB) *rig {
+	k := &rig{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize})}
+	for i := range k.files {
 		fd, err := unix.MemfdCreate("link", unix.MFD_CLOEXEC)
 		require.NoError(t, err)
 		mem, err := unix.Mmap(fd, 0, 1<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 		require.NoError(t, err)
-		a.files[i] = linkFile{fd, mem}
+		k.files[i] = linkFile{fd, mem}
 		t.Cleanup(func() {
 			require.NoError(t, unix.Munmap(mem))
 			require.NoError(t, unix.Close(fd))
 		})
 	}
-	return a
+	return k
 }
 
 const (
@@ -114,7 +114,7 @@ func traffic(a, b *process) {
 }
 
 // run damages the links while A and B talk. It returns the world, and how many shared accesses there were.
-func (k *attack) run(t testing.TB, connection bool, damages []damage) (*world, int) {
+func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int) {
 	sc := &scenario{txSize: fuzzTxSize, eagerArea: true, starves: true, c: func(*process) {}}
 	if connection {
 		sc.typ = ofi.Connected
@@ -171,14 +171,13 @@ func (k *attack) run(t testing.TB, connection bool, damages []damage) (*world, i
 }
 
 // inflict returns the file's new size.
-func (k *attack) inflict(t testing.TB, d damage, file linkFile, size int) int {
+func (k *rig) inflict(t testing.TB, d damage, file linkFile, size int) int {
 	at := k.places[int(d.Place)%len(k.places)]
 	switch kind := d.Kind % damageKinds; {
 	case kind == shrink && size > 0:
-		// It keeps a byte in its books, to mark the file as in use.
 		left := min(size, int(d.Place%3)*unix.Getpagesize())
 		require.NoError(t, unix.Ftruncate(file.fd, int64(left)))
-		return max(left, 1)
+		return max(left, 1) // zero would mean that there is no link yet
 	case at+8 > size:
 	case kind == flip:
 		file.mem[at+int(d.Value/8%8)] ^= 1 << (d.Value % 8)
@@ -209,7 +208,7 @@ func requireSoundEntries(t testing.TB, p *process) {
 }
 
 func FuzzSegment(f *testing.F) {
-	k := newAttack(f)
+	k := newRig(f)
 	for i := range 24 {
 		seed, err := binary.Append(nil, binary.LittleEndian, damage{uint16(9 * i), uint8(i / 20), damageKind(i), uint8(3 * i), 1 << (5 * i % 64)})
 		require.NoError(f, err)
@@ -230,7 +229,7 @@ func FuzzSegment(f *testing.F) {
 func failed(e history.Entry) bool { return e.Err == ofi.ErrIO || e.Err == ofi.ErrPeerGone }
 
 func TestALinkMayShrinkAtAnyAccess(t *testing.T) {
-	k := newAttack(t)
+	k := newRig(t)
 	for _, connection := range []bool{false, true} {
 		w, accesses := k.run(t, connection, nil)
 		for _, p := range w.processes {

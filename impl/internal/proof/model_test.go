@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -17,7 +18,12 @@ var (
 	limit = flag.Duration("limit", 0, "fail a scenario that takes longer than this as incomplete")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+var raceDetector bool
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000) // every run is garbage, and the live heap is tiny
+	goleak.VerifyTestMain(m)
+}
 
 func (sc *scenario) searches() []string {
 	if sc.victims == nil {
@@ -31,6 +37,9 @@ func TestEveryInterleaving(t *testing.T) {
 		t.Run(sc.name, func(t *testing.T) {
 			if sc.deep && !*deep {
 				t.Skip("large; run with -deep")
+			}
+			if raceDetector && sc != scenarios[0] {
+				t.Skip("ten times as slow with -race, which has nothing to find in coroutines")
 			}
 			ctx := t.Context()
 			if *limit > 0 {

@@ -51,6 +51,8 @@ type survivor struct {
 	inbox, private, shared []byte
 	// lastEcho holds the latest echo of each round. What arrived may be read after its round.
 	lastEcho map[uint32]uint32
+	// startUp is how long the latest victim took to say hello.
+	startUp time.Duration
 	tally
 }
 
@@ -69,30 +71,31 @@ type round struct {
 	armAfter uint32
 	arm      func()
 
-	sent        uint32
-	outstanding map[ofi.Context]uint32
-	promised    []uint32
-	echoed      map[uint32]bool
-	heard       time.Time
+	sent         uint32
+	outstanding  map[ofi.Context]uint32
+	promised     []uint32
+	echoed       map[uint32]bool
+	began, heard time.Time
 }
 
 func (s *survivor) kill(number uint32, rng *rand.Rand) {
 	t := s.t
 	r := &round{
-		survivor: s, number: number, moment: [...]moment{starting, busy, asleep, busy, closing}[number%5],
+		survivor: s, number: number, moment: [...]moment{busy, starting, asleep, busy, closing}[number%5],
 		armAfter: 1 + rng.Uint32N(12), outstanding: map[ofi.Context]uint32{}, echoed: map[uint32]bool{},
 	}
 	delay := time.Duration(rng.Int64N(int64(300 * time.Microsecond)))
 	o := orders{Dir: s.dir, Round: number}
 	switch r.moment {
 	case starting:
-		delay *= 5
+		delay = time.Duration(rng.Int64N(1 + int64(s.startUp)*5/4))
 	case asleep:
 		delay += time.Millisecond // time enough to stop spinning
 	case closing:
 		o.CloseAfter = r.armAfter + 1
 	}
 	victim, complaint := start(t, o)
+	r.began = time.Now()
 
 	patient, cancel := context.WithTimeout(t.Context(), hangAfter)
 	alive, dead := context.WithCancel(patient)
@@ -191,6 +194,7 @@ func (r *round) received(e ofi.Entry) {
 		return
 	}
 	if r.echoed[m.seq] = true; m.seq == 0 {
+		r.startUp = time.Since(r.began)
 		r.send(sentinel, nil, ofi.Some[uint64](1))
 		for c := firstSend; c < sentinel; c++ {
 			r.sendNext(c)
