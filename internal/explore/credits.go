@@ -89,28 +89,21 @@ func (p *lender) settle(m *move, when func(*log) bool) *move {
 	return m
 }
 
-// The ledger is the applications' own count of what they were promised. It
-// starts from the promise at open, which keeps the zero log valid.
-func (p *lender) promised(l *log, ac account) int {
-	return int(l.notes[noteLedger+ac]) ^ p.depth*int(bit(p.strict))
-}
+// promised reads the ledger, the applications' own count of what they were promised.
+func (l *log) promised(ac account) int { return int(l.notes[noteLedger+ac]) }
 
-func (p *lender) setPromise(l *log, ac account, n int) {
-	l.notes[noteLedger+ac] = uint8(n ^ p.depth*int(bit(p.strict)))
-}
-
-func (p *lender) raise(l *log, ac account, n int) {
+func (l *log) raise(ac account, n int) {
 	for covered := range rx + 1 {
 		if covered == ac || ac == anyTarget && covered != rx {
-			p.setPromise(l, covered, max(n, p.promised(l, covered)))
+			l.notes[noteLedger+covered] = uint8(max(n, l.promised(covered)))
 		}
 	}
 }
 
-func (p *lender) spend(accounts ...account) func(*log) {
+func spend(accounts ...account) func(*log) {
 	return func(l *log) {
 		for _, ac := range accounts {
-			p.setPromise(l, ac, max(0, p.promised(l, ac)-1))
+			l.notes[noteLedger+ac] = uint8(max(0, l.promised(ac)-1))
 		}
 	}
 }
@@ -123,6 +116,10 @@ func credits(d *driver) {
 	known := append([]string{"any", "rx"}, d.words("Targets", "B", "C")...)
 	asks, waits := p.accounts("Asks", known...), p.accounts("Waits", known...)
 	d.open(ofi.Config{TxSize: p.depth, RxSize: p.depth}, a, b, c)
+	if d.strict {
+		d.initial.raise(anyTarget, p.depth)
+		d.initial.raise(rx, p.depth)
+	}
 
 	p.offerPosts(slices.Contains(asks, rx))
 	for _, ac := range asks {
@@ -141,14 +138,14 @@ func credits(d *driver) {
 	}
 	d.offerIdle().also(func(l *log) {
 		if d.strict {
-			p.raise(l, anyTarget, p.depth-l.countSends(unfinished))
-			p.raise(l, rx, p.safe(l, rx))
+			l.raise(anyTarget, p.depth-l.countSends(unfinished))
+			l.raise(rx, p.safe(l, rx))
 		}
 	}).fair = reading
 
 	p.rules()
 	d.witness(p.queued && d.sends >= p.depth, "QueueFills", func(s *state) bool { return p.safe(&s.log, anyTarget) == 0 })
-	d.witness(d.sends >= p.depth, "PromiseSpent", func(s *state) bool { return s.sent > 0 && p.promised(&s.log, anyTarget) == 0 })
+	d.witness(d.sends >= p.depth, "PromiseSpent", func(s *state) bool { return s.sent > 0 && s.promised(anyTarget) == 0 })
 	d.witness(len(waits) > 0, "WaitEnds", func(s *state) bool { return s.notes[noteWaiter] == waitDone })
 }
 
@@ -156,7 +153,7 @@ func (p *lender) offerPosts(asksRx bool) {
 	again := func(call history.Call, ac account, name, story string) *move {
 		call.Result = ofi.ErrAgain
 		return p.add(move{label: name, story: story, call: &call, note: func(l *log) {
-			l.complain(p.promised(l, ac) > 0, refmodel.CreditPromise)
+			l.complain(l.promised(ac) > 0, refmodel.CreditPromise)
 		}})
 	}
 	for _, q := range p.queues {
@@ -165,7 +162,7 @@ func (p *lender) offerPosts(asksRx bool) {
 		refusal := again(call, q.to, label("again", q.to, size), fmt.Sprintf("A's next %s send to %v is refused: again.", size, q.to))
 		p.settle(refusal, func(l *log) bool { return p.room(l, q) == 0 })
 		for m := range upTo(p.sends) {
-			send := p.offerSend(m, call, ", a "+size+" one", q.to, size).also(p.spend(anyTarget, toB, toC))
+			send := p.offerSend(m, call, ", a "+size+" one", q.to, size).also(spend(anyTarget, toB, toC))
 			p.settle(send, func(l *log) bool { return p.room(l, q) > 0 })
 		}
 	}
@@ -174,7 +171,7 @@ func (p *lender) offerPosts(asksRx bool) {
 		p.settle(refusal, func(l *log) bool { return p.safe(l, rx) == 0 })
 	}
 	for r := range upTo(p.receives) {
-		recv := p.offerRecv(r, history.Call{Len: 2}).also(p.spend(rx))
+		recv := p.offerRecv(r, history.Call{Len: 2}).also(spend(rx))
 		p.settle(recv, func(l *log) bool { return p.safe(l, rx) > 0 }).fair = reading
 		for m := range upTo(p.sends) {
 			p.offerMessage(a, messageEntry(r, m, 1, 2))
@@ -207,8 +204,8 @@ func (p *lender) offerAnswer(name string, ac account, n int) *move {
 		label: name, story: fmt.Sprintf("%s asks how many %s it may post, and is told %d.", call.Endpoint, ac.posts(), n),
 		call: call,
 		note: func(l *log) {
-			l.complain(p.strict && n < p.promised(l, ac), refmodel.CreditReturn)
-			p.raise(l, ac, n)
+			l.complain(p.strict && n < l.promised(ac), refmodel.CreditReturn)
+			l.raise(ac, n)
 		},
 	})
 }
@@ -228,9 +225,9 @@ func (p *lender) offerWait(ac account) {
 			when: func(s *state) bool { return s.notes[noteWaiter] == waiting },
 			note: func(l *log) {
 				if l.notes[noteWaiter] = waitDone; result == ofi.OK {
-					p.raise(l, ac, 1)
+					l.raise(ac, 1)
 				} else {
-					l.complain(p.strict && p.promised(l, ac) > 0, refmodel.Wake)
+					l.complain(p.strict && l.promised(ac) > 0, refmodel.Wake)
 				}
 			},
 		})
@@ -239,7 +236,7 @@ func (p *lender) offerWait(ac account) {
 	p.settle(ends(ofi.ErrTimeout), func(l *log) bool { return !hasRoom(l) })
 	// The contract lets a wait end well at any time, but is fair to it only once it is due.
 	p.settle(ends(ofi.OK), hasRoom)
-	p.settle(ends(ofi.OK), hasRoom).and(func(s *state) bool { return p.queued || p.promised(&s.log, ac) > 0 }).fair = serving
+	p.settle(ends(ofi.OK), hasRoom).and(func(s *state) bool { return p.queued || s.promised(ac) > 0 }).fair = serving
 }
 
 func (p *lender) rules() {

@@ -59,7 +59,7 @@ type driver struct {
 	// The application posts the sends 1..sends and the receives 1..receives, in order.
 	sends, receives int
 
-	initial refmodel.State
+	initial state
 	moves   []*move
 	// shortlist, if set, picks the moves to offer in place of their own conditions.
 	shortlist *shortlist
@@ -79,16 +79,16 @@ type leadsTo struct{ from, to func(*state) bool }
 // open starts the model with these endpoints.
 func (d *driver) open(cfg ofi.Config, names ...ofi.Addr) {
 	cfg.InjectSize = maxLength
-	d.initial = refmodel.Initial(d.profile)
+	d.initial.model = refmodel.Initial(d.profile)
 	for _, name := range names {
 		d.setUp(history.Call{Op: history.Open, Endpoint: name, Config: &cfg})
 	}
 }
 
 func (d *driver) setUp(call history.Call) {
-	next, breach := d.initial.Apply(&call)
+	next, breach := d.initial.model.Apply(&call)
 	if d.assume(breach == nil, "refmodel refuses %v: %v", call.Op, breach) {
-		d.initial = next[0]
+		d.initial.model = next[0]
 	}
 }
 
@@ -118,7 +118,7 @@ func (m *move) also(note func(*log)) *move {
 	return m
 }
 
-func (d *driver) Initial() *state { return &state{model: d.initial} }
+func (d *driver) Initial() *state { return new(d.initial) }
 
 func (d *driver) AppendActions(buf []action, s *state) []action {
 	if d.shortlist != nil {

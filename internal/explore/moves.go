@@ -25,7 +25,10 @@ var failures = []ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO}
 // upTo yields 1..n.
 func upTo(n int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := 1; i <= n && yield(i); i++ {
+		for i := range n {
+			if !yield(i + 1) {
+				return
+			}
 		}
 	}
 }
@@ -121,9 +124,9 @@ func messageEntry(r, m, length, room int) history.Entry {
 }
 
 // offerMessage offers B the entry of a message in a plain receive.
-func (d *driver) offerMessage(from ofi.Addr, entry history.Entry) *move {
+func (d *driver) offerMessage(from ofi.Addr, entry history.Entry) {
 	entry.Source = from
-	return d.offerEntry(entry, label("got", entry.Context, entry.Msg, entry.Err),
+	d.offerEntry(entry, label("got", entry.Context, entry.Msg, entry.Err),
 		fmt.Sprintf("B reads the entry of receive %d: message %d, %v.", entry.Context, entry.Msg, entry.Err))
 }
 

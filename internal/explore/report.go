@@ -76,7 +76,9 @@ func (m *Model) judge(r *Report) {
 	case m.Breaks == "" && passed:
 		r.Status = Expected
 	case m.Breaks != "" && r.Property == m.Breaks:
-		r.Status, r.Moral = Expected, m.driver.moral
+		if r.Status = Expected; m.driver != nil {
+			r.Moral = m.driver.moral
+		}
 	case r.Outcome == modelcheck.Vacuous.String():
 		r.Problem = "no state within these bounds shows " + r.Property
 	case m.Breaks != "":
@@ -177,10 +179,8 @@ func (r Report) Write(w io.Writer, withStory bool) {
 func Worst(reports []Report) Status {
 	worst := Expected
 	for _, r := range reports {
-		if r.Status == Unexpected {
-			return Unexpected
-		} else if r.Status == Incomplete {
-			worst = Incomplete
+		if r.Status != Expected && worst != Unexpected {
+			worst = r.Status
 		}
 	}
 	return worst

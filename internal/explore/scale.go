@@ -64,7 +64,7 @@ func (l *shortlist) appendMoves(buf []action, s *state) []action {
 		if m.unanswered() && m.stage >= l.rung(m) {
 			offer(l.sent[i])
 		}
-		if m.stage == placed && !(l.strict && unread) {
+		if m.stage == placed && (!l.strict || !unread) {
 			offer(l.got[i][m.holder])
 		}
 		if m.stage == seen && m.call().Level == ofi.LevelCommit {

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,7 +14,7 @@ var smallScale = []string{"Sends=2", "Receives=2", "Levels=inject,delivery,commi
 
 func TestScaleHasTheGraphOfCompletion(t *testing.T) {
 	for _, more := range [][]string{nil, {"Profile=libfabric"}, {"Levels=transmit", "Modes=inject,quiet"}} {
-		settings := append(smallScale[:len(smallScale):len(smallScale)], more...)
+		settings := slices.Concat(smallScale, more)
 		require.Equal(t, graphOf(t, one(t, "completion", settings...)).Summary(), graphOf(t, one(t, "scale", settings...)).Summary())
 	}
 }
