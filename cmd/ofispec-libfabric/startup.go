@@ -5,6 +5,7 @@ package main
 /*
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 
 // Libraries that libfabric links (PSM's) catch fatal signals as they load, and
 // then write a backtrace file into the working directory and exit with status 1.
@@ -17,10 +18,11 @@ __attribute__((constructor)) static void restore_fatal_signals(void)
 		signal(fatal[i], SIG_DFL);
 }
 
-// Each scenario opens a new endpoint, and ofi_rxm fills 64 MiB of buffers for
-// one. To fault those pages in again each time would be most of a run's cost.
-__attribute__((constructor)) static void keep_freed_memory(void)
+// Each scenario opens a new endpoint, and by default ofi_rxm fills 64 MiB of
+// buffers for one. To fault those pages in would be most of a run's cost.
+__attribute__((constructor)) static void spare_page_faults(void)
 {
+	setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
 #ifdef __GLIBC__
 	mallopt(M_MMAP_MAX, 0);
 	mallopt(M_TRIM_THRESHOLD, 256 << 20);

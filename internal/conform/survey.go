@@ -48,14 +48,13 @@ func (r *run) try(ctx context.Context, s scenario.Scenario) (*suspect, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Evidence that owes nothing to a clock is kept, since a race may not come again.
 	if !slices.Contains(outcome.Symptoms(), hang) {
-		return &suspect{outcome: outcome, confirmed: !outcome.Tentative()}, nil
+		return newSuspect(outcome), nil
 	}
 	var familiar bool
 	r.update(func() { familiar = r.hangs[signatureOf(outcome, hang).wording] })
 	if familiar {
-		return &suspect{outcome: outcome}, nil
+		return newSuspect(outcome), nil
 	}
 	if outcome, err = r.logged(ctx, "tried with patience", r.runner.Try, s); err != nil {
 		return nil, err
@@ -67,5 +66,11 @@ func (r *run) try(ctx context.Context, s scenario.Scenario) (*suspect, error) {
 			r.patience = min(max(r.patience, 2*hasty.Watchdog), r.Watchdog)
 		}
 	})
-	return &suspect{outcome: outcome, confirmed: !outcome.Tentative()}, nil
+	return newSuspect(outcome), nil
+}
+
+// newSuspect keeps evidence that owes nothing to a clock, since a race may not
+// come again. A hang must, because a busy machine can stall any one call.
+func newSuspect(o *scenario.Outcome) *suspect {
+	return &suspect{outcome: o, confirmed: !o.Tentative() && !slices.Contains(o.Symptoms(), hang)}
 }
