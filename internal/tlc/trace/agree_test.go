@@ -2,6 +2,7 @@ package trace_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -30,6 +32,11 @@ var (
 	rounds = flag.Int("rounds", 0, "compare TLC with the checker on this many more rounds of random histories")
 	seed   = flag.Uint64("seed", 1, "the seed of the first such round")
 	specs  = os.DirFS("../../../spec/tla")
+)
+
+const (
+	shortExample = 20 // calls; TLC must not give up on one
+	checkTimeout = time.Minute
 )
 
 func TestMain(m *testing.M) {
@@ -96,9 +103,15 @@ func compare(t *testing.T, maxStates int, samples []sample) {
 	require.NoError(t, err)
 
 	for i, s := range admitted {
-		checked, err := linearizability.Check(t.Context(), s.History, linearizability.Options{})
-		require.NoError(t, err)
 		count(s, verdicts[i].Outcome)
+		if verdicts[i].Outcome == trace.Exhausted {
+			assert.False(t, s.source == "example" && len(s.Calls) <= shortExample, "TLC gave up on %s", s.name)
+			continue
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), checkTimeout)
+		checked, err := linearizability.Check(ctx, s.History, linearizability.Options{})
+		cancel()
+		require.NoError(t, err)
 		if !agree(s, verdicts[i], checked) {
 			t.Errorf("%s %s\nTLC:     %+v\nchecker: %+v\n%s", s.source, s.name, verdicts[i], checked, s.text)
 		}
@@ -117,12 +130,10 @@ func agree(s sample, tlc trace.Verdict, checked linearizability.Result) bool {
 		return checked.Verdict == linearizability.OK
 	case trace.Misused:
 		return checked.Verdict == linearizability.Misuse
-	case trace.Unmatched:
+	default:
 		// Among calls that overlap, either may fairly be called the first impossible one.
 		return checked.Verdict == linearizability.Violation && (s.Timed || tlc.Line == firstViolation(checked))
 	}
-	// Giving up is no disagreement, but a short example must get a verdict.
-	return s.source != "example" || len(s.Calls) > 20
 }
 
 func firstViolation(checked linearizability.Result) int {
