@@ -37,11 +37,16 @@ func tookEffect(c *history.Call) bool {
 	return c.Result == ofi.OK || c.Result == ofi.ErrPendingSends || c.Result == ofi.ErrTimeout
 }
 
-// anonymous makes a post like any other with its peer and tag, and lets it ask for as little as can be.
+// anonymous makes a post like any other with its peer, tag and length.
 func anonymous(c *history.Call) {
-	c.Context, c.Msg, c.Level, c.Len, c.Inject, c.Quiet = 0, 0, ofi.LevelInject, 0, true, false
-	if c.Op == history.Recv {
-		c.Len, c.Inject = math.MaxInt>>4, false
+	c.Context, c.Msg, c.Level, c.Inject, c.Quiet = 0, 0, ofi.LevelInject, false, false
+}
+
+// featureless also gives it a length with which nothing is truncated.
+func featureless(c *history.Call) {
+	anonymous(c)
+	if c.Len = 0; c.Op == history.Recv {
+		c.Len = math.MaxInt >> 4
 	}
 }
 
@@ -49,7 +54,14 @@ func anonymous(c *history.Call) {
 // backlog at the end of the history anonymous.
 func (er *eraser) blur(ops []*op, target *op, suspects map[*op]bool) []*op {
 	backlog := er.backlog(ops, suspects)
+	// Lengths show in offsets, and a truncation can be the cause of any error.
+	lengthsMatter := slices.ContainsFunc(ops, func(o *op) bool {
+		e := o.entry()
+		return o.call.Multi || o.call.Op == history.Events || e != nil && e.Err != ofi.OK ||
+			o.call.Op == history.Connect && !er.profile.TruncationIsHarmless
+	})
 	var blurred []*op
+	alike := map[*op]bool{}
 	for _, o := range ops {
 		switch c := o.call; {
 		case o == target:
@@ -58,57 +70,80 @@ func (er *eraser) blur(ops []*op, target *op, suspects map[*op]bool) []*op {
 		case c.Op == history.Close && c.Result == ofi.ErrTimeout:
 			o = rewritten(o, unconditional)
 		case backlog[o]:
-			o = rewritten(o, anonymous)
+			if o = rewritten(o, anonymous); !lengthsMatter {
+				featureless(o.call)
+			}
+			alike[o] = true
 		case backlog[er.stories.post[o.id]]:
 			continue
 		}
 		blurred = append(blurred, o)
 	}
+	pin(blurred, alike)
 	return blurred
+}
+
+// pin shrinks to an instant each anonymous post that overlaps only posts with
+// which it commutes, so that the search need not try their orders.
+func pin(ops []*op, anonymous map[*op]bool) {
+	var open []*op
+	for _, o := range ops {
+		open = slices.DeleteFunc(open, func(p *op) bool { return p.end < o.start })
+		for _, p := range open {
+			_, isP := anonymous[p]
+			if _, isO := anonymous[o]; isP && isO && commute(p.call, o.call) {
+				continue
+			}
+			for _, racer := range [...]*op{p, o} {
+				if anonymous[racer] {
+					anonymous[racer] = false
+				}
+			}
+		}
+		open = append(open, o)
+	}
+	for o, free := range anonymous {
+		if free {
+			o.end = o.start
+		}
+	}
+}
+
+// commute reports whether two anonymous posts join different queues, or are the same.
+func commute(a, b *history.Call) bool {
+	return a.Endpoint != b.Endpoint || a.Op != b.Op || a.Op == history.Send && a.Peer != b.Peer && a.Peer != "" && b.Peer != "" ||
+		classOf(a) == classOf(b) && a.Len == b.Len && a.Multi == b.Multi
 }
 
 // backlog returns the posts whose message or receive the history never mentions
 // again, at endpoints where nothing else happens that could tell them apart.
 func (er *eraser) backlog(ops []*op, suspects map[*op]bool) map[*op]bool {
-	eventful, sliced := map[ofi.Addr]bool{}, map[ofi.Addr]bool{}
+	eventful := map[ofi.Addr]bool{}
 	for _, o := range ops {
-		c, e := o.call, o.entry()
-		failed := e != nil && e.Kind == ofi.EntrySend && e.Err != ofi.OK
-		send := er.stories.post[o.id]
-		switch {
-		case c.Op == history.Events || failed && send == nil:
-			return nil // the cause may be a truncation anywhere, which depends on the lengths
-		case failed:
-			eventful[c.Endpoint], eventful[er.lives.target(send.call)] = true, true
-		case c.Op >= history.Cancel && c.Op != history.Idle && c.Op != history.Touch, c.Op == history.Peek,
-			c.Unreturned, c.Persistent:
-			eventful[c.Endpoint] = true
-		case c.Multi:
-			sliced[c.Endpoint] = true
+		if c := o.call; c.Op >= history.Cancel && c.Op != history.Idle && c.Op != history.Touch ||
+			c.Op == history.Peek || c.Unreturned || c.Persistent {
+			eventful[c.Endpoint], eventful[er.lives.of(c.Endpoint).peer] = true, true
 		}
 	}
 	backlog := map[*op]bool{}
 	for _, o := range ops {
 		c, st := o.call, er.stories
 		final := st.final[o.id]
-		if !o.accepted() || o.fate != 0 || suspects[o] || suspects[final] || st.doubtful[o.id] || eventful[c.Endpoint] {
-			continue
-		}
 		switch to := er.lives.target(c); {
-		case er.lives.of(c.Endpoint).peer != "" && !er.profile.TruncationIsHarmless:
+		case !o.accepted() || o.fate != 0 || suspects[o] || suspects[final] || st.doubtful[o.id] || eventful[c.Endpoint]:
+		case c.Context == 0 && !c.Quiet, c.Quiet && !er.profile.QuietIsSilent: // an entry may be its own
 		case c.Op == history.Recv:
-			backlog[o] = final == nil && !st.obscure[c.Endpoint] && !c.Multi
+			backlog[o] = final == nil
 		default:
-			// In a multi-receive buffer, the length of a message shows in the offsets of others.
-			backlog[o] = c.Msg != 0 && !st.named[c.Msg] && !st.obscure[to] && !eventful[to] && !sliced[to]
+			backlog[o] = c.Msg != 0 && !st.named[c.Msg] && !st.obscure[to] && !eventful[to]
 		}
 	}
 	return backlog
 }
 
-// promised reports whether the breach is of a promise of credits.
-func promised(target *op, breach *refmodel.Breach) bool {
-	return breach.Rule == refmodel.CreditPromise || target.call.Op == history.Wait && breach.Rule == refmodel.Wake
+// promised reports whether the target is suspected of breaking a promise of credits.
+func promised(target *op, rule refmodel.Rule) bool {
+	return rule == refmodel.CreditPromise || target.call.Op == history.Wait && rule == refmodel.Wake
 }
 
 // creditExcerpt keeps one endpoint's latest promises, and the posts that spent them.
@@ -136,7 +171,7 @@ func (er *eraser) creditExcerpt(target *op, effort int) excerpt {
 			o = rewritten(o, unconditional)
 		case own(o, history.Send, history.Recv) && o.accepted() && o.end >= since:
 			o = rewritten(o, func(c *history.Call) {
-				anonymous(c)
+				featureless(c)
 				c.Tag, c.Ignore, c.Multi, c.Persistent = ofi.Optional[uint64]{}, 0, false, false
 			})
 		case own(o, history.Credits, history.Wait) && c.Result == ofi.OK && o.start >= since && len(er.excused[o.id]) == 0:

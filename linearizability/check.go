@@ -68,7 +68,8 @@ type checker struct {
 	lives   lifetimes
 	stories *stories
 	// future is all that the history foretells, trusted or not.
-	future []hint.Fate
+	future    []hint.Fate
+	conflicts []conflict
 	// trail holds the latest cuts of the run found so far.
 	trail []cut
 	// unsteered holds the ops at which the foretold future has proved misleading.
@@ -89,7 +90,8 @@ func newChecker(ctx context.Context, h *history.History, profile refmodel.Profil
 	}
 	c.all, c.lives = splitCalls(h)
 	c.stories = readStories(c.all, c.lives, profile)
-	c.future = foretell(steer(c.all, c.stories, profile), c.stories.numberFates())
+	ordered, conflicts := steer(c.all, c.stories, profile)
+	c.future, c.conflicts = foretell(ordered, c.stories.numberFates()), conflicts
 	return c
 }
 

@@ -153,3 +153,13 @@ func FuzzCheck(f *testing.F) {
 		}
 	})
 }
+
+// Two contexts are swapped in this generated history. Up to the first of their
+// entries it is legal, but only by an order that the quick search cannot find.
+func TestRefutesBeyondAFarFetchedPrefix(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join("testdata", "far-fetched.jsonl.gz"))
+	require.NoError(t, err)
+	result := check(t, parseText(t, string(text)), linearizability.Options{})
+	require.Equal(t, linearizability.Violation, result.Verdict)
+	require.Equal(t, refmodel.MatchOrder, result.Findings[0].Rule)
+}

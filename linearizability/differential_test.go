@@ -111,7 +111,7 @@ func excerptIsRefuted(t *testing.T, h *history.History, profile refmodel.Profile
 		if rule == refmodel.CreditPromise && !spendsOrAsksCredit(target) || target.call.Unreturned {
 			continue
 		}
-		ex := newEraser(c).excerpt(target, &refmodel.Breach{Rule: rule}, 0)
+		ex := newEraser(c).excerpt(target, map[*op]bool{target: true}, rule, 0)
 		sw := c.thoroughSweep(ex, target, 2)
 		if witness, end := sw.exhaust(refmodel.Initial(ex.profile)); witness == nil && sw.thorough() && end.op == target {
 			t.Logf("refuted at line %d, under suspicion of %v", target.call.Line, rule)

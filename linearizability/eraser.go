@@ -24,12 +24,21 @@ type eraser struct {
 	rest []*op
 }
 
-// unit is a receive and everything about the messages that it got.
+// unit is a receive and everything about the messages that it got, or several
+// such whose entries cannot be told apart.
 type unit struct {
 	ops        []*op
 	start, end int64
 	read       int64 // when its last receive entry was read
 	spoiled    bool
+	into       *unit // the unit that it was merged into
+}
+
+func (u *unit) root() *unit {
+	for u != nil && u.into != nil {
+		u = u.into
+	}
+	return u
 }
 
 func (u *unit) add(o *op) {
@@ -38,39 +47,12 @@ func (u *unit) add(o *op) {
 
 func newEraser(c *checker) *eraser {
 	er := &eraser{checker: c, unitOf: make([]*unit, len(c.all))}
-	st, hazards := c.stories, findHazards(c.all)
-	for _, d := range st.deliveries {
-		if d.receive == nil {
-			continue
-		}
-		u := er.unitOf[d.receive.id]
-		if u == nil {
-			u = &unit{start: never, ops: make([]*op, 0, 4)}
-			er.unitOf[d.receive.id], er.units = u, append(er.units, u)
-			u.add(d.receive)
-		}
-		u.read = d.entry.end
-		if u.spoiled = u.spoiled || !er.uneventful(d, hazards); !u.spoiled {
-			u.add(d.entry)
-			u.add(d.send)
-			if final := st.final[d.send.id]; final != nil {
-				u.add(final)
-			}
-		}
+	er.gather()
+	for _, knot := range c.stories.knots {
+		merge(er.unitOf[knot[0].id].root(), er.unitOf[knot[1].id].root())
 	}
-	for _, o := range c.all {
-		if post := st.post[o.id]; post != nil && er.unitOf[post.id] != nil && post.call.Multi {
-			if e := o.entry(); e.Kind == ofi.EntryRelease {
-				er.unitOf[post.id].add(o)
-			} else if e.Err != ofi.OK {
-				er.unitOf[post.id].spoiled = true
-			}
-		}
-	}
-	er.units = slices.DeleteFunc(er.units, func(u *unit) bool {
-		er.unitOf[u.ops[0].id] = nil
-		return u.spoiled
-	})
+	clear(er.unitOf)
+	er.units = slices.DeleteFunc(er.units, func(u *unit) bool { return u.spoiled || u.into != nil })
 	slices.SortFunc(er.units, func(a, b *unit) int { return cmp.Compare(a.read, b.read) })
 	for _, u := range er.units {
 		for _, o := range u.ops {
@@ -83,6 +65,54 @@ func newEraser(c *checker) *eraser {
 		}
 	}
 	return er
+}
+
+// gather makes a unit of each receive that got a message.
+func (er *eraser) gather() {
+	st, hazards := er.stories, findHazards(er.all)
+	for _, d := range st.deliveries {
+		if d.receive == nil {
+			continue
+		}
+		u := er.unitOf[d.receive.id]
+		if u == nil {
+			u = &unit{start: never, ops: make([]*op, 0, 4)}
+			er.unitOf[d.receive.id], er.units = u, append(er.units, u)
+			u.add(d.receive)
+		}
+		u.read = d.entry.end
+		if u.spoiled = u.spoiled || !er.uneventful(d, hazards); !u.spoiled {
+			er.unitOf[d.send.id] = u
+			u.add(d.entry)
+			u.add(d.send)
+			if final := st.final[d.send.id]; final != nil {
+				u.add(final)
+			}
+		}
+	}
+	for _, o := range er.all {
+		if post := st.post[o.id]; post != nil && post.call.Multi && er.unitOf[post.id] != nil {
+			if e, u := o.entry(), er.unitOf[post.id]; e.Kind == ofi.EntryRelease {
+				u.add(o)
+			} else if e.Err != ofi.OK {
+				u.spoiled = true
+			}
+		}
+	}
+}
+
+// merge has two units erased together or not at all. Nil is a post in no unit.
+func merge(a, b *unit) {
+	switch {
+	case a == b:
+	case a == nil || b == nil:
+		cmp.Or(a, b).spoiled = true
+	default:
+		for _, o := range b.ops {
+			a.add(o)
+		}
+		a.read, a.spoiled, b.into = max(a.read, b.read), a.spoiled || b.spoiled, a
+	}
 }
 
 // inert reports whether o changes nothing but credits, of which an excerpt promises none.
@@ -131,15 +161,18 @@ func anyOverlaps(ops []*op, start, end int64) bool {
 func (er *eraser) uneventful(d delivery, h hazards) bool {
 	st := er.stories
 	if d.send == nil || d.guessed || !d.send.forgettable || d.entry.entry().Err != ofi.OK || st.final[d.receive.id] == nil ||
-		st.doubtful[d.receive.id] || st.doubtful[d.send.id] || d.send.call.Unreturned {
+		d.receive.call.Unreturned || d.send.call.Unreturned {
 		return false
 	}
 	from, to := er.lives.of(d.send.call.Endpoint), er.lives.of(d.receive.call.Endpoint)
 	end := st.final[d.receive.id].end
-	if final := st.final[d.send.id]; final != nil && final.entry().Err == ofi.OK {
+	switch final := st.final[d.send.id]; {
+	case final != nil && final.entry().Err == ofi.OK:
 		end = max(end, final.end)
-	} else if !d.send.call.Quiet || !er.profile.QuietIsSilent || from.peer != "" {
-		return false
+	case final != nil, st.doubtful[d.send.id], d.send.call.Quiet && !er.profile.QuietIsSilent:
+		return false // it failed, or an entry that says so may be its own
+	case from.peer != "" || len(h.cancels[contextOf(d.send)]) > 0:
+		return false // it stays outstanding, for a shutdown or a cancel to meet
 	}
 	for _, post := range []*op{d.send, d.receive} {
 		if h.persistent[contextOf(post)] || anyOverlaps(h.cancels[contextOf(post)], post.start, end) {
@@ -151,24 +184,15 @@ func (er *eraser) uneventful(d delivery, h hazards) bool {
 		(er.profile.NoHeadOfLine || !anyOverlaps(h.idles, d.send.start, d.entry.end))
 }
 
-// excerpt returns what cannot be erased, with the units that the breach speaks
-// of and, with more effort, ever more of those around it.
-func (er *eraser) excerpt(target *op, breach *refmodel.Breach, effort int) excerpt {
-	if promised(target, breach) {
+// excerpt returns what cannot be erased, with the units of the
+// suspects and, with more effort, ever more of those around it.
+func (er *eraser) excerpt(target *op, suspects map[*op]bool, rule refmodel.Rule, effort int) excerpt {
+	if promised(target, rule) {
 		return er.creditExcerpt(target, effort)
-	}
-	begun := begunBy(er.all, target)
-	suspects := map[*op]bool{target: true}
-	for lines, i := breach.Lines(), len(begun)-1; len(lines) > 0 && i >= 0; i-- {
-		if o := begun[i]; slices.Contains(lines, o.call.Line) {
-			if suspects[o] = true; o.part == 0 {
-				lines = slices.DeleteFunc(lines, func(line int) bool { return line == o.call.Line })
-			}
-		}
 	}
 	ex := excerpt{profile: er.profile}
 	// An erased message may be the one that did not fit a buffer, or that a peek found.
-	needsCompany := breach.Rule == refmodel.Release || target.call.Op == history.Peek
+	needsCompany := rule == refmodel.Release || target.call.Op == history.Peek
 	ex.profile.ReleaseWhenFull = ex.profile.ReleaseWhenFull && needsCompany
 
 	kept := er.keptUnits(target, suspects, needsCompany, effort)

@@ -70,7 +70,8 @@ func (st *stories) sortByClaim(deliveries []*delivery, profile refmodel.Profile)
 	}
 	places := make([]place, len(st.post))
 	var last delivery
-	for rank, d := range orderDeliveries(st, profile) {
+	ordered, _ := orderDeliveries(st, profile)
+	for rank, d := range ordered {
 		p := place{d.entry.end, rank + 1}
 		if d.receive != nil {
 			if p.posted = d.receive.start; last.receive != nil && classOf(last.receive.call) == classOf(d.receive.call) {

@@ -1,6 +1,7 @@
 package linearizability
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"sort"
@@ -29,15 +30,19 @@ type class struct {
 
 func classOf(c *history.Call) class { return class{c.Endpoint, c.Peer, c.Tag, c.Ignore, c.Op} }
 
-// steer sets op.follows, and returns the deliveries that fit into the order.
-func steer(ops []*op, st *stories, profile refmodel.Profile) []delivery {
-	ordered := orderDeliveries(st, profile)
+// steer sets op.follows, and returns the deliveries that fit into the order, and why the others do not.
+func steer(ops []*op, st *stories, profile refmodel.Profile) ([]delivery, []conflict) {
+	ordered, conflicts := orderDeliveries(st, profile)
 	orderPosts(ordered)
 	orderBacklog(ops, st, ordered)
 	if profile.OrderedEntries {
 		orderProofs(st, profile)
 	}
-	return ordered
+	for _, o := range ops {
+		// Or a long read could end the post that had its context before.
+		o.follows = cmp.Or(o.follows, st.post[o.id])
+	}
+	return ordered, conflicts
 }
 
 // orderPosts has each post follow the one before it in its class.
@@ -79,7 +84,7 @@ func orderProofs(st *stories, profile refmodel.Profile) {
 	}
 }
 
-func orderDeliveries(st *stories, profile refmodel.Profile) []delivery {
+func orderDeliveries(st *stories, profile refmodel.Profile) ([]delivery, []conflict) {
 	index, classes := map[class]int{}, [][]delivery{nil} // the first is for unknown receives
 	for _, d := range st.deliveries {
 		i := 0
@@ -92,15 +97,18 @@ func orderDeliveries(st *stories, profile refmodel.Profile) []delivery {
 		classes[i] = append(classes[i], d)
 	}
 	var wg sync.WaitGroup
+	conflicts := make([][]conflict, len(classes))
 	for worker, workers := 0, min(runtime.GOMAXPROCS(0), len(classes)-1); worker < workers; worker++ {
 		wg.Go(func() {
 			for i := 1 + worker; i < len(classes); i += workers {
-				classes[i] = newSorter(classes[i], st, profile).appendSorted(classes[i][:0])
+				s := newSorter(classes[i], st, profile)
+				classes[i] = s.appendSorted(classes[i][:0])
+				conflicts[i] = s.conflicts
 			}
 		})
 	}
 	wg.Wait()
-	return slices.Concat(classes...)
+	return slices.Concat(classes...), slices.Concat(conflicts...)
 }
 
 // orderBacklog puts each post that nothing is delivered from or to as far back
@@ -115,6 +123,14 @@ func orderBacklog(ops []*op, st *stories, ordered []delivery) {
 		for _, post := range [...]*op{d.send, d.receive} {
 			if post != nil {
 				placed[post.id] = true
+			}
+		}
+	}
+	readBy := map[*op]int64{} // of the deliveries that fit into no order
+	for _, d := range slices.Backward(st.deliveries) {
+		for _, post := range [...]*op{d.send, d.receive} {
+			if post != nil && !placed[post.id] {
+				readBy[post] = d.entry.end
 			}
 		}
 	}
@@ -140,6 +156,9 @@ func orderBacklog(ops []*op, st *stories, ordered []delivery) {
 	for key, posts := range loose {
 		for _, o := range posts {
 			end, q := st.postedBy(o), queues[key]
+			if read, ok := readBy[o]; ok {
+				end = min(end, read)
+			}
 			if i := sort.Search(len(q), func(i int) bool { return q[i].start > end }); i > 0 {
 				o.follows = q[i-1].post
 			}

@@ -9,6 +9,9 @@ import (
 	"github.com/ofispec/ofispec/refmodel"
 )
 
+// short is how many ops are searched whole before any excerpt is tried.
+const short = 400
+
 // excerpt is a history to be searched thoroughly in place of the whole. If the
 // whole is legal, so is the excerpt.
 type excerpt struct {
@@ -20,21 +23,48 @@ type excerpt struct {
 // decide searches thoroughly for a run that ends with the stuck op. It reports
 // whether that settled it, by a finding or by a witness.
 func (c *checker) decide(stuck *impasse, breach *refmodel.Breach, effort int) bool {
-	const short = 400 // ops that are searched whole before any excerpt is tried
 	whole := excerpt{c.all, c.profile, true}
 	begun := len(begunBy(c.all, stuck.op))
 	if begun <= short && c.settle(whole, stuck, breach, effort) {
 		return true
 	}
 	if breach != nil && c.limits.reason == "" {
-		if c.eraser == nil {
-			c.eraser = newEraser(c)
-		}
-		if c.settle(c.eraser.excerpt(stuck.op, c.recall(stuck.op, breach), effort), stuck, breach, effort) {
+		told := c.recall(stuck.op, breach)
+		if ex := c.erased().excerpt(stuck.op, c.suspects(stuck.op, told), told.Rule, effort); c.settle(ex, stuck, breach, effort) {
 			return true
 		}
 	}
 	return begun > short && (effort > 1 || !c.history.Timed) && c.limits.reason == "" && c.settle(whole, stuck, breach, effort)
+}
+
+func (c *checker) erased() *eraser {
+	if c.eraser == nil {
+		c.eraser = newEraser(c)
+	}
+	return c.eraser
+}
+
+// refuteAhead looks for a finding beyond the stuck op. Two deliveries in the
+// wrong order mislead the quick search at the first of their entries, which by
+// itself may have some far-fetched explanation. With the second it has none.
+func (c *checker) refuteAhead(stuck *op) bool {
+	const tries = 8
+	later := func(cf conflict) *op { return slices.MaxFunc([]*op{cf[0].entry, cf[1].entry}, byDeadline) }
+	ahead := slices.DeleteFunc(slices.Clone(c.conflicts), func(cf conflict) bool { return byDeadline(later(cf), stuck) <= 0 })
+	slices.SortFunc(ahead, func(a, b conflict) int { return byDeadline(later(a), later(b)) })
+	for _, cf := range ahead[:min(len(ahead), tries)] {
+		suspects := map[*op]bool{cf[0].entry: true, cf[1].entry: true}
+		ex := c.erased().excerpt(later(cf), suspects, refmodel.MatchOrder, 0)
+		sw := c.thoroughSweep(ex, later(cf), 1)
+		witness, end := sw.exhaust(refmodel.Initial(ex.profile))
+		if witness != nil || !sw.thorough() || len(sw.tempted) > 0 || !suspects[end.op] {
+			continue
+		}
+		if breach := c.diagnose(end); breach != nil && !slices.Contains(c.waive, breach.Rule) {
+			return c.report(end.op, breach)
+		}
+	}
+	return false
 }
 
 func (c *checker) settle(ex excerpt, stuck *impasse, breach *refmodel.Breach, effort int) bool {

@@ -23,20 +23,62 @@ func (c *checker) resolve(stuck *impasse) bool {
 		c.overruled[stuck.op.id] = true
 		return true
 	}
+	if breach != nil {
+		c.resteer(stuck.op, c.suspects(stuck.op, breach))
+	}
 	// Once the verdict is certain, more findings are not worth a long search.
 	maxEffort := 7
 	if verdictOf(c.findings, true) == Violation {
 		maxEffort = 1
+		if len(c.all) > short {
+			maxEffort = 0
+		}
 	}
 	for effort := 0; effort <= maxEffort && c.limits.reason == ""; effort++ {
 		if c.detour(stuck.op, effort) || c.decide(stuck, breach, effort) {
 			return true
+		}
+		if effort == 0 && maxEffort > 1 && len(c.all) > short && c.refuteAhead(stuck.op) {
+			c.limits.reason = "could not go on"
 		}
 	}
 	if c.limits.reason == "" {
 		c.limits.reason = "gave up on too many possible orders"
 	}
 	return false
+}
+
+// suspects returns the target, and the ops that the breach speaks of.
+func (c *checker) suspects(target *op, breach *refmodel.Breach) map[*op]bool {
+	begun := begunBy(c.all, target)
+	suspects := map[*op]bool{target: true}
+	for lines, i := breach.Lines(), len(begun)-1; len(lines) > 0 && i >= 0; i-- {
+		if o := begun[i]; slices.Contains(lines, o.call.Line) {
+			if suspects[o] = true; o.part == 0 {
+				lines = slices.DeleteFunc(lines, func(line int) bool { return line == o.call.Line })
+			}
+		}
+	}
+	return suspects
+}
+
+// resteer frees the suspects from their order, and has those that overlap the
+// posts of the stuck entry go behind them: the opposite may be what is wrong.
+func (c *checker) resteer(stuck *op, suspects map[*op]bool) {
+	var own []*op
+	for o := range suspects {
+		c.unsteered[o.id] = true
+		if e := stuck.entry(); e != nil && (o == c.stories.post[stuck.id] || e.Msg != 0 && o.call.Msg == e.Msg) {
+			own = append(own, o)
+		}
+	}
+	for o := range suspects {
+		for _, post := range own {
+			if o != post && o.call.Op == post.call.Op && o.call.Endpoint == post.call.Endpoint && post.start <= o.end {
+				o.follows, c.unsteered[o.id] = post, false
+			}
+		}
+	}
 }
 
 // beyondExcuse reports whether an op that has had its finding is still

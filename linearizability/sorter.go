@@ -61,11 +61,15 @@ func (f *frontier) before(t int64, spared spare) *item {
 	return nil
 }
 
+// conflict is two deliveries, each of which has to come before the other.
+type conflict [2]delivery
+
 // sorter finds an order for the deliveries of one class that all their intervals allow.
 type sorter struct {
 	items               []*item // by receive, then by offset
 	receives, deadlines frontier
 	orderedEntries      bool
+	conflicts           []conflict
 }
 
 // newSorter takes deliveries in the order of their entries' deadlines.
@@ -176,11 +180,12 @@ func (s *sorter) nextReceive() []*item {
 // other, the provider is at fault, and the likely culprit is left out.
 func (s *sorter) fits(it *item) bool {
 	blocker := s.blocker(it, spare{})
-	if blocker != nil && s.blocker(it, spare{item: blocker}) == nil {
-		blocker.done = true
+	if blocker == nil {
 		return true
 	}
-	return blocker == nil
+	s.conflicts = append(s.conflicts, conflict{it.delivery, blocker.delivery})
+	blocker.done = s.blocker(it, spare{item: blocker}) == nil
+	return blocker.done
 }
 
 func (s *sorter) appendSorted(sorted []delivery) []delivery {

@@ -18,9 +18,11 @@ type stories struct {
 	final []*op
 	// doubtful marks, by op id, the posts whose entries are only a good guess.
 	doubtful []bool
+	// knots are the pairs of posts that may have each other's entries.
+	knots [][2]*op
 	// deliveries are in the order of their entries' deadlines.
 	deliveries []delivery
-	// obscure holds the endpoints with a receive entry that names no message or no post.
+	// obscure holds the endpoints with a receive entry that names no message.
 	obscure map[ofi.Addr]bool
 	// named holds the messages that an entry names outside any delivery.
 	named map[history.MsgID]bool
@@ -42,9 +44,9 @@ type chainKey struct {
 // chain is the posts of one kind that share an endpoint and a context. Where
 // each ends before the next begins, the k-th final entry is that of the k-th post.
 type chain struct {
-	head, tail        *op
-	ended             *op // the post before head
-	doubtful, tangled bool
+	head, tail *op
+	ended      *op  // the post before head
+	tangled    bool // the context is repeated, so no entry can be told from another
 }
 
 func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories {
@@ -95,12 +97,12 @@ func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories 
 		if e.Msg != 0 && (post == nil || !carries || lives.of(o.call.Endpoint).leaky) {
 			st.named[e.Msg] = true
 		}
-		if e.Kind == ofi.EntryRecv && (e.Msg == 0 || post != nil && st.doubtful[post.id]) || post == nil && e.Context == 0 {
+		if carries && e.Msg == 0 {
 			st.obscure[o.call.Endpoint] = true
 		}
 	}
 	for _, ch := range chains {
-		for post := ch.head; post != nil && (ch.doubtful || ch.tangled); post = next[post.id] {
+		for post := ch.head; post != nil && ch.tangled; post = next[post.id] {
 			st.doubtful[post.id] = true
 		}
 	}
@@ -112,7 +114,6 @@ func readStories(ops []*op, lives lifetimes, profile refmodel.Profile) *stories 
 func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
 	post, e := ch.head, o.entry()
 	if ch.tangled {
-		st.obscure[o.call.Endpoint] = st.obscure[o.call.Endpoint] || e.Kind != ofi.EntrySend
 		return
 	}
 	var before *op
@@ -128,21 +129,25 @@ func (st *stories) attach(ch *chain, o *op, next []*op, unique bool) {
 		return // otherwise it is an entry too many, which the search will report
 	}
 	if successor := next[post.id]; successor != nil && successor.start <= o.end {
-		if successor.end < o.start {
-			ch.tangled = true // the context is repeated
-			st.attach(ch, o, next, unique)
+		if ch.tangled = successor.end < o.start; ch.tangled {
 			return
 		}
-		// Either the entry is this post's, or the next post was a misuse.
-		ch.doubtful = ch.doubtful || !unique || successor.start <= post.end
+		// With unique contexts either the entry is this post's, or the next post was a misuse.
+		if !unique || successor.start <= post.end || post.call.Multi {
+			st.knot(post, successor)
+		}
 	}
 	if overlaps && (ch.ended.call.Multi || before.end >= post.start) {
-		ch.doubtful, st.doubtful[ch.ended.id] = true, true
+		st.knot(ch.ended, post)
 	}
-	st.post[o.id], st.doubtful[post.id] = post, ch.doubtful || post.call.Unreturned
+	st.post[o.id], st.doubtful[post.id] = post, st.doubtful[post.id] || post.call.Unreturned
 	if !post.call.Multi || e.Releases() {
 		st.final[post.id], ch.head, ch.ended = o, next[post.id], post
 	}
+}
+
+func (st *stories) knot(a, b *op) {
+	st.doubtful[a.id], st.doubtful[b.id], st.knots = true, true, append(st.knots, [2]*op{a, b})
 }
 
 // numberFates gives an index to each post that a delivery speaks of.

@@ -25,6 +25,8 @@ func (x *search) overrule(s State) {
 	if i := e.likeliestMessage(ri, entry); i >= 0 {
 		if ri >= 0 {
 			d.pardonOvertaken(spot{at, i}, ri)
+		} else if own := max(e.holderOf(e.inbox[i]), e.nextReceive(i)); own >= 0 {
+			d.editReceive(at, own).pardoned = true // the message may have used it up
 		}
 		d.unclaim(spot{at, i})
 		d.editMessage(spot{at, i}).flags |= pardoned

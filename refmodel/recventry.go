@@ -139,6 +139,9 @@ func (j *judge) endEmptyHanded(s State, at, ri int, entry *history.Entry) {
 			r.status = retired
 		}
 		r.failed = true
+		if j.excuses(ErrorCause) && r.status == accepting {
+			d.pardonDisplaced(at, ri, entry.Source)
+		}
 	}
 	j.endReceive(d, at, ri, entry)
 }

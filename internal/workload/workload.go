@@ -55,8 +55,14 @@ type endpoint struct {
 	lanes           []lane
 	ready           []history.Entry
 	sends, receives int
-	free            []ofi.Context
+	free            []freed
 	contexts        ofi.Context
+}
+
+// freed is a context that may be used again once the read that freed it has returned.
+type freed struct {
+	context ofi.Context
+	at      int64
 }
 
 type world struct {
@@ -64,6 +70,7 @@ type world struct {
 	rand      *rand.Rand
 	endpoints []*endpoint
 	lastMsg   history.MsgID
+	caller    *thread
 }
 
 // Concurrent returns a timed history in which every thread is nearly always
@@ -86,6 +93,7 @@ func Concurrent(shape Shape) *history.History {
 	var now int64
 	for len(h.Calls) < shape.Calls {
 		t := slices.MinFunc(threads, func(a, b *thread) int { return cmp.Compare(a.effect, b.effect) })
+		w.caller = t
 		c := w.call(t.endpoint)
 		c.Thread, c.Start, c.End, now = t.label, t.start, t.end, max(now, t.end)
 		h.Calls = append(h.Calls, c)
@@ -118,18 +126,18 @@ func (w *world) call(e *endpoint) history.Call {
 			continue
 		}
 		if w.ReuseContexts {
-			e.free = append(e.free, entry.Context)
+			e.free = append(e.free, freed{entry.Context, w.caller.end})
 		}
 	}
 	return history.Call{Op: history.Read, Endpoint: e.name, Entries: entries}
 }
 
-func (e *endpoint) context() ofi.Context {
-	if len(e.free) == 0 {
+func (w *world) context(e *endpoint) ofi.Context {
+	if len(e.free) == 0 || e.free[0].at > w.caller.start {
 		e.contexts++
 		return e.contexts
 	}
-	context := e.free[0]
+	context := e.free[0].context
 	e.free = e.free[1:]
 	return context
 }
@@ -146,7 +154,7 @@ func (w *world) recv(e *endpoint) history.Call {
 			i = k
 		}
 	}
-	c := history.Call{Op: history.Recv, Endpoint: e.name, Context: e.context(), Len: messageLen * w.Slices,
+	c := history.Call{Op: history.Recv, Endpoint: e.name, Context: w.context(e), Len: messageLen * w.Slices,
 		Multi: w.Slices > 1, Tag: w.tag(i)}
 	e.receives++
 	e.lanes[i].posted = append(e.lanes[i].posted, buffer{context: c.Context})
@@ -161,7 +169,7 @@ func (w *world) send(e *endpoint) history.Call {
 	}
 	i := w.rand.IntN(len(to.lanes))
 	w.lastMsg++
-	m := message{id: w.lastMsg, from: e, context: e.context(), tag: w.tag(i), level: ofi.Level(w.rand.IntN(3))}
+	m := message{id: w.lastMsg, from: e, context: w.context(e), tag: w.tag(i), level: ofi.Level(w.rand.IntN(3))}
 	e.sends++
 	to.lanes[i].waiting = append(to.lanes[i].waiting, m)
 	w.match(&to.lanes[i], to)
