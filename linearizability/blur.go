@@ -120,7 +120,7 @@ func commute(a, b *history.Call) bool {
 func (er *eraser) backlog(ops []*op, suspects map[*op]bool) map[*op]bool {
 	eventful := map[ofi.Addr]bool{}
 	for _, o := range ops {
-		if c := o.call; c.Op >= history.Cancel && c.Op != history.Idle && c.Op != history.Touch ||
+		if c := o.call; c.Op >= history.Cancel && c.Op != history.Idle && (c.Op != history.Touch || c.Context == 0) ||
 			c.Op == history.Peek || c.Unreturned || c.Persistent {
 			eventful[c.Endpoint], eventful[er.lives.of(c.Endpoint).peer] = true, true
 		}
