@@ -243,3 +243,19 @@ func TestASecondRunDropsOnlyWhatWasInDoubt(t *testing.T) {
 	assert.Equal(t, []Symptom{slowness}, revised.Unconfirmed)
 	assert.False(t, revised.Passed())
 }
+
+type diesOnClose struct{ ofi.Endpoint }
+
+func (diesOnClose) Close() error { panic("oops") }
+
+func TestACrashInTheResetComesAfterTheLastIdle(t *testing.T) {
+	r := simulated(false, func(ep ofi.Endpoint, _ *sim.Provider) ofi.Endpoint { return diesOnClose{ep} })
+	outcome := run(t, r, send(epA, epB, 8).level(ofi.LevelMatch))
+	assert.Equal(t, []Symptom{{Failure: worker.Crash}}, outcome.Symptoms(), outcome.Describe())
+	calls := outcome.History.Calls
+	idle := slices.IndexFunc(calls, func(c history.Call) bool { return c.Op == history.Idle })
+	for _, crash := range calls[idle+1:] {
+		assert.GreaterOrEqual(t, crash.Start, calls[idle].End, outcome.Describe())
+	}
+	assert.Len(t, calls[idle+1:], 2)
+}

@@ -204,6 +204,11 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 	if ep.dead {
 		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
 	}
+	s.mu.Lock()
+	if !s.haltedLocked() {
+		ep.lastReply = s.now() // it passed the last idle's audit, so a crash from here on comes after that idle
+	}
+	s.mu.Unlock()
 	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.watchdog(worker.Reset))
 	if err != nil {
 		s.fail(ep, err)
