@@ -193,6 +193,13 @@ func (s *session) tearDown() {
 	for _, ep := range s.endpoints {
 		s.rouse(ep, worker.Read, worker.Wait)
 	}
+	s.mu.Lock()
+	for _, ep := range s.endpoints {
+		if !s.haltedLocked() {
+			ep.lastReply = s.now() // it passed the last idle's audit, so a crash from here on comes after that idle
+		}
+	}
+	s.mu.Unlock()
 	var resets sync.WaitGroup
 	for _, ep := range s.endpoints {
 		resets.Go(func() { s.crew.dismiss(ep.slot, ep.worker, s.reset(ep)) })
@@ -204,11 +211,6 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 	if ep.dead {
 		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
 	}
-	s.mu.Lock()
-	if !s.haltedLocked() {
-		ep.lastReply = s.now() // it passed the last idle's audit, so a crash from here on comes after that idle
-	}
-	s.mu.Unlock()
 	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.watchdog(worker.Reset))
 	if err != nil {
 		s.fail(ep, err)
