@@ -63,6 +63,7 @@ type checker struct {
 	profile refmodel.Profile
 	waive   []refmodel.Rule
 	limits  *limits
+	stop    func() bool // limits.exceeded, bound once
 
 	all     []*op
 	lives   lifetimes
@@ -88,6 +89,7 @@ func newChecker(ctx context.Context, h *history.History, profile refmodel.Profil
 		trail:     []cut{{states: []refmodel.State{refmodel.Initial(profile)}}},
 		unsteered: map[int32]bool{}, overruled: map[int32]bool{}, excused: map[int32][]refmodel.Rule{}, findings: []Finding{},
 	}
+	c.stop = c.limits.exceeded
 	c.all, c.lives = splitCalls(h)
 	c.stories = readStories(c.all, c.lives, profile)
 	ordered, conflicts := steer(c.all, c.stories, profile)
@@ -97,7 +99,7 @@ func newChecker(ctx context.Context, h *history.History, profile refmodel.Profil
 
 // hints returns what the model may know about o, apart from the future.
 func (c *checker) hints(o *op) hint.Hints {
-	h := hint.Hints{Own: o.fate, Forgettable: o.forgettable}
+	h := hint.Hints{Own: o.fate, Forgettable: o.forgettable, Stop: c.stop}
 	if len(c.excused) > 0 {
 		h.Overruled = c.overruled[o.id]
 		for _, rule := range c.excused[o.id] {

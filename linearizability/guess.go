@@ -2,6 +2,7 @@ package linearizability
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
@@ -42,10 +43,10 @@ func (st *stories) guessSends(ops []*op, lives lifetimes, profile refmodel.Profi
 		slices.SortStableFunc(sends, func(a, b *op) int { return cmp.Compare(st.postedBy(a), st.postedBy(b)) })
 	}
 	st.sortByClaim(nameless, profile)
-	for _, d := range nameless {
+	for n, d := range nameless {
 		e := d.entry.entry()
 		key := likeness{d.entry.call.Endpoint, e.Len + e.Overflow}
-		if i := st.likeliest(free[key], d); i >= 0 {
+		if i := st.likeliest(free[key], d, nameless[n+1:], profile); i >= 0 {
 			sends := free[key]
 			d.send, d.guessed = sends[i], true
 			copy(sends[1:], sends[:i])
@@ -91,21 +92,72 @@ func (st *stories) sortByClaim(deliveries []*delivery, profile refmodel.Profile)
 	})
 }
 
-// likeliest returns the index of the oldest send that suits d, preferring one that did not fail, or -1.
-func (st *stories) likeliest(sends []*op, d *delivery) int {
-	const lookAhead = 4096
-	fallback := -1
-	for i, send := range sends[:min(len(sends), lookAhead)] {
-		if send.start > d.entry.end || !d.suits(send.call) {
-			continue
+// lookAhead bounds how many later deliveries, and sends not yet posted, bear on a guess.
+const lookAhead = 64
+
+// likeliest returns the index of a send that suits d, or -1. It is its sender's
+// oldest that was not canceled. If d names no source, the sender is the most urgent.
+func (st *stories) likeliest(sends []*op, d *delivery, later []*delivery, profile refmodel.Profile) int {
+	const deepest = 4096
+	var queues [][]*op // one for each sender
+	fallback, beyond := -1, 0
+	for i, send := range sends[:min(len(sends), deepest)] {
+		posted, final := send.start <= d.entry.end, st.final[send.id]
+		if !posted {
+			if beyond++; beyond > lookAhead {
+				break
+			}
 		}
-		if final := st.final[send.id]; final == nil || final.entry().Err != ofi.ErrCanceled {
+		k := slices.IndexFunc(queues, func(q []*op) bool { return q[0].call.Endpoint == send.call.Endpoint })
+		switch {
+		case !d.suits(send.call), k < 0 && !posted:
+		case final != nil && final.entry().Err == ofi.ErrCanceled:
+			if fallback < 0 && posted {
+				fallback = i
+			}
+		case d.entry.entry().Source != "":
 			return i
-		} else if fallback < 0 {
-			fallback = i
+		case k < 0:
+			queues = append(queues, []*op{send})
+		default:
+			queues[k] = append(queues[k], send)
 		}
 	}
-	return fallback
+	if len(queues) == 0 {
+		return fallback
+	}
+	return slices.Index(sends, slices.MinFunc(queues, func(a, b []*op) int {
+		return cmp.Compare(st.urgency(a, d, later, profile), st.urgency(b, d, later, profile))
+	})[0])
+}
+
+// urgency returns by when one more of a sender's messages must match, beyond
+// those that later entries name it for. It is highest if they need all it has.
+func (st *stories) urgency(queue []*op, d *delivery, later []*delivery, profile refmodel.Profile) uint64 {
+	urgency, named := uint64(never), 0
+	deadline := func(i int, ready int64) {
+		if final := st.final[queue[i].id]; final != nil && final.end < ready && provesMatch(queue[i].call, final.entry(), profile) {
+			urgency = min(urgency, uint64(final.end))
+		}
+	}
+	for _, next := range later[:min(len(later), lookAhead)] {
+		e := next.entry.entry()
+		if next.entry.call.Endpoint != d.entry.call.Endpoint || e.Source == "" || e.Len+e.Overflow != queue[0].call.Len ||
+			!next.suits(queue[0].call) {
+			continue
+		}
+		if named+1 >= len(queue) || queue[named+1].start > next.entry.end {
+			return math.MaxUint64
+		}
+		if next.receive != nil {
+			deadline(named, next.receive.start)
+		}
+		named++
+	}
+	for i := named; i < len(queue); i++ {
+		deadline(i, never)
+	}
+	return urgency
 }
 
 func (d *delivery) suits(send *history.Call) bool {

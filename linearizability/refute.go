@@ -95,7 +95,7 @@ func (c *checker) settle(ex excerpt, stuck *impasse, breach *refmodel.Breach, ef
 	if breach == nil {
 		breach = c.diagnose(end)
 	}
-	return breach != nil && c.report(stuck.op, breach)
+	return breach != nil && c.limits.reason == "" && c.report(stuck.op, breach)
 }
 
 // resume makes the trail end in a cut that a search from the start has found.

@@ -93,9 +93,15 @@ func (c *checker) beyondExcuse(o *op, breach *refmodel.Breach) bool {
 // detour looks for a way past the target from further back, following more states.
 func (c *checker) detour(target *op, effort int) bool {
 	from := max(0, len(c.trail)-2<<effort)
-	for _, steered := range []bool{true, false} {
-		sw := &sweep{checker: c, ops: c.all, sight: c.future, target: target, steered: steered, interned: true,
+	for _, way := range []struct{ steered, loyal bool }{{true, false}, {true, true}, {false, false}} {
+		if !way.steered && !c.history.Timed {
+			continue // there is only one order
+		}
+		sw := &sweep{checker: c, ops: c.all, sight: c.future, target: target, steered: way.steered, loyal: way.loyal, interned: true,
 			width: 4 << (2 * effort), patience: 256 << (2 * effort)}
+		if way.loyal {
+			sw.width *= 8
+		}
 		end := max(len(begunBy(c.all, target)), c.trail[from].next)
 		if ends, stuck := sw.advance(c.trail[from:from+1], end, false); stuck == nil {
 			c.trail = append(c.trail[:from+1], ends[0])

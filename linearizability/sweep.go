@@ -20,6 +20,9 @@ type sweep struct {
 	steered bool
 	// interned keeps states from being explored twice, at the cost of hashing each.
 	interned bool
+	// loyal fills a node with a successor of each state before any has a second.
+	// That keeps old alternatives alive, where the default favours new ones.
+	loyal    bool
 	width    int // how many states a node may hold
 	patience int // how many steps a window may take without coming further
 
@@ -97,22 +100,29 @@ func (sw *sweep) explain(states []refmodel.State, o *op) []refmodel.State {
 }
 
 func (sw *sweep) successors(states []refmodel.State, o *op, hints *hint.Hints) []refmodel.State {
-	var next []refmodel.State
+	var next, spares []refmodel.State
 	for _, s := range states {
-		if len(next) >= sw.width {
+		if len(next) >= sw.width || sw.stop() {
 			sw.dropped = true
 			break
 		}
-		out := s.Explain(o.action(), sw.width, hints)
+		limit := sw.width
+		if sw.loyal {
+			limit = max(1, min(limit, 8, sw.width-len(states)-len(spares)+1))
+		}
+		out := s.Explain(o.action(), limit, hints)
 		sw.dropped = sw.dropped || !out.Complete
 		if out.Misuse != nil && sw.tempted != nil && !slices.Contains(sw.excused[o.id], out.Misuse.Rule) {
 			sw.tempted[o] = out.Misuse
 		}
-		if next == nil {
+		switch {
+		case sw.loyal && len(out.Next) > 0:
+			next, spares = append(next, out.Next[0]), append(spares, out.Next[1:]...)
+		case next == nil:
 			next = out.Next
-		} else {
+		default:
 			next = append(next, out.Next...)
 		}
 	}
-	return next
+	return append(next, spares...)
 }

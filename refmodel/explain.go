@@ -75,7 +75,9 @@ func (x *search) done() bool {
 }
 
 func (x *search) spend() bool {
-	x.budget--
+	if x.budget--; x.Stop != nil && x.Stop() {
+		x.budget = 0
+	}
 	return !x.done()
 }
 

@@ -20,6 +20,8 @@ type Hints struct {
 	Excused uint64
 	// Overruled has the action carried out even where the model has no place for it.
 	Overruled bool
+	// Stop, if set, is asked before each hidden step whether to give up.
+	Stop func() bool
 }
 
 // Fate is what becomes of one post.
