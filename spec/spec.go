@@ -83,3 +83,20 @@ func Models() []Model {
 		{"shared-error-source", "SharedErrorSource", "SharedErrorSource.cfg", "RightSource"},
 	}
 }
+
+// Refinements returns the configurations of the transport's own protocol,
+// tla/Ring.tla: those that must refine the contract, then the seeded bugs.
+// Only TLC checks them.
+func Refinements() []Model {
+	return []Model{
+		{"ring", "MCRing", "MCRing.cfg", ""},
+		{"ring-stream", "MCRing", "MCRing-stream.cfg", ""},
+		{"ring-close", "MCRing", "MCRing-close.cfg", ""},
+		{"ring-laps", "MCRing", "MCRing-laps.cfg", ""},
+		{"ring-pair", "MCRing", "MCRing-pair.cfg", ""},
+
+		{"ring-publish-before-copy", "MCRing", "MCRing-publish-before-copy.cfg", "Payload"},
+		{"ring-missed-wake-up", "MCRing", "MCRing-missed-wake-up.cfg", "Wake"},
+		{"ring-early-ack", "MCRing", "MCRing-early-ack.cfg", "Refines"},
+	}
+}

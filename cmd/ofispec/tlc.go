@@ -31,6 +31,7 @@ func newTLCCommand() *cobra.Command {
 		Short: "Check the specs, or judge a short history, with TLC",
 		Long: fmt.Sprintf(`Run the TLC model checker on each model's spec, and compare the result with the
 reference model's state graph and with the lock. "ofispec explore --list" names the models.
+TLC alone checks those of the transport's protocol: ring, and others that begin with ring-.
 
 With --trace, TLC alone judges a history of up to %d calls against the spec of
 the whole contract, and names the first line that it cannot match.
@@ -40,7 +41,7 @@ that %s names, else the one that --install put in your cache directory.`, trace.
 		Example: `  ofispec tlc --install
   ofispec tlc completion best-effort-close
   ofispec tlc --trace run.jsonl`,
-		ValidArgsFunction: cobra.FixedCompletions(explore.Names(), cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: cobra.FixedCompletions(explore.NamesForTLC(), cobra.ShellCompDirectiveNoFileComp),
 		RunE:              flags.run,
 	}
 	f := cmd.Flags()
@@ -98,7 +99,7 @@ func installTLC(ctx context.Context, cmd *cobra.Command) error {
 }
 
 func (flags *tlcFlags) checkModels(ctx context.Context, cmd *cobra.Command, names []string) error {
-	models, err := explore.Select(names, flags.settings)
+	models, err := explore.SelectForTLC(names, flags.settings)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (m *Model) Job() tlc.Job {
 		job.Long = true
 	} else {
 		// One worker finds a shortest counterexample, and the same one each time.
-		job.Workers, job.Graph = 1, m.Breaks == ""
+		job.Workers, job.Graph = 1, m.Breaks == "" && m.driver != nil
 	}
 	return job
 }
@@ -70,7 +70,7 @@ func (m *Model) runTLC(ctx context.Context, tool *tlc.Tool, files fs.FS, progres
 	switch {
 	case run.Status != Expected && len(result.Trace) > 0:
 		run.noteLoop(result.Loop)
-	case run.Status == Expected && m.Model != Scale:
+	case run.Status == Expected && m.Model != Scale && m.driver != nil:
 		run.conclude(run.compare(ctx, result))
 	}
 	return run, ctx.Err()

@@ -150,7 +150,7 @@ func TestEveryConfigurationIsListed(t *testing.T) {
 	files, err := fs.Glob(spec.Files(), "*.cfg")
 	require.NoError(t, err)
 	listed := []string{Scale.Config}
-	for _, m := range spec.Models() {
+	for _, m := range append(spec.Models(), spec.Refinements()...) {
 		listed = append(listed, m.Config)
 	}
 	require.ElementsMatch(t, listed, files)

@@ -57,9 +57,9 @@ func (m *Model) lockedRecord(files fs.FS) (record, error) {
 	return records[m.Name], nil
 }
 
-var extendsClause = regexp.MustCompile(`(?m)^EXTENDS (.*)$`)
+var extendsClause = regexp.MustCompile(`(?m)^(?:EXTENDS|\w+ == INSTANCE) (.*?)(?: WITH)?$`)
 
-// source hashes the configuration, the module, and those that it extends.
+// source hashes the configuration, the module, and those that it extends or instantiates.
 func (m *Model) source(files fs.FS) (string, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q\n", m.config)
@@ -114,7 +114,7 @@ func WriteLock(path string, runs []*Run) error {
 	if slices.ContainsFunc(slices.Collect(maps.Values(records)), func(r record) bool { return r.Source == "" }) {
 		return fmt.Errorf("%s is not a lock, and was left as it is", path)
 	}
-	maps.DeleteFunc(records, func(name string, _ record) bool { return !slices.Contains(Names(), name) })
+	maps.DeleteFunc(records, func(name string, _ record) bool { return !slices.Contains(NamesForTLC(), name) })
 	for _, run := range runs {
 		if !run.model.locked() || run.Status != Expected {
 			return fmt.Errorf("the lock was not written: %s did not end as it must with the bounds in its file", run.Model)

@@ -21,7 +21,8 @@ type Model struct {
 	config config
 	// resized says that the bounds are not those of the file, so the lock does not apply.
 	resized bool
-	driver  *driver
+	// driver is nil for a model that only TLC checks.
+	driver *driver
 	// adjust, if set, changes the profile. Tests use it to change refmodel.
 	adjust func(*refmodel.Profile)
 }
@@ -41,9 +42,22 @@ var protocols = map[string]func(*driver){
 // Select returns the named models, or with no names all but [Scale]. Each setting,
 // such as Sends=3, replaces a constant of their configurations.
 func Select(names, settings []string) ([]*Model, error) {
-	chosen := spec.Models()
+	for _, m := range spec.Refinements() {
+		if slices.Contains(names, m.Name) {
+			return nil, fmt.Errorf("only TLC checks the model %s: run `ofispec tlc %[1]s`", m.Name)
+		}
+	}
+	return selectFrom(spec.Models(), names, settings)
+}
+
+// SelectForTLC is Select, but includes [spec.Refinements], which cannot be explored.
+func SelectForTLC(names, settings []string) ([]*Model, error) {
+	return selectFrom(append(spec.Models(), spec.Refinements()...), names, settings)
+}
+
+func selectFrom(chosen []spec.Model, names, settings []string) ([]*Model, error) {
 	if len(names) > 0 {
-		known := append(spec.Models(), Scale)
+		known := append(slices.Clip(chosen), Scale)
 		chosen = nil
 		for _, name := range names {
 			i := slices.IndexFunc(known, func(m spec.Model) bool { return m.Name == name })
@@ -74,6 +88,9 @@ func load(listed spec.Model, settings []string) (*Model, error) {
 		if m.config, err = m.config.with(setting); err != nil {
 			return nil, err
 		}
+	}
+	if slices.Contains(spec.Refinements(), listed) {
+		return m, nil
 	}
 	return m, m.build()
 }
@@ -147,11 +164,20 @@ func (m *Model) Explore(ctx context.Context, opts modelcheck.Options) Report {
 // locked reports whether the lock speaks of this model.
 func (m *Model) locked() bool { return !m.resized && m.Model != Scale }
 
-// Names returns the name of every model.
+// Names returns the name of every model that can be explored.
 func Names() []string {
 	var names []string
 	for _, m := range spec.Models() {
 		names = append(names, m.Name)
 	}
 	return append(names, Scale.Name)
+}
+
+// NamesForTLC returns the name of every model.
+func NamesForTLC() []string {
+	names := Names()
+	for _, m := range spec.Refinements() {
+		names = append(names, m.Name)
+	}
+	return names
 }
