@@ -158,12 +158,12 @@ func (p *process) read(call func([]ofi.Entry) (int, error)) int {
 
 // awaitEntries blocks until each post has had its entry, or until none can come.
 func (p *process) awaitEntries() {
-	for slices.ContainsFunc(p.posts, func(b *post) bool { return b.open }) && p.awaitEntry() {
+	blocking := func(entries []ofi.Entry) (int, error) { return p.endpoint.Read(&p.patience, entries) }
+	for slices.ContainsFunc(p.posts, func(b *post) bool { return b.open }) {
+		if p.read(blocking) == 0 {
+			return
+		}
 	}
-}
-
-func (p *process) awaitEntry() bool {
-	return p.read(func(entries []ofi.Entry) (int, error) { return p.endpoint.Read(&p.patience, entries) }) > 0
 }
 
 func (p *process) pollEvents() int { return p.readEvents(p.endpoint.PollEvents) }

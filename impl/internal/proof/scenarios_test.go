@@ -122,6 +122,18 @@ var scenarios = []*scenario{
 		shows: []string{"A send peer_gone", "A send entry peer_gone", "A events error"},
 	},
 	{
+		name: "both-attach", txSize: 1,
+		a:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
+		b:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
+		shows: []string{"A recv entry ok", "B recv entry ok"},
+	},
+	{
+		name: "both-close", txSize: 1, setUp: linkedBothWays,
+		a:     then(posts(shortBody, ofi.LevelInject), closes),
+		b:     then(posts(shortBody, ofi.LevelInject), closes),
+		shows: []string{"A close ok", "B close ok"},
+	},
+	{
 		name: "connect", typ: ofi.Connected, txSize: 1,
 		a:     connects(posts(inline, ofi.LevelInject)),
 		b:     accepts(offersRoom),
@@ -176,18 +188,6 @@ var scenarios = []*scenario{
 		a:     then(posts(quiet(shortBody), ofi.LevelInject), closes),
 		b:     receives(8),
 		shows: []string{"A close ok", "B recv entry ok"},
-	},
-	{
-		name: "both-attach", deep: true, txSize: 1,
-		a:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
-		b:     then(offersRoom, posts(inline, ofi.LevelDelivery), polls(1)),
-		shows: []string{"A recv entry ok", "B recv entry ok"},
-	},
-	{
-		name: "both-close", deep: true, txSize: 1, setUp: linkedBothWays,
-		a:     then(posts(shortBody, ofi.LevelInject), closes),
-		b:     then(posts(shortBody, ofi.LevelInject), closes),
-		shows: []string{"A close ok", "B close ok"},
 	},
 	{
 		name: "two-senders", deep: true, txSize: 1, setUp: linked, victims: []string{"", "A", "B", "C"},
