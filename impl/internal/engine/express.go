@@ -86,10 +86,14 @@ func (e *Endpoint) Poll(entries []ofi.Entry) (n int, err error) {
 // spinning is how many polls in vain show that the application is waiting for one message.
 const spinning = 8
 
-// express takes short messages straight into the caller's entries, counting them
-// in n. It reports whether that left nothing for progress to do, and no entry queued.
+// express takes queued entries, and then short messages straight from their rings,
+// into the caller's entries, counting them in n. It reports whether that left
+// nothing for progress to do, and no entry queued.
 func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 	e.polls++
+	if e.entries.len() > 0 {
+		*n = e.takeEntries(entries)
+	}
 	if e.entries.len() > 0 || len(e.hot) > e.settings.MaxHot || e.knock.Load() != e.knockSeen {
 		return false
 	}
