@@ -1,11 +1,13 @@
 package conform
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/scenario"
+	"github.com/ofispec/ofispec/internal/worker"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
@@ -39,6 +41,10 @@ func breachOf(o *scenario.Outcome, symptom scenario.Symptom) linearizability.Fin
 	for _, call := range o.History.Calls {
 		if call.Unreturned {
 			breach.Lines = append(breach.Lines, call.Line)
+			// Crashes all read alike, and only the call tells them apart.
+			if symptom.Failure == worker.Crash {
+				breach.Message += fmt.Sprintf(", during %s on line %d", call.Op, call.Line)
+			}
 		}
 	}
 	return breach
