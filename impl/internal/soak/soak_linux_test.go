@@ -56,10 +56,13 @@ func TestSoak(t *testing.T) {
 
 	files, began := openFiles(t), time.Now()
 	rng := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	for number := range uint32(*kills) {
-		s.kill(number, rng)
+	// Stop short of go test's timeout, which would leave no report and no clean-up.
+	deadline, limited := t.Deadline()
+	for ; uint(s.kills) < *kills && (!limited || time.Until(deadline) > 5*time.Second); s.kills++ {
+		s.kill(s.kills, rng)
 	}
 	s.report(time.Since(began))
+	require.Equal(t, *kills, uint(s.kills), "out of time; raise -timeout")
 
 	// The last victim may not have been buried yet.
 	const oneVictim = 8
@@ -80,7 +83,7 @@ func openFiles(t *testing.T) int {
 
 // report gives the times as measurements. They depend on the machine, so no test asserts them.
 func (s *survivor) report(took time.Duration) {
-	s.t.Logf("%d kills in %v; %d before the victim was reached", *kills, took.Round(time.Millisecond), s.unheard)
+	s.t.Logf("%d kills in %v; %d before the victim was reached", s.kills, took.Round(time.Millisecond), s.unheard)
 	s.t.Logf("%d persistent sends succeeded, of which %d were found only by recovery; %d receives were cut short",
 		s.acknowledged, s.onlyRecovered, s.cutShort)
 	const target = 100 * time.Millisecond

@@ -57,6 +57,7 @@ type survivor struct {
 }
 
 type tally struct {
+	kills                                          uint32
 	acknowledged, onlyRecovered, cutShort, unheard int
 	// notices holds, for each moment, the times from a kill to the entry that told of it.
 	notices [moments][]time.Duration
