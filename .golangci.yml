@@ -16,6 +16,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # cgo rewrites each call that passes a pointer into code with "0 == 0" in it.
+      - path: internal/libfabric/
+        text: dupSubExpr
 formatters:
   enable:
     - gofmt

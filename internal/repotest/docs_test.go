@@ -33,7 +33,7 @@ func pages(t *testing.T) map[string]string {
 		texts[path] = string(text)
 		return err
 	}))
-	require.Contains(t, texts, filepath.Join(root, "README.md"))
+	require.NotEmpty(t, texts[filepath.Join(root, "README.md")])
 	return texts
 }
 

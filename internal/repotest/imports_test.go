@@ -31,8 +31,8 @@ func TestImports(t *testing.T) {
 	allowed := map[string][]string{
 		"ofi":          {module + "ofi"},
 		"history":      {module + "ofi", module + "history"},
-		"refmodel":     {module + "ofi", module + "history", module + "refmodel"},
-		"refmodel/sim": {module + "ofi", module + "history", module + "refmodel"},
+		"refmodel":     {module + "ofi", module + "history", module + "refmodel", module + "internal/hint"},
+		"refmodel/sim": {module + "ofi", module + "history", module + "refmodel", module + "internal/hint"},
 		"impl":         {module + "ofi", module + "impl", "golang.org/x/sys"},
 	}
 	for pkg, trees := range allowed {

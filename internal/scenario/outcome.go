@@ -70,14 +70,14 @@ func (o *Outcome) Tentative() bool { return len(o.doubtful) > 0 }
 func (o *Outcome) revisedBy(second *Outcome) *Outcome {
 	lost := slices.DeleteFunc(o.Symptoms(), second.shows)
 	if !slices.ContainsFunc(lost, func(s Symptom) bool { return !slices.Contains(o.doubtful, s) }) {
-		second.Unconfirmed = append(o.Unconfirmed, lost...)
+		second.Unconfirmed = slices.Concat(o.Unconfirmed, lost)
 		return second
 	}
 	first := *o
 	first.Result.Findings = slices.DeleteFunc(slices.Clone(o.Result.Findings), func(f linearizability.Finding) bool {
 		return slices.Contains(o.doubtful, Symptom{Rule: f.Rule})
 	})
-	first.Unconfirmed, first.doubtful = append(o.Unconfirmed, o.doubtful...), nil
+	first.Unconfirmed, first.doubtful = slices.Concat(o.Unconfirmed, o.doubtful), nil
 	return &first
 }
 
