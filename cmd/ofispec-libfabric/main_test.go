@@ -57,10 +57,35 @@ var (
 	}
 )
 
-// TestDeparturesAreFound runs the directed scenarios on each provider.
-func TestDeparturesAreFound(t *testing.T) {
+func conformOn(t *testing.T, provider string, shard conform.Shard) *conform.Report {
 	self, err := os.Executable()
 	require.NoError(t, err)
+	target, err := scenario.Processes(t.Context(), worker.Command{Argv: []string{self, "--provider", provider}})
+	require.NoError(t, err)
+	defer target.Close()
+	report, err := conform.Run(t.Context(), target, conform.Options{Shard: shard, Jobs: 4, Confirm: 2 * time.Second, Out: t.TempDir()})
+	require.NoError(t, err)
+	require.NoError(t, report.WriteText(t.Output()))
+	assert.Greater(t, report.Scenarios.Passed, report.Scenarios.Planned/3)
+	return report
+}
+
+func assertFound(t *testing.T, report *conform.Report, rule string, when conform.Trait) {
+	assert.True(t, slices.ContainsFunc(report.Findings, func(f *conform.Finding) bool {
+		return f.Rule == rule && slices.Contains(f.When, when) && f.Calls <= 12
+	}), "no short finding of %s with %s", rule, when)
+}
+
+// Most scenarios pass on tcp, which in both tested versions leaves len and olen at 0.
+func TestShortRun(t *testing.T) {
+	assertFound(t, conformOn(t, "tcp", conform.Shard{Index: 1, Count: 3}), "error-details", conform.TraitTruncation)
+}
+
+// TestDeparturesAreFound runs the directed scenarios on each provider.
+func TestDeparturesAreFound(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a minute for each provider")
+	}
 	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net"} {
 		t.Run(provider, func(t *testing.T) {
 			known := slices.DeleteFunc(slices.Clone(departures), func(d departure) bool {
@@ -69,18 +94,9 @@ func TestDeparturesAreFound(t *testing.T) {
 			if len(known) == 0 {
 				t.Skipf("no departure of %s is known in libfabric %s", provider, libfabric.Version())
 			}
-			target, err := scenario.Processes(t.Context(), worker.Command{Argv: []string{self, "--provider", provider}})
-			require.NoError(t, err)
-			defer target.Close()
-			report, err := conform.Run(t.Context(), target, conform.Options{Jobs: 4, Confirm: 2 * time.Second, Out: t.TempDir()})
-			require.NoError(t, err)
-			require.NoError(t, report.WriteText(t.Output()))
-
-			assert.Greater(t, report.Scenarios.Passed, report.Scenarios.Planned/3)
+			report := conformOn(t, provider, conform.Shard{})
 			for _, d := range known {
-				assert.True(t, slices.ContainsFunc(report.Findings, func(f *conform.Finding) bool {
-					return f.Rule == d.rule && slices.Contains(f.When, d.when) && f.Calls <= 12
-				}), "no short finding of %s with %s", d.rule, d.when)
+				assertFound(t, report, d.rule, d.when)
 			}
 		})
 	}
