@@ -66,10 +66,13 @@ func (j *judge) misreportsTruncation(s State, e *endpoint, m *message, r *receiv
 		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with only %d bytes kept. "+
 			"They had to fill the room, which is %d.", e, m, r, entry.Len, room)
 	case entry.Len+entry.Overflow != m.length || entry.Len > room || entry.Overflow <= 0:
-		kept := min(room, m.length-1)
-		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with %d bytes kept and %d lost, "+
-			"but it is %d bytes long and had room for %d. %d and %d would have been right.",
-			e, m, r, entry.Len, entry.Overflow, m.length, room, kept, m.length-kept)
+		const story = "%v read that %v was truncated in %v with %d bytes kept and %d lost, but it is %d bytes long"
+		if m.length <= room { // and so began at an offset that the entry does not give
+			return j.breaks(ErrorDetails, story+". They had to add up to that, with some lost.",
+				e, m, r, entry.Len, entry.Overflow, m.length)
+		}
+		return j.breaks(ErrorDetails, story+" and had room for %d. %d and %d would have been right.",
+			e, m, r, entry.Len, entry.Overflow, m.length, room, room, m.length-room)
 	case full && entry.Source == "":
 		return j.breaks(ErrorDetails, "%v read that %v was truncated, with no source to ask for it again. "+
 			"The entry had to name %v.", e, m, m.from)

@@ -104,7 +104,9 @@ func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding
 		if call == nil {
 			continue
 		}
-		if text, err := call.MarshalJSON(); err == nil {
+		bare := *call
+		bare.Note = "" // it can hold a whole scenario
+		if text, err := bare.MarshalJSON(); err == nil {
 			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, printable(shortened(string(text))))
 		}
 	}
