@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -94,7 +95,7 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 		verdict, err := flags.checkFile(cmd, file, opts)
 		if err != nil {
 			badInput = true
-			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable(file), err)
+			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable.Text(file), err)
 		} else {
 			worst = graver(worst, verdict)
 		}
@@ -124,7 +125,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	report := checkReport{File: file, Result: linearizability.Result{Findings: []linearizability.Finding{}}}
 	h, warnings, err := loadHistory(ctx, cmd.InOrStdin(), file, opts.MemoryLimit)
 	for _, w := range warnings {
-		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable(file), w)
+		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable.Text(file), w)
 	}
 	if stop, ok := errors.AsType[stoppedReading](err); ok {
 		report.Verdict, report.Reason = linearizability.Unknown, stop.Error()

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
@@ -52,7 +52,7 @@ func (r *checkReport) print(out io.Writer, asJSON bool) error {
 		return json.NewEncoder(out).Encode(r)
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %v (%s)\n", printable(r.File), r.Verdict, strings.Join(r.summary(), "; "))
+	fmt.Fprintf(&b, "%s: %v (%s)\n", printable.Text(r.File), r.Verdict, strings.Join(r.summary(), "; "))
 	const shownWaivers = 3
 	waivers := map[string]int{}
 	for _, f := range r.Findings {
@@ -107,7 +107,7 @@ func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding
 		bare := *call
 		bare.Note = "" // it can hold a whole scenario
 		if text, err := bare.MarshalJSON(); err == nil {
-			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, printable(shortened(string(text))))
+			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, printable.Text(shortened(string(text))))
 		}
 	}
 }
@@ -116,14 +116,6 @@ func shortened(text string) string {
 	const longest = 240
 	if runes := []rune(text); len(runes) > longest {
 		return string(runes[:longest]) + "..."
-	}
-	return text
-}
-
-// printable quotes text that could drive a terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
 	}
 	return text
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/internal/tlc"
 	"github.com/ofispec/ofispec/internal/tlc/trace"
 	"github.com/ofispec/ofispec/linearizability"
@@ -50,7 +51,7 @@ func (flags *tlcFlags) judgeTrace(ctx context.Context, cmd *cobra.Command) error
 func (flags *tlcFlags) loadTrace(ctx context.Context, cmd *cobra.Command) (*history.History, error) {
 	h, warnings, err := loadHistory(ctx, cmd.InOrStdin(), flags.trace, traceMemory)
 	for _, w := range warnings {
-		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable(flags.trace), w)
+		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable.Text(flags.trace), w)
 	}
 	if _, stopped := errors.AsType[stoppedReading](err); stopped {
 		return nil, trace.ErrTooLong
@@ -64,13 +65,13 @@ func (flags *tlcFlags) loadTrace(ctx context.Context, cmd *cobra.Command) (*hist
 func (flags *tlcFlags) fillTraceReport(ctx context.Context, cmd *cobra.Command, r *traceReport) (*history.History, error) {
 	h, err := flags.loadTrace(ctx, cmd)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", printable(flags.trace), err)
+		return nil, fmt.Errorf("%s: %w", printable.Text(flags.trace), err)
 	}
 	tool, err := tlc.Find(flags.jar)
 	if err != nil {
 		return nil, err
 	}
-	progress, done := tlcProgress(cmd, printable(flags.trace))
+	progress, done := tlcProgress(cmd, printable.Text(flags.trace))
 	verdicts, err := trace.Judge(ctx, tool, spec.Files(), []*history.History{h}, trace.Options{MaxStates: flags.maxStates, Progress: progress})
 	done()
 	if err != nil {
@@ -92,13 +93,13 @@ func (flags *tlcFlags) fillTraceReport(ctx context.Context, cmd *cobra.Command, 
 }
 
 func (r *traceReport) print(out io.Writer, h *history.History) {
-	fmt.Fprintf(out, "%s: %v (%s)\n", printable(r.File), r.Verdict, r.Message)
+	fmt.Fprintf(out, "%s: %v (%s)\n", printable.Text(r.File), r.Verdict, r.Message)
 	if r.Verdict != linearizability.Violation {
 		return
 	}
 	for _, call := range h.Calls {
 		if text, err := call.MarshalJSON(); call.Line == r.Line && err == nil {
-			fmt.Fprintf(out, "  > %d  %s\n", call.Line, printable(shortened(string(text))))
+			fmt.Fprintf(out, "  > %d  %s\n", call.Line, printable.Text(shortened(string(text))))
 		}
 	}
 }

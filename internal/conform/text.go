@@ -3,10 +3,10 @@ package conform
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/ofispec/ofispec/internal/printable"
 )
 
 // stderrLines is how much of a dead worker's last words the text shows.
@@ -15,7 +15,7 @@ const stderrLines = 4
 // WriteText writes the report for a person.
 func (r *Report) WriteText(w io.Writer) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s, judged by the %s profile\n\n", plain(r.Provider), r.Profile)
+	fmt.Fprintf(&text, "%s, judged by the %s profile\n\n", printable.Text(r.Provider), r.Profile)
 	r.writeTable(&text)
 	for _, finding := range r.Findings {
 		fmt.Fprintf(&text, "\n%s\n", finding.title())
@@ -32,7 +32,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		n.Planned, n.Passed, n.Failed, n.Skipped, n.Undecided, n.Aborted)
 	fmt.Fprintf(&text, "verdict: %s", r.Verdict)
 	if r.Reason != "" {
-		fmt.Fprintf(&text, " (%s)", plain(r.Reason))
+		fmt.Fprintf(&text, " (%s)", printable.Text(r.Reason))
 	}
 	_, err := fmt.Fprintln(w, text.String())
 	return err
@@ -56,7 +56,7 @@ func (r *Report) writeTable(w io.Writer) {
 func (f *Finding) title() string {
 	title := f.Rule + with(f.When)
 	if f.Waived {
-		title += " (waived: " + plain(f.WaiverReason) + ")"
+		title += " (waived: " + printable.Text(f.WaiverReason) + ")"
 	}
 	return title
 }
@@ -92,20 +92,7 @@ func (f *Finding) details() []string {
 	}
 	lines = append(lines, "replay:   "+f.Replay)
 	for i := range lines {
-		lines[i] = plain(lines[i])
+		lines[i] = printable.Text(lines[i])
 	}
 	return lines
-}
-
-// plain escapes what a worker could use to steer the terminal.
-func plain(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -131,7 +132,7 @@ func (c *chart) assignColumns(h *history.History) {
 	for _, r := range c.Rows {
 		if name := r.call.Endpoint; name != "" {
 			if columns[name] == nil {
-				columns[name] = &column{Name: printable(string(name))}
+				columns[name] = &column{Name: printable.Text(string(name))}
 				c.Columns = append(c.Columns, columns[name])
 			}
 			r.column = columns[name]
@@ -179,7 +180,7 @@ func (r *row) write(findings []Finding) {
 			r.Mark = cited
 		}
 	}
-	after.add(r.call.Note != "", aside, "%s", clipTo(room, printable(r.call.Note)))
+	after.add(r.call.Note != "", aside, "%s", clipTo(room, printable.Text(r.call.Note)))
 	// Answers line up after the op, and their own further lines after that.
 	indent := len(r.Op) + phraseSpace
 	hanging := indent
@@ -192,7 +193,7 @@ func (r *row) write(findings []Finding) {
 	}
 	r.wrap(after, room, 0, 0)
 	line, _ := r.call.MarshalJSON() // it cannot fail
-	r.Tooltip = clipTo(1000, printable(string(line)))
+	r.Tooltip = clipTo(1000, printable.Text(string(line)))
 }
 
 // phraseSpace is in characters, as in page.html.

@@ -13,6 +13,7 @@ import (
 	"strconv"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 )
 
 // Report is what the page says above the timeline.
@@ -52,7 +53,7 @@ var (
 
 	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 		"style":     func() template.CSS { return template.CSS(style) },
-		"printable": printable,
+		"printable": printable.Text,
 		"count":     count[int],
 	}).Parse(pageSource))
 )

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -155,20 +155,7 @@ func count[N int | int64](n N) string {
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
 }
 
-// printable spells out the characters that would hide or reorder the text around them.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-func clip(name string) string { return clipTo(24, printable(name)) }
+func clip(name string) string { return clipTo(24, printable.Text(name)) }
 
 func clipTo(longest int, text string) string {
 	if utf8.RuneCountInString(text) <= longest {
