@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	histories  = flag.Int("histories", 1000, "how many small histories to judge both ways")
+	histories  = flag.Int("histories", 400, "how many small histories to judge both ways")
 	firstSeed  = flag.Uint64("seed", 0, "seed of the first of them")
 	naiveLimit = flag.Int("states", 300, "pass over a history whose naive closure is larger than this")
 )

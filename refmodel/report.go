@@ -66,13 +66,9 @@ func (j *judge) misreportsTruncation(s State, e *endpoint, m *message, r *receiv
 		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with only %d bytes kept. "+
 			"They had to fill the room, which is %d.", e, m, r, entry.Len, room)
 	case entry.Len+entry.Overflow != m.length || entry.Len > room || entry.Overflow <= 0:
-		const story = "%v read that %v was truncated in %v with %d bytes kept and %d lost, but it is %d bytes long"
-		if m.length <= room { // and so began at an offset that the entry does not give
-			return j.breaks(ErrorDetails, story+". They had to add up to that, with some lost.",
-				e, m, r, entry.Len, entry.Overflow, m.length)
-		}
-		return j.breaks(ErrorDetails, story+" and had room for %d. %d and %d would have been right.",
-			e, m, r, entry.Len, entry.Overflow, m.length, room, room, m.length-room)
+		return j.breaks(ErrorDetails, "%v read that %v was truncated in %v with %d bytes kept and %d lost, "+
+			"but it is %d bytes long. They had to add up to that, with at most %d kept.",
+			e, m, r, entry.Len, entry.Overflow, m.length, min(room, m.length-1))
 	case full && entry.Source == "":
 		return j.breaks(ErrorDetails, "%v read that %v was truncated, with no source to ask for it again. "+
 			"The entry had to name %v.", e, m, m.from)
