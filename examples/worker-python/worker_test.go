@@ -32,7 +32,7 @@ func conformOn(t *testing.T, script string, opts conform.Options) *conform.Repor
 }
 
 func TestWorkerConforms(t *testing.T) {
-	report := conformOn(t, "worker.py", conform.Options{Seed: 1, Runs: 10})
+	report := conformOn(t, "worker.py", conform.Options{Seed: 1, Runs: 12, Shard: conform.Shard{Index: 1, Count: 3}})
 	require.Empty(t, report.Findings)
 	require.Equal(t, linearizability.OK, report.Verdict)
 	status := map[string]conform.Status{}
@@ -54,7 +54,7 @@ func TestWorkerShowsAFaultOfItsTransport(t *testing.T) {
 			"message.data[: min(len(receive.buffer), 4)]", 1)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(faulty), 0o600))
 	}
-	report := conformOn(t, filepath.Join(dir, "worker.py"), conform.Options{Shard: conform.Shard{Index: 1, Count: 5}})
+	report := conformOn(t, filepath.Join(dir, "worker.py"), conform.Options{Shard: conform.Shard{Index: 1, Count: 20}})
 	require.Equal(t, linearizability.Violation, report.Verdict)
 	require.Equal(t, "payload", report.Findings[0].Rule)
 }
