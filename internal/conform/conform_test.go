@@ -62,10 +62,9 @@ func TestFindingIsShrunkSavedAndReplayed(t *testing.T) {
 	report := mustRun(t, faulty, Options{Command: command})
 	require.Equal(t, linearizability.Violation, report.Verdict)
 	require.Equal(t, Broken, report.row("error-details").Status)
-	// The checker words it differently where a slice's room is unknown.
-	require.LessOrEqual(t, len(report.Findings), 2, "many scenarios show the one fault")
+	require.Len(t, report.Findings, 1, "many scenarios show the one fault")
 	require.Greater(t, report.Scenarios.Failed, 20)
-	finding := report.Findings[len(report.Findings)-1]
+	finding := report.Findings[0]
 	require.Equal(t, []Trait{TraitTruncation}, finding.When)
 	require.LessOrEqual(t, finding.Calls, 6)
 
