@@ -90,9 +90,6 @@ func (x *search) explainSendEntry(s State, at int, entry *history.Entry) {
 	}
 	if entry.Err != ofi.OK && !s.profile.QuietIsSilent {
 		x.failSeenQuietSend(s, at)
-		if slices.ContainsFunc(e.links, func(l link) bool { return l.quiet > 0 && !l.truncated }) {
-			x.truncateAny(s, e.name, func(s State) { x.failSeenQuietSend(s, at) })
-		}
 	}
 }
 

@@ -192,7 +192,8 @@ func (j *judge) settle(d *draft, at int) {
 	}
 	for _, l := range e.links {
 		if l.quiet > 0 {
-			d.editLink(at, l.peer).quiet = 0
+			edited := d.editLink(at, l.peer)
+			edited.quiet, edited.quietCut = 0, 0
 		}
 	}
 	e.unsettled = d.profile.DrainingClose &&

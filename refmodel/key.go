@@ -98,7 +98,7 @@ func (s State) appendEndpoint(k key, e *endpoint) key {
 		}
 	}
 	for _, l := range e.links {
-		k = k.name(l.peer).sparse(uint64(l.promised), uint64(l.quiet)).bits(l.truncated, l.canceled, l.dropped, l.named)
+		k = k.name(l.peer).sparse(uint64(l.promised), uint64(l.quiet), uint64(l.quietCut)).bits(l.truncated, l.canceled, l.dropped, l.named)
 	}
 	return k
 }

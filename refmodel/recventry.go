@@ -90,6 +90,8 @@ func (d *draft) finishReceiving(p spot) {
 			l := d.editLink(d.indexOf(m.from), e.name)
 			if l.quiet++; d.profile.QuietIsSilent {
 				l.quiet = 1 // with no error entries to count, only "some" matters
+			} else if m.is(truncated) {
+				l.quietCut++
 			}
 		}
 	}

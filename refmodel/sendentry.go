@@ -140,9 +140,10 @@ func (s State) sendMayFail(from, to *endpoint, m *message, err ofi.Errno) bool {
 func (j *judge) failSeenQuietSend(s State, at int) {
 	e := s.endpoints[at]
 	for _, l := range e.links {
-		if l.quiet > 0 && (l.truncated || s.named(l.peer).gone() || s.mayBeBroken(e)) {
+		if l.quietCut > 0 || l.quiet > 0 && (s.named(l.peer).gone() || s.mayBeBroken(e)) {
 			d := s.draft()
-			d.editLink(at, l.peer).quiet--
+			edited := d.editLink(at, l.peer)
+			edited.quiet, edited.quietCut = l.quiet-1, max(l.quietCut-1, 0)
 			j.accept(d.State)
 		}
 	}

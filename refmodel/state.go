@@ -76,6 +76,7 @@ type link struct {
 	promised   int   // transmit credits promised for this peer alone
 	promisedAt int32 // line of that promise
 	quiet      int   // quiet sends that were seen, outstanding until the next idle
+	quietCut   int   // those among them that were truncated, and may yet say so
 	truncated  bool  // one of its messages was truncated
 	canceled   bool  // cancel hit one
 	dropped    bool  // and it was lost
