@@ -18,7 +18,7 @@ linters:
       - std-error-handling
     rules:
       # cgo rewrites each call that passes a pointer into code with "0 == 0" in it.
-      - path: internal/libfabric/
+      - path: internal/harness/libfabric/
         text: dupSubExpr
 formatters:
   enable:

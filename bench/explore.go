@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ofispec/ofispec/internal/explore"
-	"github.com/ofispec/ofispec/internal/modelcheck"
-	"github.com/ofispec/ofispec/internal/tlc"
+	"github.com/ofispec/ofispec/internal/specs/explore"
+	"github.com/ofispec/ofispec/internal/specs/modelcheck"
+	"github.com/ofispec/ofispec/internal/specs/tlc"
 )
 
 // Bounds of the model "scale" that give over one million states, and over ten million.

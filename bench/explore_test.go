@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ofispec/ofispec/internal/tlc/tlctest"
+	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
 )
 
 func TestExploreMeasuresBothHalves(t *testing.T) {

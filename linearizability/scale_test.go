@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/workload"
+	"github.com/ofispec/ofispec/internal/harness/workload"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

@@ -11,9 +11,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/faults"
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/selftest"
+	"github.com/ofispec/ofispec/internal/harness/faults"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/selftest"
 )
 
 func TestMain(m *testing.M) {

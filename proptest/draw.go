@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 )
 
 // scenarios yields the whole budget of a run: the directed scenarios, then the random ones.

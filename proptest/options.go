@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/scenario"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/refmodel"
 )
 

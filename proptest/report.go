@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ofispec/ofispec/internal/scenario"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/refmodel"
 )
 

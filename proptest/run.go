@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
 

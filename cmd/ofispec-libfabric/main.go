@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/ofispec/ofispec/internal/libfabric"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/libfabric"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 )
 
 func main() {

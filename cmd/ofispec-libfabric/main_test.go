@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ofispec/ofispec/internal/conform"
-	"github.com/ofispec/ofispec/internal/libfabric"
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/conform"
+	"github.com/ofispec/ofispec/internal/harness/libfabric"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 )
 
 func TestMain(m *testing.M) {

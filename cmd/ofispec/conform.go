@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/conform"
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/selftest"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/conform"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/selftest"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/refmodel"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ofispec/ofispec/internal/explore"
-	"github.com/ofispec/ofispec/internal/modelcheck"
+	"github.com/ofispec/ofispec/internal/specs/explore"
+	"github.com/ofispec/ofispec/internal/specs/modelcheck"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/ofispec/ofispec/internal/selftest"
+	"github.com/ofispec/ofispec/internal/harness/selftest"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

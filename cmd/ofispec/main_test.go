@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ofispec/ofispec/internal/selftest"
+	"github.com/ofispec/ofispec/internal/harness/selftest"
 )
 
 func TestMain(m *testing.M) {

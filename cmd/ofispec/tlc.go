@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/internal/budget"
-	"github.com/ofispec/ofispec/internal/explore"
-	"github.com/ofispec/ofispec/internal/tlc"
-	"github.com/ofispec/ofispec/internal/tlc/trace"
+	"github.com/ofispec/ofispec/internal/specs/explore"
+	"github.com/ofispec/ofispec/internal/specs/tlc"
+	"github.com/ofispec/ofispec/internal/specs/tlc/trace"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

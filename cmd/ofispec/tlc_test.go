@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ofispec/ofispec/internal/tlc"
-	"github.com/ofispec/ofispec/internal/tlc/tlctest"
+	"github.com/ofispec/ofispec/internal/specs/tlc"
+	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
 )
 
 type tlcCase struct {

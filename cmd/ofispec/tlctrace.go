@@ -13,8 +13,8 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/printable"
-	"github.com/ofispec/ofispec/internal/tlc"
-	"github.com/ofispec/ofispec/internal/tlc/trace"
+	"github.com/ofispec/ofispec/internal/specs/tlc"
+	"github.com/ofispec/ofispec/internal/specs/tlc/trace"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/spec"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/explore"
-	"github.com/ofispec/ofispec/internal/modelcheck"
-	"github.com/ofispec/ofispec/internal/selftest"
+	"github.com/ofispec/ofispec/internal/harness/selftest"
+	"github.com/ofispec/ofispec/internal/specs/explore"
+	"github.com/ofispec/ofispec/internal/specs/modelcheck"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/faults"
+	"github.com/ofispec/ofispec/internal/harness/faults"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -24,7 +24,7 @@ const page = "../semantics.md"
 func TestEveryProviderRuleHasAFault(t *testing.T) {
 	forEachRule(t, func(t *testing.T, rule refmodel.Rule) {
 		seeded := slices.ContainsFunc(faults.All(), func(f faults.Fault) bool { return f.Rule == rule })
-		assert.Equal(t, rule.Blame() == refmodel.BlameProvider, seeded, "has a fault in internal/faults")
+		assert.Equal(t, rule.Blame() == refmodel.BlameProvider, seeded, "has a fault in internal/harness/faults")
 	})
 }
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ofispec/ofispec/internal/conform"
-	"github.com/ofispec/ofispec/internal/scenario"
-	"github.com/ofispec/ofispec/internal/worker"
+	"github.com/ofispec/ofispec/internal/harness/conform"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/workload"
+	"github.com/ofispec/ofispec/internal/harness/workload"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )

@@ -1,0 +1,38 @@
+package conform
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+// The files are named PROVIDER.RULE.jsonl, and were recorded from real providers.
+func TestPublishedFindingsStillStand(t *testing.T) {
+	paths, err := filepath.Glob("../../../docs/findings/*.jsonl")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		_, err := scenario.Load(path)
+		require.NoError(t, err, "it can be replayed")
+
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		h, _, err := history.Parse(strings.NewReader(string(data)))
+		require.NoError(t, err)
+		result, err := linearizability.Check(t.Context(), h, linearizability.Options{})
+		require.NoError(t, err)
+
+		rule := filepath.Ext(strings.TrimSuffix(path, ".jsonl"))[1:]
+		brokeDown := slices.ContainsFunc(h.Calls, func(c history.Call) bool { return strings.HasPrefix(c.Note, rule+": ") })
+		broken := slices.ContainsFunc(result.Findings, func(f linearizability.Finding) bool { return f.Rule.String() == rule })
+		require.True(t, brokeDown || broken, path)
+	}
+}

@@ -1,0 +1,144 @@
+package conform
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+)
+
+const (
+	// shrinkBudget is the time for one finding. What is smallest by then is reported.
+	shrinkBudget = time.Minute
+	// maxCallsAfterFault is how long a history may be for its second broken rule
+	// to count. After the first, the checker has to guess what the provider did,
+	// and in a long history a wrong guess is likelier than a second fault.
+	maxCallsAfterFault = 16
+)
+
+// A suspect is a scenario that looked wrong in the survey.
+type suspect struct {
+	// mu is held while the scenario is run again, which replaces the outcome.
+	mu        sync.Mutex
+	outcome   *scenario.Outcome
+	confirmed bool
+	examined  []scenario.Symptom
+}
+
+// A lead is one symptom of a suspect.
+type lead struct {
+	*suspect
+	signature
+	// earlier counts the symptoms that came before it, and calls the calls.
+	earlier, calls int
+}
+
+// investigate turns suspects into findings. Running one again can bring out a
+// new symptom, so it goes on until none is left.
+func (r *run) investigate(ctx context.Context, suspects []*suspect) error {
+	for leads := newLeads(suspects); len(leads) > 0; leads = newLeads(suspects) {
+		var group errgroup.Group
+		group.SetLimit(r.Jobs)
+		for _, same := range leads {
+			group.Go(func() error { return r.follow(ctx, same) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newLeads groups the symptoms that nobody has looked at, with the simplest case of each first.
+func newLeads(suspects []*suspect) map[scenario.Symptom][]lead {
+	leads := map[scenario.Symptom][]lead{}
+	for _, s := range suspects {
+		for i, symptom := range s.outcome.Symptoms() {
+			if slices.Contains(s.examined, symptom) {
+				continue
+			}
+			s.examined = append(s.examined, symptom)
+			if calls := len(leadUp(s.outcome, symptom)); i == 0 || symptom.Failure != 0 || calls <= maxCallsAfterFault {
+				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), i, calls})
+			}
+		}
+	}
+	for _, same := range leads {
+		slices.SortStableFunc(same, func(a, b lead) int {
+			return cmp.Or(cmp.Compare(min(a.earlier, 1), min(b.earlier, 1)), cmp.Compare(len(a.traits), len(b.traits)), cmp.Compare(a.calls, b.calls))
+		})
+	}
+	return leads
+}
+
+// follow makes a finding of each lead that no earlier one explains.
+func (r *run) follow(ctx context.Context, leads []lead) error {
+	confirmedUpTo := 0
+	for i, lead := range leads {
+		if r.explained(lead.signature) {
+			continue
+		}
+		outcome, ok := r.confirm(ctx, lead.suspect)
+		if !ok || !slices.Contains(outcome.Symptoms(), lead.symptom) {
+			// False alarms come in crowds, from a slow machine or a slow connection.
+			if i >= confirmedUpTo {
+				next := min(i+1+r.Jobs, len(leads))
+				r.confirmAll(ctx, leads[i+1:next])
+				confirmedUpTo = next - 1
+			}
+			continue
+		}
+		if ctx.Err() == nil {
+			began := time.Now()
+			limited, cancel := context.WithTimeout(ctx, shrinkBudget)
+			outcome = r.runner.Shrink(limited, outcome, lead.symptom)
+			cancel()
+			r.log("shrunk for "+lead.symptom.String(), outcome, began)
+		}
+		shrunk := signatureOf(outcome, lead.symptom)
+		if !r.explained(shrunk) {
+			if err := r.record(outcome, lead.symptom, ""); err != nil {
+				return err
+			}
+		}
+		// If shrinking changed the wording, this lead's like would end the same way.
+		r.update(func() { r.known = append(r.known, shrunk, signature{lead.symptom, lead.wording, shrunk.traits}) })
+	}
+	return nil
+}
+
+func (r *run) explained(s signature) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.known, func(known signature) bool { return known.explains(s) })
+}
+
+func (r *run) confirmAll(ctx context.Context, leads []lead) {
+	var running sync.WaitGroup
+	for _, lead := range leads {
+		if !r.explained(lead.signature) {
+			running.Go(func() { r.confirm(ctx, lead.suspect) })
+		}
+	}
+	running.Wait()
+}
+
+// confirm returns an outcome that a slow machine cannot have caused.
+func (r *run) confirm(ctx context.Context, s *suspect) (_ *scenario.Outcome, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.confirmed && !r.stopped(ctx) {
+		outcome, err := r.logged(ctx, "ran again", r.runner.Run, s.outcome.Scenario)
+		if err != nil {
+			r.abort(ctx, err)
+			return nil, false
+		}
+		s.outcome, s.confirmed = outcome, true
+	}
+	return s.outcome, s.confirmed
+}

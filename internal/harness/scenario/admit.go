@@ -1,0 +1,162 @@
+package scenario
+
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// This file keeps the run from misusing the provider. Where it cannot be sure
+// that a post has ended, it takes it to be outstanding.
+
+type post struct {
+	multi   bool
+	message *message // nil for a receive
+}
+
+type message struct {
+	to    ofi.Addr
+	len   int
+	tag   *uint64
+	level ofi.Level
+	quiet bool
+	// settled says that no receive need be posted for it: it was refused, or has been seen.
+	settled bool
+}
+
+func (s *session) message(id history.MsgID) *message {
+	if id == 0 || id > history.MsgID(len(s.messages)) {
+		return nil
+	}
+	return s.messages[id-1]
+}
+
+// admit reports whether the step may run now, and if so completes its request.
+func (s *session) admit(ep *endpoint, step *Step) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Libfabric gives no answer to a call that makes no sense: it is undefined.
+	fragile := s.Target.hello.Profile == history.Libfabric
+	if ep.dead || !s.Target.hello.Supports(step.Request) || fragile && (ep.closed || ep.ending > 0) {
+		return false
+	}
+	mustFinishSends := s.Profile == history.Strict && ep.config.Type == ofi.Connected
+
+	switch step.Op {
+	case worker.Send:
+		if ep.posts[step.Context] != nil || len(s.messages) == worker.MaxMsg ||
+			mustFinishSends && ep.ending > 0 ||
+			fragile && step.Inject && step.Len > ep.config.InjectSize ||
+			s.Profile == history.Strict && step.Quiet && !step.Inject {
+			return false
+		}
+		if ofi.Level(step.Level) >= ofi.LevelPersistent {
+			step.Len = max(step.Len, 1) // recover and commit know a message by its bytes
+		}
+		m := &message{to: step.To, len: step.Len, tag: step.Tag, level: ofi.Level(step.Level), quiet: step.Quiet}
+		s.messages = append(s.messages, m)
+		step.Msg, ep.posts[step.Context] = history.MsgID(len(s.messages)), &post{message: m}
+	case worker.Recv:
+		if ep.posts[step.Context] != nil || step.Multi && step.Len < max(ep.config.MinMultiRecv, 1) {
+			return false
+		}
+		ep.posts[step.Context] = &post{multi: step.Multi}
+		ep.persistent = ep.persistent || step.Persistent
+	case worker.Commit:
+		if len(ep.uncommitted) == 0 {
+			return false
+		}
+		i := 0
+		if step.Newest {
+			i = len(ep.uncommitted) - 1
+		}
+		step.Msg = ep.uncommitted[i]
+		ep.uncommitted = slices.Delete(ep.uncommitted, i, i+1)
+	case worker.Credits:
+		ep.promised = true
+	case worker.Wait:
+		ep.promised = true
+		step.Tx, step.Rx = atMost(step.Tx, ep.config.TxSize), atMost(step.Rx, ep.config.RxSize)
+	case worker.Shutdown, worker.Close:
+		if mustFinishSends && ep.sending() && !step.Regardless || fragile && ep.inFlight > 0 {
+			return false
+		}
+		ep.ending++
+	}
+	return true
+}
+
+func atMost(n *int, limit int) *int {
+	if n == nil {
+		return nil
+	}
+	return new(min(*n, limit))
+}
+
+func (e *endpoint) sending() bool {
+	for _, p := range e.posts {
+		if p.message != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// observe learns from a call that has returned.
+func (s *session) observe(ep *endpoint, call *history.Call) {
+	switch call.Op {
+	case history.Open:
+		if call.Result == ofi.OK {
+			ep.config = *call.Config
+		}
+	case history.Send:
+		ep.reached[call.Peer] = ep.reached[call.Peer] || call.Result == ofi.OK
+	case history.Close:
+		ep.closed = ep.closed || worker.TookEffect(call.Result)
+		ep.ending--
+	case history.Shutdown:
+		ep.ending--
+	case history.Read:
+		for _, entry := range call.Entries {
+			s.observeEntry(ep, entry)
+		}
+	}
+}
+
+func (s *session) observeEntry(ep *endpoint, entry history.Entry) {
+	if m := s.message(entry.Msg); m != nil && !m.settled {
+		m.settled = true
+		if entry.Err == ofi.OK {
+			ep.uncommitted = append(ep.uncommitted, entry.Msg)
+		}
+	}
+	switch p := ep.posts[entry.Context]; {
+	case p == nil:
+	case p.message != nil && entry.Kind == ofi.EntrySend && !p.message.quiet,
+		p.message == nil && entry.Kind != ofi.EntrySend && (!p.multi || entry.Release || entry.Kind == ofi.EntryRelease):
+		delete(ep.posts, entry.Context)
+	}
+}
+
+// withdraw forgets a post that was admitted and then refused.
+func (s *session) withdraw(ep *endpoint, req worker.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(ep.posts, req.Context)
+	if m := s.message(req.Msg); m != nil {
+		m.settled = true
+	}
+}
+
+// observeIdle ends the quiet sends whose messages have been seen.
+func (s *session) observeIdle() {
+	for _, ep := range s.endpoints {
+		for context, p := range ep.posts {
+			if p.message != nil && p.message.quiet && p.message.settled {
+				delete(ep.posts, context)
+			}
+		}
+	}
+}

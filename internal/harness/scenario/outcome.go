@@ -1,0 +1,178 @@
+package scenario
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// Outcome is one run of a scenario.
+type Outcome struct {
+	Scenario Scenario
+	History  *history.History
+	Result   linearizability.Result
+	// Failure is the breakdown that cut the run short, if one did.
+	Failure *worker.Failure
+	// Skipped says why the provider cannot run the scenario, if it cannot.
+	Skipped string
+	Kills   int
+	// Unconfirmed is what an earlier run with short idles showed, and this one did not.
+	Unconfirmed []Symptom
+
+	runner   Runner
+	doubtful []Symptom // those that might go away with longer idles
+}
+
+// Symptom is what makes two failing runs the same failure.
+type Symptom struct {
+	Rule refmodel.Rule
+	// Failure is zero for a broken rule.
+	Failure worker.FailureKind
+}
+
+func (s Symptom) String() string {
+	if s.Failure != 0 {
+		return s.Failure.String()
+	}
+	return s.Rule.String()
+}
+
+// Symptoms lists what went wrong and is not waived, in order.
+func (o *Outcome) Symptoms() (symptoms []Symptom) {
+	for _, finding := range o.Result.Findings {
+		if symptom := (Symptom{Rule: finding.Rule}); !finding.Waived && !slices.Contains(symptoms, symptom) {
+			symptoms = append(symptoms, symptom)
+		}
+	}
+	if o.Failure != nil {
+		symptoms = append(symptoms, Symptom{Failure: o.Failure.Kind})
+	}
+	return symptoms
+}
+
+func (o *Outcome) shows(symptom Symptom) bool { return slices.Contains(o.Symptoms(), symptom) }
+
+// Tentative reports whether a finding might go away with longer idles.
+func (o *Outcome) Tentative() bool { return len(o.doubtful) > 0 }
+
+// revisedBy returns a second run with longer idles in place of this one, unless
+// that would lose a symptom that was never in doubt, as that of a rare race is not.
+func (o *Outcome) revisedBy(second *Outcome) *Outcome {
+	lost := slices.DeleteFunc(o.Symptoms(), second.shows)
+	if !slices.ContainsFunc(lost, func(s Symptom) bool { return !slices.Contains(o.doubtful, s) }) {
+		second.Unconfirmed = slices.Concat(o.Unconfirmed, lost)
+		return second
+	}
+	first := *o
+	first.Result.Findings = slices.DeleteFunc(slices.Clone(o.Result.Findings), func(f linearizability.Finding) bool {
+		return slices.Contains(o.doubtful, Symptom{Rule: f.Rule})
+	})
+	first.Unconfirmed, first.doubtful = slices.Concat(o.Unconfirmed, o.doubtful), nil
+	return &first
+}
+
+// Passed reports whether the scenario ran to its end and was judged ok.
+func (o *Outcome) Passed() bool {
+	return o.Skipped == "" && o.Failure == nil && o.Result.Verdict == linearizability.OK
+}
+
+// addOversleeping reports the lost wake-ups that the checker must let pass:
+// a history cannot show that an entry was ready, only that it could have been.
+func (o *Outcome) addOversleeping() {
+	i := slices.IndexFunc(o.History.Calls, func(c history.Call) bool { return c.Note == noteOverslept })
+	if i < 0 || slices.ContainsFunc(o.Result.Findings, func(f linearizability.Finding) bool { return f.Rule == refmodel.Wake }) {
+		return
+	}
+	call, waived := o.History.Calls[i], slices.Contains(o.runner.Waive, refmodel.Wake)
+	o.Result.Findings = append(slices.Clip(o.Result.Findings), linearizability.Finding{
+		Rule: refmodel.Wake, Line: call.Line, Lines: []int{call.Line}, Waived: waived,
+		Message: fmt.Sprintf("line %d: %s slept on in a blocking read while nothing moved, and had an entry once it was interrupted",
+			call.Line, call.Endpoint),
+	})
+	if !waived {
+		o.Result.Verdict = linearizability.Violation
+	}
+}
+
+// Describe tells what went wrong, followed by the history with its line numbers.
+func (o *Outcome) Describe() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "scenario %s: %s %s\n", o.Scenario.Name, o.Result.Verdict, o.Result.Reason)
+	for _, finding := range o.Result.Findings {
+		fmt.Fprintf(&text, "%s: %s\n", finding.Rule, finding.Message)
+	}
+	if o.Failure != nil {
+		fmt.Fprintf(&text, "%v\n", o.Failure)
+		for line := range strings.Lines(o.Failure.Stderr) {
+			fmt.Fprintf(&text, "  | %q\n", strings.TrimSpace(line))
+		}
+	}
+	var file bytes.Buffer
+	if err := history.Write(&file, o.History); err != nil {
+		fmt.Fprintln(&text, err)
+	}
+	for i, line := range slices.Collect(strings.Lines(file.String())) {
+		fmt.Fprintf(&text, "%4d %s", i+1, line)
+	}
+	return text.String()
+}
+
+// scenarioMark starts the scenario in the note of a saved history's last line.
+const scenarioMark = "scenario: "
+
+// Save writes the history, with the scenario in a note for [Load].
+func (o *Outcome) Save(path string) error {
+	plan, err := json.Marshal(o.Scenario)
+	if err != nil {
+		return err
+	}
+	saved := *o.History
+	if saved.Calls = slices.Clone(saved.Calls); len(saved.Calls) == 0 {
+		return errors.New("no call was made, so there is no history to save")
+	}
+	last := &saved.Calls[len(saved.Calls)-1]
+	last.Note = strings.TrimSpace(last.Note + " " + scenarioMark + string(plan))
+	var file bytes.Buffer
+	if err := history.Write(&file, &saved); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(path, file.Bytes(), 0o666)
+}
+
+// Load returns the scenario of a history that [Outcome.Save] wrote.
+func Load(path string) (s Scenario, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return s, err
+	}
+	defer file.Close()
+	h, _, err := history.Parse(file)
+	if err != nil {
+		return s, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, call := range h.Calls {
+		if _, plan, found := strings.Cut(call.Note, scenarioMark+"{"); found {
+			if err = json.Unmarshal([]byte("{"+plan), &s); err == nil {
+				err = s.validate()
+			}
+			if err != nil {
+				return s, fmt.Errorf("%s: line %d: bad scenario: %w", path, call.Line, err)
+			}
+			return s, nil
+		}
+	}
+	return s, fmt.Errorf("%s holds no scenario: only a history that a test run saved can be replayed", path)
+}

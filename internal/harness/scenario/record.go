@@ -1,0 +1,142 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// historyOps holds the requests that become lines.
+var historyOps = map[worker.Op]history.Op{
+	worker.Open: history.Open, worker.Connect: history.Connect, worker.Send: history.Send, worker.Recv: history.Recv,
+	worker.Read: history.Read, worker.Events: history.Events, worker.Peek: history.Peek, worker.Credits: history.Credits,
+	worker.Wait: history.Wait, worker.Cancel: history.Cancel, worker.Commit: history.Commit, worker.Finish: history.Finish,
+	worker.Shutdown: history.Shutdown, worker.Close: history.Close, worker.Recover: history.Recover,
+}
+
+// The notes that say what the fields of a line cannot.
+const (
+	noteBlocking    = "blocking"
+	noteOverslept   = "still asleep, though an entry turned out to be ready"
+	noteStillAsleep = "still asleep"
+	noteConfirmed   = "confirmed by a long wait"
+)
+
+// firstLine is the line of a saved history's first call, after the header.
+const firstLine = 2
+
+func (s *session) realName(name ofi.Addr) ofi.Addr {
+	if name == "" {
+		return ""
+	}
+	return name + s.suffix
+}
+
+func (s *session) shortName(name ofi.Addr) ofi.Addr {
+	return ofi.Addr(strings.TrimSuffix(string(name), string(s.suffix)))
+}
+
+// asked returns the line for a request, still without its answer.
+func asked(name ofi.Addr, req worker.Request) history.Call {
+	filter := req.Filter()
+	call := history.Call{
+		Op: historyOps[req.Op], Endpoint: name, Peer: cmp.Or(req.To, req.From),
+		Context: req.Context, Len: req.Len, Msg: req.Msg, Tag: filter.Tag, Ignore: filter.Ignore, Credits: req.Credits(),
+		Level: ofi.Level(req.Level), Inject: req.Inject, Quiet: req.Quiet,
+		Multi: req.Multi, Persistent: req.Persistent, Try: req.Try,
+	}
+	if req.Op == worker.Open {
+		call.Config = &ofi.Config{Type: req.Config().Type}
+	}
+	if req.Block {
+		call.Note = noteBlocking
+	}
+	return call
+}
+
+// answered completes a line from its reply.
+func (s *session) answered(call *history.Call, reply worker.Reply) {
+	call.Result = ofi.Errno(reply.Result)
+	if call.Result == ofi.ErrIO {
+		call.Note = reply.Note
+	}
+	switch call.Op {
+	case history.Open:
+		config, defaults := reply.Config(), history.DefaultConfig()
+		config.Type = call.Config.Type
+		config.TxSize, config.RxSize = cmp.Or(config.TxSize, defaults.TxSize), cmp.Or(config.RxSize, defaults.RxSize)
+		call.Config = &config
+	case history.Read:
+		for _, found := range reply.Entries {
+			entry := found.Recorded()
+			entry.Source = s.shortName(entry.Source)
+			if entry.Msg != 0 && s.message(entry.Msg) == nil { // a payload that nobody sent
+				entry.Msg, entry.Corrupt = 0, true
+			}
+			call.Entries = append(call.Entries, entry)
+		}
+	case history.Events:
+		for _, event := range reply.Events {
+			call.Events = append(call.Events, ofi.Event{Kind: ofi.EventKind(event.Kind), Peer: s.shortName(event.Peer)})
+		}
+	case history.Peek:
+		if reply.Found != nil {
+			found := reply.Found.Recorded()
+			found.Source = s.shortName(found.Source)
+			call.Found = &found
+		}
+	case history.Credits:
+		if call.Result == ofi.OK {
+			call.Credits = reply.Credits()
+		}
+	case history.Recover:
+		for _, found := range reply.Entries {
+			if m := s.message(found.Msg); m != nil && m.len == found.Len {
+				call.Recovered = append(call.Recovered, found.Msg)
+			}
+		}
+	}
+}
+
+// history returns the calls so far and the extra ones, numbered as in a saved file.
+func (s *session) history(extra ...history.Call) *history.History {
+	s.mu.Lock()
+	calls := slices.Concat(s.calls, extra)
+	s.mu.Unlock()
+	slices.SortStableFunc(calls, func(a, b history.Call) int { return cmp.Compare(place(a), place(b)) })
+	return arrange(s.Profile, calls)
+}
+
+// place orders the lines for a reader: a crash comes after the calls that it cut off.
+func place(call history.Call) int64 {
+	if call.Op == history.Crash {
+		return call.End
+	}
+	return call.Start
+}
+
+// arrange numbers calls that are in order. If none overlap it
+// drops their times, which would only make the file harder to read.
+func arrange(profile history.ProfileName, calls []history.Call) *history.History {
+	h := &history.History{Profile: profile, Calls: calls}
+	for i := range calls {
+		calls[i].Line = firstLine + i
+		timed := calls[i].Start != 0
+		h.Timed = h.Timed || timed && (calls[i].Unreturned || i > 0 && calls[i].Start <= calls[i-1].End)
+	}
+	if !h.Timed {
+		for i := range calls {
+			calls[i].Start, calls[i].End = 0, 0
+		}
+	}
+	return h
+}
+
+// without returns a copy of the history that lacks some calls.
+func without(h *history.History, drop func(history.Call) bool) *history.History {
+	return arrange(h.Profile, slices.DeleteFunc(slices.Clone(h.Calls), drop))
+}

@@ -1,0 +1,111 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Scenario is a plan of calls. Its run always ends with an idle.
+type Scenario struct {
+	Name string `json:"name"`
+	// Seed is for a provider that makes seeded choices.
+	Seed uint64 `json:"seed"`
+	// Endpoints are all connectionless, or are two connected ones.
+	Endpoints []Endpoint `json:"endpoints"`
+	Steps     []Step     `json:"steps"`
+}
+
+// Endpoint is an endpoint to open. Zero limits ask for the provider's defaults.
+type Endpoint struct {
+	Name ofi.Addr `json:"ep"`
+	worker.Limits
+}
+
+// Step is a request to the worker of its Endpoint, or one of the ops below.
+// The runner numbers the messages. A read or wait with Block sleeps in the
+// background, until the next idle at the latest.
+type Step struct {
+	worker.Request
+	// Thread runs steps side by side. Of adjacent steps that have one, only
+	// those with the same Thread keep their order.
+	Thread int `json:"thread,omitempty"`
+	// Pause comes before the step.
+	Pause time.Duration `json:"pause,omitempty"`
+	// Newest makes a commit take the latest uncommitted message, not the oldest.
+	Newest bool `json:"newest,omitempty"`
+	// Regardless lets a strict shutdown or close go ahead with sends
+	// outstanding, to see that the provider points out the mistake.
+	Regardless bool `json:"regardless,omitempty"`
+}
+
+// The steps that are not one request.
+const (
+	opPoll  worker.Op = "poll"  // read from the endpoint, or from all, until nothing moves
+	opIdle  worker.Op = "idle"  // poll all, and record that they are idle
+	opDrain worker.Op = "drain" // give every unseen message a receive, and commit all
+	opCrash worker.Op = "crash" // kill the endpoint, and recover its persistent buffers
+)
+
+// Limits on a scenario read from a file.
+const (
+	maxEndpoints = 16
+	maxSteps     = 10_000
+	maxLen       = 1 << 30
+	maxPause     = time.Second
+)
+
+func (s Scenario) connected() bool { return s.Endpoints[0].Config().Type == ofi.Connected }
+
+func (s Scenario) validate() error {
+	if len(s.Endpoints) == 0 || len(s.Endpoints) > maxEndpoints || len(s.Steps) > maxSteps {
+		return fmt.Errorf("a scenario has 1 to %d endpoints and at most %d steps", maxEndpoints, maxSteps)
+	}
+	if s.connected() && len(s.Endpoints) != 2 {
+		return errors.New("a connected scenario has two endpoints")
+	}
+	known := map[ofi.Addr]bool{"": true}
+	for _, ep := range s.Endpoints {
+		if known[ep.Name] || ep.Type != s.Endpoints[0].Type {
+			return fmt.Errorf("endpoint %q needs a name of its own and the type of the others", ep.Name)
+		}
+		known[ep.Name] = true
+	}
+	for i, step := range s.Steps {
+		if err := step.validate(known); err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (s Step) validate(known map[ofi.Addr]bool) error {
+	_, recorded := historyOps[s.Op]
+	global := s.Op == opIdle || s.Op == opDrain
+	switch {
+	case !recorded && !global && s.Op != opPoll && s.Op != opCrash,
+		slices.Contains([]worker.Op{worker.Open, worker.Connect, worker.Recover}, s.Op):
+		return fmt.Errorf("%q is not a step", s.Op)
+	case !known[s.Endpoint] || !known[s.To] || !known[s.From]:
+		return errors.New("it names an unknown endpoint")
+	case s.Endpoint == "" && !global && s.Op != opPoll, s.Op == worker.Send && s.To == "":
+		return errors.New("it lacks an endpoint")
+	case global && s.Thread != 0:
+		return fmt.Errorf("%s cannot run in a thread", s.Op)
+	case (s.Op == worker.Send || s.Op == worker.Recv) && s.Context == 0:
+		return errors.New("a post needs a context")
+	case s.Len < 0 || s.Len > maxLen || s.Pause > maxPause:
+		return fmt.Errorf("len is limited to %d and pause to %v", maxLen, maxPause)
+	}
+	return nil
+}
+
+// runsOn reports whether the worker declares all that the scenario uses.
+func (s Scenario) runsOn(hello worker.Hello) bool {
+	return hello.Supports(worker.Request{Op: worker.Open, Limits: s.Endpoints[0].Limits}) &&
+		!slices.ContainsFunc(s.Steps, func(step Step) bool { return !hello.Supports(step.Request) })
+}

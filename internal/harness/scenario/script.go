@@ -1,0 +1,97 @@
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// This file is the notation in which scenarios are written.
+
+const epA, epB, epC, epD ofi.Addr = "A", "B", "C", "D"
+
+func on(ep ofi.Addr, op worker.Op) Step { return Step{Request: worker.Request{Op: op, Endpoint: ep}} }
+
+func send(from, to ofi.Addr, length int) Step {
+	return Step{Request: worker.Request{Op: worker.Send, Endpoint: from, To: to, Len: length}}
+}
+
+func recv(ep ofi.Addr, length int) Step {
+	return Step{Request: worker.Request{Op: worker.Recv, Endpoint: ep, Len: length}}
+}
+
+func read(ep ofi.Addr, most int) Step {
+	return Step{Request: worker.Request{Op: worker.Read, Endpoint: ep, Max: most}}
+}
+
+func events(ep ofi.Addr) Step {
+	return Step{Request: worker.Request{Op: worker.Events, Endpoint: ep, Max: pollBatch}}
+}
+
+func waitTx(ep ofi.Addr, n int) Step {
+	return Step{Request: worker.Request{Op: worker.Wait, Endpoint: ep, Counts: worker.Counts{Tx: &n}}}
+}
+
+func waitRx(ep ofi.Addr, n int) Step {
+	return Step{Request: worker.Request{Op: worker.Wait, Endpoint: ep, Counts: worker.Counts{Rx: &n}}}
+}
+
+func cancel(ep ofi.Addr, post ofi.Context) Step { return on(ep, worker.Cancel).context(post) }
+
+func peek(ep ofi.Addr) Step     { return on(ep, worker.Peek) }
+func credits(ep ofi.Addr) Step  { return on(ep, worker.Credits) }
+func commit(ep ofi.Addr) Step   { return on(ep, worker.Commit) }
+func finish(ep ofi.Addr) Step   { return on(ep, worker.Finish) }
+func shutdown(ep ofi.Addr) Step { return on(ep, worker.Shutdown) }
+func closing(ep ofi.Addr) Step  { return on(ep, worker.Close) }
+func crash(ep ofi.Addr) Step    { return on(ep, opCrash) }
+func poll(ep ofi.Addr) Step     { return on(ep, opPoll) }
+func pollAll() Step             { return on("", opPoll) }
+func idle() Step                { return on("", opIdle) }
+func drain() Step               { return on("", opDrain) }
+
+func (s Step) context(post ofi.Context) Step  { s.Context = post; return s }
+func (s Step) level(level ofi.Level) Step     { s.Level = worker.Level(level); return s }
+func (s Step) tag(tag uint64) Step            { s.Tag = &tag; return s }
+func (s Step) ignore(bits uint64) Step        { s.Ignore = bits; return s }
+func (s Step) from(sender ofi.Addr) Step      { s.From = sender; return s }
+func (s Step) inject() Step                   { s.Inject = true; return s }
+func (s Step) quiet() Step                    { s.Quiet = true; return s }
+func (s Step) multi() Step                    { s.Multi = true; return s }
+func (s Step) persistent() Step               { s.Persistent = true; return s }
+func (s Step) shared() Step                   { s.Shared = true; return s }
+func (s Step) try() Step                      { s.Try = true; return s }
+func (s Step) blocking() Step                 { s.Block = true; return s }
+func (s Step) regardless() Step               { s.Regardless = true; return s }
+func (s Step) thread(n int) Step              { s.Thread = n; return s }
+func (s Step) after(pause time.Duration) Step { s.Pause = pause; return s }
+
+// script makes a scenario of the steps, with the endpoints that they name, and
+// a context for each post that has none.
+func script(limits worker.Limits, steps ...Step) Scenario {
+	s := Scenario{Steps: slices.Clone(steps)}
+	next := ofi.Context(0)
+	for _, step := range steps {
+		next = max(next, step.Context)
+	}
+	for i, step := range steps {
+		if (step.Op == worker.Send || step.Op == worker.Recv) && step.Context == 0 {
+			next++
+			s.Steps[i].Context = next
+		}
+	}
+	for _, name := range []ofi.Addr{epA, epB, epC, epD} {
+		if name == epA || name == epB || s.mentions(name) {
+			s.Endpoints = append(s.Endpoints, Endpoint{Name: name, Limits: limits})
+		}
+	}
+	return s
+}
+
+func (s Scenario) mentions(name ofi.Addr) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+		return step.Endpoint == name || step.To == name || step.From == name
+	})
+}

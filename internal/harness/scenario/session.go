@@ -1,0 +1,224 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// A session is one run of a scenario.
+type session struct {
+	Runner
+	ctx      context.Context
+	scenario Scenario
+	patient  bool // prolong an idle that would break a rule
+
+	crew    crew
+	settle  func() // nil for a provider that runs by the clock
+	canKill bool
+	// suffix makes the endpoints' real names unique, so that runs can share a provider.
+	suffix    ofi.Addr
+	endpoints []*endpoint
+	began     time.Time
+
+	// lastCheck spares the final history a second judgement.
+	lastCheck struct {
+		calls  int
+		result linearizability.Result
+	}
+
+	mu       sync.Mutex
+	returned sync.Cond // a call has returned
+	clock    int64
+	calls    []history.Call
+	messages []*message // by number, from 1
+	kills    int
+	// Any of these ends the run.
+	failure *worker.Failure
+	skipped string
+	err     error
+}
+
+// An endpoint is what the coordinator knows of one. The session's mutex guards it.
+type endpoint struct {
+	name   ofi.Addr
+	slot   int
+	worker worker.Worker
+	config ofi.Config
+
+	dead, closed bool
+	ending       int  // shutdowns and closes in flight
+	wild         bool // its worker must not be used again
+	inFlight     int
+	lastReply    int64
+	sleepers     []*sleeper
+
+	posts       map[ofi.Context]*post // those that may be outstanding
+	uncommitted []history.MsgID
+	reached     map[ofi.Addr]bool // peers to which a send was accepted
+	promised    bool              // it has been asked for credits
+	persistent  bool              // it has posted a persistent buffer
+	pollRefused bool
+}
+
+func (e *endpoint) gone() bool { return e.dead || e.closed }
+
+func newSession(ctx context.Context, r Runner, scenario Scenario, patient bool) *session {
+	s := &session{
+		Runner: r, ctx: ctx, scenario: scenario, patient: patient,
+		suffix: ofi.Addr(fmt.Sprintf("-%08x", rand.Uint32())), began: time.Now(),
+	}
+	s.returned.L = &s.mu
+	if r.Target.pool != nil {
+		s.crew, s.canKill = r.Target.pool, true
+	} else {
+		local := r.Target.open(scenario.Seed)
+		s.crew, s.canKill, s.settle = local, local.Crash != nil, local.Settle
+	}
+	return s
+}
+
+func (s *session) play() {
+	defer s.tearDown()
+	s.setUp()
+	for steps := s.scenario.Steps; len(steps) > 0 && !s.halted(); {
+		steps = steps[s.runNext(steps):]
+	}
+	s.idle()
+}
+
+func (s *session) halted() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.haltedLocked()
+}
+
+func (s *session) haltedLocked() bool {
+	return s.failure != nil || s.skipped != "" || s.err != nil || s.ctx.Err() != nil
+}
+
+func (s *session) abort(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.haltedLocked() {
+		s.err = err
+	}
+}
+
+func (s *session) endpoint(name ofi.Addr) *endpoint {
+	for _, ep := range s.endpoints {
+		if ep.name == name {
+			return ep
+		}
+	}
+	return nil
+}
+
+// locked evaluates a condition on guarded state.
+func (s *session) locked(condition func() bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return condition()
+}
+
+func (s *session) setUp() {
+	addresses := map[*endpoint]string{}
+	for slot, planned := range s.scenario.Endpoints {
+		w, err := s.crew.hire(s.ctx, slot)
+		if err != nil {
+			s.abort(err)
+			return
+		}
+		ep := &endpoint{name: planned.Name, slot: slot, worker: w, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{}}
+		s.endpoints = append(s.endpoints, ep)
+		addresses[ep] = s.require(ep, worker.Request{Op: worker.Open, Endpoint: ep.name, Limits: planned.Limits}).Address
+		if s.halted() {
+			return
+		}
+	}
+	if s.scenario.connected() {
+		s.connect(s.endpoints[0], s.endpoints[1])
+		return
+	}
+	for _, ep := range s.endpoints {
+		for _, peer := range s.endpoints {
+			if peer != ep {
+				s.introduce(ep, peer, addresses[peer])
+			}
+		}
+	}
+}
+
+func (s *session) introduce(ep, peer *endpoint, address string) {
+	if address != "" {
+		s.require(ep, worker.Request{Op: worker.Peer, To: peer.name, Address: address})
+	}
+}
+
+func (s *session) connect(client, server *endpoint) {
+	s.introduce(client, server, s.require(server, worker.Request{Op: worker.Listen}).Address)
+	var both sync.WaitGroup
+	both.Go(func() { s.require(client, worker.Request{Op: worker.Connect, To: server.name}) })
+	if s.settle != nil {
+		both.Wait() // a simulator connects at once, and must see its calls in one order
+	}
+	s.require(server, worker.Request{Op: worker.Accept})
+	both.Wait()
+}
+
+// require makes a call without which the scenario cannot go on.
+func (s *session) require(ep *endpoint, req worker.Request) worker.Reply {
+	reply, ok := s.call(ep, req, ifAccepted)
+	switch result := ofi.Errno(reply.Result); {
+	case !ok || result == ofi.OK:
+	case result == ofi.ErrUnsupported && req.Op != worker.Audit:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.skipped = fmt.Sprintf("%s of a %v endpoint is unsupported", req.Op, s.scenario.Endpoints[0].Config().Type)
+	default:
+		s.abort(fmt.Errorf("%s on %s gave %w %q", req.Op, ep.name, result, reply.Note))
+	}
+	return reply
+}
+
+// tearDown resets all workers at once, since one's close may wait for another's.
+func (s *session) tearDown() {
+	for _, ep := range s.endpoints {
+		s.rouse(ep, worker.Read, worker.Wait)
+	}
+	s.mu.Lock()
+	for _, ep := range s.endpoints {
+		if !s.haltedLocked() {
+			ep.lastReply = s.now() // it passed the last idle's audit, so a crash from here on comes after that idle
+		}
+	}
+	s.mu.Unlock()
+	var resets sync.WaitGroup
+	for _, ep := range s.endpoints {
+		resets.Go(func() { s.crew.dismiss(ep.slot, ep.worker, s.reset(ep)) })
+	}
+	resets.Wait()
+}
+
+func (s *session) reset(ep *endpoint) (reusable bool) {
+	if ep.dead {
+		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
+	}
+	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.watchdog(worker.Reset))
+	if err != nil {
+		s.fail(ep, err)
+		return false
+	}
+	if result := ofi.Errno(reply.Result); result != ofi.OK {
+		s.abort(fmt.Errorf("reset on %s gave %w %q", ep.name, result, reply.Note))
+		return false
+	}
+	return !ep.wild
+}

@@ -1,0 +1,113 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// A sleeper is a blocking read or wait in the background.
+//
+// Its own line can never show a lost wake-up, since it might have timed out at
+// its very start. So the run also records the instant at which it was seen
+// still asleep with nothing left to wait for.
+type sleeper struct {
+	req  worker.Request
+	done chan struct{}
+}
+
+// fallAsleep is the head start that a sleeper gets on its cause.
+const fallAsleep = 500 * time.Microsecond
+
+func (s *session) sleep(ep *endpoint, req worker.Request) {
+	f := s.begin(ep, req)
+	if f == nil {
+		return
+	}
+	self := &sleeper{req: req, done: make(chan struct{})}
+	s.mu.Lock()
+	ep.sleepers = append(ep.sleepers, self)
+	s.mu.Unlock()
+	leave := func() {
+		ep.sleepers = slices.DeleteFunc(ep.sleepers, func(other *sleeper) bool { return other == self })
+	}
+	go func() {
+		defer close(self.done)
+		s.finish(f, 0, func(*history.Call) bool {
+			leave() // at the instant of its line, or it could be seen both awake and asleep
+			return true
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		leave()
+	}()
+	select {
+	case <-self.done:
+	case <-time.After(fallAsleep):
+	}
+}
+
+func (e *endpoint) sleeping(ops ...worker.Op) *sleeper {
+	for _, sleeper := range e.sleepers {
+		if slices.Contains(ops, sleeper.req.Op) {
+			return sleeper
+		}
+	}
+	return nil
+}
+
+func (s *session) stillAsleep(ep *endpoint, sleeper *sleeper, note string) history.Call {
+	call := asked(ep.name, sleeper.req)
+	call.Result, call.Note, call.Start, call.End = ofi.ErrTimeout, note, s.now(), s.now()
+	return call
+}
+
+// rouse interrupts all the endpoint's sleepers if one of them is in such a call.
+func (s *session) rouse(ep *endpoint, ops ...worker.Op) {
+	s.mu.Lock()
+	needed, sleepers := ep.sleeping(ops...) != nil, slices.Clone(ep.sleepers)
+	s.mu.Unlock()
+	if !needed {
+		return
+	}
+	s.call(ep, worker.Request{Op: worker.Interrupt}, always)
+	for _, sleeper := range sleepers {
+		select {
+		case <-sleeper.done:
+		case <-time.After(s.Watchdog):
+			detail := fmt.Sprintf("a blocking %s did not return within %v of its interrupt", sleeper.req.Op, s.Watchdog)
+			s.fail(ep, &worker.Failure{Kind: worker.Hang, Detail: detail})
+			<-sleeper.done
+		}
+	}
+}
+
+// wakeReaders interrupts the reads that are asleep now that nothing moves, and
+// reports whether there were any. One whose endpoint then has an entry overslept.
+func (s *session) wakeReaders() (found bool) {
+	for _, ep := range s.endpoints {
+		s.mu.Lock()
+		reader, before := ep.sleeping(worker.Read), len(s.calls)
+		if reader == nil {
+			s.mu.Unlock()
+			continue
+		}
+		seen := s.stillAsleep(ep, reader, noteOverslept)
+		s.mu.Unlock()
+
+		found = true
+		s.rouse(ep, worker.Read)
+		s.pollOnce(ep)
+
+		s.mu.Lock()
+		if slices.ContainsFunc(s.calls[before:], func(c history.Call) bool { return c.Endpoint == ep.name && len(c.Entries) > 0 }) {
+			s.calls = append(s.calls, seen)
+		}
+		s.mu.Unlock()
+	}
+	return found
+}

@@ -1,0 +1,184 @@
+package explore
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
+	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/spec"
+)
+
+var mutants = flag.Bool("mutants", false, "check changed copies of the specs and of refmodel, which takes a minute or two")
+
+func needsMutants(t *testing.T) {
+	t.Helper()
+	if !*mutants {
+		t.Skip("slow; run with -mutants")
+	}
+}
+
+// `ofispec tlc` does this for every model.
+func TestTLCAgreesWithRefmodelAndTheLock(t *testing.T) {
+	tool := tlctest.Tool(t)
+	path := filepath.Join(t.TempDir(), "lock.json")
+	for _, name := range []string{"close-quiet", "summed-credits"} {
+		run, err := one(t, name).RunTLC(t.Context(), tool, nil)
+		require.NoError(t, err)
+		require.True(t, run.Agrees, text(run.Report))
+		require.NoError(t, run.CheckLock())
+		require.NoError(t, WriteLock(path, []*Run{run}))
+
+		run.record.Outcome = "deadlock"
+		require.ErrorContains(t, run.CheckLock(), "not the one in the lock")
+	}
+	var written map[string]record
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &written))
+	require.Len(t, written, 2)
+}
+
+func TestTheLockTakesOnlyGoodRunsAndOverwritesOnlyALock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock.json")
+	for _, run := range []*Run{
+		{Report: Report{Status: Unexpected}, model: one(t, "close")},
+		{Report: Report{Status: Expected}, model: one(t, "close", "Sends=1")},
+	} {
+		require.ErrorContains(t, WriteLock(path, []*Run{run}), "was not written")
+		require.NoFileExists(t, path)
+	}
+	for _, other := range []string{"notes", "null", `{"settings": {"colour": "red"}}`} {
+		require.NoError(t, os.WriteFile(path, []byte(other), 0o644))
+		require.ErrorContains(t, WriteLock(path, nil), "is not a lock")
+	}
+}
+
+// This change breaks no property, so only the comparison can notice it.
+func TestAChangedSpecDiffersFromRefmodel(t *testing.T) {
+	files := edited(t, "Close", `Arrive(m)  == Rise(m, Arrived) /\ (m \notin lost \/ m \in open)`, `Arrive(m)  == Rise(m, Arrived) /\ m \notin lost`)
+	run, err := one(t, "close-quiet").runTLC(t.Context(), tlctest.Tool(t), files, nil)
+	require.NoError(t, err)
+	require.Equal(t, "passed", run.Outcome)
+	require.Equal(t, Unexpected, run.Status)
+	require.Equal(t, `the spec and refmodel differ. After the steps
+   1. close B ok
+   2. send 1 quiet
+only refmodel allows: arrive 1`, run.Problem)
+}
+
+func TestAChangedLineOfRefmodelFailsTheTests(t *testing.T) {
+	needsMutants(t)
+	const old, replacement = "return arrived", "return copied" // the level transmit, in Profile.stageFor
+	path, err := filepath.Abs("../../../refmodel/profile.go")
+	require.NoError(t, err)
+	source, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), old))
+
+	changed, overlay := filepath.Join(t.TempDir(), "profile.go"), filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o644))
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(overlay, replace, 0o644))
+
+	out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "AgreesWithTheLock/^completion$").CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(out), "invariant broken: Level")
+}
+
+// mutant is a change to one step of a spec, which must break a property.
+type mutant struct{ property, model, old, replacement string }
+
+var specMutants = []mutant{
+	{"Once", "completion", `/\ End({m}) /\ sent'`, `/\ UNCHANGED <<open, stage>> /\ sent'`},
+	{"KnownContext", "completion", `got' = Append(got, [recv |-> r,`, `got' = Append(got, [recv |-> r + 1,`},
+	{"Quiet", "completion-modes", `IF Strict THEN If(posts[m].mode # "quiet",`, `IF Strict THEN If(TRUE,`},
+	{"Level", "completion", `Good(m)   == /\ stage[m] >= Rung(m)`, `Good(m)   == /\ stage[m] >= Copied`},
+	{"Completes", "completion", `/\ unread = {} \/ \A m \in Msgs : ~Waiting(m)`, `/\ TRUE`},
+	{"ErrorCause", "completion", `If(Hit(m), {"canceled"})` + "\n", `{"canceled"}` + "\n"},
+	{"Payload", "completion-pair", `[recv |-> r, msg |-> m,`, `[recv |-> r, msg |-> 1,`},
+	{"HandsOff", "completion-modes", `IF mode = "plain" THEN Posted ELSE Copied`, `Posted`},
+	{"OwnedBuffer", "completion-modes", `/\ m \notin open \/ posts[m].mode # "plain"`, `/\ TRUE`},
+	{"Persistence", "completion", `doomed \cup ((Durable \cap open) \ found)`, `doomed`},
+	{"EverySendEnds", "completion", `\cup If(~Alive("B"), {"peer_gone"})`, ``},
+
+	{"CloseDrains", "close-quiet", `Drained == ~Strict`, `Drained == TRUE`},
+	{"LateError", "close-quiet", `Dropped(m) == stage[m] < Matched`, `Dropped(m) == stage[m] < Arrived`},
+	{"PeerGone", "close", `\A m \in Owed : Open("B") /\ stage[m] < Seen`, `\A m \in Owed : stage[m] < Seen`},
+	{"CallResult", "close-quiet", `If(Gone("B"), {"peer_gone"})`, `{"peer_gone"}`},
+	{"ContextInUse", "close", `/\ (Strict /\ mode # "quiet" => Owed = {})`, ``},
+	{"CloseReturns", "close-quiet", `\A m \in Msgs : stage[m] # Copied`, `\A m \in DOMAIN posts : stage[m] >= Matched`},
+
+	{"ShutdownFlush", "shutdown-gone", `Strict => open = {} /\ unread = {}`, `Strict => open = {}`},
+	{"ShutdownEvent", "shutdown-gone", `~Gone(e) /\ ~Saw(e, kind)`, `~Gone(e)`},
+	{"EndOfStream", "shutdown-pair", `\A m \in DOMAIN sent : stage[m] >= Placed`, `\A m \in DOMAIN sent : stage[m] >= Arrived`},
+	{"PendingSends", "shutdown-gone", `If(Broken \/ \A m \in open : Good(m), {"ok"})`, `{"ok"}`},
+	{"EveryPostEnds", "shutdown-gone", `Withdraw(r) == /\ Broken`, `Withdraw(r) == /\ FALSE`},
+
+	{"CreditPromise", "credits-by-target", `\A k \in set : n <= k`, `\A k \in set : n >= k`},
+	{"CreditReturn", "credits-by-target", `IF Queued THEN {Safe(a)}`, `IF Queued THEN {0}`},
+	{"Wake", "credits-by-size", `IF Queued THEN Safe(a) > 0`, `IF Queued THEN Safe(a) > 1`},
+	{"NoOverrun", "credits-by-target", `m \in open \/ stage[m] < Matched}`, `stage[m] < Matched}`},
+	{"WaiterWakes", "credits-by-size", `m \in open \/ stage[m] < Matched}`, `m \in open \/ stage[m] <= Seen}`},
+
+	{"Slices", "multirecv-cancel", `\E off \in Used(r)..`, `\E off \in 0..`},
+	{"Truncation", "multirecv", `off + posts[m].len > Size`, `off + posts[m].len >= Size`},
+	{"ErrorDetails", "multirecv-cancel", `If(~Strict, {"nobody"})`, `{"nobody"}`},
+	{"EntryOrder", "multirecv-cancel", `/\ (Strict => \A k \in Before(m) : stage[k] = Seen)`, ``},
+	{"Release", "multirecv-cancel", `(Strict => Cramped(r)) /\ `, ``},
+	{"ReleaseLast", "multirecv-cancel", `\E r \in Buffers : state[r] # "released" /\`, `\E r \in Buffers :`},
+	{"BufferReturns", "multirecv-cancel", `Flags(r, own) == {"keep"} \cup If(r \notin Accepting`, `Flags(r, own) == {"keep"} \cup If(r \notin canceled`},
+
+	{"MatchOrder", "matching", `Fits(m, filters[q]) => r <= q`, `Fits(m, filters[q]) => r >= q`},
+	{"Peek", "matching-peek", `{m \in Msgs : First(m, f)}`, `{m \in Msgs : Waiting(m) /\ Fits(m, f)}`},
+	{"Cancel", "matching-cancel", `If(Strict /\ r \in Free, {r})`, `{}`},
+	{"CancelEnds", "matching-libfabric", `Withdraw(r) == r \in Canceled`, `Withdraw(r) == FALSE`},
+}
+
+func TestEveryPropertyHasAMutant(t *testing.T) {
+	properties := []string{}
+	for _, rule := range refmodel.Rules() {
+		properties = append(properties, propertyOf(rule))
+	}
+	for _, listed := range spec.Models() {
+		if listed.Breaks == "" {
+			properties = append(properties, one(t, listed.Name).config.properties()...)
+		}
+	}
+	for _, property := range properties {
+		require.True(t, slices.ContainsFunc(specMutants, func(m mutant) bool { return m.property == property }), property)
+	}
+	for _, mu := range specMutants {
+		edited(t, strings.TrimPrefix(one(t, mu.model).Module, "MC"), mu.old, mu.replacement)
+	}
+}
+
+// A property that no change to the steps can break would say nothing.
+func TestEveryPropertyCanFail(t *testing.T) {
+	needsMutants(t)
+	tool := tlctest.Tool(t)
+	for _, mu := range specMutants {
+		t.Run(mu.property, func(t *testing.T) {
+			m := one(t, mu.model)
+			clause, want := "INVARIANT", "invariant broken"
+			if m.driver.invariants[mu.property] == nil {
+				clause, want = "PROPERTY", "liveness broken"
+			}
+			job := m.Job()
+			job.Graph, job.Files = false, edited(t, strings.TrimPrefix(m.Module, "MC"), mu.old, mu.replacement)
+			job.Extra[m.Config] = propertyLine.ReplaceAllString(string(m.config), "") + clause + " " + mu.property + "\nCHECK_DEADLOCK FALSE\n"
+			result, err := tool.Run(t.Context(), job)
+			require.NoError(t, err)
+			require.Equal(t, want, result.Outcome.String())
+		})
+	}
+}
