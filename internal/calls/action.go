@@ -1,0 +1,109 @@
+// Package calls is the core's vocabulary: the table of ops, and the compact
+// form in which the contract and the checker see a history.
+package calls
+
+import (
+	"math"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Never is the End of a call that did not return.
+const Never = math.MaxInt64
+
+// MsgID names the payload of one send. Zero means that it has no name.
+type MsgID uint64
+
+// Action is what takes effect at one instant: one entry of a read, one event,
+// or else a whole call. An entry or event uses the fields of the same meaning.
+// Nothing changes an Action once the contract has seen it.
+type Action struct {
+	// Start and End are a closed interval. In an untimed history both are the call's position.
+	Start, End int64
+	Line       int
+
+	Context     ofi.Context
+	Msg         MsgID
+	Tag, Ignore uint64 // zero unless Tagged
+	Len         int
+	// Offset and Overflow are an entry's.
+	Offset, Overflow int
+	// Extra is nil but for open, credits, wait, recover, and a peek that found something.
+	Extra *Extra
+
+	Endpoint Name
+	// Peer is a call's target or source filter, an entry's source, or an event's peer.
+	Peer Name
+	// Part is the index of the entry or event in its call.
+	Part int32
+
+	Flags  Flags
+	Op     Op
+	Result ofi.Errno
+	Level  ofi.Level
+	Kind   ofi.EntryKind
+	Err    ofi.Errno // of an entry
+	Event  ofi.EventKind
+}
+
+// Flags are the yes-or-no fields of an [Action].
+type Flags uint16
+
+// The flags.
+const (
+	Unreturned Flags = 1 << iota
+	Tagged
+	Inject
+	Quiet
+	Multi
+	Persistent
+	Try
+	Answered // a read or events action that holds an entry or event
+	HasOffset
+	Release
+	Corrupt
+	// Forgettable marks a send whose message no commit or recover names.
+	Forgettable
+	// Hung and Died mark a crash that was the provider's doing: a call never
+	// returned and the process was killed for it, or the process died by itself.
+	Hung
+	Died
+)
+
+// Extra holds the fields that few actions have.
+type Extra struct {
+	Config    ofi.Config
+	Credits   ofi.Credits
+	Found     Envelope
+	Recovered []MsgID
+}
+
+// Envelope is what a peek found.
+type Envelope struct {
+	Source Name
+	Len    int
+	Tag    ofi.Optional[uint64]
+}
+
+// Is reports whether a has any of the flags.
+func (a *Action) Is(flags Flags) bool { return a.Flags&flags != 0 }
+
+// IsPost reports whether a is a post that took effect, or may have.
+func (a *Action) IsPost() bool { return (a.Op == Send || a.Op == Recv) && a.Result == ofi.OK }
+
+// IsEntry reports whether a is the reading of an entry.
+func (a *Action) IsEntry() bool { return a.Op == Read && a.Is(Answered) }
+
+// Delivers reports whether a is an entry that stands for bytes that were placed.
+func (a *Action) Delivers() bool {
+	return a.IsEntry() && a.Kind == ofi.EntryRecv && (a.Err == ofi.OK || a.Err == ofi.ErrTruncated)
+}
+
+// Releases reports whether entry a hands back a multi-receive buffer.
+func (a *Action) Releases() bool { return a.Is(Release) || a.Kind == ofi.EntryRelease }
+
+// Fits reports whether the filter of a receive or peek selects the message of this send.
+func (a *Action) Fits(filter *Action) bool {
+	return (a.Flags^filter.Flags)&Tagged == 0 && (a.Tag^filter.Tag)&^filter.Ignore == 0 &&
+		(filter.Peer == Nobody || filter.Peer == a.Endpoint)
+}

@@ -1,0 +1,61 @@
+package calls
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Name stands for an endpoint's name. Names count up from 1.
+type Name int32
+
+// Nobody is the empty name.
+const Nobody Name = 0
+
+// Names gives each address a [Name]. The zero value is empty and ready for use.
+type Names struct {
+	addrs []ofi.Addr
+	index map[ofi.Addr]Name
+}
+
+// Find returns the name of addr, if it has one.
+func (n *Names) Find(addr ofi.Addr) (Name, bool) {
+	const few = 4 // quicker to compare than to hash
+	if len(n.addrs) <= few {
+		i := slices.Index(n.addrs, addr)
+		return Name(i + 1), i >= 0 || addr == ""
+	}
+	name, ok := n.index[addr]
+	return name, ok || addr == ""
+}
+
+// Of returns the name of addr, and gives it one if it has none.
+func (n *Names) Of(addr ofi.Addr) Name {
+	name, ok := n.Find(addr)
+	if !ok {
+		if n.index == nil {
+			n.index = map[ofi.Addr]Name{}
+		}
+		n.addrs = append(n.addrs, addr)
+		name = Name(len(n.addrs))
+		n.index[addr] = name
+	}
+	return name
+}
+
+// Addr returns the address that a name stands for.
+func (n *Names) Addr(name Name) ofi.Addr {
+	if name == Nobody {
+		return ""
+	}
+	return n.addrs[name-1]
+}
+
+// Len returns the highest name given.
+func (n *Names) Len() int { return len(n.addrs) }
+
+// Clone returns a copy that can grow by itself.
+func (n *Names) Clone() *Names {
+	return &Names{addrs: slices.Clone(n.addrs), index: maps.Clone(n.index)}
+}
