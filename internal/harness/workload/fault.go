@@ -10,6 +10,8 @@ import (
 // Fault makes a workload illegal at or after a given call.
 type Fault struct {
 	Name string
+	// NeedsIDs says that the fault is gone after [DropIDs].
+	NeedsIDs bool
 	// Plant returns the index of the changed call. It panics if no call suits it.
 	Plant func(h *history.History, from int) int
 }
@@ -17,28 +19,28 @@ type Fault struct {
 // Faults returns one fault of each kind that a workload can carry.
 func Faults() []Fault {
 	return []Fault{
-		{"swap", swapMessages},
-		{"twice", func(h *history.History, from int) int {
+		{Name: "swap", NeedsIDs: true, Plant: swapMessages},
+		{Name: "twice", Plant: func(h *history.History, from int) int {
 			i := nextEntry(h, from, ofi.EntrySend)
 			h.Calls[i].Entries = append(h.Calls[i].Entries, h.Calls[i].Entries[0])
 			return i
 		}},
-		{"corrupt", func(h *history.History, from int) int {
+		{Name: "corrupt", Plant: func(h *history.History, from int) int {
 			i := nextEntry(h, from, ofi.EntryRecv)
 			h.Calls[i].Entries[0].Corrupt = true
 			return i
 		}},
-		{"silent", func(h *history.History, from int) int {
+		{Name: "silent", Plant: func(h *history.History, from int) int {
 			i := nextEntry(h, from, ofi.EntrySend)
 			h.Calls[i].Entries = h.Calls[i].Entries[1:]
 			return i
 		}},
-		{"lost", func(h *history.History, from int) int {
+		{Name: "lost", Plant: func(h *history.History, from int) int {
 			i := nextEntry(h, from, ofi.EntryRecv)
 			h.Calls[i].Entries = h.Calls[i].Entries[1:]
 			return i
 		}},
-		{"refused", func(h *history.History, from int) int {
+		{Name: "refused", Plant: func(h *history.History, from int) int {
 			ask := history.Call{Op: history.Credits, Endpoint: h.Calls[from].Endpoint, Credits: ofi.Credits{Rx: ofi.Some(1000)},
 				Start: h.Calls[from].Start, End: h.Calls[from].End}
 			refusal := history.Call{Op: history.Recv, Endpoint: ask.Endpoint, Result: ofi.ErrAgain, Start: ask.End + 1, End: ask.End + 2}

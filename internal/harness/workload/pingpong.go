@@ -17,9 +17,6 @@ func PingPong(calls, depth int) *history.History {
 		}
 		h.Calls = append(h.Calls, c)
 	}
-	read := func(name ofi.Addr, entry ofi.Entry) {
-		add(history.Call{Op: history.Read, Endpoint: name, Entries: []history.Entry{{Entry: entry}}})
-	}
 	names := [...]ofi.Addr{"client", "server"}
 	for _, name := range names {
 		add(history.Call{Op: history.Open, Endpoint: name})
@@ -30,9 +27,9 @@ func PingPong(calls, depth int) *history.History {
 	for turn := 0; len(h.Calls) < calls; turn++ {
 		from, to := names[turn%2], names[1-turn%2]
 		add(history.Call{Op: history.Send, Endpoint: from, Peer: to, Len: messageLen})
-		read(to, ofi.Entry{Kind: ofi.EntryRecv, Len: messageLen})
+		add(read(to, ofi.Entry{Kind: ofi.EntryRecv, Len: messageLen}, 0))
 		add(history.Call{Op: history.Recv, Endpoint: to, Len: messageLen})
-		read(from, ofi.Entry{Kind: ofi.EntrySend})
+		add(read(from, ofi.Entry{Kind: ofi.EntrySend}, 0))
 	}
 	add(history.Call{Op: history.Idle})
 	return h

@@ -1,10 +1,10 @@
-// Package workload writes long, legal histories in the shape of real
-// recordings, to test and measure the checker. It plays a simple provider of
-// its own, and so owes nothing to the model.
+// Package workload writes long histories to test and measure the checker: some
+// in the shape of real recordings, and some in patterns that are hard to check.
+// It plays a simple provider of its own, and so owes nothing to the model.
 package workload
 
 import (
-	"cmp"
+	"container/heap"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -76,35 +76,49 @@ type world struct {
 // Concurrent returns a timed history in which every thread is nearly always
 // inside a call. It ends with the backlog read, and an idle.
 func Concurrent(shape Shape) *history.History {
+	calls := slices.AppendSeq(make([]history.Call, 0, shape.Calls+2*shape.Endpoints+1), shape.play)
+	return &history.History{Profile: history.Strict, Timed: true, Calls: calls}
+}
+
+// play yields the calls in the order in which they take effect.
+func (shape Shape) play(yield func(history.Call) bool) {
 	shape.Slices = max(shape.Slices, 1)
 	w := &world{Shape: shape, rand: rand.New(rand.NewPCG(shape.Seed, 0))}
-	h := &history.History{Profile: history.Strict, Timed: true, Calls: make([]history.Call, 0, shape.Calls+2*shape.Endpoints+1)}
 	config := &ofi.Config{TxSize: shape.Backlog, RxSize: shape.Backlog}
 	for i := range shape.Endpoints {
-		e := &endpoint{name: ofi.Addr(fmt.Sprint("E", i)), lanes: make([]lane, max(shape.Tags, 1))}
+		e := &endpoint{name: endpointName(i), lanes: make([]lane, max(shape.Tags, 1))}
 		w.endpoints = append(w.endpoints, e)
-		h.Calls = append(h.Calls, history.Call{Op: history.Open, Endpoint: e.name, Config: config, End: 1})
+		if !yield(history.Call{Op: history.Open, Endpoint: e.name, Config: config, End: 1}) {
+			return
+		}
 	}
-	threads := make([]*thread, shape.Threads)
-	for i := range threads {
-		threads[i] = &thread{label: fmt.Sprint("t", i), endpoint: w.endpoints[i%shape.Endpoints], end: 10}
-		threads[i].plan(w.rand)
+	var threads schedule
+	for i := range shape.Threads {
+		t := &thread{number: i, label: fmt.Sprint("t", i), endpoint: w.endpoints[i%shape.Endpoints], end: 10}
+		t.plan(w.rand)
+		heap.Push(&threads, t)
 	}
 	var now int64
-	for len(h.Calls) < shape.Calls {
-		t := slices.MinFunc(threads, func(a, b *thread) int { return cmp.Compare(a.effect, b.effect) })
+	for range shape.Calls - shape.Endpoints {
+		t := threads[0]
 		w.caller = t
 		c := w.call(t.endpoint)
 		c.Thread, c.Start, c.End, now = t.label, t.start, t.end, max(now, t.end)
-		h.Calls = append(h.Calls, c)
+		if !yield(c) {
+			return
+		}
 		t.plan(w.rand)
+		heap.Fix(&threads, 0)
 	}
 	for _, e := range w.endpoints {
-		h.Calls = append(h.Calls, history.Call{Op: history.Read, Endpoint: e.name, Entries: e.ready, Start: now + 1, End: now + 2})
+		if !yield(history.Call{Op: history.Read, Endpoint: e.name, Entries: e.ready, Start: now + 1, End: now + 2}) {
+			return
+		}
 	}
-	h.Calls = append(h.Calls, history.Call{Op: history.Idle, Start: now + 3, End: now + 4})
-	return h
+	yield(history.Call{Op: history.Idle, Start: now + 3, End: now + 4})
 }
+
+func endpointName(i int) ofi.Addr { return ofi.Addr(fmt.Sprint("E", i)) }
 
 func (w *world) call(e *endpoint) history.Call {
 	switch n := w.rand.IntN(3); {
