@@ -156,13 +156,19 @@ HearShutdown(e) ==
   /\ ep[ep[e].peer].shut \/ Gone(ep[e].peer) \/ (Broken(e) /\ ~Strict)
   /\ UNCHANGED msg
 
-(* end-of-stream: one, behind every message that was not canceled.         *)
-Stream(e) == {m \in SendsTo(e) : ~Canceled(m)}
+(***************************************************************************)
+(* end-of-stream: one, behind every message.  It may pass one that is not  *)
+(* placed only if a cancel hit it, and that send can then no longer        *)
+(* succeed.  So it never follows the loss of a message whose send did.     *)
+(***************************************************************************)
+Passable(e) == {m \in SendsTo(e) : Canceled(m) /\ msg[m].reached < Placed}
 
 HearEnd(e) ==
   /\ ep[e].peer # Nobody /\ ep[ep[e].peer].finished /\ EndEvent \notin ep[e].heard
-  /\ \A m \in Stream(e) : CanReach(m, Placed)
-  /\ msg' = Changing(Stream(e), LAMBDA m : Reach(msg[m], Placed))
+  /\ \E passed \in SUBSET Passable(e) :
+       /\ \A m \in SendsTo(e) \ passed : CanReach(m, Placed)
+       /\ msg' = Changing(SendsTo(e), LAMBDA m :
+                   IF m \in passed THEN [msg[m] EXCEPT !.barred = TRUE] ELSE Reach(msg[m], Placed))
 
 (* error-cause: something went wrong with that peer.                       *)
 HearError(e, peer) ==

@@ -43,6 +43,20 @@ func TestVerdicts(t *testing.T) {
 	const opens = `{"op":"open","ep":"A"}
 		{"op":"open","ep":"B"}
 		`
+	const canceledThenFinished = `{"op":"open","ep":"A","type":"msg"}
+		{"op":"open","ep":"B","type":"msg"}
+		{"op":"connect","ep":"A","to":"B"}
+		{"op":"send","ep":"A","ctx":1,"len":8}
+		{"op":"cancel","ep":"A","ctx":1}
+		{"op":"finish","ep":"A"}
+		`
+	const (
+		end      = `{"op":"events","ep":"B","events":[{"kind":"end"}]}` + "\n"
+		recv     = `{"op":"recv","ep":"B","len":8}` + "\n"
+		received = `{"op":"read","ep":"B","entries":[{"kind":"recv","src":"A","len":8}]}` + "\n"
+		succeeds = `{"op":"read","ep":"A","entries":[{"kind":"send","ctx":1}]}` + "\n"
+		fails    = `{"op":"read","ep":"A","entries":[{"kind":"send","ctx":1,"err":"canceled"}]}` + "\n"
+	)
 	explained := trace.Verdict{Outcome: trace.Explained}
 	unmatched := func(line int) trace.Verdict { return trace.Verdict{Outcome: trace.Unmatched, Line: line} }
 	cases := []struct {
@@ -74,6 +88,13 @@ func TestVerdicts(t *testing.T) {
 			{"op":"read","ep":"A","entries":[{"kind":"send"}],"start":10,"end":20}
 			{"op":"send","ep":"A","to":"A","len":8,"start":20,"end":90000000000}
 			{"op":"open","ep":"A","start":0,"end":1}`, unmatched(1)},
+		{"the end passes a send that fails, whose message still comes", canceledThenFinished + end + fails + recv + received, explained},
+		{"the end passes a send that then succeeds", canceledThenFinished + end + recv + received + succeeds, unmatched(10)},
+		{"the end passes a send that has succeeded", canceledThenFinished + succeeds + end, unmatched(8)},
+		{"the end follows a message whose cancel missed", canceledThenFinished + recv + end + succeeds + received, explained},
+		{"a canceled message is lost, and its send succeeds", canceledThenFinished + recv + end + `{"op":"shutdown","ep":"B"}
+			{"op":"read","ep":"B","entries":[{"kind":"recv","err":"canceled"}]}
+			` + succeeds, unmatched(11)},
 		{"names are only names", `{"op":"open","ep":"\"\n==== (*"}`, explained},
 		{"nothing ever returned", `{"op":"open","ep":"A","result":"unknown"}`, explained},
 		{"two misuses", opens + `{"op":"recv","ep":"B","ctx":7,"len":8}
