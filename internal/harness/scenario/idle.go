@@ -192,14 +192,13 @@ func (s *session) doubtful(o *Outcome) []Symptom {
 	if s.Settle >= s.Confirm || len(o.Symptoms()) == 0 {
 		return nil
 	}
-	claimsQuiet := func(c history.Call) bool {
-		return c.Op == history.Idle && s.settle == nil || c.Note == noteStillAsleep || c.Note == noteOverslept
-	}
+	claimsQuiet := func(c history.Call) bool { return c.Op == history.Idle && s.settle == nil || sawAsleep(c) }
 	regardless, _ := s.Runner.check(s.ctx, without(o.History, claimsQuiet)) // with no result, all stay doubtful
 	return slices.DeleteFunc(o.Symptoms(), func(symptom Symptom) bool {
-		sameRule := func(f linearizability.Finding) bool { return f.Rule == symptom.Rule }
-		confirmed := func(f linearizability.Finding) bool { return sameRule(f) && atConfirmedIdle(o.History, f.Line) }
-		return symptom.Failure != 0 || slices.ContainsFunc(regardless.Findings, sameRule) || slices.ContainsFunc(o.Result.Findings, confirmed)
+		confirmed := func(f linearizability.Finding) bool {
+			return f.Rule == symptom.Rule && atConfirmedIdle(o.History, f.Line)
+		}
+		return symptom.Failure != 0 || breaks(regardless, symptom.Rule) || slices.ContainsFunc(o.Result.Findings, confirmed)
 	})
 }
 

@@ -86,24 +86,6 @@ func (o *Outcome) Passed() bool {
 	return o.Skipped == "" && o.Failure == nil && o.Result.Verdict == linearizability.OK
 }
 
-// addOversleeping reports the lost wake-ups that the checker must let pass:
-// a history cannot show that an entry was ready, only that it could have been.
-func (o *Outcome) addOversleeping() {
-	i := slices.IndexFunc(o.History.Calls, func(c history.Call) bool { return c.Note == noteOverslept })
-	if i < 0 || slices.ContainsFunc(o.Result.Findings, func(f linearizability.Finding) bool { return f.Rule == refmodel.Wake }) {
-		return
-	}
-	call, waived := o.History.Calls[i], slices.Contains(o.runner.Waive, refmodel.Wake)
-	o.Result.Findings = append(slices.Clip(o.Result.Findings), linearizability.Finding{
-		Rule: refmodel.Wake, Line: call.Line, Lines: []int{call.Line}, Waived: waived,
-		Message: fmt.Sprintf("line %d: %s slept on in a blocking read while nothing moved, and had an entry once it was interrupted",
-			call.Line, call.Endpoint),
-	})
-	if !waived {
-		o.Result.Verdict = linearizability.Violation
-	}
-}
-
 // Describe tells what went wrong, followed by the history with its line numbers.
 func (o *Outcome) Describe() string {
 	var text strings.Builder

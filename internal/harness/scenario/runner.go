@@ -106,14 +106,8 @@ func (r Runner) play(ctx context.Context, scenario Scenario, patient bool) (*Out
 		outcome.Failure = cmp.Or(s.failure, &worker.Failure{Kind: worker.Garbage, Detail: fmt.Sprintf("%s: %v", outcome.Result.Reason, err)})
 	default:
 		outcome.Result = result
-		outcome.addOversleeping()
+		outcome.blameSleepers(ctx)
 		outcome.doubtful = s.doubtful(outcome)
 	}
 	return outcome, nil
-}
-
-func (r Runner) check(ctx context.Context, h *history.History) (linearizability.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.CheckTimeout)
-	defer cancel()
-	return linearizability.Check(ctx, h, linearizability.Options{Profile: r.Profile, Waive: r.Waive})
 }

@@ -143,6 +143,33 @@ func TestALostWakeUpIsFound(t *testing.T) {
 	assert.Equal(t, []Symptom{{Rule: refmodel.Wake}}, outcome.Symptoms(), outcome.Describe())
 }
 
+// deafSleeper never looks for entries at all.
+type deafSleeper struct{ ofi.Endpoint }
+
+func (deafSleeper) Read(ctx context.Context, _ []ofi.Entry) (int, error) {
+	<-ctx.Done()
+	return 0, ofi.ErrTimeout
+}
+
+// A timeout with the first message placed has one legal reading: that the second was
+// matched before it, and held up its entry. The order of the entries then refutes that.
+func TestALostWakeUpIsBlamedOnNoOtherRule(t *testing.T) {
+	r := simulated(false, func(ep ofi.Endpoint, _ *sim.Provider) ofi.Endpoint { return deafSleeper{ep} })
+	s := script(worker.Limits{}, read(epB, 1).blocking(),
+		send(epA, epB, 8).tag(2).level(ofi.LevelPersistent), send(epA, epB, 8), recv(epB, 8).tag(2), recv(epB, 8))
+	for s.Seed = range uint64(20) {
+		r.Waive = nil
+		outcome, err := r.Try(t.Context(), s)
+		require.NoError(t, err)
+		require.Equal(t, []Symptom{{Rule: refmodel.Wake}}, outcome.Symptoms(), outcome.Describe())
+
+		r.Waive = []refmodel.Rule{refmodel.Wake}
+		outcome, err = r.Try(t.Context(), s)
+		require.NoError(t, err)
+		require.True(t, outcome.Passed(), outcome.Describe())
+	}
+}
+
 // brittle breaks down in Finish.
 type brittle struct {
 	ofi.Endpoint

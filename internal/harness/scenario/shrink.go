@@ -152,7 +152,7 @@ func tidy(ctx context.Context, o *Outcome, symptom Symptom) *Outcome {
 	if tidied.Result, err = o.runner.check(context.WithoutCancel(ctx), tidied.History); err != nil {
 		return o
 	}
-	if tidied.addOversleeping(); !tidied.shows(symptom) {
+	if tidied.blameSleepers(context.WithoutCancel(ctx)); !tidied.shows(symptom) {
 		return o
 	}
 	return &tidied
