@@ -1,6 +1,12 @@
 package calls
 
-import "strconv"
+import (
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/ofispec/ofispec/ofi"
+)
 
 // Op is a kind of call or observation. The numbers are those of history.Op,
 // which are released, so a new op goes last and nothing may compare them by size.
@@ -29,26 +35,166 @@ const (
 	Idle
 )
 
+// Class says what an op is for.
+type Class uint8
+
+// The classes.
+const (
+	Control     Class = iota // changes an endpoint, or something that it holds
+	Post                     // lends the provider a buffer
+	Query                    // matters for its answer
+	Observation              // seen by a recorder; not a call to the provider
+)
+
 type opInfo struct {
-	name string
-	// observed marks what a recorder saw, as opposed to a call to the provider.
-	observed bool
+	name  string
+	class Class
+	// aliases are the libfabric calls that a file may name instead.
+	aliases []string
+	// fields are those that it takes beside the common ones; it cannot do without the required.
+	fields, required Field
+	// refusals are the failures for which the contract knows a reason.
+	refusals []ofi.Errno
+	// despite are the failures with which it takes effect all the same.
+	despite []ofi.Errno
+	// global marks an op that belongs to no endpoint, and certain one that has no result but ok.
+	global, certain bool
 }
 
+var (
+	anyRefusal = []ofi.Errno{
+		ofi.ErrAgain, ofi.ErrClosed, ofi.ErrInvalid, ofi.ErrUnsupported, ofi.ErrPeerGone, ofi.ErrTimeout, ofi.ErrPendingSends,
+	}
+	// From a queue, again is only another way to say that it is empty.
+	queueRefusals = []ofi.Errno{ofi.ErrClosed, ofi.ErrUnsupported, ofi.ErrTimeout}
+)
+
 var ops = [...]opInfo{
-	Open: {name: "open"}, Connect: {name: "connect"}, Send: {name: "send"}, Recv: {name: "recv"}, Read: {name: "read"},
-	Events: {name: "events"}, Peek: {name: "peek"}, Credits: {name: "credits"}, Wait: {name: "wait"},
-	Cancel: {name: "cancel"}, Commit: {name: "commit"}, Finish: {name: "finish"}, Shutdown: {name: "shutdown"},
-	Close: {name: "close"}, Crash: {name: "crash", observed: true}, Recover: {name: "recover", observed: true},
-	Touch: {name: "touch", observed: true}, Stray: {name: "stray", observed: true}, Idle: {name: "idle", observed: true},
+	Open: {name: "open", class: Control, fields: ConfigFields},
+	Connect: {
+		name: "connect", class: Control, fields: FieldTo, refusals: anyRefusal,
+		aliases: []string{"fi_connect"},
+	},
+	Send: {
+		name: "send", class: Post, required: FieldLen, refusals: anyRefusal,
+		fields:  FieldTo | FieldCtx | FieldLen | FieldMsg | FieldTag | FieldLevel | FieldInject | FieldQuiet,
+		aliases: []string{"fi_send", "fi_sendv", "fi_sendmsg", "fi_tsend", "fi_tsendv", "fi_tsendmsg"},
+	},
+	Recv: {
+		name: "recv", class: Post, required: FieldLen, refusals: anyRefusal,
+		fields:  filterFields | FieldCtx | FieldLen | FieldMulti | FieldPersistent,
+		aliases: []string{"fi_recv", "fi_recvv", "fi_recvmsg", "fi_trecv", "fi_trecvv", "fi_trecvmsg"},
+	},
+	Read: {
+		name: "read", class: Query, fields: FieldEntries, refusals: queueRefusals,
+		aliases: []string{"fi_cq_read", "fi_cq_readfrom", "fi_cq_readerr", "fi_cq_sread", "fi_cq_sreadfrom"},
+	},
+	Events: {
+		name: "events", class: Query, fields: FieldEvents, refusals: queueRefusals,
+		aliases: []string{"fi_eq_read", "fi_eq_sread"},
+	},
+	Peek:    {name: "peek", class: Query, fields: filterFields | FieldFound, refusals: anyRefusal},
+	Credits: {name: "credits", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
+	Wait:    {name: "wait", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
+	Cancel: {
+		name: "cancel", class: Control, fields: FieldCtx, refusals: anyRefusal,
+		aliases: []string{"fi_cancel"},
+	},
+	Commit: {name: "commit", class: Control, fields: FieldMsg, refusals: anyRefusal},
+	Finish: {name: "finish", class: Control, refusals: anyRefusal},
+	Shutdown: {
+		name: "shutdown", class: Control, refusals: anyRefusal, despite: []ofi.Errno{ofi.ErrPendingSends},
+		aliases: []string{"fi_shutdown"},
+	},
+	Close: {
+		name: "close", class: Control, fields: FieldTry, refusals: anyRefusal,
+		despite: []ofi.Errno{ofi.ErrPendingSends, ofi.ErrTimeout},
+		aliases: []string{"fi_close"},
+	},
+	Crash:   {name: "crash", class: Observation, certain: true},
+	Recover: {name: "recover", class: Observation, fields: FieldMsgs},
+	Touch:   {name: "touch", class: Observation, fields: FieldCtx, certain: true},
+	Stray:   {name: "stray", class: Observation, fields: FieldCtx, certain: true},
+	Idle:    {name: "idle", class: Observation, global: true, certain: true},
+}
+
+// Ops yields every op.
+func Ops() iter.Seq[Op] {
+	return func(yield func(Op) bool) {
+		for op := range Op(len(ops)) {
+			if !yield(op) {
+				return
+			}
+		}
+	}
+}
+
+// OpNamed returns the op whose own name this is.
+func OpNamed(name string) (Op, bool) {
+	i := slices.IndexFunc(ops[:], func(info opInfo) bool { return info.name == name })
+	return Op(i), i >= 0
+}
+
+// Known reports whether op is in the table.
+func (op Op) Known() bool { return int(op) < len(ops) }
+
+var unknownOp opInfo
+
+func (op Op) info() *opInfo {
+	if op.Known() {
+		return &ops[op]
+	}
+	return &unknownOp
 }
 
 func (op Op) String() string {
-	if int(op) < len(ops) {
+	if op.Known() {
 		return ops[op].name
 	}
 	return "invalid(" + strconv.Itoa(int(op)) + ")"
 }
 
+// Class says what op is for.
+func (op Op) Class() Class { return op.info().class }
+
 // Observed reports whether op is something that a recorder saw, and not a call to the provider.
-func (op Op) Observed() bool { return int(op) < len(ops) && ops[op].observed }
+func (op Op) Observed() bool { return op.Class() == Observation }
+
+// Aliases returns the libfabric calls that op stands for. The slice is shared.
+func (op Op) Aliases() []string { return op.info().aliases }
+
+// Fields returns all the fields that a line with this op may have.
+func (op Op) Fields() Field {
+	if op.info().global {
+		return CommonFields&^FieldEp | op.info().fields
+	}
+	return CommonFields | op.info().fields
+}
+
+// Required returns the fields that a line must spell out, since zero would be a guess.
+func (op Op) Required() Field { return op.info().required }
+
+// Refusals returns the failures of op for which the contract knows a reason. The slice is shared.
+func (op Op) Refusals() []ofi.Errno { return op.info().refusals }
+
+// TakesEffect reports whether op has done its work when it gives this result.
+func (op Op) TakesEffect(result ofi.Errno) bool {
+	return result == ofi.OK || slices.Contains(op.info().despite, result)
+}
+
+// OpSet is a set of ops.
+type OpSet uint64
+
+// AllOps holds every op.
+const AllOps = ^OpSet(0)
+
+// SetOf returns the set of the given ops.
+func SetOf(members ...Op) (set OpSet) {
+	for _, op := range members {
+		set |= 1 << op
+	}
+	return set
+}
+
+// Has reports whether op is in the set.
+func (s OpSet) Has(op Op) bool { return s&(1<<op) != 0 }
