@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -112,50 +110,4 @@ func (s *session) land(f *flight, reply worker.Reply, answered bool, keep filter
 func (s *session) untested(req worker.Request, result ofi.Errno) bool {
 	return result == ofi.ErrUnsupported &&
 		(s.Target.Partial || s.Profile == history.Libfabric || req.Shared || req.Persistent)
-}
-
-// fail ends the run because a worker broke down.
-func (s *session) fail(ep *endpoint, err error) {
-	failure, ok := errors.AsType[*worker.Failure](err)
-	if !ok {
-		return // killed on purpose
-	}
-	named := *failure
-	named.Detail = fmt.Sprintf("%s: %s", ep.name, failure.Detail)
-	s.mu.Lock()
-	s.failure = cmp.Or(s.failure, &named)
-	ep.wild = true
-	s.mu.Unlock()
-	s.kill(ep, &named)
-}
-
-// kill ends the endpoint's worker and records its death. The cause is nil for a planned kill.
-func (s *session) kill(ep *endpoint, cause *worker.Failure) bool {
-	s.mu.Lock()
-	if ep.dead {
-		s.mu.Unlock()
-		return false
-	}
-	ep.dead = true
-	crash := history.Call{Op: history.Crash, Endpoint: ep.name, Start: s.now()}
-	if cause == nil {
-		s.kills++
-	} else if crash.Note = cause.Error(); cause.Kind != worker.Hang {
-		crash.Start = ep.lastReply // it may have been dead ever since
-	}
-	s.mu.Unlock()
-
-	if err := ep.worker.Kill(); err != nil {
-		s.abort(fmt.Errorf("killing %s: %w", ep.name, err))
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for ep.inFlight > 0 {
-		s.returned.Wait()
-	}
-	if crash.End = s.now(); ep.config != (ofi.Config{}) {
-		s.calls = append(s.calls, crash)
-	}
-	return true
 }

@@ -10,11 +10,19 @@ import (
 	"github.com/ofispec/ofispec/refmodel"
 )
 
-// check gives the checker's verdict on a history.
+// check gives the checker's verdict on a history. It keeps the causes of crashes
+// from the checker, since the run reports a breakdown itself, as its Failure.
 func (r Runner) check(ctx context.Context, h *history.History) (linearizability.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.CheckTimeout)
 	defer cancel()
-	return linearizability.Check(ctx, h, linearizability.Options{Profile: r.Profile, Waive: r.Waive})
+	plain := *h
+	plain.Calls = slices.Clone(h.Calls)
+	for i := range plain.Calls {
+		if plain.Calls[i].Op == history.Crash {
+			plain.Calls[i].Note = ""
+		}
+	}
+	return linearizability.Check(ctx, &plain, linearizability.Options{Profile: r.Profile, Waive: r.Waive})
 }
 
 // sawAsleep reports whether a line is the run's own word that a blocking call slept on.

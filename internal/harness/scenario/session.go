@@ -42,6 +42,7 @@ type session struct {
 	kills    int
 	// Any of these ends the run.
 	failure *worker.Failure
+	failed  ofi.Addr // whose failure it is
 	skipped string
 	err     error
 }
@@ -86,6 +87,7 @@ func newSession(ctx context.Context, r Runner, scenario Scenario, patient bool) 
 }
 
 func (s *session) play() {
+	defer s.noteFailure()
 	defer s.tearDown()
 	s.setUp()
 	for steps := s.scenario.Steps; len(steps) > 0 && !s.halted(); {

@@ -1,0 +1,80 @@
+package scenario
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// fail ends the run because a worker broke down.
+func (s *session) fail(ep *endpoint, err error) {
+	failure, ok := errors.AsType[*worker.Failure](err)
+	if !ok {
+		return // killed on purpose
+	}
+	named := *failure
+	named.Detail = fmt.Sprintf("%s: %s", ep.name, failure.Detail)
+	s.mu.Lock()
+	s.failure, s.failed = cmp.Or(s.failure, &named), cmp.Or(s.failed, ep.name)
+	ep.wild = true
+	s.mu.Unlock()
+	s.kill(ep, &named)
+}
+
+// kill ends the endpoint's worker and records its death. The cause is nil for a planned kill.
+func (s *session) kill(ep *endpoint, cause *worker.Failure) bool {
+	s.mu.Lock()
+	if ep.dead {
+		s.mu.Unlock()
+		return false
+	}
+	ep.dead = true
+	crash := history.Call{Op: history.Crash, Endpoint: ep.name, Start: s.now()}
+	if cause == nil {
+		s.kills++
+	} else if crash.Note = cause.Error(); cause.Kind != worker.Hang {
+		crash.Start = ep.lastReply // it may have been dead ever since
+	}
+	s.mu.Unlock()
+
+	if err := ep.worker.Kill(); err != nil {
+		s.abort(fmt.Errorf("killing %s: %w", ep.name, err))
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ep.inFlight > 0 {
+		s.returned.Wait()
+	}
+	if crash.End = s.now(); ep.config != (ofi.Config{}) {
+		s.calls = append(s.calls, crash)
+	}
+	return true
+}
+
+// noteFailure sees to it that a history shows the failure that ended its run.
+// Kill writes no line for an endpoint that was already dead, or never opened.
+func (s *session) noteFailure() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.failure == nil || len(s.calls) == 0 {
+		return
+	}
+	has := func(line func(history.Call) bool) bool {
+		return slices.ContainsFunc(s.calls, func(c history.Call) bool { return c.Endpoint == s.failed && line(c) })
+	}
+	if has(func(c history.Call) bool { return c.Op == history.Crash && c.Note != "" }) {
+		return
+	}
+	if !has(func(c history.Call) bool { return c.Op == history.Open }) {
+		config := history.DefaultConfig()
+		config.Type = s.scenario.Endpoints[0].Config().Type
+		s.calls = append(s.calls, history.Call{Op: history.Open, Endpoint: s.failed, Config: &config, Unreturned: true, Start: s.now()})
+	}
+	s.calls = append(s.calls, history.Call{Op: history.Crash, Endpoint: s.failed, Note: s.failure.Error(), Start: s.now(), End: s.now()})
+}
