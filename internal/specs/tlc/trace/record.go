@@ -76,6 +76,9 @@ func (e endpoints) arguments(r record, c history.Call) record {
 		return r.id("msg", uint64(c.Msg))
 	case history.Close:
 		return r.flag("try", c.Try)
+	case history.Crash:
+		cause, rest, _ := strings.Cut(c.Note, ": ")
+		return r.flag("breakdown", (cause == "hang" || cause == "crash") && strings.HasPrefix(rest, string(c.Endpoint)+": "))
 	case history.Recover:
 		var names []string
 		for _, msg := range c.Recovered {

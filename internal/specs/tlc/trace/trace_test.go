@@ -95,6 +95,9 @@ func TestVerdicts(t *testing.T) {
 		{"a canceled message is lost, and its send succeeds", canceledThenFinished + recv + end + `{"op":"shutdown","ep":"B"}
 			{"op":"read","ep":"B","entries":[{"kind":"recv","err":"canceled"}]}
 			` + succeeds, unmatched(11)},
+		{"the provider hung", opens + `{"op":"crash","ep":"A","note":"hang: A: close did not return"}`, unmatched(3)},
+		{"the provider crashed", opens + `{"op":"crash","ep":"A","note":"crash: A: signal: segmentation fault"}`, unmatched(3)},
+		{"the worker wrote garbage", opens + `{"op":"crash","ep":"A","note":"garbage: A: not JSON"}`, explained},
 		{"names are only names", `{"op":"open","ep":"\"\n==== (*"}`, explained},
 		{"nothing ever returned", `{"op":"open","ep":"A","result":"unknown"}`, explained},
 		{"two misuses", opens + `{"op":"recv","ep":"B","ctx":7,"len":8}

@@ -31,7 +31,10 @@ func walk(random *rand.Rand) *history.History {
 		ops:       []history.Op{history.Send, history.Send, history.Recv, history.Recv, history.Read, history.Read, history.Read, history.Read},
 		connected: random.IntN(3) == 0, tagged: random.IntN(3) == 0, multi: random.IntN(2) == 0, anonymous: random.IntN(6) == 0,
 	}
-	for op := history.Events; op <= history.Idle; op++ {
+	for _, op := range []history.Op{
+		history.Events, history.Peek, history.Credits, history.Wait, history.Cancel, history.Commit, history.Finish,
+		history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch, history.Stray, history.Idle,
+	} {
 		if random.IntN(3) == 0 {
 			w.ops = append(w.ops, op)
 		}
