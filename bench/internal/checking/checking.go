@@ -1,22 +1,18 @@
-// Package checking measures the history checker.
+// Package checking measures the history checker, the oracle and the simulator.
 package checking
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
+	"regexp"
+	"slices"
+	"strconv"
 	"time"
-
-	"github.com/anishathalye/porcupine"
-
-	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/harness/workload"
-	"github.com/ofispec/ofispec/linearizability"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // MinCalls leaves room for a fault near the end.
@@ -24,8 +20,16 @@ const MinCalls = 10_000
 
 // Options sizes a measurement.
 type Options struct {
-	Calls    int
-	Patience time.Duration
+	// Calls is the length of the long histories. Those that are streamed have ten times as many.
+	Calls int
+	// Divide scales down the sizes of all other rows.
+	Divide int
+	// Only selects rows by name.
+	Only *regexp.Regexp
+	// Baseline is another ofispec to run on the long histories, or "".
+	Baseline string
+	// Limit is the time for one run, and Patience that for plain porcupine.
+	Limit, Patience time.Duration
 }
 
 // Report is what was measured.
@@ -36,128 +40,120 @@ type Report struct {
 	Porcupine   []Duel  `json:"porcupine"`
 }
 
-// Run is one run of the command.
+// Run is one row at one size. A ratio is absent unless our runs on both its sides gave the right verdict.
 type Run struct {
-	History string                  `json:"history"`
-	Calls   int                     `json:"calls"`
-	Verdict linearizability.Verdict `json:"verdict"`
-	Seconds float64                 `json:"seconds"`
-	// PeakMiB is the resident set, or 0 where the system does not report it.
-	PeakMiB float64 `json:"peak_mib"`
+	History string `json:"history"`
+	Size    int    `json:"size"`
+	Result
+	// Growth is the time over that at the row's smaller size.
+	Growth float64 `json:"time_vs_smaller,omitempty"`
+	// CostOfNoIDs is the time over that for the same history with ids.
+	CostOfNoIDs float64 `json:"time_vs_ids,omitempty"`
+	Baseline    *Result `json:"baseline,omitempty"`
+	// Speedup is the baseline's time over ours. It is a lower bound if the baseline failed.
+	Speedup float64 `json:"speedup,omitempty"`
 }
 
-// Duel is one legal history, judged in memory by both.
-type Duel struct {
-	Calls        int     `json:"calls"`
-	Seconds      float64 `json:"seconds"`
-	PlainSeconds float64 `json:"plain_seconds"`
-	GaveUp       bool    `json:"plain_gave_up"`
-	Ratio        float64 `json:"time_vs_porcupine"`
-}
-
-func concurrent(calls int) *history.History {
-	return workload.Concurrent(workload.Shape{Calls: calls, Threads: 8, Endpoints: 4, Backlog: 64})
-}
-
-type subject struct {
-	name string
-	want linearizability.Verdict
-	make func() *history.History
-}
-
-func subjects(calls int) []subject {
-	all := []subject{
-		{"legal", linearizability.OK, func() *history.History { return concurrent(calls / 10) }},
-		{"legal", linearizability.OK, func() *history.History { return concurrent(calls) }},
-		{"ping-pong, no ids", linearizability.OK, func() *history.History { return workload.PingPong(calls/10, 1) }},
+// Failures counts the runs that did not give the right verdict. The baseline's do not count.
+func (r Report) Failures() (n int) {
+	for _, run := range r.Runs {
+		if run.Failure != "" {
+			n++
+		}
 	}
-	for _, fault := range workload.Faults() {
-		all = append(all, subject{"fault: " + fault.Name, linearizability.Violation, func() *history.History {
-			h := concurrent(calls)
-			fault.Plant(h, calls-1500)
-			return h
-		}})
-	}
-	return all
+	return n
 }
 
-// Measure runs the benchmark. A wrong verdict is an error.
-func Measure(ctx context.Context, opts Options) (report Report, err error) {
-	dir, err := os.MkdirTemp("", "ofispec-bench-")
-	if err != nil {
+// compare returns the time of run over that of an earlier one, or 0.
+func (r Report) compare(run Run, name string, size int) float64 {
+	i := slices.IndexFunc(r.Runs, func(other Run) bool { return other.History == name && other.Size == size })
+	if i < 0 || run.Failure != "" || r.Runs[i].Failure != "" {
+		return 0
+	}
+	return run.Seconds / r.Runs[i].Seconds
+}
+
+// Measure runs the benchmark, and calls done after each run. One that fails is in the report, and is no error.
+func Measure(ctx context.Context, opts Options, done func(Run)) (report Report, err error) {
+	selected := slices.DeleteFunc(rows(opts), func(r row) bool { return !opts.Only.MatchString(r.name) })
+	withDuels := opts.Only.MatchString("porcupine")
+	if len(selected) == 0 && !withDuels {
+		return report, fmt.Errorf("no row's name matches %q", opts.Only)
+	}
+	b := bench{Options: opts}
+	if b.dir, err = os.MkdirTemp("", "ofispec-bench-"); err != nil {
 		return report, err
 	}
-	defer os.RemoveAll(dir)
-	command, file := filepath.Join(dir, "ofispec.exe"), filepath.Join(dir, "history.jsonl")
-	build := exec.CommandContext(ctx, "go", "build", "-o", command, "github.com/ofispec/ofispec/cmd/ofispec")
-	if output, err := build.CombinedOutput(); err != nil {
-		return report, fmt.Errorf("building ofispec: %w: %s", err, output)
+	defer os.RemoveAll(b.dir)
+	if err := b.build(ctx); err != nil {
+		return report, err
 	}
-	for _, s := range subjects(opts.Calls) {
-		if err := save(file, s.make()); err != nil {
-			return report, err
+	for _, r := range selected {
+		for _, size := range r.sizes {
+			run, err := b.run(ctx, r, size)
+			if err != nil {
+				return report, err
+			}
+			run.Growth, run.CostOfNoIDs = report.compare(run, r.name, r.sizes[0]), report.compare(run, r.withIDs, size)
+			if r.name == legal {
+				report.TenfoldCost = run.Growth
+			}
+			report.Runs = append(report.Runs, run)
+			done(run)
 		}
-		run, err := check(ctx, command, file)
-		if run.History = s.name; err != nil {
-			return report, err
-		} else if run.Verdict != s.want {
-			return report, fmt.Errorf("%s: the verdict is %v, not %v", s.name, run.Verdict, s.want)
-		}
-		report.Runs = append(report.Runs, run)
 	}
-	report.TenfoldCost = report.Runs[1].Seconds / report.Runs[0].Seconds
-	report.Porcupine, err = duels(ctx, opts.Patience)
+	if withDuels {
+		report.Porcupine, err = duels(ctx, opts.Calls, opts.Patience)
+	}
 	return report, err
 }
 
-func save(file string, h *history.History) error {
+// A bench has a directory for the programs that it builds, and for one history at a time.
+type bench struct {
+	Options
+	dir string
+}
+
+func (b bench) ofispec() string { return filepath.Join(b.dir, "ofispec.exe") }
+func (b bench) drive() string   { return filepath.Join(b.dir, "drive.exe") }
+
+func (b bench) build(ctx context.Context) error {
+	for program, pkg := range map[string]string{b.ofispec(): "cmd/ofispec", b.drive(): "bench/internal/checking/drive"} {
+		build := exec.CommandContext(ctx, "go", "build", "-o", program, "github.com/ofispec/ofispec/"+pkg)
+		if output, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building %s: %w: %s", pkg, err, output)
+		}
+	}
+	return nil
+}
+
+func (b bench) run(ctx context.Context, r row, size int) (Run, error) {
+	run := Run{History: r.name, Size: size}
+	if r.drive != "" {
+		run.Result = judge(ctx, b.Limit, r.want, b.drive(), r.drive, strconv.Itoa(size))
+		return run, ctx.Err()
+	}
+	file := filepath.Join(b.dir, "history.jsonl")
+	if err := save(file, size, r.write); err != nil {
+		return run, err
+	}
+	check := func(ofispec string) Result {
+		return judge(ctx, b.Limit, r.want, ofispec, "check", "--json", "--timeout", "0", file)
+	}
+	run.Result = check(b.ofispec())
+	if b.Baseline != "" && r.baseline && size == b.Calls {
+		if run.Baseline = new(check(b.Baseline)); run.Failure == "" {
+			run.Speedup = run.Baseline.Seconds / run.Seconds
+		}
+	}
+	return run, ctx.Err()
+}
+
+func save(file string, size int, write func(io.Writer, int) error) error {
 	f, err := os.Create(file)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	if err := history.Write(f, h); err != nil {
-		return err
-	}
-	return f.Sync() // so that no write-back runs beside the measurement
-}
-
-func check(ctx context.Context, command, file string) (Run, error) {
-	debug.FreeOSMemory()
-	cmd, start := exec.CommandContext(ctx, command, "check", "--json", file), time.Now()
-	output, peak, runErr := outputAndPeak(cmd)
-	seconds := time.Since(start).Seconds()
-	var result linearizability.Result
-	if err := json.Unmarshal(output, &result); err != nil {
-		return Run{}, fmt.Errorf("ofispec check gave no verdict: %w", runErr)
-	}
-	return Run{Calls: result.Checked, Verdict: result.Verdict, Seconds: seconds, PeakMiB: peak}, nil
-}
-
-// duels doubles the history until plain porcupine gives up.
-func duels(ctx context.Context, patience time.Duration) ([]Duel, error) {
-	var all []Duel
-	for calls := 125; ctx.Err() == nil; calls *= 2 {
-		h, start := concurrent(calls), time.Now()
-		result, err := linearizability.Check(ctx, h, linearizability.Options{})
-		duel := Duel{Calls: calls, Seconds: time.Since(start).Seconds()}
-		if err != nil || result.Verdict != linearizability.OK {
-			return nil, fmt.Errorf("%d legal calls: %v (%w)", calls, result.Verdict, err)
-		}
-		start = time.Now()
-		operations, err := linearizability.Operations(h)
-		if err != nil {
-			return nil, err
-		}
-		plain := porcupine.CheckOperationsTimeout(linearizability.Model(refmodel.Strict()), operations, patience)
-		if plain == porcupine.Illegal {
-			return nil, fmt.Errorf("plain porcupine rejects %d legal calls", calls)
-		}
-		duel.PlainSeconds, duel.GaveUp = time.Since(start).Seconds(), plain == porcupine.Unknown
-		duel.Ratio = duel.Seconds / duel.PlainSeconds
-		if all = append(all, duel); duel.GaveUp {
-			return all, nil
-		}
-	}
-	return nil, ctx.Err()
+	// The sync keeps write-back from running beside the measurement.
+	return errors.Join(write(f, size), f.Sync(), f.Close())
 }
