@@ -1,8 +1,8 @@
 package history
 
 import (
-	"strconv"
-
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/calls/validate"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -15,6 +15,23 @@ type History struct {
 	Timed bool
 	Calls []Call
 }
+
+// Validate returns an [*Error] if h could not be the record of any run, with
+// any provider, however faulty. Whether the run was legal is for a checker to say.
+func (h *History) Validate() error {
+	_, _, err := validate.History(h.internal())
+	return public(err)
+}
+
+// Limits that hold for every history, in a file or in memory.
+const (
+	// MaxLen bounds every length, offset, queue size and credit count.
+	MaxLen = calls.MaxLen
+	// MaxEndpoints is a number of endpoints that every release accepts.
+	//
+	// Deprecated: It is not a limit. A history may open 65,536.
+	MaxEndpoints = 256
+)
 
 // ProfileName names the reading of the contract by which a history is judged.
 type ProfileName string
@@ -78,9 +95,7 @@ type Entry struct {
 }
 
 // DefaultConfig returns the settings of an open line that gives none.
-func DefaultConfig() ofi.Config {
-	return ofi.Config{TxSize: 64, RxSize: 64, InjectSize: 64}
-}
+func DefaultConfig() ofi.Config { return calls.DefaultConfig() }
 
 // Op is a kind of call or observation.
 type Op uint8
@@ -109,14 +124,4 @@ const (
 	Idle    // every live endpoint was polled until nothing moved any more
 )
 
-var opNames = [...]string{
-	"open", "connect", "send", "recv", "read", "events", "peek", "credits", "wait", "cancel",
-	"commit", "finish", "shutdown", "close", "crash", "recover", "touch", "stray", "idle",
-}
-
-func (op Op) String() string {
-	if int(op) < len(opNames) {
-		return opNames[op]
-	}
-	return "invalid(" + strconv.Itoa(int(op)) + ")"
-}
+func (op Op) String() string { return calls.Op(op).String() }

@@ -2,7 +2,8 @@ package history
 
 import (
 	"fmt"
-	"strconv"
+
+	"github.com/ofispec/ofispec/internal/calls"
 )
 
 // Error says why a history was refused. Its text is safe to print on a terminal.
@@ -14,14 +15,9 @@ type Error struct {
 	Cause string
 }
 
-func (e *Error) Error() string {
-	if e.Line == 0 && e.Call == 0 {
-		return e.Cause
-	}
-	return place(e.Line, e.Call) + ": " + e.Cause
-}
+func (e *Error) Error() string { return (*calls.Error)(e).Error() }
 
-// Warning reports a part of a file that was left out. Its text is safe to
+// Warning reports a part of a file that was left out or renumbered. Its text is safe to
 // print on a terminal.
 type Warning struct {
 	Line    int
@@ -29,19 +25,3 @@ type Warning struct {
 }
 
 func (w Warning) String() string { return fmt.Sprintf("line %d: %s", w.Line, w.Message) }
-
-func place(line, call int) string {
-	if line > 0 {
-		return "line " + strconv.Itoa(line)
-	}
-	return "call " + strconv.Itoa(call)
-}
-
-// quote makes text from a file short, and harmless to a terminal.
-func quote[T ~string | ~[]byte](text T) string {
-	const longest = 60
-	if len(text) > longest {
-		return strconv.Quote(string(text[:longest])) + "..."
-	}
-	return strconv.Quote(string(text))
-}

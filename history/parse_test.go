@@ -99,6 +99,28 @@ func TestLineIsWhereTheObjectStarts(t *testing.T) {
 	assert.Equal(t, want, parseCleanly(t, file.String()))
 }
 
+func TestObjectsOnOneLineAreNumberedApart(t *testing.T) {
+	h, warnings, err := history.Parse(strings.NewReader("[" + strings.ReplaceAll(strings.TrimSpace(fixture(t)), "\n", ",") + "]"))
+	require.NoError(t, err)
+	assert.Equal(t, fixtureHistory(), h)
+	assert.Equal(t, `[line 1: this line holds several objects; they are numbered as if each had a line of its own]`, fmt.Sprint(warnings))
+
+	const idle = `{"op":"idle"}`
+	h, _, err = history.Parse(strings.NewReader(idle + idle + "\n" + idle + "\n\n\n" + idle))
+	require.NoError(t, err)
+	assert.Equal(t, []history.Call{
+		{Op: history.Idle, Line: 1}, {Op: history.Idle, Line: 2}, {Op: history.Idle, Line: 3}, {Op: history.Idle, Line: 5},
+	}, h.Calls)
+}
+
+func TestUTF16CutInsideACharacter(t *testing.T) {
+	text := asUTF16(binary.LittleEndian, opens+`{"op":"idle"}`)
+	h, warnings, err := history.Parse(strings.NewReader(text[:len(text)-1]))
+	require.NoError(t, err)
+	assert.Len(t, h.Calls, 2)
+	assert.Len(t, warnings, 1)
+}
+
 func TestEquivalentLines(t *testing.T) {
 	for spelled, plain := range map[string]string{
 		`{"op":"fi_tsend","ep":"A","to":"B","len":1,"level":"FI_DELIVERY_COMPLETE","result":"-FI_EAGAIN"}`: `{"op":"send","ep":"A","to":"B","len":1,"level":"delivery","result":"again"}`,
@@ -166,7 +188,7 @@ func TestWarningExplainsError(t *testing.T) {
 func TestWarningsAreBounded(t *testing.T) {
 	var file strings.Builder
 	for i := range 1000 {
-		fmt.Fprintf(&file, `{"op":"idle","x%d":1}`, i)
+		fmt.Fprintf(&file, `{"op":"idle","x%d":1}`+"\n", i)
 	}
 	_, warnings, err := history.Parse(strings.NewReader(file.String()))
 	require.NoError(t, err)

@@ -1,12 +1,9 @@
 package history
 
 import (
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 
+	"github.com/ofispec/ofispec/internal/record"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -22,79 +19,42 @@ import (
 //
 // Every endpoint of the run must be opened through a Recorder, each under a
 // name of its own.
-type Recorder struct {
-	provider ofi.Provider
-	dir      string
-	journal  *journal
-	buffers  *buffers
-
-	mu   sync.Mutex
-	open map[ofi.Addr]*endpoint
-}
+type Recorder struct{ inner *record.Recorder }
 
 // NewRecorder records calls to p in dir, which is created if need be and must
 // hold no earlier run. On Linux, any number of processes may record one run
 // into the same dir, and any of them may be killed at any time.
+//
+// If p has a method Profile() [ProfileName], as the simulator does, the history
+// names that profile. Otherwise see [Recorder.SetProfile].
 func NewRecorder(p ofi.Provider, dir string) (*Recorder, error) {
-	j, err := createJournal(dir)
+	inner, err := record.New(p, dir)
 	if err != nil {
 		return nil, fmt.Errorf("history: start recording: %w", err)
 	}
-	return &Recorder{provider: p, dir: dir, journal: j, buffers: newBuffers(j), open: map[ofi.Addr]*endpoint{}}, nil
+	r := &Recorder{inner}
+	if p, ok := p.(interface{ Profile() ProfileName }); ok {
+		r.SetProfile(p.Profile())
+	}
+	return r, nil
 }
+
+// SetProfile says by which profile the run is to be judged. A history that names
+// none is judged as [Strict], which a libfabric provider does not promise.
+//
+// It is enough for one process to say so. If two disagree, [Recorder.History] fails.
+func (r *Recorder) SetProfile(name ProfileName) { r.inner.SetProfile(string(name)) }
 
 // Open opens a recorded endpoint. It is an [ofi.Allocator] if the provider's own is.
 func (r *Recorder) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
-	rec := &record{Call: &Call{Op: Open, Endpoint: name, Config: &cfg}}
-	if err := rec.Call.wellFormed(false); err != nil {
-		return nil, fmt.Errorf("history: %w: %w", ofi.ErrInvalid, err)
-	}
-	r.journal.begin(rec)
-	inner, err := r.provider.Open(name, cfg)
-	if err != nil {
-		r.journal.omit(rec)
-		return nil, err
-	}
-	rec.returned(nil)
-	cfg = inner.Config()
-	r.journal.end(rec)
-
-	ep := &endpoint{inner: inner, name: name, recorder: r}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open[name] = ep
-	if allocator, ok := inner.(ofi.Allocator); ok {
-		return allocatingEndpoint{ep, allocator}, nil
-	}
-	return ep, nil
+	return r.inner.Open(name, cfg)
 }
 
 // Recover implements [ofi.Recoverer], and gives [ofi.ErrUnsupported] if the provider does not.
-func (r *Recorder) Recover(name ofi.Addr) ([]ofi.Recovered, error) {
-	recoverer, ok := r.provider.(ofi.Recoverer)
-	if !ok {
-		return nil, ofi.ErrUnsupported
-	}
-	rec := &record{Call: &Call{Op: Recover, Endpoint: name}}
-	r.journal.begin(rec)
-	messages, err := recoverer.Recover(name)
-	rec.returned(err)
-	for _, m := range messages {
-		rec.Sightings = append(rec.Sightings, sight(m.Data))
-	}
-	r.journal.end(rec)
-	return messages, err
-}
+func (r *Recorder) Recover(name ofi.Addr) ([]ofi.Recovered, error) { return r.inner.Recover(name) }
 
 // Discard implements [ofi.Recoverer], and gives [ofi.ErrUnsupported] if the provider does not.
-func (r *Recorder) Discard(name ofi.Addr) error {
-	recoverer, ok := r.provider.(ofi.Recoverer)
-	if !ok {
-		return ofi.ErrUnsupported
-	}
-	r.journal.remark(remark{Kind: storeGivenUp, Endpoint: name})
-	return recoverer.Discard(name)
-}
+func (r *Recorder) Discard(name ofi.Addr) error { return r.inner.Discard(name) }
 
 // Crash calls kill, and notes that the named endpoints died during it. kill
 // must return only once their death is certain; if it fails, nothing is noted.
@@ -102,32 +62,17 @@ func (r *Recorder) Discard(name ofi.Addr) error {
 // A process that ends unannounced is noticed too, but its death is then known
 // only to lie after its last call, so less can be checked.
 func (r *Recorder) Crash(kill func() error, names ...ofi.Addr) error {
-	crashes := make([]*record, len(names))
-	for i, name := range names {
-		crashes[i] = &record{Call: &Call{Op: Crash, Endpoint: name}}
-		r.journal.begin(crashes[i])
-	}
-	err := kill()
-	for _, rec := range crashes {
-		if err != nil {
-			r.journal.omit(rec)
-			continue
-		}
-		rec.returned(nil)
-		r.journal.end(rec)
-		r.buffers.abandon(rec.Call.Endpoint)
-	}
-	return err
+	return r.inner.Crash(kill, names...)
 }
 
 // Idle notes that every live endpoint, in every process, has been polled for
 // entries and events until nothing moved any more. Without it, a provider that
 // never delivers anything is legal.
-func (r *Recorder) Idle() { r.journal.observe(Call{Op: Idle}) }
+func (r *Recorder) Idle() { r.inner.Idle() }
 
 // Touch notes that the application is about to write or free the buffer of the
 // endpoint's latest post with that context. Call it on the Recorder that opened the endpoint.
-func (r *Recorder) Touch(name ofi.Addr, post ofi.Context) { r.buffers.touch(name, post) }
+func (r *Recorder) Touch(name ofi.Addr, post ofi.Context) { r.inner.Touch(name, post) }
 
 // History merges what all processes have recorded so far. A call still in
 // flight, or cut short by a kill, is Unreturned. Wait for a process that is
@@ -135,10 +80,10 @@ func (r *Recorder) Touch(name ofi.Addr, post ofi.Context) { r.buffers.touch(name
 //
 // Calls are numbered by the lines that [Write] gives them.
 func (r *Recorder) History() (*History, error) {
-	err := r.journal.failure()
-	var h *History
+	merged, err := r.inner.History()
+	h := publicHistory(merged)
 	if err == nil {
-		h, err = merge(r.dir)
+		err = h.Validate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("history: merge the recording: %w", err)
@@ -148,25 +93,4 @@ func (r *Recorder) History() (*History, error) {
 
 // Close closes the endpoints that are still open, and ends this Recorder's
 // part of the recording. [Recorder.History] still works afterwards.
-func (r *Recorder) Close() error {
-	r.mu.Lock()
-	open := slices.Collect(maps.Values(r.open))
-	r.mu.Unlock()
-	for _, ep := range open {
-		ep.Close() // its result is in the history
-	}
-	return r.journal.close()
-}
-
-// returned stamps the end of r's call.
-func (r *record) returned(err error) {
-	r.Call.End, r.Call.Unreturned = now(), false
-	r.Call.Result = ofi.ErrnoOf(err)
-	if !slices.Contains(resultValues, r.Call.Result) || errors.Is(err, ofi.OK) {
-		r.Call.Result = ofi.ErrIO
-	}
-}
-
-func sight(message []byte) sighting {
-	return sighting{Looked: true, Len: len(message), Sum: checksum(message)}
-}
+func (r *Recorder) Close() error { return r.inner.Close() }

@@ -27,7 +27,7 @@ const (
 
 func TestRefusals(t *testing.T) {
 	var crowd []string
-	for i := range history.MaxEndpoints + 1 {
+	for i := range 1<<16 + 1 {
 		crowd = append(crowd, fmt.Sprintf(`'op':'open','ep':%d`, i))
 	}
 	for want, text := range map[string]string{
@@ -82,7 +82,7 @@ func TestRefusals(t *testing.T) {
 		`line 3: endpoint "A" cannot connect`:                           file(openA, openC, `'op':'connect','ep':'C','to':'A'`),
 		`line 2: this connect is over before "D" is opened`:             file(openC, connectCD, openD),
 		`line 2: endpoint "C" connects to itself`:                       file(openC, `'op':'connect','ep':'C','to':'C'`),
-		`line 257: the history opens more than the limit of 256`:        file(crowd...) + "not even JSON",
+		`line 65537: the history opens more than the limit of 65536`:    file(crowd...),
 		`line 1: values are nested more than 32 deep`:                   `{"x":` + strings.Repeat("[", 1000),
 		`line 2: the line or object is longer than the limit`:           file(openA, `'note':'`+strings.Repeat("x", 4<<20)+`'`),
 		`the gzip data expands beyond 64 MiB and 100 times its size`:    strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 80),

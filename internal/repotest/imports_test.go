@@ -28,11 +28,12 @@ func goList(t *testing.T, env []string, args ...string) []string {
 // The model and the transport agree for a reason only if neither knows the
 // other, and an oracle is easy to adopt only if it brings nothing along.
 func TestImports(t *testing.T) {
+	light := []string{module + "ofi", module + "history", module + "internal", "golang.org/x"}
 	allowed := map[string][]string{
 		"ofi":          {module + "ofi"},
-		"history":      {module + "ofi", module + "history"},
-		"refmodel":     {module + "ofi", module + "history", module + "refmodel", module + "internal/hint"},
-		"refmodel/sim": {module + "ofi", module + "history", module + "refmodel", module + "internal/hint"},
+		"history":      light,
+		"refmodel":     append([]string{module + "refmodel"}, light...),
+		"refmodel/sim": append([]string{module + "refmodel"}, light...),
 		"impl":         {module + "ofi", module + "impl", "golang.org/x/sys"},
 	}
 	for pkg, trees := range allowed {

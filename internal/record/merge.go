@@ -1,13 +1,15 @@
-package history
+package record
 
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -16,18 +18,19 @@ type recording struct {
 	// cutoff is when reading began. Journals are read one after another, so
 	// only what happened before it is sure to be complete.
 	cutoff  int64
+	profile string
 	records []*record
 	// handedBack says, for each send whose buffer was looked at again, what was found.
 	handedBack map[*record]remark
 	givenUp    map[ofi.Addr]int64
 
-	opens, crashes, closes, connects map[ofi.Addr]*Call
+	opens, crashes, closes, connects map[ofi.Addr]*calls.Call
 }
 
-func merge(dir string) (*History, error) {
+func merge(dir string) (*calls.History, error) {
 	r := recording{
 		cutoff: now(), handedBack: map[*record]remark{}, givenUp: map[ofi.Addr]int64{},
-		opens: map[ofi.Addr]*Call{}, crashes: map[ofi.Addr]*Call{}, closes: map[ofi.Addr]*Call{}, connects: map[ofi.Addr]*Call{},
+		opens: map[ofi.Addr]*calls.Call{}, crashes: map[ofi.Addr]*calls.Call{}, closes: map[ofi.Addr]*calls.Call{}, connects: map[ofi.Addr]*calls.Call{},
 	}
 	if err := r.load(dir); err != nil {
 		return nil, err
@@ -39,13 +42,13 @@ func merge(dir string) (*History, error) {
 	r.addTouches()
 	r.sort()
 
-	h := &History{Timed: true, Calls: make([]Call, len(r.records))}
+	h := &calls.History{Profile: r.profile, Timed: true, Calls: make([]calls.Call, len(r.records))}
 	for i, rec := range r.records {
 		c, origin := *rec.Call, r.records[0].Call.Start
 		c.Line, c.Start, c.End = i+2, c.Start-origin, max(0, c.End-origin)
 		h.Calls[i] = c
 	}
-	return h, h.Validate()
+	return h, nil
 }
 
 func (r *recording) sort() {
@@ -57,7 +60,7 @@ func (r *recording) load(dir string) error {
 	if err != nil {
 		return err
 	}
-	var deaths []*Call
+	var deaths []*calls.Call
 	for _, file := range files {
 		if !strings.HasSuffix(file.Name(), logSuffix) {
 			continue
@@ -66,6 +69,9 @@ func (r *recording) load(dir string) error {
 		}
 		records, live, err := readJournal(filepath.Join(dir, file.Name()))
 		if err != nil {
+			return err
+		}
+		if err := r.adoptProfile(records); err != nil {
 			return err
 		}
 		if !live {
@@ -81,14 +87,27 @@ func (r *recording) load(dir string) error {
 	return nil
 }
 
+// adoptProfile takes the profile that a journal named last, if it named any.
+func (r *recording) adoptProfile(journal []*record) error {
+	var named string
+	for _, rec := range journal {
+		named = cmp.Or(rec.Profile, named)
+	}
+	if named != "" && r.profile != "" && named != r.profile {
+		return fmt.Errorf("one recorder names the profile %s, and another %s", min(named, r.profile), max(named, r.profile))
+	}
+	r.profile = cmp.Or(named, r.profile)
+	return nil
+}
+
 // possibleDeaths returns a crash for each endpoint of a journal whose writer has gone.
-func possibleDeaths(records []*record) (crashes []*Call) {
+func possibleDeaths(records []*record) (crashes []*calls.Call) {
 	var lastSign int64
 	for _, rec := range records {
 		if c := rec.Call; c != nil {
 			lastSign = max(lastSign, c.Start, c.End)
-			if c.Op == Open {
-				crashes = append(crashes, &Call{Op: Crash, Endpoint: c.Endpoint, Note: "its process ended with the endpoint open"})
+			if c.Op == calls.Open {
+				crashes = append(crashes, &calls.Call{Op: calls.Crash, Endpoint: c.Endpoint, Note: "its process ended with the endpoint open"})
 			}
 		}
 	}
@@ -106,12 +125,12 @@ func (r *recording) add(journal []*record) {
 			continue
 		}
 		switch {
-		case c.Op == Crash && c.Unreturned:
+		case c.Op == calls.Crash && c.Unreturned:
 			c.Unreturned, c.End = false, now()
-		case c.Op != Crash && c.End > r.cutoff:
+		case c.Op != calls.Crash && c.End > r.cutoff:
 			rec.neverReturned()
 		}
-		if c.Op == Send {
+		if c.Op == calls.Send {
 			sends[rec.ID] = rec
 		}
 		r.addCall(rec)
@@ -130,11 +149,11 @@ func (r *recording) add(journal []*record) {
 func (r *recording) addCall(rec *record) {
 	r.records = append(r.records, rec)
 	switch c := rec.Call; {
-	case c.Op == Open:
+	case c.Op == calls.Open:
 		r.opens[c.Endpoint] = c
-	case c.Op == Close && !c.Unreturned && !c.refused():
+	case c.Op == calls.Close && !c.Unreturned && !c.Refused():
 		r.closes[c.Endpoint] = c
-	case c.Op == Crash && (r.crashes[c.Endpoint] == nil || c.End < r.crashes[c.Endpoint].End):
+	case c.Op == calls.Crash && (r.crashes[c.Endpoint] == nil || c.End < r.crashes[c.Endpoint].End):
 		r.crashes[c.Endpoint] = c
 	}
 }
@@ -143,31 +162,31 @@ func (r *record) neverReturned() {
 	c := r.Call
 	c.Unreturned, c.Result, c.End = true, ofi.OK, 0
 	c.Entries, c.Events, c.Found, r.Sightings = nil, nil, nil, nil
-	if c.Op == Credits {
+	if c.Op == calls.Credits {
 		c.Credits = ofi.Credits{}
 	}
 }
 
 // joinConnects picks, among the attempts and accepts, the one line that stands for each connection.
 func (r *recording) joinConnects() {
-	accepts := map[[2]ofi.Addr]*Call{}
-	var attempts []*Call
+	accepts := map[[2]ofi.Addr]*calls.Call{}
+	var attempts []*calls.Call
 	for _, rec := range slices.Backward(r.records) {
-		if c := rec.Call; c.Op == Connect && !rec.Accepted {
+		if c := rec.Call; c.Op == calls.Connect && !rec.Accepted {
 			attempts = append(attempts, c)
-		} else if c.Op == Connect && c.Result == ofi.OK && !c.Unreturned {
+		} else if c.Op == calls.Connect && c.Result == ofi.OK && !c.Unreturned {
 			accepts[[2]ofi.Addr{c.Peer, c.Endpoint}] = c
 		}
 	}
-	join := func(stands func(*Call) bool) {
+	join := func(stands func(*calls.Call) bool) {
 		for _, c := range attempts {
 			if r.connects[c.Endpoint] == nil && r.connects[c.Peer] == nil && stands(c) {
 				r.connects[c.Endpoint], r.connects[c.Peer] = c, c
 			}
 		}
 	}
-	join(func(c *Call) bool { return c.Result == ofi.OK && !c.Unreturned })
-	join(func(c *Call) bool { // the connector died or gave up, but too late
+	join(func(c *calls.Call) bool { return c.Result == ofi.OK && !c.Unreturned })
+	join(func(c *calls.Call) bool { // the connector died or gave up, but too late
 		accept := accepts[[2]ofi.Addr{c.Endpoint, c.Peer}]
 		if accept == nil || accept.End < c.Start {
 			return false
@@ -175,7 +194,9 @@ func (r *recording) joinConnects() {
 		c.Result, c.Unreturned, c.End = ofi.OK, false, accept.End
 		return true
 	})
-	join(func(c *Call) bool { return c.Unreturned && r.isConnectedType(c.Endpoint) && r.isConnectedType(c.Peer) })
+	join(func(c *calls.Call) bool {
+		return c.Unreturned && r.isConnectedType(c.Endpoint) && r.isConnectedType(c.Peer)
+	})
 }
 
 func (r *recording) isConnectedType(name ofi.Addr) bool {
@@ -187,7 +208,7 @@ func (r *recording) isConnectedType(name ofi.Addr) bool {
 // has no words for. The checker would take them for faults.
 func (r *recording) inexpressible(rec *record) bool {
 	c := rec.Call
-	if crash := r.crashes[c.Endpoint]; crash != nil && c.Op < Crash {
+	if crash := r.crashes[c.Endpoint]; crash != nil && !c.Op.Observed() {
 		// A simulated crash leaves the caller running.
 		if c.Start > crash.End {
 			return true
@@ -196,17 +217,17 @@ func (r *recording) inexpressible(rec *record) bool {
 		}
 	}
 	switch {
-	case c.Op == Connect:
+	case c.Op == calls.Connect:
 		return r.connects[c.Endpoint] != c
-	case c.Op == Recover:
+	case c.Op == calls.Recover:
 		return !r.canJudgeRecovery(c)
-	case c.Op == Touch:
+	case c.Op == calls.Touch:
 		return c.Unreturned || r.crashes[c.Endpoint] != nil && c.Start > r.crashes[c.Endpoint].End
-	case c.Op == Idle:
+	case c.Op == calls.Idle:
 		return c.Unreturned
 	case c.Unreturned:
-		return c.Peer != "" && r.opens[c.Peer] == nil || c.Op == Send && r.isConnectedType(c.Endpoint) && r.connects[c.Endpoint] == nil
-	case !c.refused():
+		return c.Peer != "" && r.opens[c.Peer] == nil || c.Op == calls.Send && r.isConnectedType(c.Endpoint) && r.connects[c.Endpoint] == nil
+	case !c.Refused():
 		return false
 	}
 	return c.Peer != "" && !isOver(r.opens[c.Peer], c.Start) ||
@@ -214,13 +235,13 @@ func (r *recording) inexpressible(rec *record) bool {
 		c.Persistent && c.Result == ofi.ErrInvalid // not in persistent memory
 }
 
-func isOver(c *Call, at int64) bool { return c != nil && !c.Unreturned && c.End < at }
+func isOver(c *calls.Call, at int64) bool { return c != nil && !c.Unreturned && c.End < at }
 
-func (r *recording) canJudgeRecovery(c *Call) bool {
-	if at, ok := r.givenUp[c.Endpoint]; ok && at <= c.End || c.Unreturned || c.refused() {
+func (r *recording) canJudgeRecovery(c *calls.Call) bool {
+	if at, ok := r.givenUp[c.Endpoint]; ok && at <= c.End || c.Unreturned || c.Refused() {
 		return false
 	}
-	began := func(end *Call) bool { return end != nil && end.Start <= c.End }
+	began := func(end *calls.Call) bool { return end != nil && end.Start <= c.End }
 	return began(r.crashes[c.Endpoint]) || began(r.closes[c.Endpoint])
 }
 
@@ -231,8 +252,8 @@ func (r *recording) addTouches() {
 		if r.handedBack[rec].Kind != sendChanged || c.Unreturned || isOver(r.crashes[c.Endpoint], c.End+1) {
 			continue
 		}
-		r.records = append(r.records, &record{Call: &Call{
-			Op: Touch, Endpoint: c.Endpoint, Context: c.Context, Start: c.End + 1, End: c.End + 1,
+		r.records = append(r.records, &record{Call: &calls.Call{
+			Op: calls.Touch, Endpoint: c.Endpoint, Context: c.Context, Start: c.End + 1, End: c.End + 1,
 			Note: "the buffer changed at some time while it was posted",
 		}})
 	}

@@ -1,10 +1,11 @@
-package history
+package record
 
 import (
 	"context"
 	"slices"
 	"sync/atomic"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -22,7 +23,7 @@ type endpoint struct {
 func (e *endpoint) record(rec *record, do func() error, describe func()) error {
 	c, j := rec.Call, e.recorder.journal
 	c.Endpoint = e.name
-	if c.checkSizes() != nil || c.Level > ofi.LevelCommit || len(c.Peer) > maxNameBytes {
+	if c.CheckSizes() != nil || c.Level > ofi.LevelCommit || len(c.Peer) > calls.MaxNameBytes {
 		return do() // nonsense that the format cannot hold, and the provider will refuse
 	}
 	j.begin(rec)
@@ -39,8 +40,8 @@ func (e *endpoint) record(rec *record, do func() error, describe func()) error {
 	return err
 }
 
-func (e *endpoint) repeatsNothing(c *Call) bool {
-	emptyPoll := (c.Op == Read || c.Op == Events) && c.Result == ofi.OK && len(c.Entries)+len(c.Events) == 0
+func (e *endpoint) repeatsNothing(c *calls.Call) bool {
+	emptyPoll := (c.Op == calls.Read || c.Op == calls.Events) && c.Result == ofi.OK && len(c.Entries)+len(c.Events) == 0
 	if !emptyPoll && c.Result != ofi.ErrAgain {
 		e.fruitless.Store(0)
 		return false
@@ -48,16 +49,20 @@ func (e *endpoint) repeatsNothing(c *Call) bool {
 	return e.fruitless.Or(1<<c.Op)&(1<<c.Op) != 0
 }
 
-func (e *endpoint) plain(c Call, do func() error) error { return e.record(&record{Call: &c}, do, nil) }
+func (e *endpoint) plain(c calls.Call, do func() error) error {
+	return e.record(&record{Call: &c}, do, nil)
+}
 
 func (e *endpoint) Config() ofi.Config { return e.inner.Config() }
 func (e *endpoint) Listen() error      { return e.inner.Listen() }
-func (e *endpoint) Finish() error      { return e.plain(Call{Op: Finish}, e.inner.Finish) }
-func (e *endpoint) Shutdown() error    { return e.plain(Call{Op: Shutdown}, e.inner.Shutdown) }
-func (e *endpoint) Close() error       { return e.close(Call{Op: Close}, e.inner.Close) }
-func (e *endpoint) TryClose() error    { return e.close(Call{Op: Close, Try: true}, e.inner.TryClose) }
+func (e *endpoint) Finish() error      { return e.plain(calls.Call{Op: calls.Finish}, e.inner.Finish) }
+func (e *endpoint) Shutdown() error    { return e.plain(calls.Call{Op: calls.Shutdown}, e.inner.Shutdown) }
+func (e *endpoint) Close() error       { return e.close(calls.Call{Op: calls.Close}, e.inner.Close) }
+func (e *endpoint) TryClose() error {
+	return e.close(calls.Call{Op: calls.Close, Try: true}, e.inner.TryClose)
+}
 
-func (e *endpoint) close(c Call, do func() error) error {
+func (e *endpoint) close(c calls.Call, do func() error) error {
 	return e.record(&record{Call: &c}, do, func() {
 		if c.Result == ofi.ErrAgain || c.Result == ofi.ErrUnsupported {
 			return
@@ -70,7 +75,7 @@ func (e *endpoint) close(c Call, do func() error) error {
 }
 
 func (e *endpoint) Accept(ctx context.Context) (peer ofi.Addr, err error) {
-	c := Call{Op: Connect}
+	c := calls.Call{Op: calls.Connect}
 	err = e.record(&record{Call: &c, Accepted: true}, func() error {
 		peer, err = e.inner.Accept(ctx)
 		return err
@@ -79,20 +84,20 @@ func (e *endpoint) Accept(ctx context.Context) (peer ofi.Addr, err error) {
 }
 
 func (e *endpoint) Connect(ctx context.Context, to ofi.Addr) error {
-	return e.plain(Call{Op: Connect, Peer: to}, func() error { return e.inner.Connect(ctx, to) })
+	return e.plain(calls.Call{Op: calls.Connect, Peer: to}, func() error { return e.inner.Connect(ctx, to) })
 }
 
 func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
-	rec := &record{Sum: checksum(buf), Call: &Call{
-		Op: Send, Peer: opts.To, Context: opts.Context, Len: len(buf), Tag: opts.Tag,
+	rec := &record{Sum: checksum(buf), Call: &calls.Call{
+		Op: calls.Send, Peer: opts.To, Context: opts.Context, Len: len(buf), Tag: opts.Tag,
 		Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet,
 	}}
 	return e.post(rec, buf, func() error { return e.inner.Send(buf, opts) })
 }
 
 func (e *endpoint) Recv(buf []byte, opts ofi.Recv) error {
-	rec := &record{Call: &Call{
-		Op: Recv, Peer: opts.Filter.From, Context: opts.Context, Len: len(buf),
+	rec := &record{Call: &calls.Call{
+		Op: calls.Recv, Peer: opts.Filter.From, Context: opts.Context, Len: len(buf),
 		Tag: opts.Filter.Tag, Ignore: opts.Filter.Ignore, Multi: opts.Multi, Persistent: opts.Persistent,
 	}}
 	return e.post(rec, buf, func() error { return e.inner.Recv(buf, opts) })
@@ -114,7 +119,7 @@ func (e *endpoint) post(rec *record, buf []byte, do func() error) error {
 }
 
 func (e *endpoint) Peek(filter ofi.Filter) (found ofi.Envelope, err error) {
-	c := Call{Op: Peek, Peer: filter.From, Tag: filter.Tag, Ignore: filter.Ignore}
+	c := calls.Call{Op: calls.Peek, Peer: filter.From, Tag: filter.Tag, Ignore: filter.Ignore}
 	err = e.record(&record{Call: &c}, func() error {
 		found, err = e.inner.Peek(filter)
 		return err
@@ -127,11 +132,11 @@ func (e *endpoint) Peek(filter ofi.Filter) (found ofi.Envelope, err error) {
 }
 
 func (e *endpoint) Cancel(post ofi.Context) error {
-	return e.plain(Call{Op: Cancel, Context: post}, func() error { return e.inner.Cancel(post) })
+	return e.plain(calls.Call{Op: calls.Cancel, Context: post}, func() error { return e.inner.Cancel(post) })
 }
 
 func (e *endpoint) Commit(message ofi.Receipt) error {
-	return e.record(&record{Call: &Call{Op: Commit}, Receipt: message}, func() error { return e.inner.Commit(message) }, nil)
+	return e.record(&record{Call: &calls.Call{Op: calls.Commit}, Receipt: message}, func() error { return e.inner.Commit(message) }, nil)
 }
 
 func (e *endpoint) Poll(entries []ofi.Entry) (int, error) { return e.read(entries, e.inner.Poll) }
@@ -145,7 +150,7 @@ func (e *endpoint) read(entries []ofi.Entry, do func([]ofi.Entry) (int, error)) 
 		return do(entries) // it could not have returned what was ready
 	}
 	buffers := e.recorder.buffers
-	rec := &record{Call: &Call{Op: Read}}
+	rec := &record{Call: &calls.Call{Op: calls.Read}}
 	began := buffers.beginRead()
 	err = e.record(rec, func() error {
 		n, err = do(entries)
@@ -154,10 +159,10 @@ func (e *endpoint) read(entries []ofi.Entry, do func([]ofi.Entry) (int, error)) 
 		got := entries[:max(0, min(n, len(entries)))]
 		rec.Sightings = buffers.endRead(e.name, began, got)
 		for _, entry := range got {
-			if !slices.Contains(errValues, entry.Err) {
+			if !slices.Contains(calls.EntryErrs, entry.Err) {
 				entry.Err = ofi.ErrIO
 			}
-			rec.Call.Result, rec.Call.Entries = ofi.OK, append(rec.Call.Entries, Entry{Entry: entry})
+			rec.Call.Result, rec.Call.Entries = ofi.OK, append(rec.Call.Entries, calls.Entry{Entry: entry})
 		}
 	})
 	return n, err
@@ -175,7 +180,7 @@ func (e *endpoint) events(events []ofi.Event, do func([]ofi.Event) (int, error))
 	if len(events) == 0 {
 		return do(events)
 	}
-	c := Call{Op: Events}
+	c := calls.Call{Op: calls.Events}
 	err = e.record(&record{Call: &c}, func() error {
 		n, err = do(events)
 		return err
@@ -189,7 +194,7 @@ func (e *endpoint) events(events []ofi.Event, do func([]ofi.Event) (int, error))
 }
 
 func (e *endpoint) Credits(to ofi.Addr) (credits ofi.Credits, err error) {
-	c := Call{Op: Credits, Peer: to}
+	c := calls.Call{Op: calls.Credits, Peer: to}
 	err = e.record(&record{Call: &c}, func() error {
 		credits, err = e.inner.Credits(to)
 		return err
@@ -202,7 +207,7 @@ func (e *endpoint) Credits(to ofi.Addr) (credits ofi.Credits, err error) {
 }
 
 func (e *endpoint) Wait(ctx context.Context, to ofi.Addr, want ofi.Credits) error {
-	return e.plain(Call{Op: Wait, Peer: to, Credits: want}, func() error { return e.inner.Wait(ctx, to, want) })
+	return e.plain(calls.Call{Op: calls.Wait, Peer: to, Credits: want}, func() error { return e.inner.Wait(ctx, to, want) })
 }
 
 type allocatingEndpoint struct {

@@ -1,4 +1,4 @@
-package history
+package codec
 
 import (
 	"bytes"
@@ -7,28 +7,29 @@ import (
 	"math"
 	"strings"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// UnmarshalJSON reads one line of a history, in any spelling that [Parse]
-// accepts. Only op is required, and fields that the op does not use are ignored.
-func (c *Call) UnmarshalJSON(data []byte) error {
+// Unmarshal reads one line of a history, in any spelling that [Read] accepts.
+// Only op is required, and fields that the op does not use are ignored.
+func Unmarshal(data []byte, c *calls.Call) error {
 	d := decoder{scanner: scanner{data: data}}
 	if d.null() && string(bytes.TrimSpace(data)) == "null" {
 		return nil
 	}
 	var line object
-	d.object(&line, lineFields)
-	if !line.given.has(fOp) {
+	d.object(&line)
+	if !line.given.Has(calls.FieldOp) {
 		d.stop(errNoOp)
 	}
 	if d.err == nil && !isPadding(data[d.pos:]) {
 		d.unexpected("nothing more")
 	}
 	if d.err != nil {
-		return &Error{Cause: d.err.Error()}
+		return &calls.Error{Cause: d.err.Error()}
 	}
-	*c = line.call()
+	*c = *line.call()
 	return nil
 }
 
@@ -37,32 +38,32 @@ var errNoOp = errors.New(`the object has no "op"`)
 // decoder turns JSON objects into the format's values.
 type decoder struct {
 	scanner
-	// names shares one string among all uses of a name. It may be nil.
-	names map[string]string
+	// names spares most uses of a name an allocation. It may be nil.
+	names *nameCache
 	// strays are the fields of the current line that were skipped.
 	strays []stray
-	// entries is scratch space, so that each read's slice is allocated at its final size.
-	entries []Entry
+	// entries are those of the current line.
+	entries []calls.Entry
 }
 
 // stray is a name that does not belong where it stood, among the fields in legal.
 type stray struct {
 	name  []byte
-	legal field
+	legal calls.Field
 }
 
 // members reads an object, and calls read at the value of each legal field
 // that is not null. It returns the fields so read.
-func (d *decoder) members(legal field, read func(field)) (given field) {
+func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given calls.Field) {
 	for more := d.enter('{', '}', "an object"); more; more = d.next('}') {
 		name := d.key()
 		f := fieldNamed(name)
 		switch {
 		case d.err != nil || d.null():
-		case !legal.has(f):
+		case !legal.Has(f):
 			d.strays = append(d.strays, stray{name, legal})
 			d.skip()
-		case given.has(f):
+		case given.Has(f):
 			d.failf("%q is given twice", f)
 		default:
 			given |= f
@@ -72,7 +73,7 @@ func (d *decoder) members(legal field, read func(field)) (given field) {
 	return given
 }
 
-func (d *decoder) list(f field, read func()) {
+func (d *decoder) list(f calls.Field, read func()) {
 	if c := d.peek(); c != '[' && c != 0 {
 		d.failf("%q must be a list, in square brackets", f)
 	}
@@ -81,206 +82,199 @@ func (d *decoder) list(f field, read func()) {
 	}
 }
 
-func (d *decoder) value(f field) []byte {
+func (d *decoder) value(f calls.Field) []byte {
 	if c := d.peek(); c == '{' || c == '[' {
 		d.failf("%q must be a single value, not a list or an object", f)
 	}
 	return d.scalar()
 }
 
-func (d *decoder) object(o *object, legal field) {
-	o.config = DefaultConfig()
-	o.given = d.members(legal, func(f field) { d.member(o, f) })
+// object reads a line. Its entries are good until the next one.
+func (d *decoder) object(o *object) {
+	*o, d.strays = object{config: calls.DefaultConfig()}, d.strays[:0]
+	o.given = d.members(lineFields, func(f calls.Field) { d.member(o, f) })
 }
 
-func (d *decoder) member(o *object, f field) {
+func (d *decoder) member(o *object, f calls.Field) {
 	switch f {
-	case fVersion:
+	case calls.FieldVersion:
 		if version := d.number(f, math.MaxUint64); version != formatVersion {
 			d.failf("the file is in format version %d, and this release reads version %d", version, formatVersion)
 		}
-	case fProfile:
+	case calls.FieldProfile:
 		o.profile = choose(d, f, profiles)
-	case fOp:
+	case calls.FieldOp:
 		o.Op = choose(d, f, ops)
-	case fEp:
+	case calls.FieldEp:
 		o.Endpoint = ofi.Addr(d.name(f))
-	case fType:
+	case calls.FieldType:
 		o.config.Type = choose(d, f, endpointTypes)
-	case fTxSize:
+	case calls.FieldTxSize:
 		o.config.TxSize = d.size(f)
-	case fRxSize:
+	case calls.FieldRxSize:
 		o.config.RxSize = d.size(f)
-	case fInjectSize:
+	case calls.FieldInjectSize:
 		o.config.InjectSize = d.size(f)
-	case fMinMultiRecv:
+	case calls.FieldMinMultiRecv:
 		o.config.MinMultiRecv = d.size(f)
-	case fMaxLen:
+	case calls.FieldMaxLen:
 		o.config.MaxLen = d.size(f)
-	case fMaxPeers:
+	case calls.FieldMaxPeers:
 		o.config.MaxPeers = d.size(f)
-	case fTo:
+	case calls.FieldTo:
 		o.to = d.peer(f)
-	case fFrom:
+	case calls.FieldFrom:
 		o.from = d.peer(f)
-	case fCtx:
+	case calls.FieldCtx:
 		o.Context = ofi.Context(d.id(f))
-	case fLen:
+	case calls.FieldLen:
 		o.Len = d.size(f)
-	case fMsg:
-		o.Msg = MsgID(d.id(f))
-	case fTag:
+	case calls.FieldMsg:
+		o.Msg = calls.MsgID(d.id(f))
+	case calls.FieldTag:
 		o.Tag = ofi.Some(d.id(f))
-	case fIgnore:
+	case calls.FieldIgnore:
 		o.Ignore = d.id(f)
-	case fLevel:
+	case calls.FieldLevel:
 		o.Level = choose(d, f, levels)
-	case fInject:
+	case calls.FieldInject:
 		o.Inject = choose(d, f, booleans)
-	case fQuiet:
+	case calls.FieldQuiet:
 		o.Quiet = choose(d, f, booleans)
-	case fMulti:
+	case calls.FieldMulti:
 		o.Multi = choose(d, f, booleans)
-	case fPersistent:
+	case calls.FieldPersistent:
 		o.Persistent = choose(d, f, booleans)
-	case fTry:
+	case calls.FieldTry:
 		o.Try = choose(d, f, booleans)
-	case fTx:
+	case calls.FieldTx:
 		o.Credits.Tx = ofi.Some(d.size(f))
-	case fRx:
+	case calls.FieldRx:
 		o.Credits.Rx = ofi.Some(d.size(f))
-	case fEntries:
+	case calls.FieldEntries:
 		d.entries = d.entries[:0]
 		d.list(f, func() { d.entries = append(d.entries, d.entry()) })
-		o.Entries = append([]Entry(nil), d.entries...)
-	case fEvents:
+		if len(d.entries) > 0 {
+			o.Entries = d.entries
+		}
+	case calls.FieldEvents:
 		d.list(f, func() { o.Events = append(o.Events, d.event()) })
-	case fFound:
+	case calls.FieldFound:
 		o.Found = d.found()
-	case fMsgs:
-		d.list(f, func() { o.Recovered = append(o.Recovered, MsgID(d.id(f))) })
-	case fResult:
+	case calls.FieldMsgs:
+		d.list(f, func() { o.Recovered = append(o.Recovered, calls.MsgID(d.id(f))) })
+	case calls.FieldResult:
 		o.Result, o.Unreturned = d.result()
-	case fStart:
-		o.Start = int64(d.number(f, maxTime))
-	case fEnd:
-		o.End = int64(d.number(f, maxTime))
-	case fThread:
+	case calls.FieldStart:
+		o.Start = int64(d.number(f, calls.MaxTime))
+	case calls.FieldEnd:
+		o.End = int64(d.number(f, calls.MaxTime))
+	case calls.FieldThread:
 		o.Thread = d.name(f)
-	case fNote:
+	case calls.FieldNote:
 		o.Note = string(d.value(f))
 	}
 }
 
-func (d *decoder) entry() (e Entry) {
-	given := d.members(entryFields, func(f field) {
+func (d *decoder) entry() (e calls.Entry) {
+	given := d.members(calls.EntryFields, func(f calls.Field) {
 		switch f {
-		case fKind:
+		case calls.FieldKind:
 			e.Kind = choose(d, f, entryKinds)
-		case fCtx:
+		case calls.FieldCtx:
 			e.Context = ofi.Context(d.id(f))
-		case fErr:
+		case calls.FieldErr:
 			e.Err = choose(d, f, entryErrs)
-		case fLen:
+		case calls.FieldLen:
 			e.Len = d.size(f)
-		case fOlen:
+		case calls.FieldOlen:
 			e.Overflow = d.size(f)
-		case fOff:
+		case calls.FieldOff:
 			e.Offset = ofi.Some(d.size(f))
-		case fSrc:
+		case calls.FieldSrc:
 			e.Source = d.peer(f)
-		case fTag:
+		case calls.FieldTag:
 			e.Tag = ofi.Some(d.id(f))
-		case fRelease:
+		case calls.FieldRelease:
 			e.Release = choose(d, f, booleans)
-		case fMsg:
-			e.Msg = MsgID(d.id(f))
-		case fCorrupt:
+		case calls.FieldMsg:
+			e.Msg = calls.MsgID(d.id(f))
+		case calls.FieldCorrupt:
 			e.Corrupt = choose(d, f, booleans)
 		default:
 			d.skip()
 		}
 	})
-	d.require(given, fKind, "an entry")
+	d.require(given, calls.FieldKind, "an entry")
 	return e
 }
 
 func (d *decoder) event() (e ofi.Event) {
-	given := d.members(eventFields, func(f field) {
+	given := d.members(calls.EventFields, func(f calls.Field) {
 		switch f {
-		case fKind:
+		case calls.FieldKind:
 			e.Kind = choose(d, f, eventKinds)
-		case fPeer:
+		case calls.FieldPeer:
 			e.Peer = d.peer(f)
 		default:
 			d.skip()
 		}
 	})
-	d.require(given, fKind, "an event")
+	d.require(given, calls.FieldKind, "an event")
 	return e
 }
 
 func (d *decoder) found() *ofi.Envelope {
 	var e ofi.Envelope
-	given := d.members(foundFields, func(f field) {
+	given := d.members(calls.FoundFields, func(f calls.Field) {
 		switch f {
-		case fSrc:
+		case calls.FieldSrc:
 			e.Source = d.peer(f)
-		case fLen:
+		case calls.FieldLen:
 			e.Len = d.size(f)
-		case fTag:
+		case calls.FieldTag:
 			e.Tag = ofi.Some(d.id(f))
 		}
 	})
-	d.require(given, fLen, `"found"`)
+	d.require(given, calls.FieldLen, `"found"`)
 	return &e
 }
 
-func (d *decoder) require(given, needed field, owner string) {
-	if !given.has(needed) {
-		d.failf("%s has no %q", owner, needed)
+func (d *decoder) require(given, needed calls.Field, owner string) {
+	if missing := needed &^ given; missing != 0 {
+		d.failf("%s has no %q", owner, missing)
 	}
 }
 
-func (d *decoder) number(f field, limit uint64) uint64 {
+func (d *decoder) number(f calls.Field, limit uint64) uint64 {
 	return d.whole(f, d.value(f), limit)
 }
 
-func (d *decoder) whole(f field, text []byte, limit uint64) uint64 {
+func (d *decoder) whole(f calls.Field, text []byte, limit uint64) uint64 {
 	n, err := parseWhole(text)
 	if err != nil {
-		d.failf("%s %s %v", f, quote(text), err)
+		d.failf("%s %s %v", f, calls.Quote(text), err)
 	} else if n > limit {
 		d.failf("%s %d is above the limit of %d", f, n, limit)
 	}
 	return n
 }
 
-func (d *decoder) size(f field) int { return int(d.number(f, min(MaxLen, math.MaxInt))) }
+func (d *decoder) size(f calls.Field) int { return int(d.number(f, min(calls.MaxLen, math.MaxInt))) }
 
 // id reads a number in which every bit counts.
-func (d *decoder) id(f field) uint64 {
+func (d *decoder) id(f calls.Field) uint64 {
 	text := d.value(f)
 	n := d.whole(f, text, math.MaxUint64)
 	if n > exactInFloat && bytes.ContainsAny(text, "eE") && !bytes.ContainsAny(text, "xX") {
-		d.failf("%s %s may have been rounded; write it in full, or as a hexadecimal string", f, quote(text))
+		d.failf("%s %s may have been rounded; write it in full, or as a hexadecimal string", f, calls.Quote(text))
 	}
 	return n
 }
 
-func (d *decoder) name(f field) string {
-	text := d.value(f)
-	name, ok := d.names[string(text)]
-	if !ok {
-		name = string(text)
-		if d.names != nil {
-			d.names[name] = name
-		}
-	}
-	return name
-}
+func (d *decoder) name(f calls.Field) string { return d.names.intern(d.value(f)) }
 
-func (d *decoder) peer(f field) ofi.Addr {
+func (d *decoder) peer(f calls.Field) ofi.Addr {
 	if name := d.name(f); !isNoAddress(name) {
 		return ofi.Addr(name)
 	}
@@ -288,15 +282,15 @@ func (d *decoder) peer(f field) ofi.Addr {
 }
 
 func (d *decoder) result() (result ofi.Errno, isUnreturned bool) {
-	text := d.value(fResult)
+	text := d.value(calls.FieldResult)
 	result, ok := results.find(text)
 	if !ok && fold(text) != unreturned {
-		d.stop(unknownValue(fResult, text, append([]string{unreturned}, results.names...)))
+		d.stop(unknownValue(calls.FieldResult, text, append([]string{unreturned}, results.names...)))
 	}
 	return result, !ok
 }
 
-func choose[T any](d *decoder, f field, v vocabulary[T]) T {
+func choose[T any](d *decoder, f calls.Field, v *vocabulary[T]) T {
 	text := d.value(f)
 	value, ok := v.find(text)
 	if !ok {
@@ -305,9 +299,9 @@ func choose[T any](d *decoder, f field, v vocabulary[T]) T {
 	return value
 }
 
-func unknownValue(f field, text []byte, names []string) error {
+func unknownValue(f calls.Field, text []byte, names []string) error {
 	if meant := nearest(text, names); meant != "" {
-		return fmt.Errorf("unknown %s %s; did you mean %q?", f, quote(text), meant)
+		return fmt.Errorf("unknown %s %s; did you mean %q?", f, calls.Quote(text), meant)
 	}
-	return fmt.Errorf("unknown %s %s; use one of %s", f, quote(text), strings.Join(names, ", "))
+	return fmt.Errorf("unknown %s %s; use one of %s", f, calls.Quote(text), strings.Join(names, ", "))
 }

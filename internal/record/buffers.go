@@ -1,10 +1,11 @@
-package history
+package record
 
 import (
 	"slices"
 	"sync"
 	"unsafe"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -30,7 +31,7 @@ type buffers struct {
 type postKey struct {
 	endpoint ofi.Addr
 	context  ofi.Context
-	op       Op // Send or Recv
+	op       calls.Op // Send or Recv
 }
 
 type post struct {
@@ -56,13 +57,13 @@ func overlap(a, b []byte) bool {
 }
 
 // reuse notes the persistent buffers that a coming post touches, by their context or their memory.
-func (b *buffers) reuse(c *Call, buf []byte) {
+func (b *buffers) reuse(c *calls.Call, buf []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p, ok := b.stored[postKey{c.Endpoint, c.Context, Recv}]; ok {
+	if p, ok := b.stored[postKey{c.Endpoint, c.Context, calls.Recv}]; ok {
 		b.touchStored(p)
 	}
-	if c.Op == Recv {
+	if c.Op == calls.Recv {
 		b.touchStoredIn(buf)
 	}
 }
@@ -77,10 +78,10 @@ func (b *buffers) touchStoredIn(buf []byte) {
 
 func (b *buffers) touchStored(p *post) {
 	delete(b.stored, p.postKey)
-	if b.gone[p.endpoint] || b.posted[postKey{p.endpoint, p.context, Send}] != nil {
+	if b.gone[p.endpoint] || b.posted[postKey{p.endpoint, p.context, calls.Send}] != nil {
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
 	} else {
-		b.journal.observe(Call{Op: Touch, Endpoint: p.endpoint, Context: p.context})
+		b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: p.endpoint, Context: p.context})
 	}
 }
 
@@ -99,9 +100,9 @@ func (b *buffers) add(rec *record, buf []byte) *post {
 		p.persistent = false // a touch line could not name it
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
 	}
-	if p.op == Recv {
+	if p.op == calls.Recv {
 		b.eachPosted(func(other *post) {
-			if other.op == Recv && overlap(other.buf, buf) {
+			if other.op == calls.Recv && overlap(other.buf, buf) {
 				p.unsure, other.unsure = true, true
 			}
 		})
@@ -146,9 +147,9 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 	defer b.mu.Unlock()
 	before := b.releases
 	for _, entry := range entries {
-		key := postKey{name, entry.Context, Recv}
+		key := postKey{name, entry.Context, calls.Recv}
 		if entry.Kind == ofi.EntrySend {
-			key.op = Send
+			key.op = calls.Send
 		}
 		var s sighting
 		// Another reader may have taken the release, and its context may name a new buffer by now.
@@ -210,7 +211,7 @@ func (b *buffers) cameBack(p *post) {
 	switch {
 	case p.persistent:
 		b.stored[p.postKey] = p
-	case p.op != Send || p.unsure:
+	case p.op != calls.Send || p.unsure:
 	case checksum(p.buf) == p.sum:
 		b.journal.remark(remark{Kind: sendIntact, Send: p.id})
 	default:
@@ -244,10 +245,10 @@ func (b *buffers) touch(name ofi.Addr, context ofi.Context) {
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: name})
 		return
 	}
-	b.doubt(postKey{name, context, Send})
-	b.doubt(postKey{name, context, Recv})
-	delete(b.stored, postKey{name, context, Recv})
-	b.journal.observe(Call{Op: Touch, Endpoint: name, Context: context})
+	b.doubt(postKey{name, context, calls.Send})
+	b.doubt(postKey{name, context, calls.Recv})
+	delete(b.stored, postKey{name, context, calls.Recv})
+	b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: name, Context: context})
 }
 
 func (b *buffers) free(buf []byte) {
@@ -259,10 +260,10 @@ func (b *buffers) free(buf []byte) {
 			return
 		}
 		p.unsure = true
-		if p.op == Send {
+		if p.op == calls.Send {
 			b.journal.remark(remark{Kind: sendChanged, Send: p.id})
 		} else {
-			b.journal.observe(Call{Op: Touch, Endpoint: p.endpoint, Context: p.context})
+			b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: p.endpoint, Context: p.context})
 		}
 	})
 }

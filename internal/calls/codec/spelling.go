@@ -1,17 +1,20 @@
-package history
+package codec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // vocabulary holds the accepted spellings of one closed set of values.
 type vocabulary[T any] struct {
-	values map[string]T
-	// names are the format's own spellings, for messages.
-	names []string
+	// names are the format's own spellings of the values.
+	names   []string
+	values  []T
+	aliases map[string]T
 }
 
 type enum interface {
@@ -20,16 +23,23 @@ type enum interface {
 }
 
 // spell accepts each value's own name, and the space-separated aliases given for it.
-func spell[T enum](values []T, aliases map[T]string) vocabulary[T] {
-	v := vocabulary[T]{values: map[string]T{}}
+func spell[T enum](values []T, aliases map[T]string) *vocabulary[T] {
+	v := &vocabulary[T]{values: values, aliases: map[string]T{}}
 	for _, value := range values {
 		v.names = append(v.names, value.String())
-		v.values[value.String()] = value
 		for alias := range strings.FieldsSeq(aliases[value]) {
-			v.values[alias] = value
+			v.aliases[alias] = value
 		}
 	}
 	return v
+}
+
+func opAliases() map[calls.Op]string {
+	aliases := map[calls.Op]string{}
+	for op := range calls.Ops() {
+		aliases[op] = strings.Join(op.Aliases(), " ")
+	}
+	return aliases
 }
 
 func upTo[T enum](last T) []T {
@@ -40,11 +50,17 @@ func upTo[T enum](last T) []T {
 	return values
 }
 
-func (v vocabulary[T]) find(text []byte) (T, bool) {
-	if value, ok := v.values[string(text)]; ok {
-		return value, true
+func (v *vocabulary[T]) find(text []byte) (T, bool) {
+	for i, name := range v.names {
+		if name == string(text) {
+			return v.values[i], true
+		}
 	}
-	value, ok := v.values[fold(text)]
+	folded := fold(text)
+	if i := slices.Index(v.names, folded); i >= 0 {
+		return v.values[i], true
+	}
+	value, ok := v.aliases[folded]
 	return value, ok
 }
 
@@ -66,20 +82,9 @@ const (
 )
 
 var (
-	resultValues = append(upTo(ofi.ErrPendingSends), ofi.ErrIO)
-	errValues    = []ofi.Errno{ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO}
+	ops = spell(slices.Collect(calls.Ops()), opAliases())
 
-	ops = spell(upTo(Idle), map[Op]string{
-		Connect:  "fi_connect",
-		Send:     "fi_send fi_sendv fi_sendmsg fi_tsend fi_tsendv fi_tsendmsg",
-		Recv:     "fi_recv fi_recvv fi_recvmsg fi_trecv fi_trecvv fi_trecvmsg",
-		Read:     "fi_cq_read fi_cq_readfrom fi_cq_readerr fi_cq_sread fi_cq_sreadfrom",
-		Events:   "fi_eq_read fi_eq_sread",
-		Cancel:   "fi_cancel",
-		Shutdown: "fi_shutdown",
-		Close:    "fi_close",
-	})
-	results = spell(resultValues, map[ofi.Errno]string{
+	results = spell(calls.Results, map[ofi.Errno]string{
 		ofi.OK:             successCodes,
 		ofi.ErrAgain:       "fi_eagain fi_enomsg",
 		ofi.ErrClosed:      closedCodes,
@@ -89,7 +94,7 @@ var (
 		ofi.ErrTimeout:     "fi_etimedout",
 		ofi.ErrIO:          ioCodes,
 	})
-	entryErrs = spell(errValues, map[ofi.Errno]string{
+	entryErrs = spell(calls.EntryErrs, map[ofi.Errno]string{
 		ofi.OK:           successCodes,
 		ofi.ErrTruncated: "fi_etrunc",
 		ofi.ErrCanceled:  "cancelled fi_ecanceled",
@@ -115,22 +120,27 @@ var (
 	})
 	eventKinds = spell(upTo(ofi.EventError), map[ofi.EventKind]string{ofi.EventShutdown: "fi_shutdown"})
 
-	profiles = vocabulary[ProfileName]{
-		values: map[string]ProfileName{string(Strict): Strict, string(Libfabric): Libfabric},
-		names:  []string{string(Strict), string(Libfabric)},
-	}
-	booleans = vocabulary[bool]{
-		values: map[string]bool{"true": true, "1": true, "false": false, "0": false},
-		names:  []string{"true", "false"},
+	profiles = &vocabulary[string]{names: calls.Profiles, values: calls.Profiles}
+	booleans = &vocabulary[bool]{
+		names: []string{"true", "false"}, values: []bool{true, false}, aliases: map[string]bool{"1": true, "0": false},
 	}
 )
+
+// CheckProfile returns an error unless a header may name this profile. It may name none.
+func CheckProfile(name string) error {
+	if name == "" || slices.Contains(calls.Profiles, name) {
+		return nil
+	}
+	return &calls.Error{Cause: unknownValue(calls.FieldProfile, []byte(name), calls.Profiles).Error()}
+}
 
 // unreturned is the result of a call that never returned.
 const unreturned = "unknown"
 
 // isNoAddress recognises libfabric's words for an absent peer.
 func isNoAddress(name string) bool {
-	return strings.EqualFold(name, "FI_ADDR_UNSPEC") || strings.EqualFold(name, "FI_ADDR_NOTAVAIL")
+	return len(name) > len("FI_ADDR_") &&
+		(strings.EqualFold(name, "FI_ADDR_UNSPEC") || strings.EqualFold(name, "FI_ADDR_NOTAVAIL"))
 }
 
 // nearest returns the name that text is most likely a slip for, or "".

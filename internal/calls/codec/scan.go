@@ -1,4 +1,4 @@
-package history
+package codec
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/ofispec/ofispec/internal/calls"
 )
 
 // errCut says that the data ended inside an object.
@@ -42,7 +44,7 @@ func (s *scanner) unexpected(want string) {
 	} else if end > 0 {
 		rest = rest[:end]
 	}
-	s.failf("bad JSON: expected %s at %s", want, quote(rest))
+	s.failf("bad JSON: expected %s at %s", want, calls.Quote(rest))
 }
 
 // isPadding says whether text is what an editor or a crashed file system
@@ -155,7 +157,7 @@ func (s *scanner) quoted() []byte {
 func (s *scanner) unescape(literal []byte) []byte {
 	var text string
 	if json.Unmarshal(literal, &text) != nil {
-		s.failf("bad JSON: a bad escape in %s", quote(literal))
+		s.failf("bad JSON: a bad escape in %s", calls.Quote(literal))
 	}
 	return []byte(text)
 }
@@ -178,7 +180,7 @@ func (s *scanner) scalar() []byte {
 	case len(word) == 0:
 		s.unexpected("a string, a number or a boolean")
 	case word[0] > '9' && !isKeyword(word):
-		s.failf("bad JSON: %s is not a number, true, false or null, and has no double quotes", quote(word))
+		s.failf("bad JSON: %s is not a number, true, false or null, and has no double quotes", calls.Quote(word))
 	}
 	return word
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package history
+package record
 
 import (
 	"os"

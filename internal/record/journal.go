@@ -1,4 +1,4 @@
-package history
+package record
 
 import (
 	"bufio"
@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/calls/codec"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -38,10 +40,10 @@ const (
 	slotBytes   = 4096
 )
 
-// record is a call with the evidence that merging needs, or a remark.
+// record is a call with the evidence that merging needs, or a remark, or a profile.
 type record struct {
-	ID   uint64 `json:"id,omitzero"`
-	Call *Call  `json:"call,omitzero"`
+	ID   uint64      `json:"id,omitzero"`
+	Call *calls.Call `json:"-"`
 	// Sum is the checksum of a send's bytes.
 	Sum uint32 `json:"sum,omitzero"`
 	// Sightings has one element for each entry of a read, or each recovered message.
@@ -50,8 +52,24 @@ type record struct {
 	// Accepted marks a connect as seen from the listening side.
 	Accepted bool    `json:"accepted,omitzero"`
 	Remark   *remark `json:"remark,omitzero"`
+	Profile  string  `json:"profile,omitzero"`
 
 	slot int64
+}
+
+// savedRecord is a record with its call spelled as a line of a history.
+type savedRecord struct {
+	record
+	Line json.RawMessage `json:"call,omitzero"`
+}
+
+func parseRecord(text []byte) (*record, error) {
+	var saved savedRecord
+	if err := json.Unmarshal(text, &saved); err != nil || saved.Line == nil {
+		return &saved.record, err
+	}
+	saved.Call = new(calls.Call)
+	return &saved.record, codec.Unmarshal(saved.Line, saved.Call)
 }
 
 // sighting is what the recorder found in a receive buffer.
@@ -141,7 +159,7 @@ func (j *journal) omit(r *record) {
 }
 
 // observe logs something that takes no time.
-func (j *journal) observe(c Call) {
+func (j *journal) observe(c calls.Call) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	c.Start = now()
@@ -156,8 +174,18 @@ func (j *journal) remark(r remark) {
 	j.append(&record{Remark: &r})
 }
 
+func (j *journal) nameProfile(name string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.append(&record{Profile: name})
+}
+
 func (j *journal) marshal(r *record) []byte {
-	text, err := json.Marshal(r)
+	saved := savedRecord{record: *r}
+	if r.Call != nil {
+		saved.Line = codec.Marshal(r.Call)
+	}
+	text, err := json.Marshal(saved)
 	j.check(err)
 	return text
 }
@@ -233,9 +261,11 @@ func readLog(log io.Reader) (records []*record, err error) {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return records, nil // a call whose line was cut short is still in its slot
+		} else if err != nil {
+			return nil, err
 		}
-		r := new(record)
-		if err = cmp.Or(err, json.Unmarshal(line, r)); err != nil {
+		r, err := parseRecord(line)
+		if err != nil {
 			return nil, err
 		}
 		records = append(records, r)
@@ -251,7 +281,7 @@ func readSlots(slots []byte) map[uint64]*record {
 		if len(line) < sumDigits || string(line[:sumDigits]) != fmt.Sprintf("%08x", checksum(line[sumDigits:])) {
 			continue
 		}
-		if r := new(record); json.Unmarshal(line[sumDigits:], r) == nil {
+		if r, err := parseRecord(line[sumDigits:]); err == nil {
 			inFlight[r.ID] = r
 		}
 	}

@@ -1,14 +1,14 @@
-package history
+package codec
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"fmt"
 	"io"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ofispec/ofispec/internal/calls"
 )
 
 // plainText undoes gzip and UTF-16. A byte order mark is left for the parser,
@@ -29,9 +29,9 @@ func plainText(r io.Reader) (io.Reader, error) {
 	case len(head) < 2:
 		return in, err
 	case head == "\xff\xfe" || head[0] != 0 && head[1] == 0:
-		return &utf16Reader{in: in, order: binary.LittleEndian}, nil
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(in), nil
 	case head == "\xfe\xff" || head[0] == 0 && head[1] != 0:
-		return &utf16Reader{in: in, order: binary.BigEndian}, nil
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(in), nil
 	}
 	return in, nil
 }
@@ -63,42 +63,8 @@ type boundedExpansion struct {
 
 func (b *boundedExpansion) Read(p []byte) (int, error) {
 	if b.unpacked.count > max(gzipFreeBytes, maxGzipRatio*b.packed.count) {
-		return 0, &Error{Cause: fmt.Sprintf("the gzip data expands beyond %d MiB and %d times its size; unpack it first if that is intended",
+		return 0, &calls.Error{Cause: fmt.Sprintf("the gzip data expands beyond %d MiB and %d times its size; unpack it first if that is intended",
 			gzipFreeBytes>>20, maxGzipRatio)}
 	}
 	return b.unpacked.Read(p)
-}
-
-// utf16Reader turns UTF-16 into UTF-8.
-type utf16Reader struct {
-	in    *bufio.Reader
-	order binary.ByteOrder
-	out   bytes.Buffer
-	err   error
-}
-
-func (u *utf16Reader) Read(p []byte) (int, error) {
-	for u.out.Len() < len(p) && u.err == nil {
-		u.decodeRune()
-	}
-	if u.out.Len() == 0 {
-		return 0, u.err
-	}
-	return u.out.Read(p)
-}
-
-func (u *utf16Reader) decodeRune() {
-	units, err := u.in.Peek(4)
-	if len(units) < 2 {
-		u.err = err
-		return
-	}
-	r, width := rune(u.order.Uint16(units)), 2
-	if utf16.IsSurrogate(r) && len(units) == 4 {
-		if r = utf16.DecodeRune(r, rune(u.order.Uint16(units[2:]))); r != utf8.RuneError {
-			width = 4
-		}
-	}
-	u.out.WriteRune(r)
-	_, u.err = u.in.Discard(width)
 }

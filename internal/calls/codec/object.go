@@ -1,0 +1,63 @@
+package codec
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// object is a line as it stands in the file. Its op may come last, so which
+// fields count is known only at the end.
+type object struct {
+	calls.Call
+	given    calls.Field
+	profile  string
+	config   ofi.Config
+	to, from ofi.Addr
+}
+
+func (o *object) isHeader() bool {
+	return !o.given.Has(calls.FieldOp) && o.given.Has(calls.FieldVersion|calls.FieldProfile)
+}
+
+// call keeps the fields that the op uses.
+func (o *object) call() *calls.Call {
+	c, legal := &o.Call, o.Op.Fields()
+	if (o.given & legal).Has(calls.ConfigFields) {
+		c.Config = new(o.config)
+	}
+	if legal.Has(calls.FieldTo) {
+		c.Peer = o.to
+	} else if legal.Has(calls.FieldFrom) {
+		c.Peer = o.from
+	}
+	if unused := o.given &^ legal; unused != 0 {
+		clearFields(c, unused)
+	}
+	return c
+}
+
+func clearFields(c *calls.Call, fields calls.Field) {
+	zeroIf(fields.Has(calls.FieldEp), &c.Endpoint)
+	zeroIf(fields.Has(calls.FieldCtx), &c.Context)
+	zeroIf(fields.Has(calls.FieldLen), &c.Len)
+	zeroIf(fields.Has(calls.FieldMsg), &c.Msg)
+	zeroIf(fields.Has(calls.FieldTag), &c.Tag)
+	zeroIf(fields.Has(calls.FieldIgnore), &c.Ignore)
+	zeroIf(fields.Has(calls.FieldLevel), &c.Level)
+	zeroIf(fields.Has(calls.FieldInject), &c.Inject)
+	zeroIf(fields.Has(calls.FieldQuiet), &c.Quiet)
+	zeroIf(fields.Has(calls.FieldMulti), &c.Multi)
+	zeroIf(fields.Has(calls.FieldPersistent), &c.Persistent)
+	zeroIf(fields.Has(calls.FieldTry), &c.Try)
+	zeroIf(fields.Has(calls.FieldTx|calls.FieldRx), &c.Credits)
+	zeroIf(fields.Has(calls.FieldEntries), &c.Entries)
+	zeroIf(fields.Has(calls.FieldEvents), &c.Events)
+	zeroIf(fields.Has(calls.FieldFound), &c.Found)
+	zeroIf(fields.Has(calls.FieldMsgs), &c.Recovered)
+}
+
+func zeroIf[T any](condition bool, value *T) {
+	if condition {
+		*value = *new(T)
+	}
+}
