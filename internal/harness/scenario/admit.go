@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -44,8 +45,8 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 	}
 	mustFinishSends := s.Profile == history.Strict && ep.config.Type == ofi.Connected
 
-	switch step.Op {
-	case worker.Send:
+	switch {
+	case step.Is(history.Send):
 		if ep.posts[step.Context] != nil || len(s.messages) == worker.MaxMsg ||
 			mustFinishSends && ep.ending > 0 ||
 			fragile && step.Inject && step.Len > ep.config.InjectSize ||
@@ -58,13 +59,13 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 		m := &message{to: step.To, len: step.Len, tag: step.Tag, level: ofi.Level(step.Level), quiet: step.Quiet}
 		s.messages = append(s.messages, m)
 		step.Msg, ep.posts[step.Context] = history.MsgID(len(s.messages)), &post{message: m}
-	case worker.Recv:
+	case step.Is(history.Recv):
 		if ep.posts[step.Context] != nil || step.Multi && step.Len < max(ep.config.MinMultiRecv, 1) {
 			return false
 		}
 		ep.posts[step.Context] = &post{multi: step.Multi}
 		ep.persistent = ep.persistent || step.Persistent
-	case worker.Commit:
+	case step.Is(history.Commit):
 		if len(ep.uncommitted) == 0 {
 			return false
 		}
@@ -74,12 +75,12 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 		}
 		step.Msg = ep.uncommitted[i]
 		ep.uncommitted = slices.Delete(ep.uncommitted, i, i+1)
-	case worker.Credits:
+	case step.Is(history.Credits):
 		ep.promised = true
-	case worker.Wait:
+	case step.Is(history.Wait):
 		ep.promised = true
 		step.Tx, step.Rx = atMost(step.Tx, ep.config.TxSize), atMost(step.Rx, ep.config.RxSize)
-	case worker.Shutdown, worker.Close:
+	case step.Is(history.Shutdown, history.Close):
 		if mustFinishSends && ep.sending() && !step.Regardless || fragile && ep.inFlight > 0 {
 			return false
 		}
@@ -114,7 +115,7 @@ func (s *session) observe(ep *endpoint, call *history.Call) {
 	case history.Send:
 		ep.reached[call.Peer] = ep.reached[call.Peer] || call.Result == ofi.OK
 	case history.Close:
-		ep.closed = ep.closed || worker.TookEffect(call.Result)
+		ep.closed = ep.closed || calls.Close.TakesEffect(call.Result)
 		ep.ending--
 	case history.Shutdown:
 		ep.ending--

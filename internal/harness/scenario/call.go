@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ofispec/ofispec/history"
@@ -37,7 +36,7 @@ func (s *session) now() int64 {
 
 // call makes a call and reports whether it returned.
 func (s *session) call(ep *endpoint, req worker.Request, keep filter) (worker.Reply, bool) {
-	return s.finish(s.begin(ep, req), s.watchdog(req.Op), keep)
+	return s.finish(s.begin(ep, req), s.watchdog(req), keep)
 }
 
 // begin returns nil if the endpoint can take no more calls.
@@ -45,7 +44,7 @@ func (s *session) begin(ep *endpoint, req worker.Request) *flight {
 	s.mu.Lock()
 	// A closed endpoint of libfabric is freed memory, and another thread may have begun to close it since admit.
 	freed := s.Target.hello.Profile == history.Libfabric && (ep.closed || ep.ending > 0) &&
-		!slices.Contains([]worker.Op{worker.Close, worker.Shutdown, worker.Audit}, req.Op)
+		!req.Is(history.Close, history.Shutdown) && req.Op != worker.Audit
 	if ep.dead || freed || s.haltedLocked() && req.Op != worker.Interrupt {
 		s.mu.Unlock()
 		return nil
@@ -54,7 +53,7 @@ func (s *session) begin(ep *endpoint, req worker.Request) *flight {
 	ep.inFlight++
 	s.mu.Unlock()
 
-	if req.Op != worker.Open && req.Op != worker.Recover {
+	if !req.Is(history.Open, history.Recover) {
 		req.Endpoint = ""
 	}
 	req.Endpoint, req.To, req.From = s.realName(req.Endpoint), s.realName(req.To), s.realName(req.From)
@@ -85,10 +84,10 @@ func (s *session) land(f *flight, reply worker.Reply, answered bool, keep filter
 	if answered {
 		f.ep.lastReply = s.now()
 	}
-	if _, recorded := historyOps[f.req.Op]; !recorded {
+	call, recorded := asked(f.ep.name, f.req)
+	if !recorded {
 		return len(s.calls)
 	}
-	call := asked(f.ep.name, f.req)
 	call.Start = f.start
 	if !answered {
 		// Until it is open and connected, an endpoint can have no lines.

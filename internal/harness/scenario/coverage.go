@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -44,6 +45,7 @@ func ProviderRules(profile history.ProfileName) (rules []refmodel.Rule) {
 type tally struct {
 	counts Coverage
 	strict bool
+	names  calls.Names
 	sides  map[ofi.Addr]*side
 	sends  []*sent
 	byMsg  map[history.MsgID]*sent
@@ -132,7 +134,7 @@ func (t *tally) add(call *history.Call) {
 	case history.Finish:
 		t.countAtIdle(ok, refmodel.EndOfStream)
 	case history.Shutdown, history.Close, history.Crash:
-		if ok || call.Result == ofi.ErrPendingSends || call.Result == ofi.ErrTimeout {
+		if calls.Op(call.Op).TakesEffect(call.Result) {
 			t.addEnding(ep, call)
 		}
 	case history.Recover:
@@ -201,11 +203,11 @@ func (t *tally) handedBack() {
 func (t *tally) addMatch(ep *side, m *sent, buffer *posted) {
 	t.count(true, refmodel.Payload)
 	rivals := t.countSends(func(other *sent) bool {
-		return !other.seen && other.Endpoint == m.Endpoint && other.Peer == m.Peer && fits(other.Call, buffer.Call)
+		return !other.seen && other.Endpoint == m.Endpoint && other.Peer == m.Peer && t.fits(other.Call, buffer.Call)
 	})
 	choices := 0
 	for _, other := range ep.receives {
-		if fits(m.Call, other.Call) {
+		if t.fits(m.Call, other.Call) {
 			choices++
 		}
 	}
@@ -213,9 +215,15 @@ func (t *tally) addMatch(ep *side, m *sent, buffer *posted) {
 	t.count(rivals > 0 && (choices > 1 || buffer.Multi), refmodel.EntryOrder)
 }
 
-func fits(send, recv *history.Call) bool {
-	return (recv.Peer == "" || recv.Peer == send.Endpoint) &&
-		send.Tag.Present == recv.Tag.Present && (send.Tag.Value^recv.Tag.Value)&^recv.Ignore == 0
+func (t *tally) fits(send, recv *history.Call) bool { return t.matchKey(send).Fits(t.matchKey(recv)) }
+
+// matchKey returns as much of a post as matching looks at.
+func (t *tally) matchKey(post *history.Call) *calls.Action {
+	a := calls.Action{Endpoint: t.names.Of(post.Endpoint), Peer: t.names.Of(post.Peer), Tag: post.Tag.Value, Ignore: post.Ignore}
+	if post.Tag.Present {
+		a.Flags = calls.Tagged
+	}
+	return &a
 }
 
 func (t *tally) addEnding(ep *side, call *history.Call) {

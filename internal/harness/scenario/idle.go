@@ -46,7 +46,7 @@ func (s *session) idle() {
 	}
 	s.mu.Unlock()
 	for _, ep := range s.endpoints {
-		s.rouse(ep, worker.Wait)
+		s.rouse(ep, history.Wait)
 	}
 }
 
@@ -57,7 +57,7 @@ func (s *session) idleLines() []history.Call {
 	lines := []history.Call{{Op: history.Idle, Start: s.now(), End: s.now()}}
 	for _, ep := range s.endpoints {
 		for _, sleeper := range ep.sleepers {
-			if sleeper.req.Op == worker.Wait && !ep.dead {
+			if sleeper.req.Is(history.Wait) && !ep.dead {
 				lines = append(lines, s.stillAsleep(ep, sleeper, noteStillAsleep))
 			}
 		}
@@ -150,11 +150,11 @@ func (s *session) pollOnce(endpoints ...*endpoint) {
 			ep.pollRefused = ep.pollRefused || refused
 			return refused || len(call.Entries)+len(call.Events) > 0
 		}
-		if s.locked(func() bool { return !ep.gone() && ep.sleeping(worker.Read) == nil }) {
-			s.call(ep, worker.Request{Op: worker.Read, Max: pollBatch}, news)
+		if s.locked(func() bool { return !ep.gone() && ep.sleeping(history.Read) == nil }) {
+			s.call(ep, read(ep.name, pollBatch).Request, news)
 		}
 		if !s.locked(ep.gone) {
-			s.call(ep, worker.Request{Op: worker.Events, Max: pollBatch}, news)
+			s.call(ep, events(ep.name).Request, news)
 		}
 	}
 }

@@ -170,7 +170,7 @@ func (g *generator) threadGroup() (group []Step) {
 	for thread := range 2 + g.IntN(2) {
 		for range 1 + g.IntN(3) {
 			step := g.step().thread(thread + 1)
-			if step.Op == opCrash {
+			if step.Is(history.Crash) {
 				step.Pause = time.Duration(g.IntN(200)) * time.Microsecond // to land inside the others' calls
 			}
 			group = append(group, step)

@@ -10,14 +10,6 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// historyOps holds the requests that become lines.
-var historyOps = map[worker.Op]history.Op{
-	worker.Open: history.Open, worker.Connect: history.Connect, worker.Send: history.Send, worker.Recv: history.Recv,
-	worker.Read: history.Read, worker.Events: history.Events, worker.Peek: history.Peek, worker.Credits: history.Credits,
-	worker.Wait: history.Wait, worker.Cancel: history.Cancel, worker.Commit: history.Commit, worker.Finish: history.Finish,
-	worker.Shutdown: history.Shutdown, worker.Close: history.Close, worker.Recover: history.Recover,
-}
-
 // The notes that say what the fields of a line cannot.
 const (
 	noteBlocking    = "blocking"
@@ -40,22 +32,14 @@ func (s *session) shortName(name ofi.Addr) ofi.Addr {
 	return ofi.Addr(strings.TrimSuffix(string(name), string(s.suffix)))
 }
 
-// asked returns the line for a request, still without its answer.
-func asked(name ofi.Addr, req worker.Request) history.Call {
-	filter := req.Filter()
-	call := history.Call{
-		Op: historyOps[req.Op], Endpoint: name, Peer: cmp.Or(req.To, req.From),
-		Context: req.Context, Len: req.Len, Msg: req.Msg, Tag: filter.Tag, Ignore: filter.Ignore, Credits: req.Credits(),
-		Level: ofi.Level(req.Level), Inject: req.Inject, Quiet: req.Quiet,
-		Multi: req.Multi, Persistent: req.Persistent, Try: req.Try,
-	}
-	if req.Op == worker.Open {
-		call.Config = &ofi.Config{Type: req.Config().Type}
-	}
+// asked returns the line for a request, still without its answer, if it gets one.
+func asked(name ofi.Addr, req worker.Request) (_ history.Call, ok bool) {
+	call, ok := req.Line()
+	call.Endpoint = name
 	if req.Block {
 		call.Note = noteBlocking
 	}
-	return call
+	return call, ok
 }
 
 // answered completes a line from its reply.

@@ -29,11 +29,11 @@ type Runner struct {
 }
 
 // watchdog gives setting up and tearing down their time, however hasty the rest.
-func (r Runner) watchdog(op worker.Op) time.Duration {
-	switch op {
-	case worker.Open, worker.Peer, worker.Listen, worker.Accept, worker.Connect, worker.Recover:
+func (r Runner) watchdog(req worker.Request) time.Duration {
+	switch {
+	case req.Is(history.Open, history.Connect, history.Recover), req.Op == worker.Peer, req.Op == worker.Listen, req.Op == worker.Accept:
 		return max(r.Watchdog, 10*time.Second)
-	case worker.Reset:
+	case req.Op == worker.Reset:
 		return max(r.Watchdog, 2*time.Second)
 	default:
 		return r.Watchdog

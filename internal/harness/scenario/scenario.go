@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -26,7 +28,7 @@ type Endpoint struct {
 	worker.Limits
 }
 
-// Step is a request to the worker of its Endpoint, or one of the ops below.
+// Step is a request to the worker of its Endpoint, or one of the steps below.
 // The runner numbers the messages. A read or wait with Block sleeps in the
 // background, until the next idle at the latest.
 type Step struct {
@@ -43,12 +45,11 @@ type Step struct {
 	Regardless bool `json:"regardless,omitempty"`
 }
 
-// The steps that are not one request.
+// The steps that a history has no op for. Two that it has are no requests either: idle
+// polls all and records that, and crash kills an endpoint and recovers its persistent buffers.
 const (
 	opPoll  worker.Op = "poll"  // read from the endpoint, or from all, until nothing moves
-	opIdle  worker.Op = "idle"  // poll all, and record that they are idle
 	opDrain worker.Op = "drain" // give every unseen message a receive, and commit all
-	opCrash worker.Op = "crash" // kill the endpoint, and recover its persistent buffers
 )
 
 // Limits on a scenario read from a file.
@@ -84,19 +85,19 @@ func (s Scenario) validate() error {
 }
 
 func (s Step) validate(known map[ofi.Addr]bool) error {
-	_, recorded := historyOps[s.Op]
-	global := s.Op == opIdle || s.Op == opDrain
+	op, recorded := calls.OpNamed(string(s.Op))
+	request := recorded && !op.Observed() && !s.Is(history.Open, history.Connect)
+	global := s.Is(history.Idle) || s.Op == opDrain
 	switch {
-	case !recorded && !global && s.Op != opPoll && s.Op != opCrash,
-		slices.Contains([]worker.Op{worker.Open, worker.Connect, worker.Recover}, s.Op):
+	case !request && !global && s.Op != opPoll && !s.Is(history.Crash):
 		return fmt.Errorf("%q is not a step", s.Op)
 	case !known[s.Endpoint] || !known[s.To] || !known[s.From]:
 		return errors.New("it names an unknown endpoint")
-	case s.Endpoint == "" && !global && s.Op != opPoll, s.Op == worker.Send && s.To == "":
+	case s.Endpoint == "" && !global && s.Op != opPoll, s.Is(history.Send) && s.To == "":
 		return errors.New("it lacks an endpoint")
 	case global && s.Thread != 0:
 		return fmt.Errorf("%s cannot run in a thread", s.Op)
-	case (s.Op == worker.Send || s.Op == worker.Recv) && s.Context == 0:
+	case op.Class() == calls.Post && s.Context == 0:
 		return errors.New("a post needs a context")
 	case s.Len < 0 || s.Len > maxLen || s.Pause > maxPause:
 		return fmt.Errorf("len is limited to %d and pause to %v", maxLen, maxPause)
@@ -106,6 +107,6 @@ func (s Step) validate(known map[ofi.Addr]bool) error {
 
 // runsOn reports whether the worker declares all that the scenario uses.
 func (s Scenario) runsOn(hello worker.Hello) bool {
-	return hello.Supports(worker.Request{Op: worker.Open, Limits: s.Endpoints[0].Limits}) &&
+	return hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: s.Endpoints[0].Limits}) &&
 		!slices.ContainsFunc(s.Steps, func(step Step) bool { return !hello.Supports(step.Request) })
 }

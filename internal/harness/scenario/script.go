@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -12,45 +13,37 @@ import (
 
 const epA, epB, epC, epD ofi.Addr = "A", "B", "C", "D"
 
-func on(ep ofi.Addr, op worker.Op) Step { return Step{Request: worker.Request{Op: op, Endpoint: ep}} }
+func on(ep ofi.Addr, op history.Op) Step { return stepFor(ep, worker.OpOf(op)) }
+
+func stepFor(ep ofi.Addr, op worker.Op) Step {
+	return Step{Request: worker.Request{Op: op, Endpoint: ep}}
+}
 
 func send(from, to ofi.Addr, length int) Step {
-	return Step{Request: worker.Request{Op: worker.Send, Endpoint: from, To: to, Len: length}}
+	s := on(from, history.Send)
+	s.To, s.Len = to, length
+	return s
 }
 
-func recv(ep ofi.Addr, length int) Step {
-	return Step{Request: worker.Request{Op: worker.Recv, Endpoint: ep, Len: length}}
-}
+func recv(ep ofi.Addr, length int) Step { s := on(ep, history.Recv); s.Len = length; return s }
+func read(ep ofi.Addr, most int) Step   { s := on(ep, history.Read); s.Max = most; return s }
+func events(ep ofi.Addr) Step           { s := on(ep, history.Events); s.Max = pollBatch; return s }
+func waitTx(ep ofi.Addr, n int) Step    { s := on(ep, history.Wait); s.Tx = &n; return s }
+func waitRx(ep ofi.Addr, n int) Step    { s := on(ep, history.Wait); s.Rx = &n; return s }
 
-func read(ep ofi.Addr, most int) Step {
-	return Step{Request: worker.Request{Op: worker.Read, Endpoint: ep, Max: most}}
-}
+func cancel(ep ofi.Addr, post ofi.Context) Step { return on(ep, history.Cancel).context(post) }
 
-func events(ep ofi.Addr) Step {
-	return Step{Request: worker.Request{Op: worker.Events, Endpoint: ep, Max: pollBatch}}
-}
-
-func waitTx(ep ofi.Addr, n int) Step {
-	return Step{Request: worker.Request{Op: worker.Wait, Endpoint: ep, Counts: worker.Counts{Tx: &n}}}
-}
-
-func waitRx(ep ofi.Addr, n int) Step {
-	return Step{Request: worker.Request{Op: worker.Wait, Endpoint: ep, Counts: worker.Counts{Rx: &n}}}
-}
-
-func cancel(ep ofi.Addr, post ofi.Context) Step { return on(ep, worker.Cancel).context(post) }
-
-func peek(ep ofi.Addr) Step     { return on(ep, worker.Peek) }
-func credits(ep ofi.Addr) Step  { return on(ep, worker.Credits) }
-func commit(ep ofi.Addr) Step   { return on(ep, worker.Commit) }
-func finish(ep ofi.Addr) Step   { return on(ep, worker.Finish) }
-func shutdown(ep ofi.Addr) Step { return on(ep, worker.Shutdown) }
-func closing(ep ofi.Addr) Step  { return on(ep, worker.Close) }
-func crash(ep ofi.Addr) Step    { return on(ep, opCrash) }
-func poll(ep ofi.Addr) Step     { return on(ep, opPoll) }
-func pollAll() Step             { return on("", opPoll) }
-func idle() Step                { return on("", opIdle) }
-func drain() Step               { return on("", opDrain) }
+func peek(ep ofi.Addr) Step     { return on(ep, history.Peek) }
+func credits(ep ofi.Addr) Step  { return on(ep, history.Credits) }
+func commit(ep ofi.Addr) Step   { return on(ep, history.Commit) }
+func finish(ep ofi.Addr) Step   { return on(ep, history.Finish) }
+func shutdown(ep ofi.Addr) Step { return on(ep, history.Shutdown) }
+func closing(ep ofi.Addr) Step  { return on(ep, history.Close) }
+func crash(ep ofi.Addr) Step    { return on(ep, history.Crash) }
+func poll(ep ofi.Addr) Step     { return stepFor(ep, opPoll) }
+func pollAll() Step             { return stepFor("", opPoll) }
+func idle() Step                { return on("", history.Idle) }
+func drain() Step               { return stepFor("", opDrain) }
 
 func (s Step) context(post ofi.Context) Step  { s.Context = post; return s }
 func (s Step) level(level ofi.Level) Step     { s.Level = worker.Level(level); return s }
@@ -77,7 +70,7 @@ func script(limits worker.Limits, steps ...Step) Scenario {
 		next = max(next, step.Context)
 	}
 	for i, step := range steps {
-		if (step.Op == worker.Send || step.Op == worker.Recv) && step.Context == 0 {
+		if step.Is(history.Send, history.Recv) && step.Context == 0 {
 			next++
 			s.Steps[i].Context = next
 		}

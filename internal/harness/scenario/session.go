@@ -140,7 +140,7 @@ func (s *session) setUp() {
 		}
 		ep := &endpoint{name: planned.Name, slot: slot, worker: w, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{}}
 		s.endpoints = append(s.endpoints, ep)
-		addresses[ep] = s.require(ep, worker.Request{Op: worker.Open, Endpoint: ep.name, Limits: planned.Limits}).Address
+		addresses[ep] = s.require(ep, worker.Request{Op: worker.OpOf(history.Open), Endpoint: ep.name, Limits: planned.Limits}).Address
 		if s.halted() {
 			return
 		}
@@ -167,7 +167,7 @@ func (s *session) introduce(ep, peer *endpoint, address string) {
 func (s *session) connect(client, server *endpoint) {
 	s.introduce(client, server, s.require(server, worker.Request{Op: worker.Listen}).Address)
 	var both sync.WaitGroup
-	both.Go(func() { s.require(client, worker.Request{Op: worker.Connect, To: server.name}) })
+	both.Go(func() { s.require(client, worker.Request{Op: worker.OpOf(history.Connect), To: server.name}) })
 	if s.settle != nil {
 		both.Wait() // a simulator connects at once, and must see its calls in one order
 	}
@@ -193,7 +193,7 @@ func (s *session) require(ep *endpoint, req worker.Request) worker.Reply {
 // tearDown resets all workers at once, since one's close may wait for another's.
 func (s *session) tearDown() {
 	for _, ep := range s.endpoints {
-		s.rouse(ep, worker.Read, worker.Wait)
+		s.rouse(ep, history.Read, history.Wait)
 	}
 	s.mu.Lock()
 	for _, ep := range s.endpoints {
@@ -213,7 +213,8 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 	if ep.dead {
 		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
 	}
-	reply, err := ep.worker.Start(worker.Request{Op: worker.Reset}).Wait(s.watchdog(worker.Reset))
+	req := worker.Request{Op: worker.Reset}
+	reply, err := ep.worker.Start(req).Wait(s.watchdog(req))
 	if err != nil {
 		s.fail(ep, err)
 		return false

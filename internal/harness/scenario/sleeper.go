@@ -51,9 +51,9 @@ func (s *session) sleep(ep *endpoint, req worker.Request) {
 	}
 }
 
-func (e *endpoint) sleeping(ops ...worker.Op) *sleeper {
+func (e *endpoint) sleeping(ops ...history.Op) *sleeper {
 	for _, sleeper := range e.sleepers {
-		if slices.Contains(ops, sleeper.req.Op) {
+		if sleeper.req.Is(ops...) {
 			return sleeper
 		}
 	}
@@ -61,13 +61,13 @@ func (e *endpoint) sleeping(ops ...worker.Op) *sleeper {
 }
 
 func (s *session) stillAsleep(ep *endpoint, sleeper *sleeper, note string) history.Call {
-	call := asked(ep.name, sleeper.req)
+	call, _ := asked(ep.name, sleeper.req)
 	call.Result, call.Note, call.Start, call.End = ofi.ErrTimeout, note, s.now(), s.now()
 	return call
 }
 
 // rouse interrupts all the endpoint's sleepers if one of them is in such a call.
-func (s *session) rouse(ep *endpoint, ops ...worker.Op) {
+func (s *session) rouse(ep *endpoint, ops ...history.Op) {
 	s.mu.Lock()
 	needed, sleepers := ep.sleeping(ops...) != nil, slices.Clone(ep.sleepers)
 	s.mu.Unlock()
@@ -91,7 +91,7 @@ func (s *session) rouse(ep *endpoint, ops ...worker.Op) {
 func (s *session) wakeReaders() (found bool) {
 	for _, ep := range s.endpoints {
 		s.mu.Lock()
-		reader, before := ep.sleeping(worker.Read), len(s.calls)
+		reader, before := ep.sleeping(history.Read), len(s.calls)
 		if reader == nil {
 			s.mu.Unlock()
 			continue
@@ -100,7 +100,7 @@ func (s *session) wakeReaders() (found bool) {
 		s.mu.Unlock()
 
 		found = true
-		s.rouse(ep, worker.Read)
+		s.rouse(ep, history.Read)
 		s.pollOnce(ep)
 
 		s.mu.Lock()

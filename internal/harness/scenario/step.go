@@ -38,22 +38,22 @@ func (s *session) run(step Step) {
 	}
 	ep := s.endpoint(step.Endpoint)
 	switch {
-	case step.Op == opIdle:
+	case step.Is(history.Idle):
 		s.idle()
 	case step.Op == opDrain:
 		s.drain()
-	case step.Op == opCrash:
+	case step.Is(history.Crash):
 		s.crash(ep)
 	case step.Op == opPoll && ep == nil:
 		s.quiesce(s.Settle, s.endpoints...)
 	case step.Op == opPoll:
 		s.quiesce(s.Settle, ep)
 	case !s.admit(ep, &step):
-	case step.Block && (step.Op == worker.Read || step.Op == worker.Wait):
+	case step.Block && step.Is(history.Read, history.Wait):
 		s.sleep(ep, step.Request)
-	case step.Op == worker.Send || step.Op == worker.Recv:
+	case step.Is(history.Send, history.Recv):
 		s.post(ep, step.Request)
-	case step.Op == worker.Close && s.settle == nil:
+	case step.Is(history.Close) && s.settle == nil:
 		s.closeWhilePolling(ep, step.Request)
 	default:
 		s.call(ep, step.Request, always)
@@ -85,7 +85,7 @@ func (s *session) worthRetrying(ep *endpoint, req worker.Request, tries int, spe
 	if s.Target.hello.Profile != history.Libfabric {
 		return false
 	}
-	connecting := s.settle == nil && req.Op == worker.Send && !ep.reached[req.To] && !s.endpoint(req.To).gone()
+	connecting := s.settle == nil && req.Is(history.Send) && !ep.reached[req.To] && !s.endpoint(req.To).gone()
 	return tries < 8 || connecting && spent < s.Confirm/2
 }
 
@@ -120,7 +120,7 @@ func (s *session) crash(ep *endpoint) {
 		return
 	}
 	successor := &endpoint{name: ep.name, slot: ep.slot, worker: w}
-	_, returned := s.call(successor, worker.Request{Op: worker.Recover, Endpoint: ep.name}, always)
+	_, returned := s.call(successor, worker.Request{Op: worker.OpOf(history.Recover), Endpoint: ep.name}, always)
 	s.crew.dismiss(ep.slot, w, returned)
 }
 

@@ -3,6 +3,7 @@ package worker
 import (
 	"bytes"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -48,7 +49,7 @@ func (b *buffer) lend(post Request) {
 	b.post, b.state, b.data = post, lent, b.region[frontGuard:end:end]
 	fill(b.region[:frontGuard], guardFill)
 	fill(b.region[end:], guardFill)
-	if post.Op == Send {
+	if post.Is(history.Send) {
 		writePayload(b.data, post.Msg)
 	} else {
 		fill(b.data, emptyFill)
@@ -75,7 +76,7 @@ func (b *buffer) intact() bool {
 	}
 	switch {
 	case b.state < returned:
-		return b.post.Op == Recv || isPayload(b.data, b.post.Msg)
+		return b.post.Is(history.Recv) || isPayload(b.data, b.post.Msg)
 	case b.post.Persistent:
 		return bytes.Equal(b.data, b.kept)
 	default:
@@ -87,7 +88,7 @@ func (b *buffer) intact() bool {
 // the buffer. It returns none if the entry does not say where they are, or if
 // they have been overwritten here: those faults have rules of their own.
 func (b *buffer) received(e ofi.Entry) []byte {
-	if b.post.Op != Recv || b.state >= returned || e.Kind != ofi.EntryRecv || e.Err != ofi.OK && e.Err != ofi.ErrTruncated {
+	if !b.post.Is(history.Recv) || b.state >= returned || e.Kind != ofi.EntryRecv || e.Err != ofi.OK && e.Err != ofi.ErrTruncated {
 		return nil
 	}
 	start := 0
@@ -106,7 +107,7 @@ func (b *buffer) received(e ofi.Entry) []byte {
 // endedBy reports whether the entry hands this buffer back.
 func (b *buffer) endedBy(e ofi.Entry) bool {
 	switch {
-	case b.post.Op == Send:
+	case b.post.Is(history.Send):
 		// A quiet send holds no context, so an entry that bears its number proves nothing.
 		return e.Kind == ofi.EntrySend && !b.post.Quiet && !b.post.Inject
 	case b.post.Multi:

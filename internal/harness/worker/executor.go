@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -65,18 +67,20 @@ func (x *executor) prepare(req Request) func() Reply {
 }
 
 func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
-	switch req.Op {
-	case Interrupt:
+	switch {
+	case req.Op == Interrupt:
 		return Reply{}, nil
-	case Open:
-		return x.open(req)
-	case Recover:
-		return x.recover(req.Endpoint)
-	case Reset:
+	case req.Op == Reset:
 		return Reply{}, x.reset()
-	}
-	if x.endpoint == nil {
+	case req.Is(history.Open):
+		return x.open(req)
+	case req.Is(history.Recover):
+		return x.recover(req.Endpoint)
+	case x.endpoint == nil:
 		return Reply{}, fmt.Errorf("%s before open: %w", req.Op, ofi.ErrInvalid)
+	}
+	if op, ok := req.Op.recorded(); ok {
+		return x.call(ctx, op, req)
 	}
 	switch req.Op {
 	case Peer:
@@ -92,39 +96,48 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 	case Accept:
 		_, err := x.endpoint.Accept(ctx)
 		return Reply{}, err
-	case Connect:
+	case Audit:
+		return Reply{Stray: x.buffers.audit()}, nil
+	}
+	return Reply{}, unsupported(req.Op)
+}
+
+func unsupported(op Op) error { return fmt.Errorf("op %q: %w", op, ofi.ErrUnsupported) }
+
+// call makes one of the calls that a history records, on the open endpoint.
+func (x *executor) call(ctx context.Context, op history.Op, req Request) (Reply, error) {
+	switch op {
+	case history.Connect:
 		return Reply{}, x.endpoint.Connect(ctx, req.To)
-	case Send, Recv:
+	case history.Send, history.Recv:
 		return Reply{}, x.post(req)
-	case Read:
+	case history.Read:
 		return x.read(ctx, req)
-	case Events:
+	case history.Events:
 		return x.events(req)
-	case Peek:
+	case history.Peek:
 		found, err := x.endpoint.Peek(req.Filter())
 		if err != nil {
 			return Reply{}, err
 		}
 		return Reply{Found: &Envelope{Source: found.Source, Len: found.Len, Tag: pointer(found.Tag)}}, nil
-	case Credits:
+	case history.Credits:
 		credits, err := x.endpoint.Credits(req.To)
 		return Reply{Counts: Counts{Tx: pointer(credits.Tx), Rx: pointer(credits.Rx)}}, err
-	case Wait:
+	case history.Wait:
 		return Reply{}, x.wait(ctx, req)
-	case Cancel:
+	case history.Cancel:
 		return Reply{}, x.endpoint.Cancel(req.Context)
-	case Commit:
+	case history.Commit:
 		return Reply{}, x.endpoint.Commit(x.buffers.receipt(req.Msg))
-	case Finish:
+	case history.Finish:
 		return Reply{}, x.endpoint.Finish()
-	case Shutdown:
+	case history.Shutdown:
 		return Reply{}, x.endpoint.Shutdown()
-	case Close:
+	case history.Close:
 		return Reply{}, x.close(req.Try)
-	case Audit:
-		return Reply{Stray: x.buffers.audit()}, nil
 	}
-	return Reply{}, fmt.Errorf("op %q: %w", req.Op, ofi.ErrUnsupported)
+	return Reply{}, unsupported(req.Op)
 }
 
 func (x *executor) open(req Request) (Reply, error) {
@@ -151,7 +164,7 @@ func (x *executor) withAddress(reply Reply) (_ Reply, err error) {
 }
 
 func (x *executor) post(req Request) error {
-	if req.Len < 0 || req.Len > maxBuffer || req.Op == Send && (req.Msg == 0 || req.Msg > MaxMsg) {
+	if req.Len < 0 || req.Len > maxBuffer || req.Is(history.Send) && (req.Msg == 0 || req.Msg > MaxMsg) {
 		return fmt.Errorf("len must be in 0..%d and msg in 1..%d: %w", maxBuffer, MaxMsg, ofi.ErrInvalid)
 	}
 	b, err := x.buffers.lend(req)
@@ -161,7 +174,7 @@ func (x *executor) post(req Request) error {
 	if req.Persistent {
 		x.persistent.Store(true)
 	}
-	if req.Op == Send {
+	if req.Is(history.Send) {
 		err = x.endpoint.Send(b.data, ofi.Send{
 			To: req.To, Context: req.Context, Tag: optional(req.Tag),
 			Level: ofi.Level(req.Level), Inject: req.Inject, Quiet: req.Quiet,
@@ -210,18 +223,13 @@ func (x *executor) wait(ctx context.Context, req Request) error {
 	return x.endpoint.Wait(ctx, req.To, req.Credits())
 }
 
-// TookEffect reports whether a close or shutdown with this result was carried out.
-func TookEffect(result ofi.Errno) bool {
-	return result == ofi.OK || result == ofi.ErrTimeout || result == ofi.ErrPendingSends
-}
-
 func (x *executor) close(try bool) (err error) {
 	if try {
 		err = x.endpoint.TryClose()
 	} else {
 		err = x.endpoint.Close()
 	}
-	if TookEffect(ofi.ErrnoOf(err)) {
+	if calls.Close.TakesEffect(ofi.ErrnoOf(err)) {
 		x.closed.Store(true)
 		x.buffers.closed()
 	}

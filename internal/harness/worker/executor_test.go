@@ -54,7 +54,7 @@ func newRig(t *testing.T) rig {
 	r := rig{puppet: newPuppet(), t: t}
 	r.worker = NewLocal(r.puppet, nil)
 	t.Cleanup(func() { r.worker.Release(true) })
-	r.do(Request{Op: Open, Endpoint: "A"})
+	r.do(Request{Op: OpOf(history.Open), Endpoint: "A"})
 	return r
 }
 
@@ -66,7 +66,7 @@ func (r rig) do(req Request) Reply {
 
 func (r rig) read(entry ofi.Entry) Entry {
 	r.ready <- []ofi.Entry{entry}
-	return r.do(Request{Op: Read}).Entries[0]
+	return r.do(Request{Op: OpOf(history.Read)}).Entries[0]
 }
 
 func (r rig) stray() []ofi.Context { return r.do(Request{Op: Audit}).Stray }
@@ -118,7 +118,7 @@ func TestOddEntriesRaiseNoFalseAlarm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.do(Request{Op: Recv, Context: 1, Len: 100, Multi: true})
+			r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 100, Multi: true})
 			writePayload(r.buffers[1][60:], 7)
 			entry := r.read(c.entry)
 			assert.Equal(t, c.msg, entry.Msg)
@@ -132,16 +132,16 @@ func TestOddEntriesRaiseNoFalseAlarm(t *testing.T) {
 func TestSourceIsOverwrittenAsSoonAsAllowed(t *testing.T) {
 	r := newRig(t)
 	held := func(post ofi.Context) bool { return isPayload(r.buffers[post], history.MsgID(post)) }
-	r.do(Request{Op: Send, Context: 1, Msg: 1, Len: 300})
-	r.do(Request{Op: Send, Context: 2, Msg: 2, Len: 8, Inject: true})
-	r.do(Request{Op: Send, Context: 3, Msg: 3, Len: 8, Quiet: true})
+	r.do(Request{Op: OpOf(history.Send), Context: 1, Msg: 1, Len: 300})
+	r.do(Request{Op: OpOf(history.Send), Context: 2, Msg: 2, Len: 8, Inject: true})
+	r.do(Request{Op: OpOf(history.Send), Context: 3, Msg: 3, Len: 8, Quiet: true})
 	assert.Equal(t, []bool{true, false, true}, []bool{held(1), held(2), held(3)})
 
 	r.read(ofi.Entry{Context: 1})
 	r.read(ofi.Entry{Context: 3, Err: ofi.ErrIO})
 	assert.Equal(t, []bool{false, true}, []bool{held(1), held(3)})
 
-	r.do(Request{Op: Close})
+	r.do(Request{Op: OpOf(history.Close)})
 	assert.False(t, held(3))
 	assert.Empty(t, r.stray())
 }
@@ -153,22 +153,22 @@ func TestStrayWritesAreReportedOnce(t *testing.T) {
 		"just behind": func(r rig) { *at(r.buffers[1], 100) = 0 },
 		"far behind":  func(r rig) { *at(r.buffers[1], 500) = 0 },
 		"after entry": func(r rig) { r.read(slice(0, 0)); r.buffers[1][99] = 0 },
-		"after close": func(r rig) { r.do(Request{Op: Close}); r.buffers[1][0] = 0 },
+		"after close": func(r rig) { r.do(Request{Op: OpOf(history.Close)}); r.buffers[1][0] = 0 },
 		"into a source": func(r rig) {
-			r.do(Request{Op: Send, Context: 1, Msg: 1, Len: 8})
+			r.do(Request{Op: OpOf(history.Send), Context: 1, Msg: 1, Len: 8})
 			r.buffers[1][7] = 0
 			r.read(ofi.Entry{Context: 1})
 		},
 		"after a refusal": func(r rig) {
 			r.refusal = ofi.ErrAgain
-			r.do(Request{Op: Recv, Context: 1, Len: 8})
+			r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 8})
 			r.buffers[1][0] = 0
-			r.do(Request{Op: Recv, Context: 1, Len: 8})
+			r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 8})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.do(Request{Op: Recv, Context: 1, Len: 100})
+			r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 100})
 			misbehave(r)
 			assert.Equal(t, []ofi.Context{1}, r.stray())
 			assert.Empty(t, r.stray())
@@ -178,22 +178,22 @@ func TestStrayWritesAreReportedOnce(t *testing.T) {
 
 func TestSecondEntryIsNotCalledCorrupt(t *testing.T) {
 	r := newRig(t)
-	r.do(Request{Op: Recv, Context: 1, Len: 8})
+	r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 8})
 	writePayload(r.buffers[1], 5)
 	entry := slice(0, 8)
 	entry.Receipt = 77
 	assert.EqualValues(t, 5, r.read(entry).Msg)
 	assert.False(t, r.read(entry).Corrupt)
 
-	r.do(Request{Op: Commit, Msg: 5})
+	r.do(Request{Op: OpOf(history.Commit), Msg: 5})
 	assert.EqualValues(t, 77, r.committed)
 }
 
 func TestReleaseSparesASliceThatAnotherThreadHolds(t *testing.T) {
 	r := newRig(t)
-	r.do(Request{Op: Recv, Context: 1, Len: 16, Multi: true})
+	r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 16, Multi: true})
 	writePayload(r.buffers[1][:8], 5)
-	slow := r.worker.Start(Request{Op: Read, Block: true})
+	slow := r.worker.Start(Request{Op: OpOf(history.Read), Block: true})
 	<-r.reading
 	r.read(ofi.Entry{Kind: ofi.EntryRelease, Context: 1})
 	r.do(Request{Op: Interrupt})
@@ -207,12 +207,12 @@ func TestReleaseSparesASliceThatAnotherThreadHolds(t *testing.T) {
 func TestLocalBreakdownsAreTyped(t *testing.T) {
 	r := newRig(t)
 	var failure *Failure
-	_, err := r.worker.Start(Request{Op: Read}).Wait(time.Millisecond)
+	_, err := r.worker.Start(Request{Op: OpOf(history.Read)}).Wait(time.Millisecond)
 	require.ErrorAs(t, err, &failure)
 	assert.Equal(t, Hang, failure.Kind)
 	close(r.ready)
 
-	_, err = r.worker.Start(Request{Op: Finish}).Wait(time.Minute) // the puppet has no Finish
+	_, err = r.worker.Start(Request{Op: OpOf(history.Finish)}).Wait(time.Minute) // the puppet has no Finish
 	require.ErrorAs(t, err, &failure)
 	assert.Equal(t, Crash, failure.Kind)
 	assert.Contains(t, failure.Stderr, "Finish")

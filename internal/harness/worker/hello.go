@@ -103,9 +103,9 @@ func AllFeatures() []Feature {
 func (h Hello) Supports(r Request) bool {
 	needs := func(used bool, features ...Feature) bool { return !used || h.Has(features...) }
 	level := ofi.Level(r.Level)
-	return needs(r.Op == Open, Feature(ofi.EndpointType(r.Type).String())) &&
+	return needs(r.Is(history.Open), Feature(ofi.EndpointType(r.Type).String())) &&
 		(level == ofi.LevelInject || h.Has(Feature("level_"+level.String()))) &&
-		(h.MaxLen == 0 || r.Op != Send || r.Len <= h.MaxLen) &&
+		(h.MaxLen == 0 || !r.Is(history.Send) || r.Len <= h.MaxLen) &&
 		needs(r.Tag != nil, FeatureTagged) &&
 		needs(r.From != "", FeatureSource) &&
 		needs(r.Multi, FeatureMulti) &&
@@ -115,11 +115,6 @@ func (h Hello) Supports(r Request) bool {
 		needs(r.Shared, FeatureShared) &&
 		needs(r.Try, FeatureTryClose) &&
 		needs(r.Block, FeatureBlocking, FeatureThreads) &&
-		needs(r.Op == Wait, FeatureWait) &&
-		needs(r.Op == Peek, FeaturePeek) &&
-		needs(r.Op == Cancel, FeatureCancel) &&
-		needs(r.Op == Credits, FeatureCredits) &&
-		needs(r.Op == Commit, FeatureLevelCommit) &&
-		needs(r.Op == Finish, FeatureFinish) &&
-		needs(r.Op == Shutdown, FeatureShutdown)
+		needs(r.Is(history.Commit), FeatureLevelCommit) &&
+		needs(slices.Contains(AllFeatures(), Feature(r.Op)), Feature(r.Op)) // an op that a worker may lack is a feature
 }

@@ -127,7 +127,7 @@ func (l *ledger) closed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, b := range l.all {
-		if b.post.Op == Send {
+		if b.post.Is(history.Send) {
 			b.takeBack()
 		} else if b.state == lent {
 			b.state = retiring

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -34,7 +35,7 @@ func (l *Local) Start(req Request) *Call {
 	if l.cause != nil {
 		return call
 	}
-	if req.Op == Open {
+	if req.Is(history.Open) {
 		l.name = req.Endpoint
 	}
 	work := l.executor.prepare(req)

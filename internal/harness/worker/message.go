@@ -1,41 +1,10 @@
 package worker
 
 import (
+	"cmp"
+
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
-)
-
-// Op is what a request asks for.
-type Op string
-
-// The calls that a history records.
-const (
-	Open     Op = "open"
-	Connect  Op = "connect"
-	Send     Op = "send"
-	Recv     Op = "recv"
-	Read     Op = "read"
-	Events   Op = "events"
-	Peek     Op = "peek"
-	Credits  Op = "credits"
-	Wait     Op = "wait"
-	Cancel   Op = "cancel"
-	Commit   Op = "commit"
-	Finish   Op = "finish"
-	Shutdown Op = "shutdown"
-	Close    Op = "close"
-	Recover  Op = "recover"
-)
-
-// The requests that only run the worker.
-const (
-	Peer      Op = "peer"
-	Listen    Op = "listen"
-	Accept    Op = "accept"
-	Interrupt Op = "interrupt"
-	Audit     Op = "audit"
-	Reset     Op = "reset"
-	Die       Op = "die"
 )
 
 // Request is a line from the coordinator. A field that is absent is zero.
@@ -125,6 +94,21 @@ func (c Counts) Credits() ofi.Credits {
 // Filter returns the filter of a recv or peek.
 func (r Request) Filter() ofi.Filter {
 	return ofi.Filter{From: r.From, Tag: optional(r.Tag), Ignore: r.Ignore}
+}
+
+// Line returns the line of a history that records the request, still without
+// its answer. Only a request for one of a history's ops has one.
+func (r Request) Line() (_ history.Call, ok bool) {
+	op, ok := r.Op.recorded()
+	call := history.Call{
+		Op: op, Endpoint: r.Endpoint, Peer: cmp.Or(r.To, r.From),
+		Context: r.Context, Len: r.Len, Msg: r.Msg, Tag: optional(r.Tag), Ignore: r.Ignore, Credits: r.Credits(),
+		Level: ofi.Level(r.Level), Inject: r.Inject, Quiet: r.Quiet, Multi: r.Multi, Persistent: r.Persistent, Try: r.Try,
+	}
+	if r.Is(history.Open) {
+		call.Config = &ofi.Config{Type: ofi.EndpointType(r.Type)}
+	}
+	return call, ok
 }
 
 // Entry is [history.Entry] on the wire.

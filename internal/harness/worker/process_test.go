@@ -67,7 +67,7 @@ func TestProcessBreakdownsAreTyped(t *testing.T) {
 			if c.kind == Hang {
 				watchdog = 10 * time.Millisecond
 			}
-			_, err := spawn(t, greeting+"read request; "+c.script).Start(Request{Op: Read}).Wait(watchdog)
+			_, err := spawn(t, greeting+"read request; "+c.script).Start(Request{Op: OpOf(history.Read)}).Wait(watchdog)
 			var failure *Failure
 			require.ErrorAs(t, err, &failure)
 			assert.Equal(t, c.kind, failure.Kind)
@@ -93,9 +93,9 @@ func TestBadHelloIsRefusedWithItsCause(t *testing.T) {
 
 func TestCallsOverlapAndAKillEndsThem(t *testing.T) {
 	p := spawn(t, `exec "$0"`)
-	_, err := p.Start(Request{Op: Open, Endpoint: "A"}).Wait(time.Minute)
+	_, err := p.Start(Request{Op: OpOf(history.Open), Endpoint: "A"}).Wait(time.Minute)
 	require.NoError(t, err)
-	blocked := p.Start(Request{Op: Read, Block: true})
+	blocked := p.Start(Request{Op: OpOf(history.Read), Block: true})
 	_, err = p.Start(Request{Op: Audit}).Wait(time.Minute)
 	require.NoError(t, err)
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -55,7 +56,7 @@ func (s *server) answerAll(ctx context.Context, in io.Reader, threads bool) erro
 			return die()
 		}
 		work := s.executor.prepare(req)
-		if threads && req.Op != Open && req.Op != Reset {
+		if threads && !req.Is(history.Open) && req.Op != Reset {
 			s.calls.Go(func() { s.write(work()) })
 		} else {
 			s.calls.Wait()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 )
 
 const (
@@ -24,12 +25,7 @@ type shown struct {
 // drawnAtEnd says that a call matters for its answer, and so stands where it
 // returned. That keeps a blocking read below the send that woke it.
 func drawnAtEnd(c *history.Call) bool {
-	switch c.Op {
-	case history.Read, history.Events, history.Peek, history.Credits, history.Wait, history.Recover:
-		return !c.Unreturned
-	default:
-		return false
-	}
+	return !c.Unreturned && (calls.Op(c.Op).Class() == calls.Query || c.Op == history.Recover)
 }
 
 // instant is one end of a call. Intervals are closed, so at equal times starts come first.

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -70,7 +71,8 @@ func describe(c *history.Call) []clause {
 }
 
 func arguments(c *history.Call) (w clause) {
-	isPost, filters := c.Op == history.Send || c.Op == history.Recv, c.Op == history.Recv || c.Op == history.Peek
+	op := calls.Op(c.Op)
+	isPost, filters := op.Class() == calls.Post, op.Fields().Has(calls.FieldFrom)
 	w.add(true, verb, "%s", c.Op)
 	w.add(c.Try, flag, "try")
 	if cfg := c.Config; cfg != nil {

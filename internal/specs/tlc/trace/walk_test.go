@@ -3,8 +3,10 @@ package trace_test
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -31,11 +33,8 @@ func walk(random *rand.Rand) *history.History {
 		ops:       []history.Op{history.Send, history.Send, history.Recv, history.Recv, history.Read, history.Read, history.Read, history.Read},
 		connected: random.IntN(3) == 0, tagged: random.IntN(3) == 0, multi: random.IntN(2) == 0, anonymous: random.IntN(6) == 0,
 	}
-	for _, op := range []history.Op{
-		history.Events, history.Peek, history.Credits, history.Wait, history.Cancel, history.Commit, history.Finish,
-		history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch, history.Stray, history.Idle,
-	} {
-		if random.IntN(3) == 0 {
+	for op := range calls.Ops() {
+		if op := history.Op(op); op != history.Open && op != history.Connect && !slices.Contains(w.ops, op) && random.IntN(3) == 0 {
 			w.ops = append(w.ops, op)
 		}
 	}

@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/refmodel/sim"
+)
+
+// These tests name what is missing here when the table of ops grows.
+
+func TestEveryArgumentGoesFromTheWireToTheLine(t *testing.T) {
+	const answers = calls.ConfigFields&^calls.FieldType | calls.FieldEntries | calls.FieldEvents | calls.FieldFound
+	for op := range calls.Ops() {
+		if op.Observed() {
+			continue
+		}
+		for field := range (op.Fields() &^ (calls.CommonFields | answers)).Each() {
+			var req Request
+			var argument string
+			for _, value := range []string{`7`, `true`, `"match"`, `"msg"`} { // whichever has the field's type
+				argument, req = fmt.Sprintf("%q:%s", field, value), Request{}
+				if json.Unmarshal(fmt.Appendf(nil, `{"op":%q,%s}`, op, argument), &req) == nil {
+					break
+				}
+			}
+			call, ok := req.Line()
+			require.True(t, ok, op)
+			line, err := json.Marshal(call)
+			require.NoError(t, err)
+			assert.Contains(t, string(line), argument)
+		}
+	}
+}
+
+func TestEveryCallIsCarriedOut(t *testing.T) {
+	for op := range calls.Ops() {
+		if op.Observed() {
+			continue
+		}
+		w := NewLocal(sim.New(refmodel.Strict(), 0), nil)
+		for _, req := range []Request{{Op: "open", Endpoint: "A"}, {Op: Op(op.String())}, {Op: Reset}} {
+			reply, err := w.Start(req).Wait(0)
+			require.NoError(t, err)
+			assert.NotEqual(t, Errno(ofi.ErrUnsupported), reply.Result, op)
+		}
+		w.Release(true)
+	}
+}
