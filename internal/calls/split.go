@@ -8,24 +8,28 @@ import (
 
 // Split appends the actions of a call, with the call's own times.
 func (c *Call) Split(actions []Action, names *Names) []Action {
-	a := Action{
-		Start: c.Start, End: c.End, Line: c.Line, Op: c.Op, Result: c.Result, Endpoint: names.Of(c.Endpoint),
-		Flags: flagIf(c.Unreturned, Unreturned),
+	first, endpoint := len(actions), names.Of(c.Endpoint)
+	actions = append(actions, make([]Action, max(1, len(c.Entries)+len(c.Events)))...)
+	// An action is large, so each is filled in where it lies.
+	for i := range actions[first:] {
+		a := &actions[first+i]
+		a.Start, a.End, a.Line, a.Op, a.Result, a.Endpoint, a.Part = c.Start, c.End, c.Line, c.Op, c.Result, endpoint, int32(i)
+		if c.Unreturned {
+			a.End, a.Flags = Never, Unreturned
+		}
+		switch event := i - len(c.Entries); {
+		case event < 0:
+			a.setEntry(&c.Entries[i], names)
+		case event < len(c.Events):
+			a.Event, a.Peer, a.Flags = c.Events[event].Kind, names.Of(c.Events[event].Peer), a.Flags|Answered
+		default:
+			a.setArguments(c, names)
+		}
 	}
-	if c.Unreturned {
-		a.End = Never
-	}
-	for i := range c.Entries {
-		actions = append(actions, entryAction(a, i, &c.Entries[i], names))
-	}
-	for i, event := range c.Events {
-		part := a
-		part.Part, part.Event, part.Peer, part.Flags = int32(i), event.Kind, names.Of(event.Peer), a.Flags|Answered
-		actions = append(actions, part)
-	}
-	if len(c.Entries)+len(c.Events) > 0 {
-		return actions
-	}
+	return actions
+}
+
+func (a *Action) setArguments(c *Call, names *Names) {
 	a.Peer, a.Context, a.Msg, a.Len, a.Level = names.Of(c.Peer), c.Context, c.Msg, c.Len, c.Level
 	a.Flags |= flagIf(c.Inject, Inject) | flagIf(c.Quiet, Quiet) | flagIf(c.Multi, Multi) |
 		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | breakdown(c)
@@ -33,7 +37,6 @@ func (c *Call) Split(actions []Action, names *Names) []Action {
 		a.Tag, a.Ignore, a.Flags = c.Tag.Value, c.Ignore, a.Flags|Tagged
 	}
 	a.Extra = extraOf(c, names)
-	return append(actions, a)
 }
 
 func flagIf(set bool, f Flags) Flags {
@@ -43,8 +46,8 @@ func flagIf(set bool, f Flags) Flags {
 	return 0
 }
 
-func entryAction(a Action, part int, e *Entry, names *Names) Action {
-	a.Part, a.Kind, a.Err, a.Context, a.Msg = int32(part), e.Kind, e.Err, e.Context, e.Msg
+func (a *Action) setEntry(e *Entry, names *Names) {
+	a.Kind, a.Err, a.Context, a.Msg = e.Kind, e.Err, e.Context, e.Msg
 	a.Len, a.Overflow, a.Peer = e.Len, e.Overflow, names.Of(e.Source)
 	a.Flags |= Answered | flagIf(e.Release, Release) | flagIf(e.Corrupt, Corrupt)
 	if e.Tag.Present {
@@ -53,7 +56,6 @@ func entryAction(a Action, part int, e *Entry, names *Names) Action {
 	if e.Offset.Present {
 		a.Offset, a.Flags = e.Offset.Value, a.Flags|HasOffset
 	}
-	return a
 }
 
 func extraOf(c *Call, names *Names) *Extra {

@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,7 +31,14 @@ func (c *Call) WellFormed(timed bool) error {
 	case len(c.Endpoint) > MaxNameBytes:
 		return fmt.Errorf("the name %s is longer than the limit of %d bytes", Quote(c.Endpoint), MaxNameBytes)
 	}
-	return cmp.Or(c.checkResult(), c.checkTimes(timed), c.CheckSizes(), c.checkAnswers())
+	if err := c.checkResult(); err != nil {
+		return err
+	} else if err := c.checkTimes(timed); err != nil {
+		return err
+	} else if err := c.CheckSizes(); err != nil {
+		return err
+	}
+	return c.checkAnswers()
 }
 
 func (c *Call) checkResult() error {
@@ -68,29 +74,48 @@ func (c *Call) checkTimes(timed bool) error {
 
 // CheckSizes checks that the format can hold the lengths and counts that the caller gave.
 func (c *Call) CheckSizes() error {
-	err := cmp.Or(checkSize(FieldLen, c.Len), checkSize(FieldTx, c.Credits.Tx.Value), checkSize(FieldRx, c.Credits.Rx.Value))
+	var s sizes
+	s.check(FieldLen, c.Len)
+	s.check(FieldTx, c.Credits.Tx.Value)
+	s.check(FieldRx, c.Credits.Rx.Value)
 	if c.Found != nil {
-		err = cmp.Or(err, checkSize(FieldLen, c.Found.Len))
+		s.check(FieldLen, c.Found.Len)
 	}
 	if cfg := c.Config; cfg != nil {
 		if cfg.Type > ofi.Connected {
 			return fmt.Errorf("unknown type %s", cfg.Type)
 		}
-		err = cmp.Or(err, checkSize(FieldTxSize, cfg.TxSize), checkSize(FieldRxSize, cfg.RxSize),
-			checkSize(FieldInjectSize, cfg.InjectSize), checkSize(FieldMinMultiRecv, cfg.MinMultiRecv),
-			checkSize(FieldMaxLen, cfg.MaxLen), checkSize(FieldMaxPeers, cfg.MaxPeers))
+		s.check(FieldTxSize, cfg.TxSize)
+		s.check(FieldRxSize, cfg.RxSize)
+		s.check(FieldInjectSize, cfg.InjectSize)
+		s.check(FieldMinMultiRecv, cfg.MinMultiRecv)
+		s.check(FieldMaxLen, cfg.MaxLen)
+		s.check(FieldMaxPeers, cfg.MaxPeers)
 	}
-	return err
+	return s.err()
 }
 
-func checkSize(f Field, n int) error {
-	if uint64(n) > MaxLen {
-		return fmt.Errorf("%s %d is not between 0 and the limit of %d", f, n, int64(MaxLen))
+// sizes remembers the first size that is out of range.
+type sizes struct {
+	field Field
+	value int
+}
+
+func (s *sizes) check(f Field, n int) {
+	if uint64(n) > MaxLen && s.field == 0 {
+		*s = sizes{f, n}
 	}
-	return nil
+}
+
+func (s *sizes) err() error {
+	if s.field == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s %d is not between 0 and the limit of %d", s.field, s.value, int64(MaxLen))
 }
 
 func (c *Call) checkAnswers() error {
+	var s sizes
 	for i := range c.Entries {
 		e := &c.Entries[i]
 		switch {
@@ -99,9 +124,9 @@ func (c *Call) checkAnswers() error {
 		case !slices.Contains(EntryErrs, e.Err):
 			return fmt.Errorf("%s is not the err of any entry; use io for another failure", e.Err.String())
 		}
-		if err := cmp.Or(checkSize(FieldLen, e.Len), checkSize(FieldOlen, e.Overflow), checkSize(FieldOff, e.Offset.Value)); err != nil {
-			return err
-		}
+		s.check(FieldLen, e.Len)
+		s.check(FieldOlen, e.Overflow)
+		s.check(FieldOff, e.Offset.Value)
 	}
 	for _, e := range c.Events {
 		if e.Kind > ofi.EventError {
@@ -111,5 +136,5 @@ func (c *Call) checkAnswers() error {
 	if slices.Contains(c.Recovered, 0) {
 		return errors.New(`"msgs" holds 0, which names no message`)
 	}
-	return nil
+	return s.err()
 }

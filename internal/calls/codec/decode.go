@@ -55,7 +55,12 @@ type stray struct {
 // members reads an object, and calls read at the value of each legal field
 // that is not null. It returns the fields so read.
 func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given calls.Field) {
-	for more := d.enter('{', '}', "an object"); more; more = d.next('}') {
+	for more := d.enter('{', '}', "an object"); more; more = d.plainComma() || d.next('}') {
+		if f := d.plainKey(legal &^ given); f != 0 {
+			given |= f
+			read(f)
+			continue
+		}
 		name := d.key()
 		f := fieldNamed(name)
 		switch {
@@ -83,7 +88,10 @@ func (d *decoder) list(f calls.Field, read func()) {
 }
 
 func (d *decoder) value(f calls.Field) []byte {
-	if c := d.peek(); c == '{' || c == '[' {
+	switch d.peek() {
+	case '"':
+		return d.quoted()
+	case '{', '[':
 		d.failf("%q must be a single value, not a list or an object", f)
 	}
 	return d.scalar()
@@ -247,6 +255,9 @@ func (d *decoder) require(given, needed calls.Field, owner string) {
 }
 
 func (d *decoder) number(f calls.Field, limit uint64) uint64 {
+	if n, ok := d.plainNumber(limit); ok {
+		return n
+	}
 	return d.whole(f, d.value(f), limit)
 }
 
@@ -264,6 +275,9 @@ func (d *decoder) size(f calls.Field) int { return int(d.number(f, min(calls.Max
 
 // id reads a number in which every bit counts.
 func (d *decoder) id(f calls.Field) uint64 {
+	if n, ok := d.plainNumber(math.MaxUint64); ok {
+		return n
+	}
 	text := d.value(f)
 	n := d.whole(f, text, math.MaxUint64)
 	if n > exactInFloat && bytes.ContainsAny(text, "eE") && !bytes.ContainsAny(text, "xX") {

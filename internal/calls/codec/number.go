@@ -11,6 +11,9 @@ import (
 // exactInFloat is the end of the range in which a float64 holds every whole number.
 const exactInFloat = 1 << 53
 
+// safeDigits cannot overflow 64 bits.
+const safeDigits = 19
+
 var (
 	errNotNumber = errors.New("is not a number")
 	errNegative  = errors.New("is negative")
@@ -23,7 +26,6 @@ var (
 
 // parseWhole reads an unsigned 64-bit number, exactly: 8, 8.0, 8e0 or 0x8.
 func parseWhole(text []byte) (uint64, error) {
-	const safeDigits = 19
 	if len(text) == 0 || len(text) > safeDigits {
 		return parseUnusual(string(text))
 	}

@@ -22,6 +22,8 @@ type scanner struct {
 	// newlines counts the line ends passed so far.
 	newlines int
 	err      error
+	// noShortcuts is for the test of shortcut.go.
+	noShortcuts bool
 }
 
 func (s *scanner) stop(err error) {

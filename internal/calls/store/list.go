@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -56,17 +55,16 @@ func (l *List) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) erro
 
 // ByStart implements [Store].
 func (l *List) ByStart() Reader {
-	all := l.history.Calls
-	order := make([]int, len(all))
+	order := make([]key, len(l.history.Calls))
 	for i := range order {
-		order[i] = i
+		order[i] = key{l.history.Calls[i].Start, i}
 	}
 	if l.history.Timed {
-		slices.SortFunc(order, func(i, j int) int { return cmp.Or(cmp.Compare(all[i].Start, all[j].Start), i-j) })
+		sortKeys(order)
 	}
 	return func(batch []calls.Action) ([]calls.Action, error) {
 		for ; len(order) > 0 && len(batch) < BatchSize; order = order[1:] {
-			batch = l.split(batch, order[0], l.line(order[0]))
+			batch = l.split(batch, order[0].at, l.line(order[0].at))
 		}
 		return batch, nil
 	}

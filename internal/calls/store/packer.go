@@ -1,9 +1,6 @@
 package store
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -29,11 +26,6 @@ type localNames struct {
 	calls.Names
 	// shared translates them to the spool's own, once it is sealed.
 	shared []calls.Name
-}
-
-type key struct {
-	start  int64
-	offset int
 }
 
 type opening struct {
@@ -66,14 +58,12 @@ func (p *Packer) Add(c *calls.Call) {
 
 // Sort ends the chunk, and puts it in order of start.
 func (p *Packer) Sort() {
-	byStart := func(a, b key) int { return cmp.Or(cmp.Compare(a.start, b.start), a.offset-b.offset) }
-	if slices.IsSortedFunc(p.keys, byStart) {
+	if !sortKeys(p.keys) {
 		return
 	}
-	slices.SortFunc(p.keys, byStart)
 	sorted := p.spare[:0]
 	for _, k := range p.keys {
-		r := record(p.records[k.offset:])
+		r := record(p.records[k.at:])
 		sorted = append(sorted, r[:r.size()]...)
 	}
 	p.records, p.spare = sorted, p.records
