@@ -19,7 +19,10 @@ import (
 //
 // Every endpoint of the run must be opened through a Recorder, each under a
 // name of its own.
-type Recorder struct{ inner *record.Recorder }
+type Recorder struct {
+	_     [0]func() // not comparable, so that it is free to grow
+	inner *record.Recorder
+}
 
 // NewRecorder records calls to p in dir, which is created if need be and must
 // hold no earlier run. On Linux, any number of processes may record one run
@@ -32,7 +35,7 @@ func NewRecorder(p ofi.Provider, dir string) (*Recorder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("history: start recording: %w", err)
 	}
-	r := &Recorder{inner}
+	r := &Recorder{inner: inner}
 	if p, ok := p.(interface{ Profile() ProfileName }); ok {
 		r.SetProfile(p.Profile())
 	}

@@ -307,3 +307,30 @@ func TestIncompleteRecordingIsRefused(t *testing.T) {
 	_, err = r.History()
 	assert.ErrorContains(t, err, "a recorder failed to write its journal")
 }
+
+func TestProfile(t *testing.T) {
+	dir := t.TempDir()
+	record := func(p ofi.Provider) *history.Recorder {
+		r, err := history.NewRecorder(p, dir)
+		require.NoError(t, err)
+		t.Cleanup(func() { assert.NoError(t, r.Close()) })
+		return r
+	}
+	silent := record(struct{ ofi.Provider }{sim.New(refmodel.Strict(), 1)})
+	profile := func() history.ProfileName {
+		h, err := silent.History()
+		require.NoError(t, err)
+		return h.Profile
+	}
+	assert.Empty(t, profile())
+
+	other := record(sim.New(refmodel.Libfabric(), 1))
+	assert.Equal(t, history.Libfabric, profile(), "another recorder's provider says so")
+
+	silent.SetProfile(history.Strict)
+	_, err := silent.History()
+	assert.ErrorContains(t, err, "one recorder names the profile libfabric, and another strict")
+
+	other.SetProfile(history.Strict)
+	assert.Equal(t, history.Strict, profile(), "the user overrides the provider")
+}

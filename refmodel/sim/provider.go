@@ -53,6 +53,15 @@ func New(profile refmodel.Profile, seed uint64) *Provider {
 	}
 }
 
+// Profile names the profile by which a record of this provider is to be judged.
+// A [history.Recorder] asks for it. Anything short of strict counts as libfabric.
+func (p *Provider) Profile() history.ProfileName {
+	if p.profile == refmodel.Strict() {
+		return history.Strict
+	}
+	return history.Libfabric
+}
+
 // Open creates an endpoint. A name can be used once, even after its endpoint
 // has gone. The sizes default to 64, and there is no limit on peers.
 func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
