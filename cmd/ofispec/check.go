@@ -1,18 +1,19 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/budget"
+	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
@@ -87,8 +88,7 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 	if flags.html != "" && sameFile(flags.html, files[0]) {
 		return errors.New("--html names the history itself, which it would overwrite")
 	}
-	// A history stays in memory whole, so the default would double it for garbage.
-	defer debug.SetGCPercent(debug.SetGCPercent(60))
+	defer budget.Budget{Memory: opts.MemoryLimit}.Confine()()
 
 	worst, badInput := linearizability.OK, false
 	for _, file := range files {
@@ -123,7 +123,10 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 		defer cancel()
 	}
 	report := checkReport{File: file, Result: linearizability.Result{Findings: []linearizability.Finding{}}}
-	h, warnings, err := loadHistory(ctx, cmd.InOrStdin(), file, opts.MemoryLimit)
+	bar := newProgressBar(progressTo(cmd))
+	show, erase := bar.phase("reading", humanBytes)
+	t, warnings, err := loadTape(budget.Budget{Context: ctx, Memory: opts.MemoryLimit}, cmd.InOrStdin(), file, show)
+	erase()
 	for _, w := range warnings {
 		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable.Text(file), w)
 	}
@@ -133,19 +136,34 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	} else if err != nil {
 		return 0, err
 	}
-	if opts.Profile != "" {
-		h.Profile = opts.Profile
-	}
-	if report.Result, err = linearizability.Check(ctx, h, opts); err != nil {
+	defer t.Close()
+
+	opts.Profile = cmp.Or(opts.Profile, t.Profile(), history.Strict)
+	show, erase = bar.phase("checking", humanize.Comma)
+	report.Result, err = judge(ctx, t, opts, func(done, total int) { show(int64(done), int64(total)) })
+	if erase(); err != nil {
 		return 0, err
 	}
-	report.describe(h)
+	if err := report.describe(t, opts.Profile); err != nil {
+		return 0, err
+	}
 	if err := report.print(cmd.OutOrStdout(), flags.json); err != nil || flags.html == "" {
 		return report.Verdict, err
 	}
-	var page bytes.Buffer
-	if err := linearizability.WriteHTML(&page, file, h, report.Result); err != nil {
-		return 0, err
+	return report.Verdict, report.writePage(flags.html, t, opts.MemoryLimit)
+}
+
+// judge gives the verdict on a tape, and tells progress how many calls are done.
+func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, progress func(done, total int)) (linearizability.Result, error) {
+	if !fitsInMemory(t, opts.MemoryLimit) {
+		return linearizability.Result{
+			Verdict: linearizability.Unknown, Findings: []linearizability.Finding{}, Reason: budget.OverMemory(opts.MemoryLimit),
+		}, nil
 	}
-	return report.Verdict, os.WriteFile(flags.html, page.Bytes(), 0o666)
+	progress(0, t.Calls())
+	h, err := t.History()
+	if err != nil {
+		return linearizability.Result{}, err
+	}
+	return linearizability.Check(ctx, h, opts)
 }

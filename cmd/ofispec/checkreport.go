@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
 )
@@ -27,24 +27,20 @@ type checkReport struct {
 	quoted  map[int]*history.Call // the calls on the lines of the findings
 }
 
-func (r *checkReport) describe(h *history.History) {
-	r.Profile = cmp.Or(h.Profile, history.Strict)
-	r.quoted = map[int]*history.Call{}
+func (r *checkReport) describe(t *tape.Tape, profile history.ProfileName) error {
+	r.Profile, r.hasIdle, r.quoted = profile, t.HasIdle(), map[int]*history.Call{}
+	cited, err := t.Lines(r.citedLines())
+	for i := range cited {
+		r.quoted[cited[i].Line] = &cited[i]
+	}
+	return err
+}
+
+func (r *checkReport) citedLines() (lines []int) {
 	for _, f := range r.Findings {
-		for _, line := range f.Lines {
-			r.quoted[line] = nil
-		}
+		lines = append(lines, f.Lines...)
 	}
-	for i := range h.Calls {
-		c := &h.Calls[i]
-		r.hasIdle = r.hasIdle || c.Op == history.Idle
-		if earlier, wanted := r.quoted[c.Line]; wanted {
-			r.quoted[c.Line] = c
-			if earlier != nil {
-				delete(r.quoted, c.Line) // several calls share the line
-			}
-		}
-	}
+	return lines
 }
 
 func (r *checkReport) print(out io.Writer, asJSON bool) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/budget"
+	"github.com/ofispec/ofispec/internal/calls/tape"
 )
 
 // stoppedReading says that a limit was reached before the file's end.
@@ -23,54 +24,88 @@ func (s stoppedReading) Error() string {
 	return fmt.Sprintf("%s while reading, after %d bytes", s.reason, s.bytes)
 }
 
-// watchedReader ends a read that has used up its budget.
-type watchedReader struct {
-	r      io.Reader
-	budget budget.Budget
-	bytes  atomic.Int64
-	stop   error
+// countingReader tells how much of its input has been read.
+type countingReader struct {
+	in       io.Reader
+	size     int64 // 0 if unknown
+	bytes    atomic.Int64
+	progress func(done, total int64)
 }
 
-func (w *watchedReader) Read(p []byte) (int, error) {
-	if reason := w.budget.Spent(); reason != "" {
-		w.stop = stoppedReading{reason, w.bytes.Load()}
-		return 0, w.stop
-	}
-	n, err := w.r.Read(p)
-	w.bytes.Add(int64(n))
+func (r *countingReader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	r.progress(r.bytes.Add(int64(n)), r.size)
 	return n, err
 }
 
-// loadHistory reads a file, or standard input for "-". It returns as soon as
-// ctx ends, even from a read that blocks.
-func loadHistory(ctx context.Context, stdin io.Reader, file string, memoryLimit int64) (*history.History, []history.Warning, error) {
+// loadTape reads a file, or standard input for "-". It returns as soon as the
+// budget's context ends, even from an open or a read that blocks.
+func loadTape(limits budget.Budget, stdin io.Reader, file string, progress func(done, total int64)) (*tape.Tape, []history.Warning, error) {
 	type loaded struct {
-		history  *history.History
+		tape     *tape.Tape
 		warnings []history.Warning
 		err      error
 	}
-	in := &watchedReader{r: stdin, budget: budget.Budget{Context: ctx, Memory: memoryLimit}}
-	done := make(chan loaded, 1)
+	in := &countingReader{in: stdin, progress: progress}
+	stop := func() error {
+		if reason := limits.Spent(); reason != "" {
+			return stoppedReading{reason, in.bytes.Load()}
+		}
+		return nil
+	}
+	done := make(chan loaded)
 	go func() {
-		if file != "-" {
-			f, err := os.Open(file)
-			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-				done <- loaded{err: pathErr.Err}
-				return
+		var l loaded
+		l.tape, l.warnings, l.err = readTape(in, file, stop)
+		select {
+		case done <- l:
+		case <-limits.Context.Done():
+			if l.tape != nil {
+				l.tape.Close()
 			}
-			defer f.Close()
-			in.r = f
 		}
-		h, warnings, err := history.Parse(in)
-		if in.stop != nil {
-			h, warnings, err = nil, nil, in.stop
-		}
-		done <- loaded{h, warnings, err}
 	}()
 	select {
 	case l := <-done:
-		return l.history, l.warnings, l.err
-	case <-ctx.Done():
-		return nil, nil, stoppedReading{in.budget.Spent(), in.bytes.Load()}
+		return l.tape, l.warnings, l.err
+	case <-limits.Context.Done():
+		return nil, nil, stop()
 	}
+}
+
+func readTape(r *countingReader, file string, stop func() error) (*tape.Tape, []history.Warning, error) {
+	if file != "-" {
+		f, err := os.Open(file)
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, nil, pathErr.Err
+		}
+		defer f.Close()
+		r.in = f
+	}
+	if f, ok := r.in.(*os.File); ok {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			r.size = info.Size()
+		}
+	}
+	return tape.Read(r, tape.StopWhen(stop))
+}
+
+// loadHistory is loadTape for a command that needs every call in memory.
+func loadHistory(ctx context.Context, stdin io.Reader, file string, memoryLimit int64) (*history.History, []history.Warning, error) {
+	t, warnings, err := loadTape(budget.Budget{Context: ctx, Memory: memoryLimit}, stdin, file, func(int64, int64) {})
+	if err != nil {
+		return nil, warnings, err
+	}
+	defer t.Close()
+	if !fitsInMemory(t, memoryLimit) {
+		return nil, warnings, stoppedReading{reason: budget.OverMemory(memoryLimit)}
+	}
+	h, err := t.History()
+	return h, warnings, err
+}
+
+// fitsInMemory says whether all the calls of a tape can be held, and worked on, within the limit.
+func fitsInMemory(t *tape.Tape, limit int64) bool {
+	const bytesPerCall = 512
+	return limit == 0 || int64(t.Calls()) <= limit/bytesPerCall
 }

@@ -179,6 +179,9 @@ func FuzzRead(f *testing.F) {
 			whole, err := tape.History()
 			require.NoError(t, err)
 			require.Equal(t, h, whole)
+			part, err := tape.Excerpt([]int{h.Calls[len(h.Calls)/2].Line}, 1)
+			require.NoError(t, err)
+			require.NoError(t, part.Validate())
 		}
 		require.Equal(t, wantWarnings, warnings)
 	})
