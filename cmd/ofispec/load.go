@@ -106,6 +106,6 @@ func loadHistory(ctx context.Context, stdin io.Reader, file string, memoryLimit 
 
 // fitsInMemory says whether all the calls of a tape can be held, and worked on, within the limit.
 func fitsInMemory(t *tape.Tape, limit int64) bool {
-	const bytesPerCall = 512
-	return limit == 0 || int64(t.Calls()) <= limit/bytesPerCall
+	const bytesPerAction = 512
+	return limit == 0 || int64(t.Len()) <= limit/bytesPerAction
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -52,6 +53,13 @@ type stray struct {
 	legal calls.Field
 }
 
+// noteStray keeps no more names than can earn a warning.
+func (d *decoder) noteStray(s stray) {
+	if len(d.strays) <= maxWarnings && !slices.ContainsFunc(d.strays, func(t stray) bool { return bytes.Equal(s.name, t.name) }) {
+		d.strays = append(d.strays, s)
+	}
+}
+
 // members reads an object, and calls read at the value of each legal field
 // that is not null. It returns the fields so read.
 func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given calls.Field) {
@@ -66,7 +74,7 @@ func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given call
 		switch {
 		case d.err != nil || d.null():
 		case !legal.Has(f):
-			d.strays = append(d.strays, stray{name, legal})
+			d.noteStray(stray{name, legal})
 			d.skip()
 		case given.Has(f):
 			d.failf("%q is given twice", f)

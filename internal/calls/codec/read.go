@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/calls/store"
@@ -126,8 +127,11 @@ func (r *reader) fill(b *block) error {
 		return err
 	}
 	text := b.text.Bytes()
-	end := cmp.Or(bytes.LastIndex(text, []byte("\n{"))+1, bytes.LastIndexByte(text, '\n')+1,
-		len(bytes.TrimSuffix(text, []byte("\r")))) // a line feed may follow
+	end := cmp.Or(bytes.LastIndex(text, []byte("\n{"))+1, bytes.LastIndexByte(text, '\n')+1)
+	if end == 0 {
+		// The last character may be the file's last, and a return may have a line feed to come.
+		end = len(bytes.TrimSuffix(text[:max(0, len(text)-utf8.UTFMax)], []byte("\r")))
+	}
 	r.unsent = append(r.unsent[:0], text[end:]...)
 	b.text.Truncate(end)
 	return nil

@@ -17,7 +17,10 @@ type shortKey struct {
 	field calls.Field
 }
 
-func keySlot(word uint64) uint64 { return word * 0x9e3779b97f4a7c15 >> 54 }
+// goldenRatio stirs all the bits of a word into the top ones of its product.
+const goldenRatio = 0x9e3779b97f4a7c15
+
+func keySlot(word uint64) uint64 { return word * goldenRatio >> 54 }
 
 // shortKeys is a hash table. A name that loses its slot merely takes the long way.
 var shortKeys = func() (table [1 << 10]shortKey) {

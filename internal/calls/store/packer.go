@@ -54,6 +54,9 @@ func (p *Packer) Add(c *calls.Call) {
 	p.keys = append(p.keys, key{c.Start, len(p.records)})
 	p.actions = c.Split(p.actions[:0], &p.names.Names)
 	p.records = pack(p.records, len(p.keys)-1, c, p.actions)
+	if len(p.actions) > BatchSize {
+		p.actions = nil // one read can hold many megabytes
+	}
 }
 
 // Sort ends the chunk, and puts it in order of start.
@@ -72,7 +75,4 @@ func (p *Packer) Sort() {
 // Reset starts another chunk.
 func (p *Packer) Reset() {
 	p.records, p.keys, p.opens, p.counts = p.records[:0], p.keys[:0], p.opens[:0], opCounts{}
-	if cap(p.actions) > BatchSize {
-		p.actions = nil // left by one huge read
-	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -113,7 +114,9 @@ func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpac
 	u, names := unpacker{r, headerBytes}, c.names.shared
 	op, result, start := calls.Op(u.byte()), ofi.Errno(u.byte()), r.start()
 	end, line, endpoint := start+int64(u.number()), c.lineBase+int(u.number()), names[u.number()]
-	for part := range int32(u.number()) {
+	parts := int(u.number())
+	actions = slices.Grow(actions, parts)
+	for part := range int32(parts) {
 		actions = append(actions, calls.Action{})
 		a := &actions[len(actions)-1]
 		a.Start, a.End, a.Line, a.Endpoint, a.Part, a.Op, a.Result = start, end, line, endpoint, part, op, result

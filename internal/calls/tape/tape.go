@@ -73,6 +73,9 @@ func (t *Tape) Timed() bool { return t.store.Timed() }
 // Calls returns the number of calls.
 func (t *Tape) Calls() int { return t.calls }
 
+// Len returns the number of actions.
+func (t *Tape) Len() int { return t.facts.Actions }
+
 // HasIdle reports whether any call is an idle.
 func (t *Tape) HasIdle() bool { return t.store.Count(calls.SetOf(calls.Idle)) > 0 }
 
@@ -103,13 +106,12 @@ func (t *Tape) History() (*history.History, error) {
 func (t *Tape) Actions() iter.Seq2[[]calls.Action, error] {
 	return func(yield func([]calls.Action, error) bool) {
 		read := t.marking(t.store.ByStart())
-		if t.calls > 8*store.BatchSize {
+		if t.Len() > 8*store.BatchSize {
 			var stop func()
 			read, stop = readAhead(read)
 			defer stop()
 		}
-		// A few calls have several parts.
-		batch := make([]calls.Action, 0, min(t.calls, store.BatchSize)*5/4)
+		batch := make([]calls.Action, 0, min(t.Len(), store.BatchSize*5/4))
 		for {
 			var err error
 			if batch, err = read(batch[:0]); err != nil {

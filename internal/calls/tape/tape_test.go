@@ -84,6 +84,7 @@ func requireTapeOf(t *testing.T, h *history.History, tape *Tape) {
 	require.Equal(t, slices.ContainsFunc(h.Calls, func(c history.Call) bool { return c.Op == history.Idle }), tape.HasIdle())
 	want, got := naive(h, tape.Names().Clone()), collect(t, tape)
 	require.Equal(t, len(want), len(got))
+	require.Equal(t, len(want), tape.Len())
 	for i := range want {
 		require.Equal(t, want[i], got[i])
 	}
@@ -148,7 +149,7 @@ func TestAnyOrderOfLines(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	clean := fixture(f)
 	for _, text := range []string{
-		clean, clean + clean, clean[:len(clean)-9] + "\x00\x00", clean + `{"op":"fly"}`,
+		clean, clean + clean, clean[:len(clean)-9] + "\x00\x00", clean + `{"op":"fly"}`, clean + "{\ufffd",
 		"[" + strings.ReplaceAll(clean, "\n", ",") + "]",
 		strings.ReplaceAll(clean, "\n", "\r\n\ufeff"),
 		strings.ReplaceAll(clean, "}\n", "} // {\n"),

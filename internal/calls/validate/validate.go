@@ -17,6 +17,8 @@ import (
 type Facts struct {
 	// Named holds, in order, the messages that a commit or a recover names.
 	Named []calls.MsgID
+	// Actions is how many the calls split into.
+	Actions int
 }
 
 // History checks calls in memory, and returns a store of them. A refusal is a [*calls.Error].
@@ -49,7 +51,7 @@ func Store(s store.Store) (Facts, error) {
 		return Facts{}, err
 	}
 	slices.Sort(v.named)
-	return Facts{Named: slices.Compact(v.named)}, v.checkSentOnce()
+	return Facts{Named: slices.Compact(v.named), Actions: v.actions}, v.checkSentOnce()
 }
 
 type validator struct {
@@ -57,9 +59,9 @@ type validator struct {
 	names *calls.Names
 	timed bool
 
-	lives       []life // by name
-	opened      int
-	sent, named []calls.MsgID
+	lives           []life // by name
+	opened, actions int
+	sent, named     []calls.MsgID
 }
 
 // call is the call under inspection.
@@ -187,7 +189,7 @@ func (v *validator) noteConnect(c *call) error {
 }
 
 func (v *validator) checkCall(c *call) error {
-	if c.Op == calls.Open {
+	if v.actions += len(c.parts); c.Op == calls.Open {
 		return nil
 	}
 	if err := v.checkNames(c); err != nil || c.Endpoint == calls.Nobody {
