@@ -1,0 +1,91 @@
+package contract
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/ofispec/ofispec/internal/calls"
+)
+
+// Breach tells how an action broke a rule.
+type Breach struct {
+	Rule Rule
+	// Action broke it.
+	Action *calls.Action
+	// Story says what happened and what would have been legal, in a sentence or two.
+	Story string
+	// Lines are those of the other calls that the story mentions, in order.
+	Lines []int
+	// Notes are those of the posts that it mentions.
+	Notes []any
+
+	names *calls.Names
+}
+
+func (j *judge) tell(rule Rule, format string, args []any) *Breach {
+	return Tell(j.Names, rule, j.a, format, args...)
+}
+
+// Tell makes a breach. Its story spells out the arguments that are endpoints, their names, or posts.
+func Tell(names *calls.Names, rule Rule, a *calls.Action, format string, args ...any) *Breach {
+	b := &Breach{Rule: rule, Action: a, names: names}
+	words := make([]any, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case *Endpoint:
+			words[i] = plain(string(names.Addr(arg.Name)))
+		case calls.Name:
+			words[i] = plain(string(names.Addr(arg)))
+		case *Post:
+			words[i], b.Notes = b.describe(arg.Call), append(b.Notes, arg.Note)
+		case *calls.Action:
+			words[i] = b.describe(arg)
+		case cite:
+			words[i] = b.cite(int(arg))
+		default:
+			words[i] = arg
+		}
+	}
+	slices.Sort(b.Lines)
+	b.Story, b.Lines = fmt.Sprintf(format, words...), slices.Compact(b.Lines)
+	return b
+}
+
+// cite is a line number in a story. It prints as nothing for a call with no line.
+type cite int
+
+func (b *Breach) cite(line int) string {
+	if line == 0 {
+		return ""
+	}
+	b.Lines = append(b.Lines, line)
+	return " (line " + strconv.Itoa(line) + ")"
+}
+
+func (b *Breach) describe(post *calls.Action) string {
+	switch {
+	case post == nil:
+		return "its buffer"
+	case post.Is(calls.Multi):
+		return fmt.Sprintf("buffer %d%s", post.Context, b.cite(post.Line))
+	case post.Op == calls.Recv:
+		return fmt.Sprintf("receive %d%s", post.Context, b.cite(post.Line))
+	case post.Op != calls.Send:
+		return post.Op.String() + b.cite(post.Line)
+	case post.Msg == 0:
+		return fmt.Sprintf("the %d-byte message with context %d%s", post.Len, post.Context, b.cite(post.Line))
+	}
+	return fmt.Sprintf("message %d%s", post.Msg, b.cite(post.Line))
+}
+
+// plain quotes a name that could otherwise pass for prose or drive a terminal.
+func plain(name string) string {
+	odd := func(r rune) bool { return r == ' ' || r == '"' || !unicode.IsPrint(r) }
+	if name == "" || strings.ContainsFunc(name, odd) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -1,0 +1,109 @@
+package contract
+
+import "fmt"
+
+// basis is a rule's standing in the libfabric man pages.
+type basis uint8
+
+const (
+	stated basis = iota
+	implied
+	strictOnly
+)
+
+type ruleInfo struct {
+	name      string
+	basis     basis
+	manPage   string
+	statement string
+}
+
+var catalogue = [...]ruleInfo{
+	Once: {name: "once", basis: implied, manPage: "fi_msg(3), DESCRIPTION",
+		statement: "A post ends in one final entry at most, whether it succeeds or fails."},
+	KnownContext: {name: "known-context", manPage: "fi_cq(3), COMPLETION FIELDS",
+		statement: "An entry has the kind and context of a post that its endpoint accepted. A refused post leaves no trace."},
+	Quiet: {name: "quiet", manPage: "fi_msg(3), fi_inject",
+		statement: "A quiet send never reports success. Under libfabric it still reports failure."},
+	Level: {name: "level", manPage: "fi_cq(3), COMPLETION EVENT SEMANTICS",
+		statement: "A send succeeds no sooner than its message reaches the stage that its level names."},
+	Completes: {name: "completes", basis: implied, manPage: "fi_domain(3), Resource Management",
+		statement: "By idle, a message that fits a posted receive has been received, and its send has ended."},
+	ErrorCause: {name: "error-cause", basis: implied, manPage: "fi_cq(3), fi_cq_readerr",
+		statement: "Only a truncation, a cancel, a broken connection or a gone peer can cause an error."},
+	LateError: {name: "late-error", basis: strictOnly,
+		statement: "When a peer goes without matching a send that can no longer fail, an error event says so by idle."},
+	PeerGone: {name: "peer-gone", basis: implied, manPage: "fi_domain(3), Resource Management",
+		statement: "By idle, the sends to a peer that closed or died have ended."},
+	CallResult: {name: "call-result", manPage: "fi_msg(3), RETURN VALUE",
+		statement: "A call is refused only for a reason, and with the result that names that reason."},
+	Payload: {name: "payload", manPage: "fi_msg(3), fi_send",
+		statement: "What is received is what one send held when it was posted, and it is received once."},
+	HandsOff: {name: "hands-off", manPage: "fi_endpoint(3), fi_close",
+		statement: "The provider writes nowhere but in outstanding receives, and leaves a buffer alone once it is handed back."},
+	Persistence: {name: "persistence", manPage: "fi_cq(3), COMPLETION EVENT SEMANTICS",
+		statement: "A message in a persistent buffer survives its receiver once a persistent or commit send has succeeded."},
+	MatchOrder: {name: "match-order", basis: implied, manPage: "fi_msg(3), fi_recv",
+		statement: "Receives are taken oldest first, and one sender's messages compete for them in the order sent."},
+	EntryOrder: {name: "entry-order", basis: strictOnly,
+		statement: "One sender's messages are reported in the order in which they matched, errors included."},
+	Truncation: {name: "truncation", basis: implied, manPage: "fi_cq(3), COMPLETION FIELDS",
+		statement: "A receive ends truncated exactly when its message is longer than its room."},
+	ErrorDetails: {name: "error-details", manPage: "fi_cq(3), COMPLETION FIELDS",
+		statement: "A truncated entry counts the bytes kept and lost. Under strict it also gives the source and the offset."},
+	Peek: {name: "peek", basis: implied, manPage: "fi_tagged(3), FLAGS",
+		statement: "Peek describes the waiting message that its filter would get next from that sender, and leaves it there."},
+	Cancel: {name: "cancel", manPage: "fi_endpoint(3), fi_cancel",
+		statement: "Cancel hits one outstanding post, which then ends once. An unmatched receive ends canceled by idle."},
+	Slices: {name: "slices", manPage: "fi_msg(3), FLAGS",
+		statement: "Messages lie inside a multi-receive buffer in the order matched, without overlap, each with its own entry."},
+	Release: {name: "release", basis: implied, manPage: "fi_cq(3), COMPLETION FLAGS",
+		statement: "A multi-receive buffer is released once, and by idle if it is full or canceled."},
+	ReleaseLast: {name: "release-last", basis: implied, manPage: "fi_cq(3), COMPLETION FLAGS",
+		statement: "No entry for a multi-receive buffer is read after its release."},
+	CreditPromise: {name: "credit-promise", manPage: "fi_endpoint(3), fi_tx_size_left",
+		statement: "After an answer of n credits, none of the next n posts gives again."},
+	CreditReturn: {name: "credit-return", basis: strictOnly,
+		statement: "By idle, every finished post has given its credit back."},
+	Wake: {name: "wake", manPage: "fi_cq(3), fi_cq_sread",
+		statement: "A sleeper wakes when what it waits for is there: an entry, or under strict its credits."},
+	CloseDrains: {name: "close-drains", basis: strictOnly, manPage: "fi_endpoint(3), fi_close",
+		statement: "A connectionless close gives ok only once its messages have arrived, and gives ok when nothing is left to wait for."},
+	ShutdownFlush: {name: "shutdown-flush", manPage: "fi_cm(3), fi_shutdown",
+		statement: "Shutdown ends the caller's posts at once, and under strict the other side's by idle."},
+	ShutdownEvent: {name: "shutdown-event", basis: implied, manPage: "fi_cm(3), fi_shutdown",
+		statement: "The other side of a broken connection hears of it once, after the break and by idle."},
+	EndOfStream: {name: "end-of-stream", basis: strictOnly,
+		statement: "After finish the peer gets one end event, behind every message."},
+
+	OwnedBuffer: {name: "owned-buffer", manPage: "fi_endpoint(3), fi_close",
+		statement: "Leave a posted buffer alone until its final entry, the return of an inject call, or close."},
+	ContextInUse: {name: "context-in-use", basis: strictOnly,
+		statement: "Give each outstanding post of an endpoint its own context, or none."},
+	PendingSends: {name: "pending-sends", basis: strictOnly, manPage: "fi_cm(3), fi_shutdown",
+		statement: "Let the sends on a connection end before you shut it down or close it."},
+
+	Returns: {name: "returns", basis: implied, manPage: "fi_cq(3), fi_cq_read",
+		statement: "A call that does not block returns, and no call kills the caller's process."},
+}
+
+func (r Rule) info() ruleInfo {
+	if int(r) >= len(catalogue) {
+		return ruleInfo{name: fmt.Sprintf("Rule(%d)", uint8(r))}
+	}
+	return catalogue[r]
+}
+
+func (r Rule) String() string { return r.info().name }
+
+// Statement says what the rule demands.
+func (r Rule) Statement() string { return r.info().statement }
+
+// ManPage names the libfabric man page and section that bear on the rule, or is "".
+func (r Rule) ManPage() string { return r.info().manPage }
+
+// Implied reports whether the man pages only imply the rule.
+func (r Rule) Implied() bool { return r.info().basis == implied }
+
+// StrictOnly reports whether the man pages lack the rule.
+func (r Rule) StrictOnly() bool { return r.info().basis == strictOnly }

@@ -1,0 +1,88 @@
+package contract
+
+import "github.com/ofispec/ofispec/internal/calls"
+
+// giveWay makes the state agree with a receive entry that broke a rule. It
+// pardons only what would otherwise show the same fault again.
+func (j *judge) giveWay() {
+	m, r := j.Post(j.Message), j.Post(j.Receive)
+	switch {
+	case j.Message == 0:
+		j.loseDisplaced(r)
+	case j.Receive == 0:
+		if own := max(m.Holder, j.OldestReceive(m, 0, Bypassed)); own != 0 {
+			j.set(own, Bypassed|Forgiven) // the message may have used it up
+		}
+		j.unclaim(j.Message)
+	case m.Holder != j.Receive:
+		j.forceClaim(m, r)
+	}
+	for j.Message != 0 && j.EarlierEntry(j.Message) != 0 {
+		j.set(j.EarlierEntry(j.Message), Bypassed)
+	}
+	if j.Message != 0 && j.a.Delivers() {
+		j.posts.Edit(j.Message).flags &^= Lost
+	}
+}
+
+// loseDisplaced gives up on the message that should have been in r.
+func (j *judge) loseDisplaced(r *Post) {
+	if !j.broken.Has(Payload) && !j.broken.Has(ErrorCause) && !j.broken.Has(Truncation) && !j.broken.Has(Cancel) {
+		return
+	}
+	if h := j.displaced(r); h != 0 {
+		if j.set(h, Bypassed|Forgiven); !r.Multi() {
+			j.unclaim(h)
+		}
+	}
+	if r.Multi() && j.a.Delivers() {
+		j.set(j.Receive, jumbled)
+	}
+}
+
+// forceClaim puts m into r, past whatever stood in the way.
+func (j *judge) forceClaim(m, r *Post) {
+	j.unclaim(j.Message)
+	if other := j.lists.First(held(j.Receive)); other != 0 && !r.Multi() {
+		j.unclaim(other)
+	}
+	for h := j.EarlierMessage(m, r.Call); h != 0; h = j.EarlierMessage(m, r.Call) {
+		j.set(h, Bypassed)
+	}
+	for h := j.OlderReceive(m, r); h != 0; h = j.OlderReceive(m, r) {
+		j.set(h, Bypassed)
+	}
+	offsets := Span{}
+	if r.Multi() {
+		offsets = j.Offsets(m, r, j.a.Overflow > 0)
+		if j.a.Is(calls.HasOffset) {
+			offsets = offsets.Intersect(Span{j.a.Offset, j.a.Offset})
+		}
+		if offsets.Hi = min(offsets.Hi, offsets.Lo); offsets.Empty() {
+			j.set(j.Receive, jumbled)
+			offsets = Span{}
+		}
+	}
+	j.claim(j.Message, j.Receive, offsets)
+}
+
+// unclaim returns a message to waiting, and frees what it had claimed. Neither keeps its place in line.
+func (s *State) unclaim(h Handle) {
+	holder := s.Post(h).Holder
+	if holder == 0 {
+		return
+	}
+	s.leave(h, heldList|turnList|durableList)
+	m, r := s.Post(h), s.posts.Edit(holder)
+	if r.Multi() {
+		r.flags |= jumbled
+		s.readSlice(holder, m.slice, s.reported(m, r, &calls.Action{}))
+	} else {
+		r.Status, r.flags = Accepting, r.flags|Bypassed
+		s.listAccepting(holder)
+	}
+	m.Holder, m.slice, m.Stage, m.flags = 0, 0, min(m.Stage, Processed), m.flags&^(Truncated|durable)|Bypassed
+	if !m.Is(Lost) {
+		s.listWaiting(h)
+	}
+}

@@ -1,0 +1,194 @@
+package contract
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// mayIdle is where "eventually" falls due: an idle is legal only if nothing is owed.
+func (j *judge) mayIdle() {
+	for e := range j.Endpoints() {
+		if !e.Live() {
+			continue
+		}
+		if j.OwesEntries(e) {
+			j.owesReceives(e)
+			j.owesMessages(e)
+			j.owesSends(e)
+		}
+		if j.owesShutdownEvent(e) {
+			peer := j.Endpoint(e.Peer)
+			j.breaks(ShutdownEvent, "at idle, %v has had no shutdown event, though %v broke the connection%v. One had to come.",
+				e, peer, peer.endedAt)
+		}
+		if j.owesEndEvent(e) {
+			j.breaks(EndOfStream, "at idle, %v has had no end event, though %v has finished and all its messages are placed. "+
+				"One had to come.", e, e.Peer)
+		}
+	}
+}
+
+// owes is breaks for a debt to a post, which is raised once.
+func (j *judge) owes(h Handle, rule Rule, format string, args ...any) {
+	j.breaks(rule, format, args...)
+	j.debts = append(j.debts, h)
+}
+
+func (j *judge) owesReceives(e *Endpoint) {
+	for h := range j.Receives(e.Name) {
+		switch r := j.Post(h); {
+		case r.Is(Forgiven) || r.Status == released || r.Status == Taken:
+		case r.Multi() && r.Is(Canceled):
+			j.owes(h, Release, "at idle, %v has not read the release of %v, which it canceled. It had to come.", e, r)
+		case j.Broken(e):
+			j.owes(h, ShutdownFlush, "at idle, %v has no final entry for %v, though its connection broke%v. "+
+				"The post had to be flushed.", e, r, j.breakLine(e))
+		case r.Is(Canceled):
+			j.owes(h, Cancel, "at idle, %v has no entry for %v, which it canceled. It had to end canceled.", e, r)
+		case r.Multi() && (r.Status != Accepting || r.slice != 0 && !r.Is(jumbled) && j.end(r).Lo > j.fullAfter(r)):
+			j.owes(h, Release, "at idle, %v has not read the release of %v, which has %d bytes left and takes no more. "+
+				"It had to come.", e, r, r.Call.Len-j.end(r).Lo)
+		}
+	}
+}
+
+// fullAfter returns how far the slices of buffer r can reach without calling for its release.
+func (s *State) fullAfter(r *Post) int {
+	room := s.Endpoint(r.At).config.MinMultiRecv
+	if s.ReleaseWhenFull {
+		room = max(room, 1)
+	}
+	return r.Call.Len - room
+}
+
+func (s *State) breakLine(e *Endpoint) cite {
+	if e.shut {
+		return e.endedAt
+	}
+	return s.Endpoint(e.Peer).endedAt
+}
+
+func (j *judge) owesMessages(e *Endpoint) {
+	for h := range j.Inbox(e.Name) {
+		m := j.Post(h)
+		if m.Holder != 0 && !m.Is(Forgiven) {
+			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", e, j.Post(m.Holder), m)
+			j.debts = append(j.debts, m.Holder)
+		}
+		r := j.Overdue(m)
+		if r == 0 {
+			continue
+		}
+		if from := j.Endpoint(m.From()); from.life == closed && from.Connectionless() && j.DrainingClose {
+			j.owes(h, CloseDrains, "at idle, %v has not received %v, though %v fits it and %v's close%v gave ok. "+
+				"Close had to see it arrive.", e, m, j.Post(r), from, from.endedAt)
+		} else {
+			j.owes(h, Completes, "at idle, %v has not received %v, though %v is posted and fits it. Its entry had to come.", e, m, j.Post(r))
+		}
+	}
+}
+
+// Overdue returns a posted receive that message m must have taken by an idle, or zero.
+func (s *State) Overdue(m *Post) Handle {
+	if !m.Waiting() || m.Is(Forgiven) {
+		return 0
+	}
+	r := s.OldestReceive(m, 0, Forgiven)
+	if r == 0 || s.NoHeadOfLine || m.Stage >= Arrived {
+		return r
+	}
+	for _, mask := range [...]int{untagged, anyTag} {
+		if h := s.lists.First(matchKey(waitingList, m.At, m.From(), mask, 0)); h != 0 && s.Post(h).Before(m) {
+			return 0 // it may be stuck behind that one
+		}
+	}
+	return r
+}
+
+func (j *judge) owesSends(e *Endpoint) {
+	for h := range j.Outbox(e.Name) {
+		m := j.Post(h)
+		switch to := j.Endpoint(m.At); {
+		case m.Is(Forgiven):
+		case j.OwesLateError(m):
+			j.owes(h, LateError, "at idle, %v has had no error event about %v, which went%v without matching %v. "+
+				"No entry can report that loss, so the event had to.", e, to, to.endedAt, m)
+		case j.OwesQuietError(m):
+			j.owes(h, Quiet, "at idle, %v has no error entry for the quiet %v, which cannot have reached "+
+				"level %v before %v went%v. One had to come.", e, m, m.Call.Level, to, to.endedAt)
+		case !m.AwaitsEntry():
+		case j.Broken(e):
+			j.owes(h, ShutdownFlush, "at idle, %v has no entry for %v, though its connection broke%v. The send had to be flushed.",
+				e, m, j.breakLine(e))
+		case to.Gone():
+			j.owes(h, PeerGone, "at idle, %v has no entry for %v, though %v is gone%v. The send had to end, well or with peer_gone.",
+				e, m, to, to.endedAt)
+		case m.Is(Lost):
+			j.owes(h, Cancel, "at idle, %v has no entry for %v, which its cancel lost. It had to end canceled.", e, m)
+		case m.Stage == Committed || m.Stage == Seen && m.Call.Level != ofi.LevelCommit:
+			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v has %v. It had to come.", e, m, to, m.Stage)
+		}
+	}
+}
+
+// OwesQuietError reports whether a quiet send must have failed, in a profile that says so with an entry.
+func (s *State) OwesQuietError(m *Post) bool {
+	return !s.QuietIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageFor(m.Call.Level)
+}
+
+func (s *State) owesShutdownEvent(e *Endpoint) bool {
+	peer := s.Endpoint(e.Peer)
+	// Where a truncation may have broken it first, either side may be the one that did.
+	return !e.shut && !e.sawShutdown && (peer.shut && !peer.Gone() || peer.Gone() && s.ExactShutdownEvent) && !s.BrokenByTruncation(e)
+}
+
+func (s *State) owesEndEvent(e *Endpoint) bool {
+	return s.EndOfStream && s.Endpoint(e.Peer).finished && !e.sawEnd && !s.mayBeBroken(e) &&
+		s.lists.First(key(waitingList, e.Name, calls.Nobody, 0)) == 0
+}
+
+func (j *judge) idle() {
+	for _, h := range j.debts {
+		j.set(h, Bypassed|Forgiven)
+	}
+	for e := range j.Endpoints() {
+		if e.Live() {
+			j.settleEndpoint(j.editEndpoint(e.Name))
+		}
+		j.tidyAll(j.Inbox(e.Name))
+	}
+}
+
+// settleEndpoint records what an idle has shown.
+func (j *judge) settleEndpoint(e *Endpoint) {
+	e.sawShutdown, e.sawEnd = e.sawShutdown || j.owesShutdownEvent(e), e.sawEnd || j.owesEndEvent(e)
+	unfinished, unsettled := 0, false
+	for l := range j.linksOf(e) {
+		if l.quiet > 0 {
+			edited := j.editLink(e.Name, l.peer)
+			edited.quiet, edited.quietCut = 0, 0
+		}
+		unsettled = unsettled || l.dropped && !j.Endpoint(l.peer).Gone()
+	}
+	for h := range j.Outbox(e.Name) {
+		m := j.Post(h)
+		underWay := !m.Is(Lost) && !j.Endpoint(m.At).Gone()
+		if unsettled = unsettled || underWay && m.Stage < Seen; m.AwaitsEntry() || underWay && m.Stage < Matched {
+			unfinished++
+		}
+	}
+	if e.unsettled = unsettled && j.DrainingClose; j.CreditsReturn {
+		e.tx.raise(e.config.TxSize-unfinished, j.a)
+		e.rx.raise(e.config.RxSize-e.receives, j.a)
+	}
+	for h := range j.Waiting(e.Name) {
+		if j.PeekFinds && !j.Post(h).Is(idled) {
+			j.set(h, idled)
+		}
+	}
+	for h := range j.Receives(e.Name) {
+		if r := j.Post(h); r.Status == Accepting && j.OwesEntries(e) {
+			j.bound(r, Span{0, j.fullAfter(r)})
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package contract
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+func (j *judge) mayPeek() {
+	switch a := j.a; {
+	case a.Is(calls.Unreturned):
+	case a.Result == ofi.ErrAgain || a.Extra == nil:
+		if h := j.MustBeFound(a); h != 0 {
+			j.breaks(Peek, "%v's peek found nothing, though %v has been waiting since an earlier idle. It had to report it.", j.e, j.Post(h))
+		}
+	case a.Extra.Found.Source == calls.Nobody && j.FullDetails:
+		j.breaks(Peek, "%v's peek named no source. It had to.", j.e)
+	default:
+		j.mayFind(&a.Extra.Found)
+	}
+}
+
+// MustBeFound returns a message that a peek cannot miss, or zero.
+func (s *State) MustBeFound(peek *calls.Action) Handle {
+	if !s.PeekFinds {
+		return 0
+	}
+	for h := range s.Candidates(peek, peek.Peer) {
+		switch m := s.Post(h); {
+		case m.Is(Forgiven):
+		case !m.Is(idled):
+			return 0 // nor has any younger one been waiting since an idle
+		case m.Call.Fits(peek):
+			return h
+		}
+	}
+	return 0
+}
+
+func (j *judge) mayFind(found *calls.Envelope) {
+	var behind *Post
+	for h := range j.Candidates(j.a, found.Source) {
+		switch m := j.Post(h); {
+		case !m.AnswersPeek(j.a):
+		case j.EarlierMessage(m, j.a) == 0:
+			return
+		case behind == nil:
+			behind = m
+		}
+	}
+	if behind != nil {
+		j.breaks(Peek, "%v's peek reported %v, but a receive would take %v first. It had to report that one.",
+			j.e, behind, j.Post(j.EarlierMessage(behind, j.a)))
+		return
+	}
+	j.breaks(Peek, "%v's peek reported %d bytes from %v, but no such message is waiting for that filter. "+
+		"It could only report a waiting message, or give again.", j.e, found.Len, found.Source)
+}
+
+// AnswersPeek reports whether message p is like the one that a peek found.
+func (p *Post) AnswersPeek(peek *calls.Action) bool {
+	found := &peek.Extra.Found
+	return p.Waiting() && p.Call.Fits(peek) && p.Call.Len == found.Len &&
+		(found.Source == calls.Nobody || found.Source == p.From()) && (!found.Tag.Present || found.Tag.Value == p.Call.Tag)
+}

@@ -1,0 +1,37 @@
+package contract
+
+import "github.com/ofispec/ofispec/ofi"
+
+// Profile is one reading of the contract. It is refmodel.Profile, which explains each switch.
+type Profile struct {
+	DeliveryMatches, Commit, TruncationFailsSend, QuietIsSilent, LateErrors, NoHeadOfLine bool
+	ExactErrors, ExactRefusals, FullDetails, OrderedEntries, PeekFinds, PromptCancel      bool
+	ReleaseWhenFull, CreditsReturn, DrainingClose, FlushOnBreak, ExactShutdownEvent       bool
+	TruncationIsHarmless, EndOfStream, UniqueContexts, PendingSends                       bool
+
+	MaxGap int
+}
+
+// AnyGap exceeds every buffer, yet sums of it cannot overflow.
+const AnyGap = int(^uint(0) >> 3)
+
+// StageFor returns the earliest stage at which a send at this level may succeed.
+func (p *Profile) StageFor(level ofi.Level) Stage {
+	switch level {
+	case ofi.LevelInject:
+		return Copied
+	case ofi.LevelTransmit:
+		return Arrived
+	case ofi.LevelDelivery:
+		if p.DeliveryMatches {
+			return Matched
+		}
+		return Processed
+	case ofi.LevelMatch:
+		return Matched
+	case ofi.LevelPersistent:
+		return Placed
+	default:
+		return Committed
+	}
+}

@@ -1,0 +1,100 @@
+package contract
+
+import (
+	"iter"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Vague reports whether [Breach.Recall] may know more. A state forgets finished
+// posts, so by itself it cannot tell a second entry from one that never had a post.
+func (b *Breach) Vague() bool {
+	return b.Action.IsEntry() && (b.Rule == KnownContext || b.Rule == Payload && b.Action.Msg != 0 && len(b.Notes) == 1)
+}
+
+// Recall returns a sharper breach, or nil, from the actions before it, given latest first.
+func (b *Breach) Recall(past iter.Seq[*calls.Action]) *Breach {
+	switch {
+	case !b.Vague():
+		return nil
+	case b.Rule == KnownContext:
+		return b.recallPost(past)
+	}
+	return b.recallMessage(past)
+}
+
+func (b *Breach) retell(rule Rule, format string, args ...any) *Breach {
+	return Tell(b.names, rule, b.Action, "%v "+format, append([]any{b.Action.Endpoint}, args...)...)
+}
+
+func (b *Breach) recallPost(past iter.Seq[*calls.Action]) *Breach {
+	entry, op := b.Action, calls.Recv
+	if entry.Kind == ofi.EntrySend {
+		op = calls.Send
+	}
+	var final *calls.Action
+	var refused *Breach
+	for a := range past {
+		switch {
+		case a.Endpoint != entry.Endpoint || a.Context != entry.Context:
+		case a.IsEntry() && (a.Kind == ofi.EntrySend) == (op == calls.Send) && (final == nil || a.Releases()):
+			final = a
+		case a.Op != op:
+		case a.Result != ofi.OK && refused == nil:
+			refused = b.retell(KnownContext, "read an entry for %v %d%v, but that post was refused with %v. A refused post has no effect.",
+				op, a.Context, cite(a.Line), a.Result)
+		case a.Result != ofi.OK:
+		case refused != nil && final != nil:
+			return refused
+		default:
+			return b.afterFinal(a, final)
+		}
+	}
+	return refused
+}
+
+func (b *Breach) afterFinal(post, final *calls.Action) *Breach {
+	entry, posted, ended := b.Action, cite(post.Line), cite(0)
+	if final != nil {
+		ended = cite(final.Line)
+	}
+	switch {
+	case post.Is(calls.Quiet) && entry.Err == ofi.OK:
+		return b.retell(Quiet, "read a success entry for its quiet send%v, which should give none.", posted)
+	case post.Is(calls.Quiet) && final != nil:
+		return b.retell(Once, "read a second error entry for its quiet send%v, after an earlier one%v.", posted, ended)
+	case post.Is(calls.Quiet):
+		return b.retell(Quiet, "read an entry with error %v for its quiet send%v, which had none to give.", entry.Err, posted)
+	case !post.Is(calls.Multi) && entry.Kind == ofi.EntryRelease:
+		return b
+	case !post.Is(calls.Multi):
+		return b.retell(Once, "read a second entry for %v %d%v, which an earlier entry%v had ended. A later failure can only be an event.",
+			post.Op, entry.Context, posted, ended)
+	case entry.Releases():
+		return b.retell(Release, "read a second release of buffer %d%v; the first%v had already handed it back.", entry.Context, posted, ended)
+	}
+	return b.retell(ReleaseLast, "read a receive for buffer %d%v, which an earlier entry%v had released. "+
+		"This entry had to come before the release.", entry.Context, posted, ended)
+}
+
+func (b *Breach) recallMessage(past iter.Seq[*calls.Action]) *Breach {
+	id := b.Action.Msg
+	for a := range past {
+		switch {
+		case a.Msg != id:
+		case a.IsEntry() && a.Kind == ofi.EntryRecv:
+			return b.retell(Payload, "received message %d, which an earlier entry%v had delivered. Each message is received at most once.",
+				id, cite(a.Line))
+		case a.Op != calls.Send:
+		case a.Result != ofi.OK:
+			return b.retell(KnownContext, "received message %d, whose send%v was refused with %v. A refused post has no effect.",
+				id, cite(a.Line), a.Result)
+		case a.Peer != calls.Nobody && a.Peer != b.Action.Endpoint:
+			return b.retell(Payload, "received message %d%v, which was sent to %v.", id, cite(a.Line), a.Peer)
+		default:
+			return b
+		}
+	}
+	return nil
+}
