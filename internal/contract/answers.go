@@ -2,6 +2,7 @@ package contract
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -44,20 +45,10 @@ func (s *State) Results(call calls.Action) iter.Seq[calls.Action] {
 		default:
 			offer(func(*calls.Action) {})
 		}
-		for _, errno := range refusalsOf(call.Op) {
+		for _, errno := range call.Op.Refusals() {
 			offer(func(a *calls.Action) { a.Result = errno })
 		}
 	}
-}
-
-func refusalsOf(op calls.Op) []ofi.Errno {
-	switch {
-	case op.Observed() || op == calls.Open:
-		return nil
-	case op == calls.Read || op == calls.Events:
-		return []ofi.Errno{ofi.ErrClosed, ofi.ErrUnsupported, ofi.ErrTimeout} // again only spells "nothing" another way
-	}
-	return []ofi.Errno{ofi.ErrAgain, ofi.ErrClosed, ofi.ErrInvalid, ofi.ErrUnsupported, ofi.ErrPeerGone, ofi.ErrTimeout, ofi.ErrPendingSends}
 }
 
 // Entries appends the entries that a post might give now or after hidden steps
@@ -108,4 +99,65 @@ func (s *State) Delivery(message Handle) calls.Action {
 		entry.Err, entry.Len, entry.Overflow = ofi.ErrTruncated, room, send.Len-room
 	}
 	return entry
+}
+
+// Posts yields an endpoint's unfinished sends, and then its receives.
+func (s *State) Posts(at calls.Name) iter.Seq[Handle] {
+	return slices.Values(slices.AppendSeq(slices.Collect(s.Outbox(at)), s.Receives(at)))
+}
+
+// Answers returns the call once for each result that breaks no rule on the provider as things stand.
+func (s *State) Answers(call calls.Action) []calls.Action {
+	candidates := slices.Collect(s.Results(call))
+	if call.Op == calls.Read {
+		var entries []calls.Action
+		for h := range s.Posts(call.Endpoint) {
+			entries = s.Entries(entries, h)
+		}
+		candidates = slices.Insert(candidates, 1, entries...)
+	}
+	var answers AnswerSet
+	for i := range candidates {
+		for about := range s.Subjects(&candidates[i]) {
+			if s.Judge(&candidates[i], about)&^Misuses == 0 {
+				answers.Add(&candidates[i])
+				break
+			}
+		}
+	}
+	return answers.List
+}
+
+// AnswerSet collects the different results of one call.
+type AnswerSet struct {
+	List []calls.Action
+	has  map[answer]bool
+}
+
+// answer is a result that can be compared.
+type answer struct {
+	calls.Action
+	credits ofi.Credits
+	found   calls.Envelope
+}
+
+func answerOf(a *calls.Action) answer {
+	key := answer{Action: *a}
+	if a.Extra != nil {
+		key.Extra, key.credits, key.found = nil, a.Extra.Credits, a.Extra.Found
+	}
+	return key
+}
+
+// Has reports whether the set holds a result.
+func (set *AnswerSet) Has(a *calls.Action) bool { return set.has[answerOf(a)] }
+
+// Add puts a result last, if it is new.
+func (set *AnswerSet) Add(a *calls.Action) {
+	if set.has == nil {
+		set.has = map[answer]bool{}
+	}
+	if !set.Has(a) {
+		set.has[answerOf(a)], set.List = true, append(set.List, *a)
+	}
 }

@@ -22,7 +22,7 @@ type Breach struct {
 	// Notes are those of the posts that it mentions.
 	Notes []any
 
-	names *calls.Names
+	Names *calls.Names
 }
 
 func (j *judge) tell(rule Rule, format string, args []any) *Breach {
@@ -31,7 +31,7 @@ func (j *judge) tell(rule Rule, format string, args []any) *Breach {
 
 // Tell makes a breach. Its story spells out the arguments that are endpoints, their names, or posts.
 func Tell(names *calls.Names, rule Rule, a *calls.Action, format string, args ...any) *Breach {
-	b := &Breach{Rule: rule, Action: a, names: names}
+	b := &Breach{Rule: rule, Action: a, Names: names}
 	words := make([]any, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
@@ -88,4 +88,9 @@ func plain(name string) string {
 		return strconv.Quote(name)
 	}
 	return name
+}
+
+// Gravest returns the breach to tell first: the provider's before the application's.
+func Gravest(breaches []*Breach) *Breach {
+	return breaches[max(0, slices.IndexFunc(breaches, func(b *Breach) bool { return !Misuses.Has(b.Rule) }))]
 }

@@ -25,7 +25,7 @@ func (b *Breach) Recall(past iter.Seq[*calls.Action]) *Breach {
 }
 
 func (b *Breach) retell(rule Rule, format string, args ...any) *Breach {
-	return Tell(b.names, rule, b.Action, "%v "+format, append([]any{b.Action.Endpoint}, args...)...)
+	return Tell(b.Names, rule, b.Action, "%v "+format, append([]any{b.Action.Endpoint}, args...)...)
 }
 
 func (b *Breach) recallPost(past iter.Seq[*calls.Action]) *Breach {

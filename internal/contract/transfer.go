@@ -187,7 +187,9 @@ func (s *State) tidyAll(messages iter.Seq[Handle]) {
 }
 
 // Holds reports whether a handle still names the post that an action made.
-func (s *State) Holds(h Handle, post *calls.Action) bool { return h < s.posts.Limit() && s.Post(h).Call == post }
+func (s *State) Holds(h Handle, post *calls.Action) bool {
+	return h < s.posts.Limit() && s.Post(h).Call == post
+}
 
 // LastHeld returns the last of [State.Held], or zero.
 func (s *State) LastHeld(r Handle) Handle { return s.lists.Last(held(r)) }

@@ -24,3 +24,9 @@ func public(err error) error {
 	}
 	return err
 }
+
+// Join is the inverse of [Split].
+func Join(actions []calls.Action, names *calls.Names) history.Call {
+	c := calls.Join(actions, names)
+	return *(*history.Call)(unsafe.Pointer(&c))
+}
