@@ -59,7 +59,7 @@ func newExploreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explore",
 		Short: "Measure the built-in model checker beside TLC",
-		Long: `Speed: TLC checks Completion.tla and the built-in checker checks refmodel, with the
+		Long: `Speed: TLC checks Completion.tla and the built-in checker checks the Go model, with the
 same bounds, invariants and cores; both must pass and count the same states.
 Memory: the built-in checker alone, on ten million states or more.`,
 		Example: "  go run ./bench explore --json\n  go run ./bench explore --only speed --set Modes=plain",

@@ -14,7 +14,7 @@ import (
 	"github.com/ofispec/ofispec/spec"
 )
 
-// Run is TLC's check of one model, compared with refmodel.
+// Run is TLC's check of one model, compared with the Go model.
 type Run struct {
 	Report
 	model  *Model
@@ -37,7 +37,7 @@ func (m *Model) Job() tlc.Job {
 }
 
 // RunTLC has TLC check the spec. It then compares the graph of a right design
-// with refmodel's, and replays the counterexample of a wrong one on refmodel.
+// with the Go model's, and replays the counterexample of a wrong one on the Go model.
 func (m *Model) RunTLC(ctx context.Context, tool *tlc.Tool, progress func(tlc.Stats)) (*Run, error) {
 	return m.runTLC(ctx, tool, spec.Files(), progress)
 }
@@ -92,7 +92,7 @@ func (r *Run) compare(ctx context.Context, result *tlc.Result) error {
 	if m.Breaks != "" {
 		own := modelcheck.Check(ctx, m.driver, m.properties(), modelcheck.Options{})
 		if own.Property != m.Breaks || own.Trace == nil {
-			return fmt.Errorf("on refmodel the outcome is %v %s", own.Outcome, own.Property)
+			return fmt.Errorf("on the Go model the outcome is %v %s", own.Outcome, own.Property)
 		}
 		actions, err := m.retrace(r.record.Trace, len(own.Trace.Actions))
 		if err == nil {
@@ -110,7 +110,7 @@ func (r *Run) compare(ctx context.Context, result *tlc.Result) error {
 	own := modelcheck.Check(ctx, m.driver, modelcheck.Properties[*state, action]{},
 		modelcheck.Options{Graph: true, MaxStates: 100*result.States + 100_000})
 	if own.Graph == nil {
-		return errors.New("refmodel's graph is incomplete: " + own.Reason)
+		return errors.New("the Go model's graph is incomplete: " + own.Reason)
 	}
 	modelled, err := m.driver.canonical(own.Graph)
 	if err != nil {
@@ -124,11 +124,11 @@ func describe(difference *graph.Difference) error {
 		return nil
 	}
 	var text strings.Builder
-	text.WriteString("the spec and refmodel differ. After the steps\n")
+	text.WriteString("the spec and the Go model differ. After the steps\n")
 	for i, step := range difference.Path {
 		fmt.Fprintf(&text, "  %2d. %s\n", i+1, step)
 	}
-	allows := "refmodel"
+	allows := "the Go model"
 	if difference.InFirst {
 		allows = "the spec"
 	}
@@ -168,12 +168,12 @@ func (d *driver) canonical(g *modelcheck.Graph[action]) (graph.Canonical, error)
 	}
 	canonical, err := labelled.Canonical()
 	if err != nil {
-		return canonical, fmt.Errorf("in refmodel, %w", err)
+		return canonical, fmt.Errorf("in the Go model, %w", err)
 	}
 	return canonical, nil
 }
 
-// retrace replays TLC's counterexample on refmodel, where it must break the
+// retrace replays TLC's counterexample on the Go model, where it must break the
 // same invariant, and be as short as the explorer's own.
 func (m *Model) retrace(steps []string, shortest int) ([]action, error) {
 	d := m.driver
@@ -181,8 +181,8 @@ func (m *Model) retrace(steps []string, shortest int) ([]action, error) {
 	var taken []action
 	for i, step := range steps {
 		for _, a := range d.AppendActions(nil, s) {
-			if next, allowed := d.Next(s, a); allowed && d.label(a) == step {
-				s, taken = next, append(taken, a)
+			if d.label(a) == step && d.Do(s, a) {
+				taken = append(taken, a)
 				break
 			}
 		}
@@ -191,10 +191,10 @@ func (m *Model) retrace(steps []string, shortest int) ([]action, error) {
 		}
 	}
 	if d.invariants[m.Breaks](s) {
-		return nil, fmt.Errorf("TLC's counterexample does not break %s on refmodel", m.Breaks)
+		return nil, fmt.Errorf("TLC's counterexample does not break %s on the Go model", m.Breaks)
 	}
 	if len(steps) != shortest {
-		return nil, fmt.Errorf("TLC's shortest counterexample has %d steps, and refmodel's %d", len(steps), shortest)
+		return nil, fmt.Errorf("TLC's shortest counterexample has %d steps, and the Go model's %d", len(steps), shortest)
 	}
 	return taken, nil
 }

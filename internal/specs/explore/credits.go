@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // account is what a promise covers.
@@ -32,7 +32,7 @@ type queue struct {
 }
 
 // lender is the provider of Credits.tla. With queued, it settles each result by
-// its hidden queues, and refmodel judges it. Otherwise it tries every result.
+// its hidden queues, and the Go model judges it. Otherwise it tries every result.
 type lender struct {
 	*driver
 	queued bool
@@ -108,7 +108,9 @@ func spend(accounts ...account) func(*log) {
 	}
 }
 
-func (l *log) complain(wrong bool, rule refmodel.Rule) { l.broken |= uint64(bit(wrong)) << rule }
+func (l *log) complain(wrong bool, rule contract.Rule) {
+	l.broken |= contract.RuleSet(bit(wrong)) << rule
+}
 
 // credits drives Credits.tla.
 func credits(d *driver) {
@@ -117,8 +119,8 @@ func credits(d *driver) {
 	asks, waits := p.accounts("Asks", known...), p.accounts("Waits", known...)
 	d.open(ofi.Config{TxSize: p.depth, RxSize: p.depth}, a, b, c)
 	if d.strict {
-		d.initial.raise(anyTarget, p.depth)
-		d.initial.raise(rx, p.depth)
+		d.startLog.raise(anyTarget, p.depth)
+		d.startLog.raise(rx, p.depth)
 	}
 
 	p.offerPosts(slices.Contains(asks, rx))
@@ -153,7 +155,7 @@ func (p *lender) offerPosts(asksRx bool) {
 	again := func(call history.Call, ac account, name, story string) *move {
 		call.Result = ofi.ErrAgain
 		return p.add(move{label: name, story: story, call: &call, note: func(l *log) {
-			l.complain(l.promised(ac) > 0, refmodel.CreditPromise)
+			l.complain(l.promised(ac) > 0, contract.CreditPromise)
 		}})
 	}
 	for _, q := range p.queues {
@@ -204,7 +206,7 @@ func (p *lender) offerAnswer(name string, ac account, n int) *move {
 		label: name, story: fmt.Sprintf("%s asks how many %s it may post, and is told %d.", call.Endpoint, ac.posts(), n),
 		call: call,
 		note: func(l *log) {
-			l.complain(p.strict && n < l.promised(ac), refmodel.CreditReturn)
+			l.complain(p.strict && n < l.promised(ac), contract.CreditReturn)
 			l.raise(ac, n)
 		},
 	})
@@ -227,7 +229,7 @@ func (p *lender) offerWait(ac account) {
 				if l.notes[noteWaiter] = waitDone; result == ofi.OK {
 					l.raise(ac, 1)
 				} else {
-					l.complain(p.strict && l.promised(ac) > 0, refmodel.Wake)
+					l.complain(p.strict && l.promised(ac) > 0, contract.Wake)
 				}
 			},
 		})
@@ -240,10 +242,10 @@ func (p *lender) offerWait(ac account) {
 }
 
 func (p *lender) rules() {
-	for name, rule := range map[string]refmodel.Rule{
-		"CreditPromise": refmodel.CreditPromise, "CreditReturn": refmodel.CreditReturn, "Wake": refmodel.Wake,
+	for name, rule := range map[string]contract.Rule{
+		"CreditPromise": contract.CreditPromise, "CreditReturn": contract.CreditReturn, "Wake": contract.Wake,
 	} {
-		p.invariants[name] = func(s *state) bool { return s.broken&(1<<rule) == 0 }
+		p.invariants[name] = func(s *state) bool { return !s.broken.Has(rule) }
 	}
 	p.invariants["NoOverrun"] = func(s *state) bool {
 		return !p.queued || s.countSends((*sendLog).unanswered) <= p.depth*len(p.queues) && p.safe(&s.log, rx) >= 0

@@ -6,23 +6,21 @@ import (
 	"strings"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
-
-// state is a state of refmodel, with the log of how it was reached.
-type state struct {
-	model refmodel.State
-	log
-}
 
 // move is a step that the driver can offer: nearly always a call with its result.
 type move struct {
 	id    uint64
 	label string // as in the spec
 	story string
-	// call is nil for a step that refmodel is not told of, such as the start of a blocking call.
+	// call is nil for a step that the Go model is not told of, such as the start of a blocking call.
 	call *history.Call
+	// action is the call as the contract sees it.
+	action *calls.Action
 	// when bounds the application. It does not decide whether the result is legal.
 	when func(*state) bool
 	// note records the move in the log.
@@ -32,7 +30,7 @@ type move struct {
 	// careful has the application leave out the move wherever it is a misuse.
 	careful bool
 	// decided marks a result that a provider of the driver's own has settled on.
-	// If refmodel refuses it, it happens all the same, and the rule is logged as broken.
+	// If the Go model refuses it, it happens all the same, and the rule is logged as broken.
 	decided bool
 }
 
@@ -48,19 +46,22 @@ const (
 // action is a move, or else a hidden step.
 type action struct {
 	move *move
-	step refmodel.Step
+	step hiddenStep
 }
 
 // driver is a configuration as a model for package modelcheck.
 type driver struct {
 	bounds
-	profile refmodel.Profile
+	profile contract.Profile
 	strict  bool
 	// The application posts the sends 1..sends and the receives 1..receives, in order.
 	sends, receives int
 
-	initial state
-	moves   []*move
+	// The model starts from these.
+	start    *contract.State
+	startLog log
+
+	moves []*move
 	// shortlist, if set, picks the moves to offer in place of their own conditions.
 	shortlist *shortlist
 	// offsets says that a claim's label gives its offset.
@@ -79,16 +80,28 @@ type leadsTo struct{ from, to func(*state) bool }
 // open starts the model with these endpoints.
 func (d *driver) open(cfg ofi.Config, names ...ofi.Addr) {
 	cfg.InjectSize = maxLength
-	d.initial.model = refmodel.Initial(d.profile)
+	d.start = contract.New(d.profile, &calls.Names{}, false)
 	for _, name := range names {
 		d.setUp(history.Call{Op: history.Open, Endpoint: name, Config: &cfg})
 	}
 }
 
 func (d *driver) setUp(call history.Call) {
-	next, breach := d.initial.model.Apply(&call)
-	if d.assume(breach == nil, "refmodel refuses %v: %v", call.Op, breach) {
-		d.initial.model = next[0]
+	broken, _ := d.start.Apply(d.actionOf(&call), contract.Subject{}, 0)
+	d.assume(broken == 0, "the Go model refuses %v: it breaks %v", call.Op, slices.Collect(broken.All()))
+}
+
+// actionOf converts a call that has at most one entry or event.
+func (d *driver) actionOf(call *history.Call) *calls.Action {
+	return &tape.Split(nil, call, d.start.Names)[0]
+}
+
+// seal converts the moves' calls, which cannot change after that.
+func (d *driver) seal() {
+	for _, m := range d.moves {
+		if m.call != nil {
+			m.action = d.actionOf(m.call)
+		}
 	}
 }
 
@@ -118,83 +131,27 @@ func (m *move) also(note func(*log)) *move {
 	return m
 }
 
-func (d *driver) Initial() *state { return new(d.initial) }
-
-func (d *driver) AppendActions(buf []action, s *state) []action {
-	if d.shortlist != nil {
-		buf = d.shortlist.appendMoves(buf, s)
-	} else {
-		for _, m := range d.moves {
-			if m.when == nil || m.when(s) {
-				buf = append(buf, action{move: m})
-			}
-		}
-	}
-	for _, step := range s.model.Steps() {
-		buf = append(buf, action{step: step})
-	}
-	return buf
-}
-
-func (d *driver) Next(s *state, a action) (*state, bool) {
-	m := a.move
-	if m == nil {
-		next := &state{model: s.model.Take(a.step), log: s.log}
-		next.observe(&a.step)
-		return next, true
-	}
-	model, broken := s.model, s.broken
-	if m.call != nil {
-		switch outcomes, breach := model.Apply(m.call); {
-		case breach != nil && m.decided:
-			broken |= 1 << breach.Rule
-		case breach != nil, m.careful && len(outcomes[0].Misuse()) > 0:
-			return nil, false
-		case len(outcomes) > 1:
-			broken |= ambiguous
-		default:
-			model = outcomes[0]
-		}
-	}
-	next := &state{model: model, log: s.log}
-	next.broken = broken
-	if m.note != nil {
-		m.note(&next.log)
-	}
-	return next, true
-}
-
-// ambiguous, in log.broken, marks a call that had more than one outcome.
-const ambiguous = 1 << 63
-
-func (d *driver) AppendKey(buf []byte, s *state) []byte {
-	return s.model.AppendKey(s.appendKey(buf))
-}
-
-var idleCall = &history.Call{Op: history.Idle}
-
-// isIdle reports whether refmodel would accept an idle, which is when nothing is owed.
-func (s *state) isIdle() bool {
-	_, breach := s.model.Apply(idleCall)
-	return breach == nil
-}
-
 // label joins words as a step's name. It is the spec's tuple, without the punctuation.
 func label(words ...any) string { return strings.TrimSuffix(fmt.Sprintln(words...), "\n") }
+
+var stepNames = [...]string{
+	contract.Copy: "copy", contract.Arrive: "arrive", contract.Process: "process", contract.Claim: "claim", contract.Match: "match",
+	contract.Place: "place", contract.Lose: "lose", contract.Retire: "retire", contract.Withdraw: "withdraw",
+}
 
 func (d *driver) label(a action) string {
 	if a.move != nil {
 		return a.move.label
 	}
-	switch step, kind := a.step, strings.ToLower(a.step.Kind.String()); {
-	case step.Kind == refmodel.Claim && d.offsets:
-		return label(kind, step.Msg, step.Context, step.Offset)
-	case step.Kind == refmodel.Claim:
-		return label(kind, step.Msg, step.Context)
-	case step.Kind == refmodel.Retire, step.Kind == refmodel.Withdraw:
-		return label(kind, step.Context)
+	switch step, kind := a.step, stepNames[a.step.kind]; {
+	case step.kind == contract.Claim && d.offsets:
+		return label(kind, step.message, step.receive, step.offset)
+	case step.kind == contract.Claim:
+		return label(kind, step.message, step.receive)
+	case step.kind == contract.Retire, step.kind == contract.Withdraw:
+		return label(kind, step.receive)
 	default:
-		return label(kind, step.Msg)
+		return label(kind, step.message)
 	}
 }
 

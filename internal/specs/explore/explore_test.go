@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/specs/explore/graph"
 	"github.com/ofispec/ofispec/internal/specs/modelcheck"
-	"github.com/ofispec/ofispec/refmodel"
 	"github.com/ofispec/ofispec/spec"
 )
 
@@ -64,7 +64,7 @@ func edited(t *testing.T, module, old, replacement string) fs.FS {
 func withoutSwitch(t *testing.T, name, field string) *Model {
 	t.Helper()
 	m := one(t, name)
-	m.adjust = func(p *refmodel.Profile) { reflect.ValueOf(p).Elem().FieldByName(field).SetBool(false) }
+	m.adjust = func(p *contract.Profile) { reflect.ValueOf(p).Elem().FieldByName(field).SetBool(false) }
 	require.NoError(t, m.build())
 	return m
 }
@@ -87,7 +87,7 @@ func TestAChangedSpecOutdatesTheLock(t *testing.T) {
 	}
 }
 
-// Each switch guards a line or two of refmodel, so turning it off is a change to those lines.
+// Each switch guards a line or two of the Go model, so turning it off is a change to those lines.
 func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 	noticedBy := map[string]string{
 		"DeliveryMatches": "completion", "Commit": "completion", "TruncationFailsSend": "completion-pair",
@@ -100,7 +100,7 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 		// No bounded spec has a truncation on a connection. docs/specs.md says so.
 		"TruncationIsHarmless": "",
 	}
-	for field := range reflect.TypeFor[refmodel.Profile]().Fields() {
+	for field := range reflect.TypeFor[contract.Profile]().Fields() {
 		if field.Type.Kind() != reflect.Bool {
 			continue
 		}
@@ -118,16 +118,20 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 
 func TestAMismatchNamesTheFirstDifferingStep(t *testing.T) {
 	err := describe(graph.Diff(graphOf(t, one(t, "completion")), graphOf(t, withoutSwitch(t, "completion", "DeliveryMatches"))))
-	require.EqualError(t, err, `the spec and refmodel differ. After the steps
+	require.EqualError(t, err, `the spec and the Go model differ. After the steps
    1. send 1 delivery plain
    2. copy 1
    3. arrive 1
    4. process 1
-only refmodel allows: sent 1 ok`)
+only the Go model allows: sent 1 ok`)
 }
 
+// specifiedRules leaves out Returns, which is about a hang or a crash inside
+// the provider. In a bounded spec a call is one step, so it cannot fail to return.
+const specifiedRules = contract.AllRules &^ (1 << contract.Returns)
+
 // propertyOf returns the name that the specs give to a rule: close-drains is CloseDrains.
-func propertyOf(rule refmodel.Rule) string {
+func propertyOf(rule contract.Rule) string {
 	return regexp.MustCompile(`(^|-).`).ReplaceAllStringFunc(rule.String(), func(start string) string {
 		return strings.ToUpper(start[len(start)-1:])
 	})
@@ -136,7 +140,7 @@ func propertyOf(rule refmodel.Rule) string {
 func TestEveryRuleIsCheckedInEachProfile(t *testing.T) {
 	models, err := Select(nil, nil)
 	require.NoError(t, err)
-	for _, rule := range refmodel.Rules() {
+	for rule := range specifiedRules.All() {
 		for _, strict := range []bool{true, false} {
 			checked := slices.ContainsFunc(models, func(m *Model) bool {
 				return m.Breaks == "" && m.driver.strict == strict && slices.Contains(m.config.properties(), propertyOf(rule))

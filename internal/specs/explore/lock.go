@@ -78,8 +78,8 @@ func (m *Model) source(files fs.FS) (string, error) {
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
-// holdAgainstLock says how refmodel's result differs from TLC's, or returns nil.
-func (m *Model) holdAgainstLock(result modelcheck.Result[*state, action]) error {
+// holdAgainstLock says how the Go model's result differs from TLC's, or returns nil.
+func (m *Model) holdAgainstLock(result modelcheck.Result[action]) error {
 	locked, err := m.lockedRecord(spec.Files())
 	switch {
 	case err != nil:
@@ -95,7 +95,7 @@ func (m *Model) holdAgainstLock(result modelcheck.Result[*state, action]) error 
 		return err
 	}
 	if got := canonical.Summary(); locked.Graph == nil || got != *locked.Graph {
-		return fmt.Errorf("refmodel's graph is not the one that TLC found for the spec; `ofispec tlc %s` shows the first differing step", m.Name)
+		return fmt.Errorf("the Go model's graph is not the one that TLC found for the spec; `ofispec tlc %s` shows the first differing step", m.Name)
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // The largest bounds.
@@ -16,14 +16,14 @@ const (
 )
 
 // log is what an observer of all calls and hidden steps has seen. It holds the
-// specs' history variables, and refmodel never reads it.
+// specs' history variables, and the Go model never reads it.
 type log struct {
 	sendLogs    [maxPosts]sendLog
 	receiveLogs [maxPosts]receiveLog
 	// got holds the moves by which B read its entries, in order.
 	got []*move
-	// broken has a bit for each rule that a decided move broke.
-	broken       uint64
+	// broken holds each rule that a decided move broke.
+	broken       contract.RuleSet
 	sent, posted uint8 // how many sends and receives were accepted
 	endpoints    [2]endpointLog
 	notes        [noteCount]uint8
@@ -177,23 +177,23 @@ func (l *log) before(k, m history.MsgID) bool {
 }
 
 // observe records a hidden step.
-func (l *log) observe(step *refmodel.Step) {
-	if step.Kind == refmodel.Retire {
-		l.receive(int(step.Context)).marks |= retired
+func (l *log) observe(step hiddenStep) {
+	if step.kind == contract.Retire {
+		l.receive(int(step.receive)).marks |= retired
 	}
-	if step.Kind == refmodel.Retire || step.Kind == refmodel.Withdraw {
+	if step.kind == contract.Retire || step.kind == contract.Withdraw {
 		return
 	}
-	switch m := l.send(int(step.Msg)); step.Kind {
-	case refmodel.Claim:
-		m.holder = uint8(step.Context)
-		if step.Offset+m.call().Len > int(l.receive(int(m.holder)).length) {
+	switch m := l.send(int(step.message)); step.kind {
+	case contract.Claim:
+		m.holder = step.receive
+		if int(step.offset)+m.call().Len > int(l.receive(int(m.holder)).length) {
 			m.marks |= cut
 		}
-	case refmodel.Lose:
+	case contract.Lose:
 		m.marks |= lost
 	default:
-		if m.stage++; step.Kind == refmodel.Copy && m.handedBack() {
+		if m.stage++; step.kind == contract.Copy && m.handedBack() {
 			m.marks |= late
 		}
 	}
@@ -242,7 +242,7 @@ func (l *log) appendKey(b []byte) []byte {
 		b = append(b, bit(e.closing), bit(e.gone), bit(e.shut), bit(e.finished), uint8(e.closeResult))
 		b = append(b, e.events[:]...)
 	}
-	return append(binary.AppendUvarint(b, l.broken), l.notes[:]...)
+	return append(binary.AppendUvarint(b, uint64(l.broken)), l.notes[:]...)
 }
 
 func bit(set bool) uint8 {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/specs/modelcheck"
 	"github.com/ofispec/ofispec/refmodel"
 	"github.com/ofispec/ofispec/spec"
@@ -23,8 +24,8 @@ type Model struct {
 	resized bool
 	// driver is nil for a model that only TLC checks.
 	driver *driver
-	// adjust, if set, changes the profile. Tests use it to change refmodel.
-	adjust func(*refmodel.Profile)
+	// adjust, if set, changes the profile. Tests use it to change the rules.
+	adjust func(*contract.Profile)
 }
 
 // protocols holds the driver of each module.
@@ -109,11 +110,12 @@ func (m *Model) build() error {
 	if err = cmp.Or(d.err, err); err != nil {
 		return err
 	}
-	d.profile, d.strict = profile, name == history.Strict
+	d.profile, d.strict = contract.Profile(profile), name == history.Strict
 	if m.adjust != nil {
 		m.adjust(&d.profile)
 	}
 	protocols[m.Module](d)
+	d.seal()
 	for _, name := range m.config.properties() {
 		d.assume(d.invariants[name] != nil || d.liveness[name].to != nil, "the explorer has no property %s", name)
 	}
@@ -139,7 +141,7 @@ func (m *Model) properties() modelcheck.Properties[*state, action] {
 		}
 	}
 	always("LabelsDetermineSteps", func(s *state) bool { return s.broken&ambiguous == 0 })
-	always("RefmodelAccepts", func(s *state) bool { return s.broken == 0 })
+	always("GoModelAccepts", func(s *state) bool { return s.broken == 0 })
 	for _, set := range []fairness{providing, reading, serving} {
 		props.Fair = append(props.Fair, func(a action) bool { return a.fairness() == set })
 	}
@@ -149,7 +151,7 @@ func (m *Model) properties() modelcheck.Properties[*state, action] {
 	return props
 }
 
-// Explore checks the model on refmodel. Unless its bounds were changed, it also
+// Explore checks the model on the Go model. Unless its bounds were changed, it also
 // holds the result against what TLC reported for the spec.
 func (m *Model) Explore(ctx context.Context, opts modelcheck.Options) Report {
 	opts.Graph = m.locked() && m.Breaks == ""

@@ -3,14 +3,13 @@ package explore
 import (
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // The moves in this file are those that the protocols share. Each is offered
-// with every result that a provider might give, for refmodel to sort out.
+// with every result that a provider might give, for the Go model to sort out.
 
 // The endpoints. B is always the receiver.
 const (
@@ -107,7 +106,7 @@ func (d *driver) offerSendEntries(m int, context ofi.Context) []*move {
 func (d *driver) offerEntry(entry history.Entry, name, story string) *move {
 	m := d.add(move{label: name, story: story, call: read(b, entry), when: alive(b), fair: reading})
 	return m.also(func(l *log) {
-		l.got = append(slices.Clip(l.got), m)
+		l.got = append(l.got, m)
 		if entry.Msg != 0 {
 			l.send(int(entry.Msg)).stage = seen
 		}
@@ -186,7 +185,7 @@ func (d *driver) offerKill(name ofi.Addr) {
 }
 
 func (d *driver) offerIdle() *move {
-	return d.add(move{label: "idle", story: "Everyone polls until nothing moves.", call: idleCall})
+	return d.add(move{label: "idle", story: "Everyone polls until nothing moves.", call: &history.Call{Op: history.Idle}})
 }
 
 // witness demands a state in which holds is true, if the bounds are meant to allow one.

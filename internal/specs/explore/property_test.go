@@ -10,10 +10,10 @@ import (
 	"github.com/ofispec/ofispec/internal/specs/modelcheck"
 )
 
-// A saboteur makes the log disagree with refmodel, as a faulty refmodel would.
+// A saboteur makes the log disagree with the Go model, as a faulty one would.
 type saboteur func(d *driver)
 
-// lie logs results that refmodel refuses, and lets the application misuse it.
+// lie logs results that the Go model refuses, and lets the application misuse it.
 func lie(d *driver) {
 	for _, m := range d.moves {
 		m.decided, m.careful = true, false

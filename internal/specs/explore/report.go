@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/specs/modelcheck"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // Status says whether a model did what it must.
@@ -30,7 +30,7 @@ type Report struct {
 	Property string `json:"property,omitempty"`
 	// Problem says why the status is not Expected.
 	Problem string `json:"problem,omitempty"`
-	// Agrees says that the spec and refmodel were compared, and found to agree.
+	// Agrees says that the spec and the Go model were compared, and found to agree.
 	Agrees bool `json:"agrees"`
 
 	States      int `json:"states"`
@@ -52,7 +52,7 @@ type Line struct {
 	Hidden bool   `json:"hidden,omitempty"`
 }
 
-func (m *Model) report(result modelcheck.Result[*state, action]) Report {
+func (m *Model) report(result modelcheck.Result[action]) Report {
 	r := Report{
 		Model: m.Name, Outcome: result.Outcome.String(), Property: result.Property,
 		States: result.States, Transitions: result.Transitions, Depth: result.Depth, Bytes: result.Bytes,
@@ -98,23 +98,23 @@ func (r *Report) noteLoop(loop int) {
 	}
 }
 
-// conclude records the comparison of spec and refmodel.
+// conclude records the comparison of the spec and the Go model.
 func (r *Report) conclude(difference error) {
 	if r.Agrees = difference == nil; !r.Agrees {
 		r.Status, r.Problem = Unexpected, difference.Error()
 	}
 }
 
-var hiddenStories = map[refmodel.StepKind]string{
-	refmodel.Copy:     "The provider reads the source buffer of message %d.",
-	refmodel.Arrive:   "Message %d arrives, and needs its sender no more.",
-	refmodel.Process:  "The receiver's provider takes message %d in.",
-	refmodel.Claim:    "Message %d claims receive %d.",
-	refmodel.Match:    "Message %d is matched.",
-	refmodel.Place:    "The bytes of message %d are placed.",
-	refmodel.Lose:     "Message %d is lost.",
-	refmodel.Retire:   "Buffer %d takes no more messages.",
-	refmodel.Withdraw: "Receive %d is taken off the list.",
+var hiddenStories = map[contract.StepKind]string{
+	contract.Copy:     "The provider reads the source buffer of message %d.",
+	contract.Arrive:   "Message %d arrives, and needs its sender no more.",
+	contract.Process:  "The receiver's provider takes message %d in.",
+	contract.Claim:    "Message %d claims receive %d.",
+	contract.Match:    "Message %d is matched.",
+	contract.Place:    "The bytes of message %d are placed.",
+	contract.Lose:     "Message %d is lost.",
+	contract.Retire:   "Buffer %d takes no more messages.",
+	contract.Withdraw: "Receive %d is taken off the list.",
 }
 
 func (d *driver) tell(actions []action) []Line {
@@ -124,12 +124,12 @@ func (d *driver) tell(actions []action) []Line {
 		switch step := a.step; {
 		case a.move != nil:
 			line.Text = a.move.story
-		case step.Kind == refmodel.Claim && d.offsets:
-			line.Text = fmt.Sprintf("Message %d claims buffer %d from offset %d.", step.Msg, step.Context, step.Offset)
-		case step.Kind == refmodel.Claim:
-			line.Text = fmt.Sprintf(hiddenStories[step.Kind], step.Msg, step.Context)
+		case step.kind == contract.Claim && d.offsets:
+			line.Text = fmt.Sprintf("Message %d claims buffer %d from offset %d.", step.message, step.receive, step.offset)
+		case step.kind == contract.Claim:
+			line.Text = fmt.Sprintf(hiddenStories[step.kind], step.message, step.receive)
 		default:
-			line.Text = fmt.Sprintf(hiddenStories[step.Kind], cmp.Or(uint64(step.Msg), uint64(step.Context)))
+			line.Text = fmt.Sprintf(hiddenStories[step.kind], cmp.Or(step.message, step.receive))
 		}
 		story = append(story, line)
 	}

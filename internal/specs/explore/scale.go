@@ -12,7 +12,7 @@ var Scale = spec.Model{Name: "scale", Module: "Completion", Config: "Completion.
 // scale is completion, less two costs that change no step. A test holds its
 // graph equal to that of completion.
 func scale(d *driver) {
-	// For these switches refmodel remembers idles, though nothing here peeks or closes.
+	// For these switches the Go model remembers idles, though nothing here peeks or closes.
 	d.profile.PeekFinds, d.profile.DrainingClose = false, false
 	completion(d)
 	d.assume(d.values["Extras"] == "{}" && d.values["Long"] == "{}", "Extras and Long must stay empty; use the model completion for them")
@@ -20,7 +20,7 @@ func scale(d *driver) {
 }
 
 // shortlist indexes the moves of a run in which nothing can fail. Offering
-// refmodel every wrong result in every state would cost more than the search.
+// the Go model every wrong result in every state would cost more than the search.
 type shortlist struct {
 	*driver
 	sends, recvs  [maxPosts + 1][]*move         // by how many are already posted

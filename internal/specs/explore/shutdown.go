@@ -42,7 +42,7 @@ func shutdown(d *driver) {
 
 	shutdownRules(d)
 	hasty := d.strict && slices.Contains(endings, "shutdown A")
-	d.witness(hasty, "PendingSendsReported", func(s *state) bool { return len(s.model.Misuse()) > 0 })
+	d.witness(hasty, "PendingSendsReported", func(s *state) bool { return s.model.Misuse() != 0 })
 	d.witness(finishes, "StreamEnds", func(s *state) bool {
 		return s.endpoint(b).events[ofi.EventEnd] > 0 && (s.received(1) || d.receives == 0)
 	})

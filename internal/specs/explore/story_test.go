@@ -20,7 +20,7 @@ func TestStories(t *testing.T) {
 	for _, listed := range spec.Models() {
 		if listed.Breaks != "" {
 			report := one(t, listed.Name).Explore(t.Context(), modelcheck.Options{})
-			report.States = 0 // depends on refmodel's bookkeeping
+			report.States = 0 // depends on the Go model's bookkeeping
 			report.Write(&stories, true)
 		}
 	}

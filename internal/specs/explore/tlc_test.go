@@ -13,11 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
-	"github.com/ofispec/ofispec/refmodel"
 	"github.com/ofispec/ofispec/spec"
 )
 
-var mutants = flag.Bool("mutants", false, "check changed copies of the specs and of refmodel, which takes a minute or two")
+var mutants = flag.Bool("mutants", false, "check changed copies of the specs and of the Go model, which takes a minute or two")
 
 func needsMutants(t *testing.T) {
 	t.Helper()
@@ -69,16 +68,16 @@ func TestAChangedSpecDiffersFromRefmodel(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "passed", run.Outcome)
 	require.Equal(t, Unexpected, run.Status)
-	require.Equal(t, `the spec and refmodel differ. After the steps
+	require.Equal(t, `the spec and the Go model differ. After the steps
    1. close B ok
    2. send 1 quiet
-only refmodel allows: arrive 1`, run.Problem)
+only the Go model allows: arrive 1`, run.Problem)
 }
 
 func TestAChangedLineOfRefmodelFailsTheTests(t *testing.T) {
 	needsMutants(t)
-	const old, replacement = "return arrived", "return copied" // the level transmit, in Profile.stageFor
-	path, err := filepath.Abs("../../../refmodel/profile.go")
+	const old, replacement = "return Arrived", "return Copied" // the level transmit, in Profile.StageFor
+	path, err := filepath.Abs("../../contract/profile.go")
 	require.NoError(t, err)
 	source, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -146,7 +145,7 @@ var specMutants = []mutant{
 
 func TestEveryPropertyHasAMutant(t *testing.T) {
 	properties := []string{}
-	for _, rule := range refmodel.Rules() {
+	for rule := range specifiedRules.All() {
 		properties = append(properties, propertyOf(rule))
 	}
 	for _, listed := range spec.Models() {

@@ -8,7 +8,7 @@ import (
 )
 
 // Each wrong design adds to a protocol what its module adds to the spec: a step
-// that refmodel would refuse, or a belief that the contract does not bear out.
+// that the Go model would refuse, or a belief that the contract does not bear out.
 
 func twoCompletions(d *driver) {
 	completion(d)

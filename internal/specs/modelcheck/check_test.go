@@ -47,18 +47,18 @@ func is(state int) func(int) bool { return func(s int) bool { return s == state 
 
 func TestSafety(t *testing.T) {
 	model := table{{'a': 1, 'b': 2}, {'a': 2}, {'c': 3}, {}}
-	check := func(props properties) modelcheck.Result[int, rune] {
-		return modelcheck.Check(t.Context(), model, props, modelcheck.Options{})
+	check := func(props properties) modelcheck.Result[rune] {
+		return modelcheck.CheckPure(t.Context(), model, props, modelcheck.Options{})
 	}
 
 	stuck := check(properties{MayStop: is(0)})
 	require.Equal(t, modelcheck.Deadlock, stuck.Outcome)
-	require.Equal(t, &modelcheck.Trace[int, rune]{States: []int{0, 2, 3}, Actions: []rune("bc"), Loop: -1}, stuck.Trace)
+	require.Equal(t, &modelcheck.Trace[rune]{Actions: []rune("bc"), Loop: -1}, stuck.Trace)
 	require.Equal(t, modelcheck.Passed, check(properties{MayStop: is(3)}).Outcome)
 
 	atOnce := check(properties{Always: predicates{{Name: "One", Holds: is(1)}}})
 	require.Equal(t, modelcheck.InvariantBroken, atOnce.Outcome)
-	require.Equal(t, []int{0}, atOnce.Trace.States)
+	require.Equal(t, &modelcheck.Trace[rune]{Loop: -1}, atOnce.Trace)
 
 	vacuous := check(properties{Sometimes: predicates{{Name: "Three", Holds: is(3)}, {Name: "Four", Holds: is(4)}}})
 	require.Equal(t, modelcheck.Vacuous, vacuous.Outcome)
@@ -77,12 +77,12 @@ func TestLimitsAreNeverAPass(t *testing.T) {
 		"more than 9 bytes of memory": {t.Context(), modelcheck.Options{MaxBytes: 9}},
 		"context canceled":            {ended, modelcheck.Options{}},
 	} {
-		result := modelcheck.Check(run.ctx, counter{limit: 99}, properties{}, run.opts)
+		result := modelcheck.CheckPure(run.ctx, counter{limit: 99}, properties{}, run.opts)
 		require.Equal(t, modelcheck.Incomplete, result.Outcome)
 		require.Equal(t, reason, result.Reason)
 		require.Nil(t, result.Graph)
 	}
-	exact := modelcheck.Check(t.Context(), counter{limit: 99}, properties{}, modelcheck.Options{MaxStates: 100, MaxDepth: 100})
+	exact := modelcheck.CheckPure(t.Context(), counter{limit: 99}, properties{}, modelcheck.Options{MaxStates: 100, MaxDepth: 100})
 	require.Equal(t, modelcheck.Passed, exact.Outcome)
 }
 
@@ -90,14 +90,14 @@ func TestProgressIsReported(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var reported modelcheck.Stats
-	result := modelcheck.Check(ctx, counter{limit: 1 << 30}, properties{}, modelcheck.Options{
+	result := modelcheck.CheckPure(ctx, counter{limit: 1 << 30}, properties{}, modelcheck.Options{
 		Progress: func(stats modelcheck.Stats) { reported = stats; cancel() },
 	})
 	require.Equal(t, result.States, reported.States)
 }
 
 func TestKeysLongerThanABlock(t *testing.T) {
-	result := modelcheck.Check(t.Context(), counter{limit: 199, keyLen: 70_000}, properties{}, modelcheck.Options{Graph: true})
+	result := modelcheck.CheckPure(t.Context(), counter{limit: 199, keyLen: 70_000}, properties{}, modelcheck.Options{Graph: true})
 	require.Equal(t, 200, result.States)
 	for _, next := range result.Graph.Edges(198) {
 		require.Equal(t, 199, next)
@@ -128,17 +128,18 @@ func TestLivenessAgainstBruteForce(t *testing.T) {
 			set := random.Uint()
 			props.Fair = append(props.Fair, func(a rune) bool { return in(set)(int(a - 'a')) })
 		}
-		result := modelcheck.Check(t.Context(), model, props, modelcheck.Options{})
+		result := modelcheck.CheckPure(t.Context(), model, props, modelcheck.Options{})
 		outcomes[result.Outcome]++
 		require.Equal(t, model.starves(from, to, props.Fair), result.Outcome == modelcheck.LivenessBroken, "%v", model)
 		if trace := result.Trace; trace != nil {
+			states := modelcheck.StatesOf(t, model, trace)
 			require.Equal(t, "Random", result.Property)
-			require.Equal(t, trace.States[trace.Loop], trace.States[len(trace.States)-1])
+			require.Equal(t, states[trace.Loop], states[len(states)-1])
 			owed := false
-			for _, s := range trace.States {
+			for _, s := range states {
 				owed = (owed || in(from)(s)) && !in(to)(s)
 			}
-			loop := trace.States[trace.Loop:]
+			loop := states[trace.Loop:]
 			require.True(t, owed && !slices.ContainsFunc(loop, in(to)))
 			for _, set := range props.Fair {
 				fair := slices.ContainsFunc(loop, func(s int) bool { return model.targets(s, set) == 0 })

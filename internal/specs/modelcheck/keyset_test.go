@@ -38,8 +38,8 @@ func (ring) AppendKey(buf []byte, s int) []byte {
 }
 
 func TestForgettingKeysChangesNoResult(t *testing.T) {
-	keeping := Check(t.Context(), ring{}, Properties[int, int]{}, Options{Graph: true})
-	s := newSearch(ring{}, Properties[int, int]{}, Options{Graph: true})
+	keeping := CheckPure(t.Context(), ring{}, Properties[int, int]{}, Options{Graph: true})
+	s := newSearch(stacked[int, int]{ring{}}, Properties[*stack[int], int]{}, Options{Graph: true})
 	s.allowance = keyAllowance{}
 	forgetting := s.check(t.Context())
 	require.Equal(t, ringSize-1, forgetting.States)

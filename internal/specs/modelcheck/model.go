@@ -6,21 +6,26 @@
 // of workers.
 //
 // The search stores no states, not even those of its frontier. It keeps the
-// action that first reached each one, and rebuilds a state by replaying actions
-// when its turn comes, or when its key is needed and has been forgotten.
+// action that first reached each one. A worker has one state, which it moves
+// along those actions, backwards and forwards, to wherever it is needed.
 package modelcheck
 
-// Model is a state machine with states S and actions A. Its methods must be
-// pure: they run on many goroutines, and more than once for a state.
+// Model is a state machine with actions A, whose states S change in place. Its
+// methods run on many goroutines, each with a state of its own, and must depend
+// on nothing but their arguments.
 //
 // Every distinct action is kept, so A should be a small value from a small
-// set, and never a freshly allocated pointer.
+// set, and never a freshly allocated pointer. An action must mean the same in
+// all states that have one key.
 type Model[S any, A comparable] interface {
+	// Initial returns a new initial state.
 	Initial() S
 	// AppendActions appends the actions that s may allow, in a fixed order.
 	AppendActions(buf []A, s S) []A
-	// Next returns the state after a, or false if s does not allow it after all.
-	Next(s S, a A) (S, bool)
+	// Do takes an action, or leaves s as it is and returns false if s does not allow it after all.
+	Do(s S, a A) bool
+	// Undo takes back the latest action that was taken and still stands.
+	Undo(s S)
 	// AppendKey appends bytes that are equal exactly for equal states.
 	AppendKey(buf []byte, s S) []byte
 }

@@ -27,7 +27,7 @@ type Stats struct {
 }
 
 // Result is the outcome of [Check].
-type Result[S any, A comparable] struct {
+type Result[A comparable] struct {
 	Outcome Outcome
 	// Property names the property that failed.
 	Property string
@@ -35,18 +35,16 @@ type Result[S any, A comparable] struct {
 	Reason string
 	Stats
 	// Trace is the counterexample. For an invariant or a deadlock it is a shortest one.
-	Trace *Trace[S, A]
+	Trace *Trace[A]
 	// Graph is set on request, if every state was explored.
 	Graph *Graph[A]
 }
 
 // Trace is a behaviour from the initial state.
-type Trace[S any, A comparable] struct {
-	States []S
-	// Actions[i] leads from States[i] to States[i+1].
+type Trace[A comparable] struct {
 	Actions []A
-	// Loop is -1 for a finite counterexample. Otherwise the last state equals
-	// States[Loop], and the steps between them repeat for ever. With no steps
-	// between them, the behaviour just stops.
+	// Loop is -1 for a finite counterexample. Otherwise Actions[Loop:] lead back
+	// to the state that they start from, and repeat for ever. If there are none,
+	// the behaviour just stops.
 	Loop int
 }

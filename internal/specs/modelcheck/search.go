@@ -24,11 +24,11 @@ const (
 
 // Check explores the model and checks the properties. It stops at the first
 // broken invariant or deadlock; liveness and Sometimes need the whole graph.
-func Check[S any, A comparable](ctx context.Context, model Model[S, A], props Properties[S, A], opts Options) Result[S, A] {
+func Check[S any, A comparable](ctx context.Context, model Model[S, A], props Properties[S, A], opts Options) Result[A] {
 	return newSearch(model, props, opts).check(ctx)
 }
 
-func (s *search[S, A]) check(ctx context.Context) Result[S, A] {
+func (s *search[S, A]) check(ctx context.Context) Result[A] {
 	result := s.explore(ctx)
 	if result.Outcome == Passed {
 		result = s.judgeWholeGraph(ctx)
@@ -81,11 +81,10 @@ func newSearch[S any, A comparable](model Model[S, A], props Properties[S, A], o
 	if opts.Graph || len(props.LeadsTo) > 0 {
 		s.graph = &Graph[A]{first: []int{0}}
 	}
-	initial := model.Initial()
 	for i := range s.workers {
-		s.workers[i] = worker[S, A]{search: s, path: []rebuilt[S]{{0, initial}}}
+		s.workers[i] = worker[S, A]{search: s, state: model.Initial(), path: []stateID{0}}
 	}
-	key := model.AppendKey(nil, initial)
+	key := model.AppendKey(nil, s.workers[0].state)
 	shard, hash := s.hash(key)
 	s.shards[shard].add(hash, key, nil)
 	s.parents.push(link{})
@@ -97,7 +96,7 @@ func (s *search[S, A]) hash(key []byte) (shard uint8, hash uint32) {
 	return uint8(h % shardCount), uint32(h >> 32)
 }
 
-func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
+func (s *search[S, A]) explore(ctx context.Context) Result[A] {
 	var collector pacer
 	defer collector.restore()
 	reported := time.Now()
@@ -107,7 +106,7 @@ func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
 			s.depth++
 		}
 		if reason := s.limitHit(ctx); reason != "" {
-			return Result[S, A]{Outcome: Incomplete, Reason: reason}
+			return Result[A]{Outcome: Incomplete, Reason: reason}
 		}
 		end := min(levelEnd, next+batchChunks*chunkStates)
 		chunks := s.chunks[:(end-next+chunkStates-1)/chunkStates]
@@ -117,7 +116,7 @@ func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
 		})
 		for i := range chunks {
 			if f := chunks[i].failure; f != nil {
-				return Result[S, A]{Outcome: f.outcome, Property: f.property, Trace: s.replay(s.pathTo(f.state))}
+				return Result[A]{Outcome: f.outcome, Property: f.property, Trace: s.trace(s.pathTo(f.state), -1)}
 			}
 		}
 		s.parallel(len(chunks), shardCount, func(w *worker[S, A], shard int) {
@@ -138,7 +137,7 @@ func (s *search[S, A]) explore(ctx context.Context) Result[S, A] {
 			reported = time.Now()
 		}
 	}
-	return Result[S, A]{}
+	return Result[A]{}
 }
 
 // parallel runs the tasks on at most width workers, the caller among them.
@@ -228,27 +227,26 @@ func (s *search[S, A]) stats() Stats {
 	return Stats{States: s.parents.len, Transitions: s.transitions, Depth: s.depth, Bytes: size}
 }
 
-func (s *search[S, A]) judgeWholeGraph(ctx context.Context) Result[S, A] {
+func (s *search[S, A]) judgeWholeGraph(ctx context.Context) Result[A] {
 	if s.graph != nil {
 		s.graph.actions = s.actions
 	}
 	for i, prop := range s.props.LeadsTo {
 		if ctx.Err() != nil {
-			return Result[S, A]{Outcome: Incomplete, Reason: context.Cause(ctx).Error()}
+			return Result[A]{Outcome: Incomplete, Reason: context.Cause(ctx).Error()}
 		}
 		if l := findLasso(s.graph, s.marks[i], s.props.Fair); l != nil {
 			stem := append(s.pathTo(l.start), l.approach...)
-			trace := s.replay(slices.Concat(stem, l.cycle))
-			trace.Loop = len(stem)
-			return Result[S, A]{Outcome: LivenessBroken, Property: prop.Name, Trace: trace}
+			trace := s.trace(slices.Concat(stem, l.cycle), len(stem))
+			return Result[A]{Outcome: LivenessBroken, Property: prop.Name, Trace: trace}
 		}
 	}
 	for i, prop := range s.props.Sometimes {
 		if !s.witnessed[i].Load() {
-			return Result[S, A]{Outcome: Vacuous, Property: prop.Name}
+			return Result[A]{Outcome: Vacuous, Property: prop.Name}
 		}
 	}
-	return Result[S, A]{}
+	return Result[A]{}
 }
 
 // pathTo returns a shortest path from the initial state.
@@ -262,20 +260,19 @@ func (s *search[S, A]) pathTo(id stateID) []actionID {
 	return path
 }
 
-func (s *search[S, A]) replay(path []actionID) *Trace[S, A] {
-	trace := &Trace[S, A]{States: []S{s.model.Initial()}, Loop: -1}
-	for i, action := range path {
+// trace returns the actions of a path, once a new state has allowed them all.
+func (s *search[S, A]) trace(path []actionID, loop int) *Trace[A] {
+	trace, state := &Trace[A]{Loop: loop}, s.model.Initial()
+	for _, action := range path {
+		s.redo(state, action)
 		trace.Actions = append(trace.Actions, s.actions[action])
-		trace.States = append(trace.States, s.retake(trace.States[i], action))
 	}
 	return trace
 }
 
-// retake repeats a step that the model allowed before.
-func (s *search[S, A]) retake(state S, action actionID) S {
-	next, allowed := s.model.Next(state, s.actions[action])
-	if !allowed {
-		panic(fmt.Sprintf("modelcheck: the model is not pure: it allowed %v once and now refuses it", s.actions[action]))
+// redo repeats a step that the model allowed before.
+func (s *search[S, A]) redo(state S, action actionID) {
+	if !s.model.Do(state, s.actions[action]) {
+		panic(fmt.Sprintf("modelcheck: the model allowed %v once and now refuses it", s.actions[action]))
 	}
-	return next
 }

@@ -105,7 +105,7 @@ var consistent = commitProperties{Always: []modelcheck.Predicate[commitState]{{
 func TestTwoPhaseCommitHasItsKnownSize(t *testing.T) {
 	for managers, states := range map[int]int{3: 288, 5: 8832, 7: 296448} {
 		t.Run(fmt.Sprint(managers), func(t *testing.T) {
-			result := modelcheck.Check(t.Context(), twoPhase{managers: managers}, consistent, modelcheck.Options{})
+			result := modelcheck.CheckPure(t.Context(), twoPhase{managers: managers}, consistent, modelcheck.Options{})
 			require.Equal(t, modelcheck.Passed, result.Outcome)
 			require.Equal(t, states, result.States)
 			require.Equal(t, 3*managers+2, result.Depth)
@@ -115,26 +115,26 @@ func TestTwoPhaseCommitHasItsKnownSize(t *testing.T) {
 
 func TestCounterexampleIsShortestAndTheSameForAnyWorkers(t *testing.T) {
 	model := twoPhase{managers: 6, hasty: true}
-	alone := modelcheck.Check(t.Context(), model, consistent, modelcheck.Options{Workers: 1})
+	alone := modelcheck.CheckPure(t.Context(), model, consistent, modelcheck.Options{Workers: 1})
 	require.Equal(t, modelcheck.InvariantBroken, alone.Outcome)
 	require.Equal(t, "Consistent", alone.Property)
 	// Five managers prepare and are heard; then a decision, one that obeys and one that gives up.
 	require.Len(t, alone.Trace.Actions, 5*2+3)
-	require.False(t, consistent.Always[0].Holds(alone.Trace.States[13]))
+	require.False(t, consistent.Always[0].Holds(modelcheck.StatesOf(t, model, alone.Trace)[13]))
 	for _, workers := range []int{2, 7, 100} {
-		require.Equal(t, alone, withBytes(modelcheck.Check(t.Context(), model, consistent, modelcheck.Options{Workers: workers}), alone.Bytes))
+		require.Equal(t, alone, withBytes(modelcheck.CheckPure(t.Context(), model, consistent, modelcheck.Options{Workers: workers}), alone.Bytes))
 	}
 }
 
 // withBytes hides the one figure that depends on the hash seed.
-func withBytes[S any, A comparable](r modelcheck.Result[S, A], bytes int64) modelcheck.Result[S, A] {
+func withBytes[A comparable](r modelcheck.Result[A], bytes int64) modelcheck.Result[A] {
 	r.Bytes = bytes
 	return r
 }
 
 func TestGraphIsTheSameForAnyWorkers(t *testing.T) {
 	run := func(workers int) *modelcheck.Graph[commitAction] {
-		return modelcheck.Check(t.Context(), twoPhase{managers: 5}, consistent, modelcheck.Options{Workers: workers, Graph: true}).Graph
+		return modelcheck.CheckPure(t.Context(), twoPhase{managers: 5}, consistent, modelcheck.Options{Workers: workers, Graph: true}).Graph
 	}
 	alone := run(1)
 	require.Equal(t, 8832, alone.Len())
@@ -143,7 +143,7 @@ func TestGraphIsTheSameForAnyWorkers(t *testing.T) {
 
 func BenchmarkTwoPhaseCommit(b *testing.B) {
 	for b.Loop() {
-		result := modelcheck.Check(b.Context(), twoPhase{managers: 8}, consistent, modelcheck.Options{})
+		result := modelcheck.CheckPure(b.Context(), twoPhase{managers: 8}, consistent, modelcheck.Options{})
 		b.ReportMetric(float64(result.Bytes)/float64(result.States), "B/state")
 	}
 }

@@ -4,16 +4,12 @@ package modelcheck
 // by side, so the path to one state is most of the path to the next.
 type worker[S any, A comparable] struct {
 	*search[S, A]
-	path    []rebuilt[S] // from the initial state to the last one rebuilt; ids ascend
+	state   S
+	path    []stateID // from the initial state to this one; ids ascend
 	missing []stateID
 	offered []A
 	key     []byte
 	_       [64]byte // keeps the next worker off this cache line
-}
-
-type rebuilt[S any] struct {
-	id    stateID
-	state S
 }
 
 // chunk holds the successors of some consecutive states.
@@ -50,32 +46,32 @@ type failure struct {
 	state    stateID
 }
 
-func (w *worker[S, A]) rebuild(id stateID) S {
+// moveTo takes the worker's state back to its last common ancestor with id, and on from there.
+func (w *worker[S, A]) moveTo(id stateID) S {
 	w.missing = w.missing[:0]
 	for {
-		for w.path[len(w.path)-1].id > id {
+		for w.path[len(w.path)-1] > id {
 			w.path = w.path[:len(w.path)-1]
+			w.model.Undo(w.state)
 		}
-		if w.path[len(w.path)-1].id == id {
+		if w.path[len(w.path)-1] == id {
 			break
 		}
 		w.missing = append(w.missing, id)
 		id = w.parents.at(int(id)).state
 	}
-	state := w.path[len(w.path)-1].state
 	for i := len(w.missing) - 1; i >= 0; i-- {
-		id := w.missing[i]
-		state = w.retake(state, w.parents.at(int(id)).action)
-		w.path = append(w.path, rebuilt[S]{id, state})
+		w.redo(w.state, w.parents.at(int(w.missing[i])).action)
+		w.path = append(w.path, w.missing[i])
 	}
-	return state
+	return w.state
 }
 
 // expand checks the states from first up to end, and fills c with their successors.
 func (w *worker[S, A]) expand(c *chunk[A], first, end stateID) {
 	c.reset(first)
 	for id := first; id < end; id++ {
-		state := w.rebuild(id)
+		state := w.moveTo(id)
 		for _, prop := range w.props.Always {
 			if !prop.Holds(state) {
 				c.failure = &failure{InvariantBroken, prop.Name, id}
@@ -86,8 +82,9 @@ func (w *worker[S, A]) expand(c *chunk[A], first, end stateID) {
 		before := len(c.successors)
 		w.offered = w.model.AppendActions(w.offered[:0], state)
 		for _, action := range w.offered {
-			if next, allowed := w.model.Next(state, action); allowed {
-				w.key = w.model.AppendKey(w.key[:0], next)
+			if w.model.Do(state, action) {
+				w.key = w.model.AppendKey(w.key[:0], state)
+				w.model.Undo(state)
 				shard, hash := w.hash(w.key)
 				c.successors = append(c.successors, successor[A]{action, shard, c.buckets[shard].ask(hash, w.key)})
 			}
@@ -135,7 +132,7 @@ func (b *bucket) ask(hash uint32, key []byte) uint32 {
 
 func (w *worker[S, A]) lookUp(b *bucket, set *keySet) {
 	recall := func(id stateID) []byte {
-		w.key = w.model.AppendKey(w.key[:0], w.rebuild(id))
+		w.key = w.model.AppendKey(w.key[:0], w.moveTo(id))
 		return w.key
 	}
 	start := uint32(0)

@@ -1,5 +1,5 @@
 // Package graph compares labelled transition graphs that share nothing but
-// their labels, such as TLC's graph of a spec and the explorer's of refmodel.
+// their labels, such as TLC's graph of a spec and the explorer's of the Go model.
 //
 // Where each label determines its successor, a graph has one smallest form,
 // and numbering that form breadth-first in label order leaves no choice. Two

@@ -1,7 +1,7 @@
 // Package trace has TLC judge short histories against spec/tla/Contract.tla.
 //
 // It only translates a history into TLA+ and reads TLC's answer. It knows no
-// rule and does not import refmodel, so its verdict is a second opinion on the
+// rule and does not import the Go model, so its verdict is a second opinion on the
 // checker's.
 package trace
 

@@ -21,6 +21,7 @@ func TestNeedsNoRefmodel(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(deps), "ofispec/history")
 	require.NotContains(t, string(deps), "ofispec/refmodel")
+	require.NotContains(t, string(deps), "ofispec/internal/contract")
 }
 
 func TestEveryRuleIsMarkedInTheSpec(t *testing.T) {

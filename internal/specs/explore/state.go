@@ -1,0 +1,143 @@
+package explore
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+)
+
+// state is a state of the contract, with the log of how it was reached.
+type state struct {
+	model *contract.State
+	log
+
+	// past holds what there was before each action that stands.
+	past []moment
+	// The contract's handles for the messages and receives, by their numbers.
+	// A path posts each number once, so these need no undoing.
+	messageHandles, receiveHandles [maxPosts + 1]contract.Handle
+
+	steps    []contract.Step    // scratch
+	subjects []contract.Subject // scratch
+}
+
+type moment struct {
+	mark contract.Mark
+	log  log
+}
+
+// hiddenStep is a step of the contract, with the spec's numbers in place of
+// handles, which differ between two paths to one state.
+type hiddenStep struct {
+	kind                     contract.StepKind
+	message, receive, offset uint8
+}
+
+func (d *driver) Initial() *state { return &state{model: d.start.Clone(true), log: d.startLog} }
+
+func (d *driver) AppendActions(buf []action, s *state) []action {
+	if d.shortlist != nil {
+		buf = d.shortlist.appendMoves(buf, s)
+	} else {
+		for _, m := range d.moves {
+			if m.when == nil || m.when(s) {
+				buf = append(buf, action{move: m})
+			}
+		}
+	}
+	s.steps = s.model.Steps(s.steps[:0])
+	for _, step := range s.steps {
+		hidden := hiddenStep{kind: step.Kind, offset: uint8(step.Offsets.Lo)}
+		if step.Message != 0 {
+			hidden.message = uint8(s.model.Post(step.Message).Call.Msg)
+		}
+		if step.Receive != 0 {
+			hidden.receive = uint8(s.model.Post(step.Receive).Call.Context)
+		}
+		buf = append(buf, action{step: hidden})
+	}
+	return buf
+}
+
+func (d *driver) Do(s *state, a action) bool {
+	s.past = append(s.past, moment{s.model.Mark(), s.log})
+	m := a.move
+	if m == nil {
+		s.take(a.step)
+		return true
+	}
+	if m.action != nil && !s.apply(m) {
+		d.Undo(s)
+		return false
+	}
+	if m.note != nil {
+		m.note(&s.log)
+	}
+	return true
+}
+
+func (d *driver) Undo(s *state) {
+	before := &s.past[len(s.past)-1]
+	s.model.Undo(&before.mark)
+	s.log, s.past = before.log, s.past[:len(s.past)-1]
+}
+
+var wholeState contract.Lens
+
+func (d *driver) AppendKey(buf []byte, s *state) []byte {
+	return s.model.AppendKey(s.appendKey(buf), &wholeState)
+}
+
+func (s *state) take(step hiddenStep) {
+	s.model.Take(contract.Step{
+		Kind: step.kind, Message: s.messageHandles[step.message], Receive: s.receiveHandles[step.receive],
+		Offsets: contract.Span{Lo: int(step.offset), Hi: int(step.offset)},
+	})
+	s.observe(step)
+}
+
+// ambiguous, in log.broken, marks a call that could be about more than one post.
+const ambiguous = 1 << 63
+
+// apply puts a move's call to the contract, and reports whether the move happens.
+func (s *state) apply(m *move) bool {
+	about, sure := s.subject(m.action)
+	if !sure {
+		s.broken |= ambiguous
+		return true
+	}
+	broken, made := s.model.Apply(m.action, about, contract.Misuses)
+	switch broken &^= contract.Misuses; {
+	case broken != 0:
+		s.broken |= broken
+		return m.decided
+	case made != 0 && m.action.Op == calls.Send:
+		s.messageHandles[m.action.Msg] = made
+	case made != 0:
+		s.receiveHandles[m.action.Context] = made
+	}
+	return !m.careful || s.model.Misuse() == 0
+}
+
+// subject returns the post that a call is about, or false if it is legal for
+// several. If it is legal for none, any will do for the contract to refuse it.
+func (s *state) subject(a *calls.Action) (about contract.Subject, sure bool) {
+	s.subjects = s.subjects[:0]
+	for about = range s.model.Subjects(a) {
+		s.subjects = append(s.subjects, about)
+	}
+	if len(s.subjects) <= 1 {
+		return about, true
+	}
+	legal := 0
+	for _, subject := range s.subjects {
+		if s.model.Judge(a, subject)&^contract.Misuses == 0 {
+			about, legal = subject, legal+1
+		}
+	}
+	return about, legal <= 1
+}
+
+var idleAction = &calls.Action{Op: calls.Idle}
+
+// isIdle reports whether the contract would accept an idle, which is when nothing is owed.
+func (s *state) isIdle() bool { return s.model.Judge(idleAction, contract.Subject{}) == 0 }
