@@ -39,7 +39,11 @@ func runChaos(name history.ProfileName, seed uint64) *history.History {
 }
 
 func chaosCalls(profile refmodel.Profile, seed uint64) []history.Call {
-	c := &chaos{random: rand.New(rand.NewPCG(seed, 1)), provider: sim.New(profile, seed)}
+	return chaosOn(sim.New(profile, seed), seed, func() {})
+}
+
+func chaosOn(provider *sim.Provider, seed uint64, afterEachMove func()) []history.Call {
+	c := &chaos{random: rand.New(rand.NewPCG(seed, 1)), provider: provider}
 	c.open()
 	moves := []func(*side){
 		c.send, c.send, c.send, c.send, c.recv, c.recv, c.recv, c.poll, c.poll, c.poll, c.read, c.pollEvents,
@@ -52,6 +56,7 @@ func chaosCalls(profile refmodel.Profile, seed uint64) []history.Call {
 		}
 		if s := pick(c, c.sides...); !s.crashed {
 			move(s)
+			afterEachMove()
 		}
 	}
 	c.idle()

@@ -3,39 +3,55 @@ package sim
 import (
 	"slices"
 
-	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
+
+func (e *endpoint) drains() bool {
+	return e.profile.DrainingClose && e.config.Type == ofi.Connectionless
+}
 
 func (e *endpoint) Close() error {
 	return e.do(func() error {
-		if e.profile.DrainingClose && e.config.Type == ofi.Connectionless {
+		if e.drains() {
 			e.drain()
 		}
-		result := e.decide(e.call(history.Close), append(e.goodbyes(), ofi.ErrTimeout)...)
-		e.depart()
-		if result == ofi.ErrTimeout {
-			e.force(refmodel.Lose)
+		call := e.call(calls.Close)
+		err := e.end(call, append(e.goodbyes(), ofi.ErrTimeout)...)
+		if call.Result == ofi.ErrTimeout {
+			e.force(contract.Lose)
 		}
-		return asError(result)
+		return err
 	})
 }
 
 func (e *endpoint) TryClose() error {
 	return e.do(func() error {
-		call := e.call(history.Close)
-		call.Try = true
+		call := e.call(calls.Close)
+		call.Flags = calls.Try
 		results := append(e.goodbyes(), ofi.ErrAgain)
-		if e.profile.DrainingClose && e.config.Type == ofi.Connectionless && e.chance(e.habits.refuse) {
+		if e.drains() && (e.chance(e.habits.refuse) || e.aheadOfClose.remain(e.Provider, e.state.Outbox(e.name), e.needsSender)) {
 			slices.Reverse(results)
 		}
-		result := e.decide(call, results...)
-		if tookEffect(result) {
-			e.depart()
-		}
-		return asError(result)
+		return e.end(call, results...)
 	})
+}
+
+func (p *Provider) needsSender(m *contract.Post) bool {
+	return m.Stage < contract.Arrived && !m.Is(contract.Lost) && !p.state.Endpoint(m.At).Gone()
+}
+
+// end decides a shutdown, close or crash, which bears on every post at both ends.
+func (e *endpoint) end(call *calls.Action, results ...ofi.Errno) error {
+	var affected []transfer
+	if e.choose(call, results...) {
+		s := e.state
+		affected = e.transfers(s.Inbox(e.name), s.Outbox(e.name), s.Receives(e.name), s.Receives(e.row().Peer))
+	}
+	e.act(call, contract.Subject{})
+	reviewAll(affected)
+	return asError(call.Result)
 }
 
 // drain gets the endpoint's messages to arrive, unless one has gone without a
@@ -45,39 +61,26 @@ func (e *endpoint) drain() {
 		e.runToRest() // its receive may have been posted since
 	}
 	if !e.hasStaleMessage() {
-		e.force(refmodel.Copy, refmodel.Arrive)
+		e.force(contract.Copy, contract.Arrive)
 	}
 }
 
 func (e *endpoint) hasStaleMessage() bool {
-	for _, m := range e.sends {
-		if m.awaitsReceive() && m.postedAt < e.settles {
+	for h := range e.state.Outbox(e.name) {
+		if m := e.message(h); m.awaitsReceive() && m.postedAt < e.settles {
 			return true
 		}
 	}
 	return false
 }
 
-// force takes every step of these kinds on the endpoint's messages, due or not.
-func (e *endpoint) force(kinds ...refmodel.StepKind) {
-	for more := true; more; {
-		more = e.takeOne(func(step *refmodel.Step) bool {
-			return slices.Contains(kinds, step.Kind) && e.messages[step.Msg].from == e
-		})
+// force takes steps of these kinds on all the endpoint's messages, due or not.
+func (e *endpoint) force(kinds ...contract.StepKind) {
+	for h := range e.state.Outbox(e.name) {
+		for _, kind := range kinds {
+			if step := (contract.Step{Kind: kind, Message: h}); e.state.Can(step) {
+				e.take(step)
+			}
+		}
 	}
-}
-
-// depart hands back the buffers of an endpoint that has closed or died.
-func (e *endpoint) depart() {
-	e.gone = true
-	for _, m := range e.sends {
-		m.copy()
-		m.ended = true
-		m.update()
-	}
-	for _, m := range slices.Clone(e.unmatched) {
-		m.lost = true
-		m.update()
-	}
-	e.sends, e.receives = nil, nil
 }

@@ -3,7 +3,7 @@ package sim
 import (
 	"context"
 
-	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -28,7 +28,7 @@ func (e *endpoint) Accept(ctx context.Context) (peer ofi.Addr, err error) {
 		if err := e.await(ctx, func() bool { return e.peer != nil }); err != nil {
 			return err
 		}
-		peer = e.peer.name
+		peer = e.peer.addr()
 		return nil
 	})
 	return peer, err
@@ -37,27 +37,25 @@ func (e *endpoint) Accept(ctx context.Context) (peer ofi.Addr, err error) {
 // Connect waits for a listener, but not for its Accept, so that one goroutine can play both sides.
 func (e *endpoint) Connect(ctx context.Context, to ofi.Addr) error {
 	return e.do(func() error {
-		if !e.connectable() || e.listening || to == e.name {
+		if !e.connectable() || e.listening || to == e.addr() {
 			return ofi.ErrInvalid
 		}
 		answered := func() bool {
 			peer := e.endpoints[to]
-			return peer != nil && (peer.listening || peer.gone || !peer.connectable())
+			return peer != nil && (peer.listening || peer.gone() || !peer.connectable())
 		}
 		if err := e.await(ctx, answered); err != nil {
 			return err
 		}
 		peer := e.endpoints[to]
 		switch {
-		case peer.gone:
+		case peer.gone():
 			return ofi.ErrPeerGone
 		case !peer.connectable() || !e.connectable():
 			return ofi.ErrInvalid
 		}
-		call := e.call(history.Connect)
-		call.Peer = to
 		e.peer, peer.peer = peer, e
-		return asError(e.decide(call, ofi.OK))
+		return e.decide(e.callTo(calls.Connect, to), ofi.OK)
 	})
 }
 
@@ -69,7 +67,7 @@ func (e *endpoint) Finish() error {
 		case !e.profile.EndOfStream:
 			return ofi.ErrUnsupported
 		}
-		return asError(e.decide(e.call(history.Finish), append(e.excuses(nil), ofi.OK)...))
+		return e.decide(e.call(calls.Finish), append(e.excuses(nil), ofi.OK)...)
 	})
 }
 
@@ -78,9 +76,7 @@ func (e *endpoint) Shutdown() error {
 		if e.peer == nil {
 			return ofi.ErrInvalid
 		}
-		result := e.decide(e.call(history.Shutdown), append(e.excuses(nil), e.goodbyes()...)...)
-		e.shut = e.shut || tookEffect(result)
-		return asError(result)
+		return e.end(e.call(calls.Shutdown), append(e.excuses(nil), e.goodbyes()...)...)
 	})
 }
 
@@ -98,8 +94,7 @@ func (e *endpoint) breakConnection() {
 	if e.broken() {
 		return
 	}
-	side := oneOf(e.random, e, e.peer)
-	settled := e.settled
-	side.shut = tookEffect(e.decide(side.call(history.Shutdown), ofi.OK, ofi.ErrPendingSends))
-	e.settled = settled // the application made no call
+	side, before := oneOf(e.random, e, e.peer), e.lull
+	_ = side.end(side.call(calls.Shutdown), ofi.OK, ofi.ErrPendingSends) // either takes effect
+	e.settled, e.declared = before.settled, before.declared              // the application made no call
 }

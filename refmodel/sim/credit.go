@@ -3,7 +3,8 @@ package sim
 import (
 	"context"
 
-	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -17,16 +18,17 @@ type hiddenQueue struct {
 // txRoom returns the room in the fullest queue that a send to this peer, or to
 // any for nil, could need.
 func (e *endpoint) txRoom(to *endpoint) int {
+	if to != nil {
+		return e.config.TxSize - max(e.queued[hiddenQueue{to, false}], e.queued[hiddenQueue{to, true}])
+	}
 	fullest := 0
-	for queue, n := range e.queued {
-		if to == nil || queue.to == to {
-			fullest = max(fullest, n)
-		}
+	for _, n := range e.queued {
+		fullest = max(fullest, n)
 	}
 	return e.config.TxSize - fullest
 }
 
-func (e *endpoint) rxRoom() int { return e.config.RxSize - len(e.receives) }
+func (e *endpoint) rxRoom() int { return e.config.RxSize - e.row().ReceiveCount() }
 
 func (e *endpoint) Credits(to ofi.Addr) (answer ofi.Credits, err error) {
 	err = e.do(func() error {
@@ -34,14 +36,13 @@ func (e *endpoint) Credits(to ofi.Addr) (answer ofi.Credits, err error) {
 			return ofi.ErrInvalid
 		}
 		tx, rx := e.txRoom(e.target(to)), e.rxRoom()
-		call := e.call(history.Credits)
-		call.Peer = to
-		call.Credits = ofi.Credits{Tx: ofi.Some(e.random.IntN(tx + 1)), Rx: ofi.Some(e.random.IntN(rx + 1))}
+		call := e.callTo(calls.Credits, to)
+		call.Extra = &calls.Extra{Credits: ofi.Credits{Tx: ofi.Some(e.random.IntN(tx + 1)), Rx: ofi.Some(e.random.IntN(rx + 1))}}
 		if modest := !e.broken() && e.chance(e.habits.refuse) && e.allows(call); !modest {
-			call.Credits = ofi.Credits{Tx: ofi.Some(tx), Rx: ofi.Some(rx)}
-			e.accept(call)
+			call.Extra.Credits = ofi.Credits{Tx: ofi.Some(tx), Rx: ofi.Some(rx)}
+			e.apply(call, contract.Subject{})
 		}
-		answer = call.Credits
+		answer = call.Extra.Credits
 		return nil
 	})
 	return answer, err
@@ -60,8 +61,9 @@ func (e *endpoint) Wait(ctx context.Context, to ofi.Addr, want ofi.Credits) erro
 		if !enough() {
 			return ofi.ErrClosed // the credits of a broken connection may never come back
 		}
-		call := e.call(history.Wait)
-		call.Peer, call.Credits = to, want
-		return asError(e.decide(call, ofi.OK))
+		call := e.callTo(calls.Wait, to)
+		call.Extra = &calls.Extra{Credits: want}
+		e.apply(call, contract.Subject{})
+		return nil
 	})
 }

@@ -1,5 +1,5 @@
-// Package sim is the worst provider that the contract allows. It runs
-// [refmodel.State] in memory, with real buffers, and wherever the contract
+// Package sim is the worst provider that the contract allows. It runs the
+// contract's state machine in memory, with real buffers, and wherever that
 // leaves a choice it makes one from a seed. An application that works on a
 // friendly transport by luck fails here, and fails again with the same seed.
 //
@@ -42,8 +42,10 @@
 // [Provider.Settle] stands for the passing of time, and [Provider.Crash] for
 // the death of a process.
 //
-// Every choice looks at every unfinished post, so keep queues at their default
-// of 64 or below. Small ones find more bugs, too.
+// Queues may be deep: the cost of a call or a hidden step does not grow with the
+// number of posts. An idle, a shutdown and a close each look at them all once,
+// and so does matching at an endpoint with more than eight ignore masks. Small
+// queues find more bugs.
 //
 // All methods are safe for concurrent use. A seed repeats exactly if the calls
 // come in the same order, as they do from one goroutine.

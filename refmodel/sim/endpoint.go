@@ -1,33 +1,36 @@
 package sim
 
 import (
-	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // endpoint is guarded by its provider's lock.
 type endpoint struct {
 	*Provider
-	name   ofi.Addr
+	name   calls.Name
 	config ofi.Config
 
-	// sends and receives hold, by key, the posts that can still give an entry.
-	sends    map[ofi.Context]*message
-	receives map[ofi.Context]*receive
+	// ready holds what may have an entry for this endpoint.
+	ready pool[reporter]
+	// holders holds the posts that a cancel can hit, by the application's context.
+	holders map[ofi.Context]pool[transfer]
+	// leaders holds each sender's oldest message among those that wait here.
+	leaders pool[*message]
 	// queued counts the unfinished sends in each hidden queue.
 	queued map[hiddenQueue]int
-	// unmatched holds the messages to this endpoint that are neither matched nor lost, oldest first.
-	unmatched []*message
-	// lastID numbers the messages to this endpoint. The model remembers those
+	// lastID numbers the messages to this endpoint. The contract remembers those
 	// that were seen, which is cheap if they are consecutive.
-	lastID history.MsgID
+	lastID calls.MsgID
 	// lateErrors holds the gone peers that an error event has yet to name.
-	lateErrors []ofi.Addr
-	persisted  []persisted
+	lateErrors               []calls.Name
+	aheadOfEnd, aheadOfClose stragglers
+	persistence
 
-	peer                  *endpoint
-	listening, shut, gone bool
-	missesDeath           bool // it gets no event when its peer goes without a shutdown
+	peer        *endpoint
+	listening   bool
+	missesDeath bool // it gets no event when its peer goes without a shutdown
 }
 
 func (e *endpoint) Config() ofi.Config { return e.config }
@@ -36,23 +39,30 @@ func (e *endpoint) Config() ofi.Config { return e.config }
 func (e *endpoint) do(call func() error) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.gone {
+	if e.gone() {
 		return ofi.ErrClosed
 	}
 	e.passTime()
 	return call()
 }
 
-func (e *endpoint) call(op history.Op) history.Call { return history.Call{Op: op, Endpoint: e.name} }
+func (e *endpoint) call(op calls.Op) *calls.Action { return e.callTo(op, "") }
 
-func (e *endpoint) broken() bool {
-	return e.peer != nil && (e.shut || e.gone || e.peer.shut || e.peer.gone)
+func (e *endpoint) callTo(op calls.Op, peer ofi.Addr) *calls.Action {
+	return &calls.Action{Op: op, Endpoint: e.name, Peer: e.state.Names.Of(peer)}
 }
+
+// row returns what the contract holds about the endpoint.
+func (e *endpoint) row() *contract.Endpoint { return e.state.Endpoint(e.name) }
+
+func (e *endpoint) addr() ofi.Addr { return e.state.Names.Addr(e.name) }
+func (e *endpoint) gone() bool     { return e.row().Gone() }
+func (e *endpoint) broken() bool   { return e.state.Broken(e.row()) }
 
 // target returns the endpoint that a send to this name would reach, or nil.
 func (e *endpoint) target(name ofi.Addr) *endpoint {
 	if e.config.Type == ofi.Connected {
-		if e.peer != nil && (name == "" || name == e.peer.name) {
+		if e.peer != nil && (name == "" || name == e.peer.addr()) {
 			return e.peer
 		}
 		return nil
@@ -69,7 +79,7 @@ func (e *endpoint) excuses(to *endpoint) []ofi.Errno {
 	switch {
 	case e.broken() && e.chance(e.habits.refuse):
 		return []ofi.Errno{oneOf(e.random, ofi.ErrClosed, ofi.ErrPeerGone)}
-	case to != nil && to.gone && e.chance(e.habits.refuse):
+	case to != nil && to.gone() && e.chance(e.habits.refuse):
 		return []ofi.Errno{ofi.ErrPeerGone}
 	}
 	return nil

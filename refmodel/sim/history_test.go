@@ -19,6 +19,7 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
 var seeds = flag.Uint64("seeds", 1000, "how many random histories to check in each profile")
@@ -95,15 +96,20 @@ func overlapCalls(h *history.History, random *rand.Rand) {
 	}
 }
 
+func mixedProfile(seed uint64) refmodel.Profile {
+	profile, random := refmodel.Strict(), rand.New(rand.NewPCG(seed, 3))
+	for _, field := range reflect.ValueOf(&profile).Elem().Fields() {
+		if field.Kind() == reflect.Bool {
+			field.SetBool(random.IntN(2) == 0)
+		}
+	}
+	return profile
+}
+
 // The checker knows only the two named profiles, so the oracle judges the mixtures.
 func TestAnyMixOfSwitchesIsKept(t *testing.T) {
 	for seed := range *seeds / 2 {
-		profile, random := refmodel.Strict(), rand.New(rand.NewPCG(seed, 3))
-		for _, field := range reflect.ValueOf(&profile).Elem().Fields() {
-			if field.Kind() == reflect.Bool {
-				field.SetBool(random.IntN(2) == 0)
-			}
-		}
+		profile := mixedProfile(seed)
 		calls, oracle := chaosCalls(profile, seed), refmodel.NewOracle(profile)
 		for _, call := range calls {
 			err := oracle.Observe(call)
@@ -113,6 +119,16 @@ func TestAnyMixOfSwitchesIsKept(t *testing.T) {
 			if breach, ok := errors.AsType[*refmodel.Breach](err); ok && breach.Rule != refmodel.PendingSends {
 				t.Fatalf("seed %d, line %d: %v\n%+v\n%s", seed, call.Line, err, profile, text(&history.History{Calls: calls}))
 			}
+		}
+	}
+}
+
+// A choice that drops out of the pools may break no rule, and be a freedom lost.
+func TestNoChoiceIsOverlooked(t *testing.T) {
+	for seed := range *seeds {
+		for _, profile := range []refmodel.Profile{refmodel.Strict(), refmodel.Libfabric(), mixedProfile(seed)} {
+			provider := sim.New(profile, seed)
+			chaosOn(provider, seed, func() { require.NoError(t, provider.Overlooked(), "seed %d in %+v", seed, profile) })
 		}
 	}
 }

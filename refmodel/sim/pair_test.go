@@ -17,14 +17,23 @@ const queueSize = 4
 // pair is a sender A and a receiver B, for short scripts.
 type pair struct {
 	*sim.Provider
-	t    *testing.T
-	a, b ofi.Endpoint
+	t      testing.TB
+	tx, rx int // the sizes of the queues
+	a, b   ofi.Endpoint
 }
 
 func newPair(t *testing.T, name history.ProfileName, seed uint64, kind ofi.EndpointType) *pair {
+	return newPairOn(t, simulator(t, name, seed), kind, queueSize, 0)
+}
+
+func simulator(t testing.TB, name history.ProfileName, seed uint64) *sim.Provider {
 	profile, err := refmodel.ProfileNamed(name)
 	require.NoError(t, err)
-	p := &pair{Provider: sim.New(profile, seed), t: t}
+	return sim.New(profile, seed)
+}
+
+func newPairOn(t testing.TB, provider *sim.Provider, kind ofi.EndpointType, tx, rx int) *pair {
+	p := &pair{Provider: provider, t: t, tx: tx, rx: rx}
 	p.a, p.b = p.open("A", kind), p.open("B", kind)
 	if kind == ofi.Connected {
 		require.NoError(t, p.b.Listen())
@@ -34,7 +43,7 @@ func newPair(t *testing.T, name history.ProfileName, seed uint64, kind ofi.Endpo
 }
 
 func (p *pair) open(name ofi.Addr, kind ofi.EndpointType) ofi.Endpoint {
-	ep, err := p.Open(name, ofi.Config{Type: kind, TxSize: queueSize, MinMultiRecv: 16})
+	ep, err := p.Open(name, ofi.Config{Type: kind, TxSize: p.tx, RxSize: p.rx, MinMultiRecv: 16})
 	require.NoError(p.t, err)
 	return ep
 }
@@ -69,6 +78,14 @@ func (p *pair) next(ep ofi.Endpoint) ofi.Entry {
 		require.ErrorIs(p.t, err, ofi.ErrTimeout)
 	}
 	return out[0]
+}
+
+// rest returns the entries that a side can still read before it would hang.
+func (p *pair) rest(ep ofi.Endpoint) (entries []ofi.Entry) {
+	for entry := p.next(ep); entry != (ofi.Entry{}); entry = p.next(ep) {
+		entries = append(entries, entry)
+	}
+	return entries
 }
 
 // drain returns every entry that will ever come.

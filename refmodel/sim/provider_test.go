@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -10,6 +11,8 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
 func TestSenselessCallsAreInvalid(t *testing.T) {
@@ -125,6 +128,24 @@ func TestACancelHitsOneOfTwoPostsWithItsContext(t *testing.T) {
 		p.recv(8, ofi.Recv{Context: 7})
 		p.retry(func() error { return p.b.Cancel(7) })
 		require.Equal(t, []ofi.Entry{{Kind: ofi.EntryRecv, Context: 7, Err: ofi.ErrCanceled}}, p.drain(p.b))
+	}
+}
+
+func TestAStalledBufferHoldsUpNoOther(t *testing.T) {
+	profile := refmodel.Strict()
+	profile.FullDetails = false
+	for seed := range uint64(200) {
+		p := newPairOn(t, sim.New(profile, seed), rdm, 64, 64)
+		p.send(8, ofi.Send{})
+		p.send(1000, ofi.Send{})
+		p.send(8, ofi.Send{})
+		p.send(8, ofi.Send{Tag: tagged})
+		p.recv(500, ofi.Recv{Context: 7, Multi: true})
+		p.recv(2000, ofi.Recv{Context: 8, Multi: true})
+		p.recv(8, ofi.Recv{Context: 9, Filter: ofi.Filter{Tag: tagged}})
+		require.NoError(t, p.Rest(), "seed %d", seed)
+		messages := slices.DeleteFunc(p.rest(p.b), func(e ofi.Entry) bool { return e.Kind == ofi.EntryRelease })
+		require.Len(t, messages, 4, "seed %d", seed)
 	}
 }
 

@@ -1,30 +1,32 @@
 package sim
 
 import (
-	"slices"
-
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // stepOnce takes one of the hidden steps that are due, and reports whether there was one.
 func (p *Provider) stepOnce() bool {
-	if !p.atRest && !p.takeOne(p.due) {
-		p.atRest = true
-	}
-	return !p.atRest
+	p.seekClaim()
+	return p.moving.draw(p.random, func(t transfer) bool {
+		steps := t.dueSteps()
+		if len(steps) > 0 {
+			p.take(oneOf(p.random, steps...))
+		}
+		return len(steps) > 0
+	})
 }
 
 func (p *Provider) runToRest() {
-	for !p.atRest {
-		p.stepOnce()
+	for moved := true; moved; {
+		moved = p.stepOnce()
 	}
 }
 
 // drift takes a few hidden steps, or none.
 func (p *Provider) drift() {
-	for !p.atRest && p.chance(p.habits.advance) {
-		p.stepOnce()
+	for moved := true; moved; {
+		moved = p.chance(p.habits.advance) && p.stepOnce()
 	}
 }
 
@@ -39,114 +41,110 @@ func (p *Provider) driveUntil(ready func() bool) bool {
 	return true
 }
 
-// takeOne takes a random step among those wanted, and reports whether there was one.
-func (p *Provider) takeOne(wanted func(*refmodel.Step) bool) bool {
-	steps := p.state.Steps()
-	// A claim is listed once for each offset, and must not crowd out the rest.
-	var choices [][]refmodel.Step
-	kept := steps[:0]
-	for i := range steps {
-		step := &steps[i]
-		if !wanted(step) {
-			continue
-		}
-		first := len(kept)
-		if last := len(choices) - 1; last >= 0 && sameClaim(&choices[last][0], step) {
-			first -= len(choices[last])
-			choices = choices[:last]
-		}
-		kept = append(kept, *step)
-		choices = append(choices, kept[first:])
+// offer appends the step if the contract allows it.
+func (p *Provider) offer(steps []contract.Step, step contract.Step) []contract.Step {
+	if p.state.Can(step) {
+		return append(steps, step)
 	}
-	if len(choices) == 0 {
-		return false
-	}
-	p.take(oneOf(p.random, oneOf(p.random, choices...)...))
-	return true
+	return steps
 }
 
-func sameClaim(a, b *refmodel.Step) bool {
-	return a.Kind == refmodel.Claim && b.Kind == refmodel.Claim && a.Msg == b.Msg
-}
-
-// due reports whether this seed will take the step sooner or later. A step
-// that is not due is one that no rule demands, even by idle.
-func (p *Provider) due(step *refmodel.Step) bool {
-	m := p.messages[step.Msg]
-	switch step.Kind {
-	case refmodel.Copy, refmodel.Arrive, refmodel.Process:
-		return !m.awaitsReceive() && !m.blocked()
-	case refmodel.Claim:
-		return !m.blocked() && m.to.mayStartAt(m.to.receives[step.Context], step.Offset, len(m.data))
-	case refmodel.Lose:
-		return m.fragile
-	case refmodel.Retire:
-		e := p.endpoints[step.Endpoint]
-		r := e.receives[step.Context]
-		return r.used && (r.movesOn || e.spent(r))
-	default:
-		return true
+func (m *message) dueSteps() (steps []contract.Step) {
+	if !m.live() || m.row().Stage >= contract.Placed {
+		return nil
 	}
-}
-
-// awaitsReceive reports whether m is in a rendezvous that nothing has ended yet.
-func (m *message) awaitsReceive() bool {
-	return m.held && !m.claimed && !m.lost && !m.canceled && !m.from.gone && !m.from.broken()
-}
-
-// blocked reports whether m is stuck behind an earlier message of its sender.
-func (m *message) blocked() bool {
-	if !m.to.habits.headOfLine || m.arrived || m.claimed || m.lost {
-		return false
+	p := m.owner.Provider
+	if m.fragile {
+		steps = p.offer(steps, contract.Step{Kind: contract.Lose, Message: m.handle})
 	}
-	first := slices.IndexFunc(m.to.unmatched, func(other *message) bool { return other.from == m.from && !other.claimed })
-	return m.to.unmatched[first] != m
+	if m.blocked() {
+		return steps
+	}
+	if !m.awaitsReceive() {
+		steps = p.offer(steps, contract.Step{Kind: m.row().Stage.Rise(), Message: m.handle})
+	}
+	if !m.waiting() {
+		return steps
+	}
+	r, earlier := m.prospect()
+	if r == nil || earlier != nil {
+		return steps
+	}
+	if !r.spent() {
+		offset := r.drawOffset(m)
+		steps = p.offer(steps, contract.Step{
+			Kind: contract.Claim, Message: m.handle, Receive: r.handle, Offsets: contract.Span{Lo: offset, Hi: offset},
+		})
+	}
+	if r.retires(len(m.data)) {
+		steps = p.offer(steps, contract.Step{Kind: contract.Retire, Receive: r.handle})
+	}
+	return steps
+}
+
+func (r *receive) dueSteps() (steps []contract.Step) {
+	if !r.live() {
+		return nil
+	}
+	if r.retires(0) {
+		steps = r.owner.offer(steps, contract.Step{Kind: contract.Retire, Receive: r.handle})
+	}
+	return r.owner.offer(steps, contract.Step{Kind: contract.Withdraw, Receive: r.handle})
 }
 
 // spent reports whether a multi-receive buffer has too little room to go on.
-func (e *endpoint) spent(r *receive) bool { return len(r.buf)-r.end < max(e.config.MinMultiRecv, 1) }
+func (r *receive) spent() bool { return r.used && r.room < max(r.owner.config.MinMultiRecv, 1) }
 
-// mayStartAt keeps gaps from defeating the minimum: an application that sets it
-// to its longest message never sees a truncation.
-func (e *endpoint) mayStartAt(r *receive, offset, length int) bool {
-	room := len(r.buf) - offset
+// retires reports whether this seed would release r if its next message had this length.
+func (r *receive) retires(length int) bool {
+	e := r.owner
+	short := r.room-e.habits.maxGap < max(e.config.MinMultiRecv, length, 1)
+	return r.Multi && r.used && (r.spent() || r.movesOn && (short || !e.profile.ReleaseWhenFull))
+}
+
+// drawOffset picks where m starts in r. It keeps gaps from defeating the minimum:
+// an application that sets it to its longest message never sees a truncation.
+func (r *receive) drawOffset(m *message) int {
+	e := r.owner
+	lo, hi := e.state.Offsets(m.row(), r.row(), false).Lo, e.state.Offsets(m.row(), r.row(), true).Hi
+	reserve := e.config.MinMultiRecv
 	if !r.used {
-		return offset == 0 || room >= max(length, e.config.MinMultiRecv)
+		reserve = max(reserve, len(m.data))
 	}
-	return !e.spent(r) && room >= e.config.MinMultiRecv
+	hi = max(lo, min(hi, len(r.buf)-reserve))
+	return lo + e.random.IntN(hi-lo+1)
 }
 
-// take makes a step in the model, and does to the buffers what it stands for.
-func (p *Provider) take(step refmodel.Step) {
-	p.state = p.state.Take(step)
+// take makes a step in the contract, and does to the buffers what it stands for.
+func (p *Provider) take(step contract.Step) {
+	p.state.Take(step)
 	p.announce()
-	switch m := p.messages[step.Msg]; step.Kind {
-	case refmodel.Copy:
-		m.copy()
-	case refmodel.Arrive:
-		m.arrived = true
-	case refmodel.Claim:
-		r := m.to.receives[step.Context]
-		m.claimed, m.truncated, r.used = true, step.Offset+len(m.data) > len(r.buf), true
-		r.end, r.unread = min(step.Offset+len(m.data), len(r.buf)), append(r.unread, m)
-	case refmodel.Match:
-		m.matched = true
-		m.update()
-	case refmodel.Place:
-		m.to.place(m, m.to.receives[step.Context], step.Offset)
-	case refmodel.Lose:
-		m.lost = true
-		m.update()
+	if step.Receive != 0 {
+		p.receive(step.Receive).review()
 	}
+	if step.Message == 0 {
+		return
+	}
+	m := p.message(step.Message)
+	switch step.Kind {
+	case contract.Claim:
+		r := p.receive(step.Receive)
+		r.used, r.room = true, max(len(r.buf)-step.Offsets.Lo-len(m.data), 0)
+	case contract.Match:
+		m.matched = true
+	case contract.Place:
+		m.to.place(m)
+	}
+	m.review()
 }
 
-func (e *endpoint) place(m *message, r *receive, offset int) {
-	delete(e.messages, m.id)
+func (e *endpoint) place(m *message) {
+	r, offset, truncated := e.receive(m.row().Holder), e.state.Offset(m.row()), m.row().Is(contract.Truncated)
 	copy(r.buf[offset:], m.data)
 	switch {
-	case !m.truncated && r.Persistent:
+	case !truncated && r.Persistent:
 		e.persist(m, r, offset)
-	case m.truncated && e.habits.truncationBreaks && e.config.Type == ofi.Connected:
+	case truncated && e.habits.truncationBreaks && e.config.Type == ofi.Connected:
 		e.breakConnection()
 	}
 }

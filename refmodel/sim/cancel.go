@@ -1,0 +1,48 @@
+package sim
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+func (e *endpoint) Cancel(context ofi.Context) error {
+	return e.do(func() error {
+		if !e.profile.PromptCancel && e.chance(e.habits.refuse) {
+			return ofi.ErrAgain
+		}
+		holders := e.holders[context]
+		if len(holders) == 0 || context == 0 && e.chance(e.habits.refuse) {
+			return nil
+		}
+		hit, call := oneOf(e.random, holders...).value, e.call(calls.Cancel)
+		var about contract.Subject
+		switch hit := hit.(type) {
+		case *message:
+			call.Context, about.Message = hit.call.Context, hit.handle
+		case *receive:
+			call.Context, about.Receive = hit.call.Context, hit.handle
+		}
+		e.act(call, about)
+		hit.review()
+		return nil
+	})
+}
+
+func (e *endpoint) holdContext(context ofi.Context, p *post) {
+	holders := e.holders[context]
+	holders.add(&p.holding)
+	e.holders[context] = holders
+}
+
+func (e *endpoint) releaseContext(context ofi.Context, p *post) {
+	if !p.holding.inPool() {
+		return
+	}
+	holders := e.holders[context]
+	if holders.remove(&p.holding); len(holders) > 0 {
+		e.holders[context] = holders
+	} else {
+		delete(e.holders, context)
+	}
+}

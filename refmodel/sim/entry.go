@@ -1,0 +1,193 @@
+package sim
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// reporter is something that gives entries: a send, a delivery or a receive.
+type reporter interface {
+	// entries returns those that the contract allows now, and that this seed would give.
+	entries() []entry
+}
+
+// entry is the reading of an entry, and the posts that it is about.
+type entry struct {
+	calls.Action
+	about contract.Subject
+}
+
+// delivery is a message as its receiver sees it.
+type delivery struct{ *message }
+
+// bare returns an entry of the post that carries no message.
+func (p *post) bare(kind ofi.EntryKind, err ofi.Errno) calls.Action {
+	return calls.Action{Op: calls.Read, Flags: calls.Answered, Endpoint: p.owner.name, Context: p.call.Context, Kind: kind, Err: err}
+}
+
+// dropped reports whether the post will give no more entries.
+func (p *post) dropped() bool { return !p.live() || p.droppable && p.owner.broken() }
+
+// offerEntry appends the entry if the contract allows it.
+func (p *Provider) offerEntry(entries []entry, x entry) []entry {
+	if p.legal(&x.Action, x.about) {
+		return append(entries, x)
+	}
+	return entries
+}
+
+func (m *message) entries() (entries []entry) {
+	if m.dropped() || !m.row().AwaitsEntry() || m.awaitsReceive() {
+		return nil
+	}
+	e, about := m.owner, contract.Subject{Message: m.handle}
+	if !m.Quiet && m.row().Stage >= e.state.StageFor(m.Level) {
+		entries = e.offerEntry(entries, entry{m.bare(ofi.EntrySend, ofi.OK), about})
+	}
+	for _, err := range [...]ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, ofi.ErrTruncated} {
+		if e.state.MayFail(m.row(), err) {
+			entries = e.offerEntry(entries, entry{m.bare(ofi.EntrySend, err), about})
+		}
+	}
+	return entries
+}
+
+func (d delivery) entries() []entry {
+	if !d.live() || d.row().Holder == 0 || d.to.state.EarlierEntry(d.handle) != 0 {
+		return nil
+	}
+	switch r := d.to.receive(d.row().Holder); {
+	case r.dropped():
+	case d.row().Is(contract.Lost):
+		return r.failures(d.handle)
+	case d.row().Stage == contract.Placed:
+		return r.offerBoth(nil, d.to.state.Delivery(d.handle), d.handle)
+	}
+	return nil
+}
+
+func (r *receive) entries() (entries []entry) {
+	if r.dropped() {
+		return nil
+	}
+	if r.owner.state.MayEndInError(r.row()) {
+		entries = r.failures(0)
+	}
+	if r.mayRelease(0) {
+		entries = r.owner.offerEntry(entries, entry{r.bare(ofi.EntryRelease, ofi.OK), contract.Subject{Receive: r.handle}})
+	}
+	return entries
+}
+
+// failures returns the entries that tell of the loss of a message in r, or for zero of r's own end.
+func (r *receive) failures(message contract.Handle) (entries []entry) {
+	for _, err := range [...]ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO} {
+		entries = r.offerBoth(entries, r.bare(ofi.EntryRecv, err), message)
+	}
+	return entries
+}
+
+// offerBoth offers an entry of r as it is, and as the one that releases r.
+func (r *receive) offerBoth(entries []entry, read calls.Action, message contract.Handle) []entry {
+	about := contract.Subject{Message: message, Receive: r.handle}
+	entries = r.owner.offerEntry(entries, entry{read, about})
+	if r.mayRelease(message) {
+		read.Flags |= calls.Release
+		entries = r.owner.offerEntry(entries, entry{read, about})
+	}
+	return entries
+}
+
+// mayRelease reports whether r is a stopped buffer with no other message unread.
+// A broken connection may drop a buffer's entries, but this one never releases it under them.
+func (r *receive) mayRelease(message contract.Handle) bool {
+	for h := range r.owner.state.Held(r.handle) {
+		if h != message {
+			return false
+		}
+	}
+	return r.Multi && !r.accepting()
+}
+
+// drawEntry picks any one of the entries that are ready, and reports whether there was one.
+func (e *endpoint) drawEntry() (x entry, ok bool) {
+	ok = e.ready.draw(e.random, func(r reporter) bool {
+		entries := r.entries()
+		if len(entries) > 0 {
+			x = oneOf(e.random, entries...)
+		}
+		return len(entries) > 0
+	})
+	return x, ok
+}
+
+// takeEntry reads any one of the entries that are ready, and reports whether there was one.
+func (e *endpoint) takeEntry(out *ofi.Entry) bool {
+	x, ok := e.drawEntry()
+	switch {
+	case !ok:
+	case x.Kind == ofi.EntrySend:
+		*out = e.endSend(&x)
+	default:
+		*out = e.endReceive(&x)
+	}
+	return ok
+}
+
+func (e *endpoint) endSend(x *entry) ofi.Entry {
+	m := e.message(x.about.Message)
+	e.apply(&x.Action, x.about)
+	m.succeeded = x.Err == ofi.OK
+	m.review()
+	out := ofi.Entry{Kind: ofi.EntrySend, Err: x.Err, Context: m.Context}
+	if m.Quiet && e.chance(e.habits.withhold) {
+		out.Context = 0
+	}
+	return out
+}
+
+func (e *endpoint) endReceive(x *entry) ofi.Entry {
+	r := e.receive(x.about.Receive)
+	if x.about.Message == 0 {
+		e.apply(&x.Action, x.about)
+	} else {
+		m := e.message(x.about.Message)
+		e.apply(&x.Action, x.about)
+		m.succeedQuietly()
+		m.review()
+		if next := e.state.NextInTurn(e.name, m.owner.name); next != 0 {
+			e.message(next).review()
+		}
+	}
+	r.review()
+
+	out := ofi.Entry{
+		Kind: x.Kind, Err: x.Err, Release: x.Is(calls.Release), Context: r.Context, Len: x.Len, Overflow: x.Overflow,
+		Offset: ofi.Optional[int]{Value: x.Offset, Present: x.Is(calls.HasOffset)},
+		Source: e.state.Names.Addr(x.Peer), Tag: tagOf(&x.Action), Receipt: ofi.Receipt(x.Msg),
+	}
+	if e.skimps() {
+		out.Source = ""
+	}
+	if out.Err == ofi.ErrTruncated && e.skimps() {
+		out.Len, out.Overflow, out.Offset = 0, out.Len+out.Overflow, ofi.Optional[int]{}
+	}
+	return out
+}
+
+// skimps reports whether to leave out a detail.
+func (e *endpoint) skimps() bool { return !e.profile.FullDetails && e.chance(e.habits.withhold) }
+
+// succeedQuietly ends a quiet send whose message is seen. Where such a send can
+// fail, the contract is given an ordinary one, so that an error entry is about a
+// known message. Its success entry is read here and thrown away.
+func (m *message) succeedQuietly() {
+	if !m.Quiet || !m.live() || !m.row().AwaitsEntry() || m.row().Is(contract.Lost) {
+		return
+	}
+	e, success, about := m.owner, m.bare(ofi.EntrySend, ofi.OK), contract.Subject{Message: m.handle}
+	if fails := m.row().Is(contract.Truncated) && e.chance(e.habits.lose); !fails && e.legal(&success, about) {
+		e.apply(&success, about)
+	}
+}

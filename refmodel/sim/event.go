@@ -1,0 +1,45 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// takeEvent reads any one of the events that are ready, and reports whether there was one.
+func (e *endpoint) takeEvent(out *ofi.Event) bool {
+	var ready []calls.Action
+	offer := func(kind ofi.EventKind, peer calls.Name) {
+		read := calls.Action{Op: calls.Events, Flags: calls.Answered, Endpoint: e.name, Event: kind, Peer: peer}
+		if e.legal(&read, contract.Subject{}) {
+			ready = append(ready, read)
+		}
+	}
+	if e.tellsOfBreak() {
+		offer(ofi.EventShutdown, calls.Nobody)
+	}
+	if e.state.ExpectsEnd(e.row()) && !e.aheadOfEnd.remain(e.Provider, e.state.Inbox(e.name), (*contract.Post).HoldsUpEnd) {
+		offer(ofi.EventEnd, calls.Nobody)
+	}
+	for _, peer := range e.lateErrors {
+		offer(ofi.EventError, peer)
+	}
+	if len(ready) == 0 {
+		return false
+	}
+	read := oneOf(e.random, ready...)
+	e.apply(&read, contract.Subject{})
+	e.lateErrors = slices.DeleteFunc(e.lateErrors, func(peer calls.Name) bool { return peer == read.Peer })
+	*out = ofi.Event{Kind: read.Event, Peer: e.state.Names.Addr(read.Peer)}
+	return true
+}
+
+// tellsOfBreak reports whether this seed would give a shutdown event.
+func (e *endpoint) tellsOfBreak() bool {
+	if e.row().HasShutDown() {
+		return e.habits.echo
+	}
+	return e.broken() && (e.peer.row().HasShutDown() || !e.missesDeath)
+}

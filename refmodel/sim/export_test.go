@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Overlooked has the contract list every step and entry that it allows, and
+// returns one that the provider cannot draw though no habit of the seed forbids it.
+func (p *Provider) Overlooked() error {
+	for _, step := range p.state.Steps(nil) {
+		if !p.shunsStep(step) && !p.canDraw(step) {
+			return fmt.Errorf("overlooked the step %+v", step)
+		}
+	}
+	for _, e := range p.opened {
+		var offered []entry
+		for _, t := range e.ready {
+			offered = append(offered, t.value.entries()...)
+		}
+		for _, read := range p.state.Answers(*e.call(calls.Read)) {
+			if read.IsEntry() && !e.shunsEntry(&read) && !slices.ContainsFunc(offered, func(x entry) bool { return x.Action == read }) {
+				return fmt.Errorf("overlooked the entry %+v", read)
+			}
+		}
+	}
+	return nil
+}
+
+// Rest settles the provider, and returns a step that is left though no habit of the seed forbids it.
+func (p *Provider) Rest() error {
+	p.Settle()
+	for _, step := range p.state.Steps(nil) {
+		if !p.shunsStep(step) {
+			return fmt.Errorf("came to rest before the step %+v", step)
+		}
+	}
+	return nil
+}
+
+func (p *Provider) shunsStep(step contract.Step) bool {
+	switch step.Kind {
+	case contract.Copy, contract.Arrive, contract.Process:
+		return p.message(step.Message).awaitsReceive() || p.message(step.Message).blocked()
+	case contract.Claim:
+		return p.message(step.Message).blocked() || p.receive(step.Receive).spent()
+	case contract.Lose:
+		return !p.message(step.Message).fragile
+	case contract.Retire:
+		r := p.receive(step.Receive)
+		onlyForBlocked := p.habits.headOfLine && p.profile.ReleaseWhenFull
+		return !r.spent() && (!r.used || !r.movesOn || onlyForBlocked)
+	}
+	return false
+}
+
+func (p *Provider) canDraw(step contract.Step) bool {
+	offers := func(t transfer) bool {
+		return slices.ContainsFunc(t.dueSteps(), func(due contract.Step) bool {
+			due.Offsets = step.Offsets
+			return due == step
+		})
+	}
+	leadsTo := func(t *ticket[transfer]) bool {
+		r, ok := t.value.(*receive)
+		if !ok {
+			return t.value.nextClaim() != nil && offers(t.value.nextClaim())
+		}
+		for sender := range r.owner.senders(&r.call) {
+			if m := r.owner.firstFit(&r.call, sender); m != nil && offers(m) {
+				return true
+			}
+		}
+		return false
+	}
+	return slices.ContainsFunc(p.moving, func(t *ticket[transfer]) bool { return offers(t.value) }) || slices.ContainsFunc(p.seeking, leadsTo)
+}
+
+func (e *endpoint) shunsEntry(read *calls.Action) bool {
+	for about := range e.state.Subjects(read) {
+		if !e.legal(read, about) {
+			continue
+		}
+		if read.Kind == ofi.EntrySend {
+			m := e.message(about.Message)
+			return m.dropped() || m.awaitsReceive() || m.Quiet && read.Err == ofi.OK
+		}
+		r := e.receive(about.Receive)
+		underOthers := slices.ContainsFunc(slices.Collect(e.state.Held(r.handle)), func(h contract.Handle) bool { return h != about.Message })
+		return r.dropped() || read.Releases() && underOthers
+	}
+	return false
+}

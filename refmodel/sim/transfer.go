@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// transfer is a message or a receive. It is the Note of its post in the contract.
+type transfer interface {
+	// review draws the consequences of a change to the post, and puts it in the pools.
+	review()
+	// dueSteps returns the hidden steps that it can take now, and that this seed
+	// will take sooner or later. No rule demands the others, even by idle.
+	dueSteps() []contract.Step
+	// nextClaim returns a message that can claim a receive now, and that must do so
+	// before this post can be matched. It is nil if nothing fits this post.
+	nextClaim() *message
+	reporter
+}
+
+// post is what a message and a receive have in common.
+type post struct {
+	owner  *endpoint
+	call   calls.Action
+	handle contract.Handle
+
+	droppable bool // a broken connection drops its entries
+
+	moving, seeking, holding ticket[transfer]
+	ready                    ticket[reporter]
+}
+
+// live reports whether the contract still holds the post.
+func (p *post) live() bool { return p.owner.state.Holds(p.handle, &p.call) }
+
+// row returns what the contract holds about a live post.
+func (p *post) row() *contract.Post { return p.owner.state.Post(p.handle) }
+
+// message is an accepted send.
+type message struct {
+	post
+	ofi.Send
+	to *endpoint
+	// data is the application's own buffer until it is copied.
+	data     []byte
+	queue    hiddenQueue
+	postedAt int // by the count of settles
+
+	// What the seed has in store for it.
+	held, fragile bool
+	// These outlive the contract's post.
+	copied, matched, succeeded, finished bool
+
+	leading   ticket[*message]
+	delivered ticket[reporter]
+}
+
+// receive is an accepted receive.
+type receive struct {
+	post
+	ofi.Recv
+	buf  []byte
+	room int // after its last slice
+	used bool
+	// movesOn has a multi-receive buffer released as soon as it may be.
+	movesOn bool
+	// stalls says that messages wait behind a buffer that can take no more, and
+	// cannot be released before an entry tells how much of a truncated one it kept.
+	stalls    bool
+	persisted []persisted
+}
+
+func (p *Provider) message(h contract.Handle) *message { return p.state.Post(h).Note.(*message) }
+func (p *Provider) receive(h contract.Handle) *receive { return p.state.Post(h).Note.(*receive) }
+
+// transfers returns the posts in the lists, in a slice that stays good while the state changes.
+func (p *Provider) transfers(lists ...iter.Seq[contract.Handle]) (found []transfer) {
+	for _, list := range lists {
+		for h := range list {
+			found = append(found, p.state.Post(h).Note.(transfer))
+		}
+	}
+	return found
+}
+
+func reviewAll(transfers []transfer) {
+	for _, t := range transfers {
+		t.review()
+	}
+}
+
+func (m *message) waiting() bool { return m.live() && m.row().Waiting() }
+
+func (m *message) review() {
+	from, live := m.owner, m.live()
+	if !m.copied && (!live || m.row().Stage >= contract.Copied) {
+		m.data, m.copied = bytes.Clone(m.data), true
+	}
+	ended := !live || !m.row().Is(contract.Outstanding)
+	if ended {
+		from.releaseContext(m.Context, &m.post)
+	}
+	if !m.finished && (ended || m.Quiet) && (!live || m.matched || m.row().Is(contract.Lost)) {
+		m.finish()
+	}
+	m.reviewLeader()
+	from.moving.set(&m.moving, live && m.row().Stage < contract.Placed)
+	from.seeking.set(&m.seeking, m.waiting())
+	from.ready.set(&m.ready, live && m.row().AwaitsEntry())
+	m.to.ready.set(&m.delivered, live && m.row().Holder != 0)
+}
+
+// finish frees the place of m in its queue, once it is matched or lost and its send has ended.
+func (m *message) finish() {
+	from := m.owner
+	m.finished = true
+	from.queued[m.queue]--
+	owesEvent := from.profile.LateErrors && from.config.Type == ofi.Connectionless &&
+		!m.matched && m.to.gone() && (m.succeeded || m.Quiet)
+	if owesEvent && !slices.Contains(from.lateErrors, m.to.name) {
+		from.lateErrors = append(from.lateErrors, m.to.name)
+	}
+}
+
+func (r *receive) accepting() bool { return r.live() && r.row().Status == contract.Accepting }
+
+func (r *receive) review() {
+	e, live := r.owner, r.live()
+	if !live {
+		e.releaseContext(r.Context, &r.post)
+	}
+	if r.stalls {
+		r.stalls = false
+		reviewAll(e.transfers(e.state.Waiting(e.name)))
+	}
+	e.moving.set(&r.moving, r.accepting())
+	e.seeking.set(&r.seeking, r.accepting())
+	e.ready.set(&r.ready, live && !r.accepting())
+}
+
+// stragglers remembers the messages that something waits for, so that a program
+// that asks again and again does not have a whole list searched each time.
+type stragglers []*message
+
+// remain reports whether any message in the list is late.
+func (s *stragglers) remain(p *Provider, list iter.Seq[contract.Handle], late func(*contract.Post) bool) bool {
+	for ; len(*s) > 0; *s = (*s)[1:] {
+		if m := (*s)[0]; m.live() && late(m.row()) {
+			return true
+		}
+	}
+	for h := range list {
+		if late(p.state.Post(h)) {
+			*s = append(*s, p.message(h))
+		}
+	}
+	return len(*s) > 0
+}
