@@ -1,7 +1,8 @@
 package contract
 
 import (
-	"iter"
+	"cmp"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -13,29 +14,30 @@ func (b *Breach) Vague() bool {
 	return b.Action.IsEntry() && (b.Rule == KnownContext || b.Rule == Payload && b.Action.Msg != 0 && len(b.Notes) == 1)
 }
 
-// Recall returns a sharper breach, or nil, from the actions before it, given latest first.
-func (b *Breach) Recall(past iter.Seq[*calls.Action]) *Breach {
+// Recall returns a sharper breach from the actions before it, given in order, or else b itself.
+func (b *Breach) Recall(past []calls.Action) *Breach {
 	switch {
 	case !b.Vague():
-		return nil
+		return b
 	case b.Rule == KnownContext:
-		return b.recallPost(past)
+		return cmp.Or(b.recallPost(past), b)
 	}
-	return b.recallMessage(past)
+	return cmp.Or(b.recallMessage(past), b)
 }
 
 func (b *Breach) retell(rule Rule, format string, args ...any) *Breach {
 	return Tell(b.Names, rule, b.Action, "%v "+format, append([]any{b.Action.Endpoint}, args...)...)
 }
 
-func (b *Breach) recallPost(past iter.Seq[*calls.Action]) *Breach {
+func (b *Breach) recallPost(past []calls.Action) *Breach {
 	entry, op := b.Action, calls.Recv
 	if entry.Kind == ofi.EntrySend {
 		op = calls.Send
 	}
 	var final *calls.Action
 	var refused *Breach
-	for a := range past {
+	for i := range slices.Backward(past) {
+		a := &past[i]
 		switch {
 		case a.Endpoint != entry.Endpoint || a.Context != entry.Context:
 		case a.IsEntry() && (a.Kind == ofi.EntrySend) == (op == calls.Send) && (final == nil || a.Releases()):
@@ -78,9 +80,10 @@ func (b *Breach) afterFinal(post, final *calls.Action) *Breach {
 		"This entry had to come before the release.", entry.Context, posted, ended)
 }
 
-func (b *Breach) recallMessage(past iter.Seq[*calls.Action]) *Breach {
+func (b *Breach) recallMessage(past []calls.Action) *Breach {
 	id := b.Action.Msg
-	for a := range past {
+	for i := range slices.Backward(past) {
+		a := &past[i]
 		switch {
 		case a.Msg != id:
 		case a.IsEntry() && a.Kind == ofi.EntryRecv:

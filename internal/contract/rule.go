@@ -54,6 +54,14 @@ const (
 	Misuses RuleSet = 1<<OwnedBuffer | 1<<ContextInUse | 1<<PendingSends
 )
 
+// SetOf returns the set of some rules, which may be those of package refmodel.
+func SetOf[R ~uint8](rules []R) (set RuleSet) {
+	for _, r := range rules {
+		set |= 1 << r
+	}
+	return set
+}
+
 // Has reports whether r is in the set.
 func (set RuleSet) Has(r Rule) bool { return set&(1<<r) != 0 }
 

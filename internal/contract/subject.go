@@ -111,7 +111,7 @@ func (s *State) WrongSubjects(a *calls.Action) iter.Seq[Subject] {
 
 func (s *State) unnamedSubjects(a *calls.Action, r Handle, yield func(Subject) bool) bool {
 	const enough = 256 // of messages that are all wrong, those further back explain no better
-	n := 0
+	n, fits := 0, false
 	for h := range s.Inbox(a.Endpoint) {
 		if m := s.Post(h); m.Stage >= Seen || !m.MayBeNamedBy(s.Post(r), a) {
 			continue
@@ -119,11 +119,14 @@ func (s *State) unnamedSubjects(a *calls.Action, r Handle, yield func(Subject) b
 		if !yield(Subject{Message: h, Receive: r}) {
 			return false
 		}
+		m := s.Post(h)
+		fits = fits || m.Holder == r || m.Waiting() && s.Post(r).Accepts(m) && (a.Peer == calls.Nobody || a.Peer == m.From())
 		if n++; n == enough {
 			break
 		}
 	}
-	return yield(Subject{Receive: r})
+	// To say that it is about no message would pass over all else that is wrong with it.
+	return fits || yield(Subject{Receive: r})
 }
 
 // hasOwner reports whether an outstanding post has the entry's kind and context.

@@ -1,0 +1,260 @@
+package infer
+
+import (
+	"iter"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// chain is the unended posts of one direction that share an endpoint and a
+// context, oldest first. While it holds one, that one is sure to own the next
+// entry. While it holds several, only their number is sure.
+type chain struct {
+	head, tail *Op
+	ended      *Op   // the latest post to end
+	cancels    []*Op // that no entry has been put down to
+	size       int
+	// mixed says that its receives have several filters. Then they are listed in
+	// Pairer.alike too, by filter, so that an entry finds one that fits.
+	mixed bool
+	// sloppy says that not even their number is sure: an entry may have been a slice, or a quiet send's.
+	sloppy bool
+}
+
+func chainKey(at calls.Name, context ofi.Context, op calls.Op) key {
+	return keyOf(at, calls.Nobody, int(op), uint64(context))
+}
+
+func unended(post *Op) bool { return post.Final == nil }
+
+func (c *chain) spent(horizon int64) bool {
+	return c.size == 0 && !c.sloppy && (c.ended == nil || !c.ended.Is(calls.Multi) || c.ended.Final.End < horizon)
+}
+
+func (c *chain) posts() iter.Seq[*Op] {
+	return func(yield func(*Op) bool) {
+		for post := c.head; post != nil && (!unended(post) || yield(post)); {
+			post = post.sibling
+		}
+	}
+}
+
+func (p *Pairer) join(post *Op) {
+	c := p.chains.need(chainKey(post.Endpoint, post.Context, post.Op))
+	if post.Unsure = c.sloppy || c.size > 0; c.size == 0 {
+		c.head, c.mixed, c.cancels = post, false, nil
+	} else {
+		c.head.Unsure, c.tail.sibling = true, post
+		c.sloppy = c.sloppy || post.Is(calls.Multi) || c.head.Is(calls.Multi)
+		p.Endpoint(post.Endpoint).Sloppy = p.Endpoint(post.Endpoint).Sloppy || c.sloppy
+		if post.Op == calls.Recv && !c.mixed && p.filterKey(post) != p.filterKey(c.head) {
+			c.mixed = true
+			for older := range c.posts() {
+				p.alike.need(p.filterKey(older)).push(int64(older.ID), older)
+			}
+		} else if c.mixed {
+			p.alike.need(p.filterKey(post)).push(int64(post.ID), post)
+		}
+	}
+	c.tail = post
+	c.size++
+	p.open++
+}
+
+func (p *Pairer) filterKey(receive *Op) key {
+	return p.Endpoint(receive.Endpoint).filterKey(receive.Endpoint, receive.Peer, &receive.Action).with(receive.Context)
+}
+
+// with mixes in a context. Keys that collide only make for a worse guess.
+func (k key) with(context ofi.Context) key {
+	return key{k.class, k.value ^ uint64(context)*0x9e3779b97f4a7c15}
+}
+
+func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
+	op := calls.Recv
+	if entry.Kind == ofi.EntrySend {
+		op = calls.Send
+	}
+	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
+	quietError := op == calls.Send && entry.Err != ofi.OK && e.quiet.any && !p.profile.QuietIsSilent
+	// A slice may be read by a call that outlasts the one that read the release.
+	lateSlice := c.ended != nil && c.ended.Is(calls.Multi) && !entry.Releases() && entry.Start <= c.ended.Final.End
+	if c.size > 0 && (quietError || lateSlice) {
+		c.sloppy, c.head.Unsure = true, true
+	}
+	switch {
+	case lateSlice && (c.size == 0 || entry.Start < c.head.Start):
+		entry.Post = c.ended
+	case c.size > 0:
+		entry.Post = p.likeliestPost(e, c, entry)
+	case !c.sloppy && !quietError:
+		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
+			entry.Kind, entry.Context)
+	}
+	if lateSlice && c.sloppy {
+		c.ended.Unsure = true
+	}
+	if e.Sloppy = e.Sloppy || c.sloppy; entry.Post != nil {
+		p.attach(e, c, entry)
+	}
+}
+
+func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
+	post := entry.Post
+	e.Failures = e.Failures || entry.Kind == ofi.EntryRecv && !entry.Delivers()
+	if post.Is(calls.Multi) && entry.Delivers() {
+		post.Edit().Slices = append(post.Slices, entry)
+	}
+	if e.canceling > 0 && post.Cancel == nil {
+		post.Edit().Tangled = true // its whole life may lie within that cancel
+	}
+	if entry.Err == ofi.ErrCanceled && len(c.cancels) > 0 {
+		c.cancels[0].Post, c.cancels = post, c.cancels[1:]
+	}
+	if post.Is(calls.Multi) && !entry.Releases() {
+		return
+	}
+	post.Final, c.ended = entry, post
+	c.size--
+	p.open--
+	for c.head != nil && !unended(c.head) {
+		c.head, c.head.sibling = c.head.sibling, nil
+	}
+}
+
+// likeliestPost returns the oldest post of the chain that fits what is known of the entry's message.
+func (p *Pairer) likeliestPost(e *Endpoint, c *chain, entry *Op) *Op {
+	if c.size == 1 || !entry.Delivers() && entry.Kind != ofi.EntryRelease {
+		return c.head
+	}
+	message := entry.Action
+	if message.Endpoint = entry.Peer; p.sends[entry.Msg] != nil {
+		message = p.sends[entry.Msg].Action
+	}
+	best := ranked{rank: calls.Never}
+	for _, from := range [...]calls.Name{calls.Nobody, message.Endpoint} {
+		for k := range e.messageKeys(entry.Endpoint, from, &message) {
+			if q := p.alike.items[k.with(entry.Context)]; c.mixed && q != nil {
+				if r := q.first(unended); r.rank < best.rank && r.op.Context == entry.Context {
+					best = r
+				}
+			}
+		}
+	}
+	// Among the first few, lengths and kinds can tell more.
+	const few = 16
+	n := 0
+	for post := range c.posts() {
+		if suits(post, entry, &message) && (best.op == nil || post.ID >= best.op.ID || !c.mixed) {
+			return post
+		}
+		if n++; n == few {
+			break
+		}
+	}
+	if best.op != nil {
+		return best.op
+	}
+	return c.head
+}
+
+func suits(receive, entry *Op, message *calls.Action) bool {
+	if entry.Kind == ofi.EntryRelease || entry.Is(calls.HasOffset) {
+		return receive.Is(calls.Multi) && entry.Offset+entry.Len <= receive.Len && (!entry.Delivers() || mayFit(message, receive))
+	}
+	return mayFit(message, receive) && (entry.Err != ofi.OK) == (entry.Len+entry.Overflow > receive.Len)
+}
+
+// mayFit is Fits for a message that may be known only from its entry, which can leave out its source and tag.
+func mayFit(message *calls.Action, receive *Op) bool {
+	if message.Op == calls.Send {
+		return message.Fits(&receive.Action)
+	}
+	return (message.Endpoint == calls.Nobody || receive.Peer == calls.Nobody || receive.Peer == message.Endpoint) &&
+		(!message.Is(calls.Tagged) || (message.Tag^receive.Tag)&^receive.Ignore == 0)
+}
+
+// chainsOf yields the chains that hold posts with an op's context.
+func (p *Pairer) chainsOf(o *Op) iter.Seq[*chain] {
+	return func(yield func(*chain) bool) {
+		for _, op := range [...]calls.Op{calls.Send, calls.Recv} {
+			if c := p.chains.items[chainKey(o.Endpoint, o.Context, op)]; c != nil && (c.size > 0 || c.sloppy) && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// noteCancel is called as a cancel begins, and again when it is due.
+func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
+	if cancel.Result != ofi.OK {
+		return
+	}
+	for c := range p.chainsOf(cancel) {
+		post := c.head
+		if e.Cancels = e.Cancels || post == nil || post.Op == calls.Send; post == nil {
+			continue
+		}
+		if len(c.cancels) == 0 || c.cancels[len(c.cancels)-1] != cancel {
+			c.cancels = append(c.cancels, cancel)
+		}
+		if other := cancel.sibling; other != nil && other != post {
+			other.Edit().Tangled, post.Edit().Tangled = true, true
+		}
+		post.Edit().Tangled = post.Tangled || post.Cancel != nil && post.Cancel != cancel || cancel.Is(calls.Unreturned)
+		if post.Cancel, cancel.sibling = cancel, post; !post.Unsure && cancel.Context != 0 && cancel.Post == nil {
+			cancel.Post = post
+		}
+	}
+}
+
+// noteTouch notes where a touch may have spoiled bytes. It too is called twice.
+func (p *Pairer) noteTouch(e *Endpoint, touch *Op) {
+	anywhere := e.quiet.lending
+	for c := range p.chainsOf(touch) {
+		if anywhere = anywhere || c.sloppy || c.size > 1 && c.head.Op == calls.Send; c.size > 0 && !c.head.Is(calls.Inject) {
+			p.Endpoint(c.head.To).Tainted = true
+		}
+	}
+	for name := 1; anywhere && name <= p.names.Len(); name++ {
+		p.Endpoint(calls.Name(name)).Tainted = true
+	}
+}
+
+// proveLent refutes an op if the post that holds its context has no entry until the op is over.
+func (p *Pairer) proveLent(e *Endpoint, o *Op, rule contract.Rule, story string) {
+	var holder *Op
+	holders := 0
+	for c := range p.chainsOf(o) {
+		if c.sloppy || e.Ending {
+			return
+		}
+		if holders += c.size; c.head != o {
+			holder = c.head
+		}
+	}
+	if holder == nil || !holder.Precedes(o) || o.Op == calls.Touch && (holders > 1 || holder.Unsure || holder.Is(calls.Inject)) {
+		return
+	}
+	for _, r := range p.running {
+		if r.op.Endpoint == o.Endpoint && r.op.Context == o.Context {
+			return
+		}
+	}
+	p.refute(o, rule, story, &holder.Action)
+}
+
+// Unended yields the posts that have no final entry, in no order. It leaves out those whose number is not sure.
+func (p *Pairer) Unended() iter.Seq2[*Op, bool] {
+	return func(yield func(post *Op, likeTheOthers bool) bool) {
+		for _, c := range p.chains.items {
+			for post := range c.posts() {
+				if !c.sloppy && !yield(post, !c.mixed) {
+					return
+				}
+			}
+		}
+	}
+}

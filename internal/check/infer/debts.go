@@ -1,0 +1,161 @@
+package infer
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// lane counts the messages from one sender to one endpoint with one tag. They
+// keep their order, so counting them says much even where no entry names one.
+type lane struct {
+	example *calls.Action
+	sent    int
+	waiting int // sent and not delivered; at most, if the endpoint is vague
+}
+
+// inbound counts the messages to an endpoint.
+type inbound struct {
+	waiting int
+	sender  calls.Name // its only one so far
+	// vague says that some delivery could not be put down to a lane.
+	vague, severalSenders bool
+	// uncounted says that not even waiting is sure, or that its debts were raised before.
+	uncounted bool
+}
+
+func laneKey(at, from calls.Name, message *calls.Action) key {
+	return keyOf(at, from, int(message.Flags&calls.Tagged), message.Tag)
+}
+
+func (p *Pairer) countSend(to *Endpoint, send *Op) {
+	send.lane = p.lanes.need(laneKey(send.To, send.Endpoint, &send.Action))
+	send.lane.example = &send.Action
+	send.lane.sent++
+	send.lane.waiting++
+	to.severalSenders, to.sender = to.severalSenders || to.sender != calls.Nobody && to.sender != send.Endpoint, send.Endpoint
+	to.uncounted = to.uncounted || send.Is(calls.Unreturned)
+	to.waiting++
+	p.undelivered++
+}
+
+func (p *Pairer) countDelivery(e *Endpoint, entry *Op) {
+	l, known := p.laneOf(e, entry)
+	if known && (l == nil || l.waiting == 0) || e.waiting == 0 {
+		if !p.Endpoint(calls.Nobody).Nameless { // or a send's target was not known when it began
+			p.refute(entry, contract.Payload, "%v read %d bytes, but has already received every message that they can be.", entry.Len)
+		}
+		e.uncounted = true
+		return
+	}
+	if e.vague = e.vague || !known; known {
+		l.waiting--
+	}
+	e.waiting--
+	p.undelivered--
+}
+
+// laneOf returns the lane of a delivery, if it can be told.
+func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
+	if entry.Named {
+		return entry.Partner.lane, true
+	}
+	from, tag := entry.Peer, &entry.Action
+	known = entry.Is(calls.Tagged) && entry.Tag != 0 // an untagged message may be reported with tag 0
+	if r := entry.Post; r != nil && !r.Unsure {
+		if from == calls.Nobody {
+			from = r.Peer
+		}
+		if r.Ignore == 0 {
+			tag = &r.Action
+		}
+		known = r.Ignore == 0 || entry.Is(calls.Tagged)
+	}
+	if from == calls.Nobody && !e.severalSenders {
+		from = e.sender
+	}
+	return p.lanes.items[laneKey(entry.Endpoint, from, tag)], known && from != calls.Nobody
+}
+
+// calm reports whether nothing can have ended an endpoint, or freed it from owing entries.
+func (p *Pairer) calm(name calls.Name) bool {
+	e := p.Endpoint(name)
+	peer := p.Endpoint(e.Peer)
+	return e.opened && !e.Ending && !e.Leaky &&
+		(e.Peer == calls.Nobody || !peer.Ending && (p.profile.TruncationIsHarmless || !e.MayTruncate() && !peer.MayTruncate()))
+}
+
+// proveDebts refutes an idle, which overlaps no call, if counting shows that something is owed.
+func (p *Pairer) proveDebts(idle *Op) {
+	var silent *Op
+	posted := map[key]*Op{}
+	for post, alike := range p.Unended() {
+		switch {
+		case post.Is(calls.Unreturned) || !p.calm(post.Endpoint) || p.Endpoint(post.To).uncounted:
+		case post.Op == calls.Recv && alike:
+			if k := p.Endpoint(post.To).filterKey(post.To, post.Peer, &post.Action); posted[k] == nil || post.ID < posted[k].ID {
+				posted[k] = post
+			}
+		case post.Op == calls.Send && p.seen(post) && (silent == nil || post.ID < silent.ID):
+			silent = post
+		}
+	}
+	if silent != nil {
+		p.Endpoint(silent.To).uncounted = true
+		idle.Edit().Impossible = contract.Tell(p.names, contract.Completes, &idle.Action,
+			"at idle, %v has no entry for %v, which %v has seen. It had to come.", silent.Endpoint, &silent.Action, silent.To)
+	} else if r, from := p.overdue(posted); r != nil {
+		p.Endpoint(r.To).uncounted = true
+		idle.Edit().Impossible = contract.Tell(p.names, contract.Completes, &idle.Action,
+			"at idle, %v has not received all the messages from %v that fit %v. Its entry had to come.", r.To, from, &r.Action)
+	}
+}
+
+// seen reports whether the message of a send, or of each that it could be taken for, has been delivered.
+// If it still waited, so would all that were sent after it.
+func (p *Pairer) seen(send *Op) bool {
+	if send.Unsure {
+		return p.undelivered == 0 && !p.commits
+	}
+	later := send.lane.sent - send.counts[0]
+	return send.Level != ofi.LevelCommit && min(send.lane.waiting, p.Endpoint(send.To).waiting) <= later
+}
+
+// overdue returns a posted receive that a message from some sender must have taken, or nil.
+func (p *Pairer) overdue(posted map[key]*Op) (receive *Op, from calls.Name) {
+	type verdict struct {
+		receive *Op
+		from    calls.Name
+		excused bool // some message may be unwanted or lost
+	}
+	verdicts := map[calls.Name]verdict{}
+	for k, l := range p.lanes.items {
+		at, v := k.at(), verdicts[k.at()]
+		if l.waiting == 0 || p.Endpoint(at).waiting == 0 {
+			continue
+		}
+		var wanted *Op
+		for _, source := range [...]calls.Name{calls.Nobody, k.peer()} {
+			for class := range p.Endpoint(at).messageKeys(at, source, l.example) {
+				if r := posted[class]; r != nil && (wanted == nil || r.ID < wanted.ID) {
+					wanted = r
+				}
+			}
+		}
+		switch sender := p.Endpoint(k.peer()); {
+		case wanted == nil || sender.Ending || sender.Cancels:
+			v.excused = true
+		case v.receive == nil || wanted.ID < v.receive.ID || wanted == v.receive && k.peer() < v.from:
+			v.receive, v.from = wanted, k.peer()
+		}
+		verdicts[at] = v
+	}
+	for at, v := range verdicts {
+		// One unwanted message excuses the rest if they can be stuck behind it, or if it may be the only one.
+		proved := v.receive != nil && (!v.excused || p.profile.NoHeadOfLine && !p.Endpoint(at).vague)
+		if proved && (receive == nil || v.receive.ID < receive.ID) {
+			receive, from = v.receive, v.from
+		}
+	}
+	return receive, from
+}

@@ -1,0 +1,248 @@
+package infer
+
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Pairer meets each op twice, in order of time: when it begins, and when it is
+// due. So when an entry is due, every post that it can be about has begun.
+type Pairer struct {
+	profile *contract.Profile
+	names   *calls.Names
+
+	count     int
+	last      *Op
+	running   queue // by End
+	lastDue   int64 // the End of the op that was due before this one
+	endpoints []*Endpoint
+
+	chains shelf[chain]
+	alike  shelf[queue] // see chain.go
+	lanes  shelf[lane]
+	sends  map[calls.MsgID]*Op // those that no entry has named
+	// horizon is a time before which nothing that is still running began.
+	horizon int64
+
+	open, undelivered int
+	commits           bool // some send waits for one
+
+	// Paired, if set, hears of each op that is due, once it is paired.
+	Paired func(*Op)
+}
+
+// Endpoint is what a Pairer knows of an endpoint, from the ops begun so far.
+type Endpoint struct {
+	// Milestones are the calls that changed its life or its connection.
+	Milestones []*Op
+	Peer       calls.Name
+	// Ending says that a shutdown, close or crash has begun, and Leaky a read that never returned.
+	Ending, Leaky bool
+	// Cancels says that it has canceled a send, and Failures that a receive has ended without a message.
+	Cancels, Failures bool
+	// Nameless says that not every entry can be trusted to name its message, and Tainted that bytes may be anything.
+	Nameless, Tainted bool
+	// Sloppy says that not even the number of its outstanding posts is sure.
+	Sloppy bool
+	// Longest is the longest message sent to it.
+	Longest int
+
+	opened, namelessSends bool
+	canceling             int      // cancels that are running
+	shortest              int      // of its receives
+	masks                 []uint64 // the ignore masks of its receives
+	quiet                 quietSends
+	credits               [2]account
+	inbound
+}
+
+type quietSends struct{ any, withContext, lending bool }
+
+// MayTruncate reports whether any message can have been truncated at e.
+func (e *Endpoint) MayTruncate() bool { return e.Longest > e.shortest }
+
+// NewPairer returns a Pairer that has seen nothing.
+func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
+	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1}
+	p.chains = newShelf(func(c *chain) bool { return c.spent(p.horizon) })
+	p.alike = newShelf(func(q *queue) bool { return q.first(unended).op == nil })
+	p.lanes = newShelf(func(l *lane) bool { return l.waiting == 0 })
+	return p
+}
+
+// Endpoint returns what is known of an endpoint.
+func (p *Pairer) Endpoint(name calls.Name) *Endpoint {
+	for int(name) >= len(p.endpoints) {
+		p.endpoints = append(p.endpoints, &Endpoint{shortest: contract.AnyGap})
+	}
+	return p.endpoints[name]
+}
+
+// Add takes the next op in order of Start.
+func (p *Pairer) Add(o *Op) {
+	p.Advance(o.Start - 1)
+	if o.ID = p.count; o.Part > 0 {
+		o.Previous = p.last
+	}
+	p.count, p.last = p.count+1, o
+	if p.count%1024 == 0 {
+		p.tidy(o.Start)
+	}
+	if p.begin(o); o.End != calls.Never {
+		p.running.push(o.End, o)
+	}
+}
+
+// Advance handles the ops that are due by a time. No op that begins by then may follow.
+func (p *Pairer) Advance(now int64) {
+	for len(p.running) > 0 && p.running[0].rank <= now {
+		o := p.running.pop()
+		p.due(o)
+		if p.lastDue = o.End; p.Paired != nil {
+			p.Paired(o)
+		}
+	}
+}
+
+func (p *Pairer) tidy(now int64) {
+	p.horizon = now
+	for _, r := range p.running {
+		p.horizon = min(p.horizon, r.op.Start)
+	}
+	p.chains.tidy()
+	p.alike.tidy()
+	p.lanes.tidy()
+}
+
+func (p *Pairer) begin(o *Op) {
+	e := p.Endpoint(o.Endpoint)
+	p.beginCredits(e, o)
+	switch o.Op {
+	case calls.Send, calls.Recv:
+		if o.IsPost() {
+			p.beginPost(e, o)
+		}
+	case calls.Read, calls.Events:
+		o.Harmless = !o.Is(calls.Answered|calls.Unreturned) && o.Result == ofi.OK && e.opened && !e.Ending
+		if o.Op == calls.Read && o.Is(calls.Unreturned) || o.Op == calls.Events && o.Is(calls.Answered) {
+			e.Leaky, e.Milestones = e.Leaky || o.Op == calls.Read, append(e.Milestones, o)
+		}
+	case calls.Cancel:
+		e.canceling++
+		p.noteCancel(e, o)
+	case calls.Touch:
+		p.noteTouch(e, o)
+	case calls.Open, calls.Connect, calls.Finish, calls.Shutdown, calls.Close, calls.Crash:
+		if !contract.HasOwnGuard(&o.Action) || o.Result == ofi.ErrAgain {
+			break
+		}
+		e.Milestones = append(e.Milestones, o)
+		e.Ending = e.Ending || o.Op == calls.Shutdown || o.Op == calls.Close || o.Op == calls.Crash
+		if o.Op == calls.Connect {
+			e.Peer, p.Endpoint(o.Peer).Peer = o.Peer, o.Endpoint
+		}
+	}
+}
+
+func (p *Pairer) beginPost(e *Endpoint, o *Op) {
+	if o.To = o.Endpoint; o.Op == calls.Recv {
+		if e.shortest = min(e.shortest, o.Len); o.Is(calls.Multi) {
+			e.shortest = 0
+		}
+		if o.Is(calls.Tagged) && len(e.masks) < maxMasks && !slices.Contains(e.masks, o.Ignore) {
+			e.masks = append(e.masks, o.Ignore)
+		}
+		p.join(o)
+		return
+	}
+	if o.To = o.Peer; o.To == calls.Nobody {
+		o.To = e.Peer
+	}
+	to := p.Endpoint(o.To)
+	to.Longest, p.commits = max(to.Longest, o.Len), p.commits || o.Level == ofi.LevelCommit
+	if o.Msg != 0 && o.To != calls.Nobody && p.sends[o.Msg] == nil {
+		p.sends[o.Msg] = o
+	} else {
+		to.Nameless, to.namelessSends = true, true
+	}
+	p.countSend(to, o)
+	if o.Is(calls.Quiet) {
+		e.quiet = quietSends{true, e.quiet.withContext || o.Context != 0, e.quiet.lending || !o.Is(calls.Inject)}
+	} else {
+		p.join(o)
+	}
+}
+
+func (p *Pairer) due(o *Op) {
+	e := p.Endpoint(o.Endpoint)
+	o.Harmless = o.Harmless && !e.Ending
+	p.dueCredits(e, o)
+	switch {
+	case o.IsEntry():
+		o.Unordered = e.Leaky
+		if p.pairWithPost(e, o); o.Delivers() {
+			p.pairWithSend(e, o)
+		}
+	case o.IsPost():
+		if o.lane != nil {
+			o.counts[0] = o.lane.sent
+		}
+		if p.profile.UniqueContexts && o.Context != 0 && !o.Is(calls.Quiet) && !e.Leaky {
+			p.proveLent(e, o, contract.ContextInUse, "%v posted with the context of %v, which had no final entry yet.")
+		}
+	case o.Op == calls.Open:
+		e.opened = e.opened || o.Result == ofi.OK
+	case o.Op == calls.Cancel:
+		e.canceling--
+		p.noteCancel(e, o)
+	case o.Op == calls.Touch:
+		p.noteTouch(e, o)
+		if !e.quiet.withContext && (o.Context != 0 || !e.quiet.any) {
+			p.proveLent(e, o, contract.OwnedBuffer, "%v wrote or freed the buffer of %v before reading its final entry.")
+		}
+	case o.Op == calls.Idle && len(p.running) == 0 && p.lastDue < o.Start:
+		p.proveDebts(o)
+	case o.Op == calls.Stray && e.opened:
+		p.refute(o, contract.HandsOff, "at %v, bytes changed outside every outstanding receive.")
+	case o.Is(calls.Hung | calls.Died):
+		p.refute(o, contract.Returns, "a call of %v never returned from the provider.")
+	case o.Result == ofi.ErrPendingSends && p.profile.ExactRefusals:
+		p.refute(o, contract.PendingSends, "%v called %v with a send outstanding.", o.Op)
+	}
+}
+
+// refute marks an op as impossible. The story begins with its endpoint.
+func (p *Pairer) refute(o *Op, rule contract.Rule, format string, args ...any) {
+	if o.Impossible == nil {
+		o.Edit().Impossible = contract.Tell(p.names, rule, &o.Action, format, append([]any{o.Endpoint}, args...)...)
+	}
+}
+
+func (p *Pairer) pairWithSend(e *Endpoint, entry *Op) {
+	if entry.Is(calls.Corrupt) && !e.Tainted {
+		p.refute(entry, contract.Payload, "%v found bytes in its buffer that no send held.")
+	}
+	switch send := p.sends[entry.Msg]; {
+	case send != nil && send.To == entry.Endpoint:
+		delete(p.sends, entry.Msg)
+		send.Partner, entry.Partner, entry.Named = entry, send, !e.namelessSends && !e.Tainted
+	case entry.Msg == 0:
+		e.Nameless = true
+	case !e.Nameless && !e.Tainted:
+		p.refute(entry, contract.Payload, "%v received message %d, but no send to it that is still to be received has that id.", entry.Msg)
+	}
+	p.countDelivery(e, entry)
+}
+
+// Unnamed returns the earliest wanted send to an endpoint that has an id which no entry has named, or nil.
+func (p *Pairer) Unnamed(at calls.Name, wanted func(send *Op) bool) (earliest *Op) {
+	for _, send := range p.sends {
+		if send.To == at && (earliest == nil || send.ID < earliest.ID) && wanted(send) {
+			earliest = send
+		}
+	}
+	return earliest
+}

@@ -1,0 +1,149 @@
+package infer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// point is the instant at which an op is scheduled.
+type point struct {
+	at     int64
+	order  int
+	placed bool
+}
+
+// BySchedule orders ops as a [Schedule] does, and puts those that it has not placed last.
+func BySchedule(a, b *Op) int {
+	switch {
+	case a.placed && b.placed && a.at != b.at:
+		return cmp.Compare(a.at, b.at)
+	case a.placed && b.placed:
+		return cmp.Compare(a.order, b.order)
+	case a.placed:
+		return -1
+	case b.placed:
+		return 1
+	}
+	return ByDeadline(a, b)
+}
+
+// Schedule puts a stream of ops into an order that keeps real time, and in
+// which a legal history is nearly always a run of the contract as it stands.
+type Schedule struct {
+	*Pairer
+	matcher *matcher
+
+	lookahead int
+
+	coming []*Op // that the matcher has not met, by Start
+	due    []*Op // paired, by End
+	posts  []*Op // that it has met, and may not have placed
+}
+
+// NewSchedule returns a schedule that looks at least so many ops ahead, and further if the backlog is deep.
+func NewSchedule(profile *contract.Profile, names *calls.Names, lookahead int) *Schedule {
+	s := &Schedule{Pairer: NewPairer(profile, names), lookahead: lookahead}
+	s.matcher = newMatcher(s.Pairer)
+	s.Paired = func(o *Op) {
+		if o.Delivers() {
+			s.matcher.foresee(o)
+		}
+		if !o.IsPost() {
+			s.due = append(s.due, o)
+		}
+	}
+	return s
+}
+
+// Lookahead returns how many ops each stage keeps behind the one before.
+func (s *Schedule) Lookahead() int { return s.lookahead }
+
+// Add takes the next op in order of Start, and reports whether there is enough for Next.
+func (s *Schedule) Add(o *Op) bool {
+	const opsPerPost = 3 // its entry, and the post and entry at the other end
+	s.Pairer.Add(o)
+	s.coming, s.lookahead = append(s.coming, o), max(s.lookahead, opsPerPost*(s.open+s.undelivered))
+	return len(s.coming) > s.lookahead+s.lookahead/2
+}
+
+// Next returns the ops whose turn has come. After the last Add, with last set, that is all the rest.
+func (s *Schedule) Next(last bool) []*Op {
+	until, overdue := int64(calls.Never), s.count
+	if last {
+		s.Advance(calls.Never)
+	} else {
+		until, overdue = s.coming[len(s.coming)-s.lookahead].Start, s.count-2*s.lookahead
+	}
+	s.meet(until)
+	due, _ := slices.BinarySearchFunc(s.due, until, func(o *Op, t int64) int { return cmp.Compare(o.End, t) })
+	pulled := s.matcher.pullAll(s.due[:due], last)
+	if clear(s.due[:pulled]); pulled < due {
+		until = s.due[pulled].End
+	}
+	s.due = s.due[pulled:]
+	s.matcher.tidy()
+
+	// A post that nothing has claimed goes as late as it can, where it is least in the way.
+	for len(s.posts) > 0 && (s.posts[0].placed || s.posts[0].ID < overdue && (last || !s.foreseen(s.posts[0]))) {
+		if post := s.posts[0]; !post.placed && post.postedBy() == calls.Never {
+			s.matcher.place(post, post.Start)
+		} else if !post.placed {
+			s.matcher.place(post, post.postedBy())
+		}
+		s.posts[0], s.posts = nil, s.posts[1:]
+	}
+	if len(s.posts) > 0 {
+		until = min(until, s.posts[0].Start)
+	}
+	return s.takeBefore(until)
+}
+
+// foreseen reports whether an entry that is soon due here is going to place a post.
+func (s *Schedule) foreseen(o *Op) bool {
+	entry := o.Partner
+	if o.Op == calls.Recv {
+		entry = s.matcher.nextInto(o)
+	}
+	return entry != nil && !entry.Imagined && isUnclaimed(entry)
+}
+
+// meet hands the matcher the ops that begin before a time.
+func (s *Schedule) meet(before int64) {
+	for len(s.coming) > 0 && s.coming[0].Start < before {
+		switch o := s.coming[0]; {
+		case o.IsPost():
+			s.matcher.arrive(o)
+			s.posts = append(s.posts, o)
+		case goesFirst(o):
+			s.matcher.place(o, o.Start)
+		}
+		s.coming[0], s.coming = nil, s.coming[1:]
+	}
+}
+
+// goesFirst reports whether an op is best tried as it begins: it only enables others, or changes nothing.
+func goesFirst(o *Op) bool {
+	switch o.Op {
+	case calls.Open, calls.Connect, calls.Peek:
+		return true
+	case calls.Read, calls.Events:
+		return !o.Is(calls.Answered)
+	}
+	return o.Is(calls.Unreturned) || !contract.HasOwnGuard(&o.Action) || o.Op == calls.Wait && o.Result != ofi.OK
+}
+
+func (s *Schedule) takeBefore(until int64) []*Op {
+	var taken []*Op
+	s.matcher.ready = slices.DeleteFunc(s.matcher.ready, func(o *Op) bool {
+		if o.at < until {
+			taken = append(taken, o)
+		}
+		return o.at < until
+	})
+	slices.SortFunc(taken, BySchedule)
+	return taken
+}

@@ -1,0 +1,179 @@
+package plan
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+func (p *Planner) those(posts iter.Seq[contract.Handle], wanted func(*contract.Post) bool) (picked []contract.Handle) {
+	for h := range posts {
+		if wanted(p.State.Post(h)) {
+			picked = append(picked, h)
+		}
+	}
+	return picked
+}
+
+func outstanding(m *contract.Post) bool       { return m.Is(contract.Outstanding) }
+func placement(*contract.Post) contract.Stage { return contract.Placed }
+
+func (p *Planner) explainEvent() bool {
+	s, a := p.State, &p.op.Action
+	if a.Event != ofi.EventEnd {
+		before := p.outcomes
+		return p.act() || p.outcomes == before && a.Event == ofi.EventError && p.truncateAny(a.Endpoint, p.act)
+	}
+	// The mark need not wait for a canceled message, but then its send has to fail.
+	spared := p.those(s.Inbox(a.Endpoint), func(m *contract.Post) bool { return m.Is(contract.Canceled) && outstanding(m) })
+	return p.reachAll(p.those(s.Inbox(a.Endpoint), (*contract.Post).HoldsUpEnd), placement, func() bool {
+		return p.forEach(spared, func(h contract.Handle) bool { return s.Post(h).Stage >= contract.Placed },
+			func(h contract.Handle, rest func() bool) bool { return p.reach(h, contract.Placed, rest) || rest() }, p.act)
+	})
+}
+
+func (p *Planner) explainRecover() bool {
+	found := contract.Recovered(&p.op.Action)
+	return p.reachAll(p.those(p.State.Inbox(p.op.Endpoint), func(m *contract.Post) bool { return found[m.Call.Msg] }), placement, p.act)
+}
+
+func (p *Planner) explainPeek() bool {
+	s, a := p.State, &p.op.Action
+	if a.Result != ofi.OK || a.Extra == nil {
+		return p.pursue(0, func() bool {
+			h := s.MustBeFound(a)
+			if h != 0 {
+				p.wantGone(h)
+			}
+			return h == 0 && p.act()
+		})
+	}
+	for h := range s.Candidates(a, a.Extra.Found.Source) {
+		if s.Post(h).AnswersPeek(a) && p.spend() && p.pursue(0, func() bool {
+			m := s.Post(h)
+			earlier := s.EarlierMessage(m, a)
+			if m.Waiting() && earlier != 0 {
+				p.wantGone(earlier)
+			}
+			return m.Waiting() && earlier == 0 && p.act()
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Planner) explainCancel() bool {
+	s, a := p.State, &p.op.Action
+	var likeliest contract.Subject
+	if h := p.handleOf(p.op.Post); h != 0 && p.op.Post.Op == calls.Send {
+		likeliest.Message = h
+	} else {
+		likeliest.Receive = h
+	}
+	hit := func(about contract.Subject) bool {
+		end := func() bool { return p.apply(about) }
+		if about.Receive == 0 || !s.PromptCancel {
+			return end()
+		}
+		return p.fillFirst([]contract.Handle{about.Receive}, end)
+	}
+	if hit(likeliest) {
+		return true
+	}
+	for about := range s.Subjects(a) {
+		if about != likeliest && p.spend() && hit(about) {
+			return true
+		}
+	}
+	return false
+}
+
+// fillFirst is for an op that withdraws receives. It passes through every choice of which messages claimed them in time.
+func (p *Planner) fillFirst(receives []contract.Handle, then func() bool) bool {
+	s := p.State
+	return p.pursue(0, func() bool {
+		open := func(h contract.Handle) bool { return s.Post(h).Status == contract.Accepting }
+		awaited := slices.IndexFunc(receives, func(h contract.Handle) bool { return open(h) && p.awaited(s.Post(h)) })
+		if awaited < 0 && then() {
+			return true
+		}
+		if awaited >= 0 {
+			p.wantFilled(receives[awaited])
+		}
+		for _, h := range receives {
+			if open(h) && !p.enough() {
+				p.wantFilled(h)
+			}
+		}
+		return false
+	})
+}
+
+func (p *Planner) explainShutdown() bool {
+	s, name := p.State, p.op.Endpoint
+	return p.endSends(name, func() bool { return p.fillFirst(slices.Collect(s.Receives(name)), p.act) })
+}
+
+// endSends passes through every choice of which of a sender's sends reach their level in time.
+func (p *Planner) endSends(sender calls.Name, then func() bool) bool {
+	s := p.State
+	need := func(h contract.Handle) contract.Stage { return min(s.StageFor(s.Post(h).Call.Level), contract.Placed) }
+	settle := func(h contract.Handle) bool {
+		if need(h) < contract.Matched { // these stages forbid nothing on a broken connection
+			p.raise(h, need(h))
+		}
+		return need(h) < contract.Matched || s.Post(h).Stage >= need(h)
+	}
+	return p.forEach(p.those(s.Outbox(sender), outstanding), settle, func(h contract.Handle, rest func() bool) bool {
+		return p.reach(h, need(h), rest) || rest() ||
+			// A claim that truncates it is a cause to fail, even if the message is then lost.
+			p.mayTruncate(s.Post(h)) && p.claimed(h, func() bool { return s.Post(h).Is(contract.Truncated) && rest() })
+	}, then)
+}
+
+func (p *Planner) explainClose(e *contract.Endpoint) bool {
+	switch s := p.State; {
+	case e.Connectionless() && s.DrainingClose:
+		return p.reachAll(slices.Collect(s.Outbox(e.Name)), func(*contract.Post) contract.Stage { return contract.Arrived }, p.act)
+	case !e.Connectionless() && s.PendingSends && !s.Broken(e):
+		return p.endSends(e.Name, p.act)
+	}
+	return p.act()
+}
+
+// explainTouch has a quiet send's buffer copied in time, or not.
+func (p *Planner) explainTouch() bool {
+	quiet := p.those(p.State.SendsWith(p.op.Endpoint, p.op.Context), func(m *contract.Post) bool { return !m.AwaitsEntry() && m.Lends() })
+	return len(quiet) > 0 && p.reachAll(quiet, func(*contract.Post) contract.Stage { return contract.Copied }, p.act) || p.act()
+}
+
+// quiesce loses what would otherwise be overdue, takes messages to gone peers as far as an idle demands, and applies it.
+func (p *Planner) quiesce() bool {
+	s, start := p.State, p.save()
+	need := func(m *contract.Post) (stage contract.Stage) {
+		if s.OwesQuietError(m) && s.OwesEntries(s.Endpoint(m.From())) {
+			stage = s.StageFor(m.Call.Level)
+		}
+		if s.OwesLateError(m) {
+			stage = max(stage, contract.Matched)
+		}
+		return stage
+	}
+	var owing []contract.Handle
+	for e := range s.Endpoints() {
+		if e.Gone() {
+			owing = append(owing, p.those(s.Inbox(e.Name), func(m *contract.Post) bool { return need(m) != contract.Posted })...)
+			continue
+		}
+		for h := range s.Waiting(e.Name) {
+			if lose := (contract.Step{Kind: contract.Lose, Message: h}); s.OwesEntries(e) && s.Can(lose) && s.Overdue(s.Post(h)) != 0 {
+				p.take(lose)
+			}
+		}
+	}
+	return p.reachAll(owing, need, p.act) || p.restore(&start)
+}

@@ -1,0 +1,36 @@
+package plan
+
+import (
+	"github.com/ofispec/ofispec/internal/check/infer"
+	"github.com/ofispec/ofispec/internal/contract"
+)
+
+// Diagnose returns the move that makes an op legal with the fewest and likeliest
+// new breaches, and those, which may be none. The cursor stays where it is.
+func (p *Planner) Diagnose(o *infer.Op) (best *Move, breaches []*contract.Breach) {
+	const enough = 1024 // more moves rarely tell a better story
+	saved := *p
+	defer func() {
+		p.Sight, p.Excused, p.Greedy, p.Budget, p.Cut = saved.Sight, saved.Excused, saved.Greedy, saved.Budget, saved.Cut
+	}()
+	p.Sight, p.Excused, p.Greedy, p.Budget = Sight{Until: o, Blind: p.Sight.Blind}, contract.AllRules, false, enough+4*p.State.Size()
+	here, seen := p.At(), 0
+	p.Explain(o, func(m *Move) bool {
+		if best == nil || (m.Broken &^ o.Excused).Likelier(best.Broken&^o.Excused) {
+			best = m
+		}
+		if seen++; seen == enough {
+			p.Budget = 1
+		}
+		return best.Broken&^o.Excused == 0
+	})
+	if p.Goto(here); best == nil {
+		return nil, nil
+	}
+	for _, b := range p.Breaches(best) {
+		if !o.Excused.Has(b.Rule) {
+			breaches = append(breaches, b)
+		}
+	}
+	return best, breaches
+}

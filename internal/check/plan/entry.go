@@ -1,0 +1,216 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+func (p *Planner) explainSendEntry() bool {
+	const few = 16 // are ranked; any more come in the order posted
+	likeliest := make([]contract.Subject, 0, few)
+	for about := range p.State.Subjects(&p.op.Action) {
+		if likeliest = append(likeliest, about); len(likeliest) == few {
+			break
+		}
+	}
+	if len(likeliest) < 2 {
+		return len(likeliest) == 1 && p.endSend(likeliest[0])
+	}
+	slices.SortStableFunc(likeliest, func(a, b contract.Subject) int {
+		classA, orderA := p.rank(a)
+		classB, orderB := p.rank(b)
+		return cmp.Or(cmp.Compare(classA, classB), cmp.Compare(orderA, orderB))
+	})
+	first := *p.State.Post(likeliest[0].Message)
+	for i, about := range likeliest {
+		if (i == 0 || !p.standsIn(&first, about)) && p.endSend(about) {
+			return true
+		}
+	}
+	for about := range p.State.Subjects(&p.op.Action) {
+		if !slices.Contains(likeliest, about) && !p.standsIn(&first, about) && p.spend() && p.endSend(about) {
+			return true
+		}
+	}
+	return false
+}
+
+// rank orders the sends that an entry may end. One that holds the context comes first, by when its
+// entry falls due. A quiet one may take any error, so the least likely to have succeeded comes first.
+func (p *Planner) rank(about contract.Subject) (class int, order int64) {
+	m := p.State.Post(about.Message)
+	switch fails := p.op.Err != ofi.OK; {
+	case about.Message == 0:
+		return 5, 0
+	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
+		return 2, 0
+	case !m.AwaitsEntry() && p.State.Endpoint(m.At).Gone():
+		return 3, -int64(m.Call.Level)
+	case !m.AwaitsEntry():
+		return 4, 0
+	case m.Is(contract.Canceled|contract.MustFail|contract.Lost) != fails:
+		class = 1
+	}
+	if entry := p.Sight.entryOf(m); m.Stage < contract.Seen && entry != nil {
+		return class, entry.End
+	} else if m.Stage < contract.Seen {
+		return class, math.MaxInt64
+	}
+	return class, math.MinInt64
+}
+
+// standsIn reports whether a send that is over in all but its entry makes it needless to try
+// another to the same peer: whatever entry it would have got later, the other can take instead.
+func (p *Planner) standsIn(first *contract.Post, about contract.Subject) bool {
+	plain := func(m *contract.Post) bool {
+		return m.Call != nil && m.Call.Level < ofi.LevelPersistent && !m.Is(contract.Truncated|contract.Canceled|contract.MustFail)
+	}
+	other := p.State.Post(about.Message)
+	return p.op.Err == ofi.OK && first.Stage >= contract.Seen && plain(first) && plain(other) && other.At == first.At && !other.Lends()
+}
+
+func (p *Planner) endSend(about contract.Subject) bool {
+	s, m := p.State, p.State.Post(about.Message)
+	end := func() bool { return p.apply(about) }
+	switch {
+	case about.Message == 0:
+		return end()
+	case p.op.Err == ofi.OK:
+		return m.Is(contract.Forgiven) && end() || p.reach(about.Message, s.StageFor(m.Call.Level), end)
+	case !s.MayFail(m, p.op.Err) && p.mayTruncate(m):
+		return p.claimed(about.Message, end) // only a truncation is left as a cause
+	}
+	return end()
+}
+
+func (p *Planner) explainReceiveEntry() bool {
+	s, a := p.State, &p.op.Action
+	likeliest := p.handleOf(p.op.Post)
+	if likeliest != 0 && s.Post(likeliest).MayOwn(a) && p.endIn(likeliest) {
+		return true
+	}
+	if likeliest != 0 && p.Sight.Guess && p.Greedy {
+		return false
+	}
+	for r := range s.ReceivesWith(a.Endpoint, a.Context) {
+		if r != likeliest && s.Post(r).MayOwn(a) && p.spend() && p.endIn(r) {
+			return true
+		}
+	}
+	return false
+}
+
+// endIn explains the entry as one of this receive.
+func (p *Planner) endIn(receive contract.Handle) bool {
+	s, o, r := p.State, p.op, p.State.Post(receive)
+	if !o.Delivers() && p.endEmptyHanded(receive) {
+		return true
+	}
+	if o.Kind != ofi.EntryRecv {
+		return false
+	}
+	if send := p.Sight.sendOf(o); send != nil && p.excused&^contract.Misuses == 0 {
+		m := p.handleOf(send)
+		return m != 0 && p.endMessage(m, receive)
+	}
+	for m := range s.Held(receive) {
+		if p.endMessage(m, receive) {
+			return true
+		}
+	}
+	for m := range s.Candidates(r.Call, max(o.Peer, r.Call.Peer)) {
+		if s.Post(receive).Status != contract.Accepting || p.Stop() {
+			break
+		}
+		if p.endMessage(m, receive) {
+			return true
+		}
+	}
+	return false
+}
+
+// endMessage explains the entry as that of this message in this receive.
+func (p *Planner) endMessage(message, receive contract.Handle) bool {
+	s, a := p.State, &p.op.Action
+	m, r := s.Post(message), s.Post(receive)
+	switch {
+	case !m.MayBeNamedBy(r, a), m.Holder != receive && (!m.Waiting() || !r.Accepts(m) || !p.allows(m, r)):
+		return false
+	case a.Delivers() && (m.Holder != receive || p.excused != 0) && s.Misreports(a, m, r)&^p.excused != 0:
+		return false
+	case !a.Delivers() && !m.Is(contract.Lost) && (p.Sight.entryOf(m) != nil || !s.Can(contract.Step{Kind: contract.Lose, Message: message})):
+		return false
+	case m.Holder == receive:
+		return p.endClaim(message, receive)
+	}
+	return p.pursue(message, func() bool {
+		m, r := s.Post(message), s.Post(receive)
+		passed := r.Multi() && a.Is(calls.HasOffset) && a.Delivers() && p.excused&^contract.Misuses == 0 &&
+			min(s.Offsets(m, r, false).Lo, s.Offsets(m, r, true).Lo) > a.Offset
+		if m.Waiting() && !passed {
+			p.wantClaim(message, receive)
+		}
+		return m.Holder == receive && p.endClaim(message, receive)
+	})
+}
+
+// endClaim places or loses a message that has claimed the receive, and reads its entry.
+func (p *Planner) endClaim(message, receive contract.Handle) bool {
+	start, lose := p.save(), contract.Step{Kind: contract.Lose, Message: message}
+	if p.op.Delivers() {
+		p.raise(message, contract.Placed)
+	} else if p.State.Can(lose) {
+		p.take(lose)
+	}
+	end := func() bool { return p.apply(contract.Subject{Message: message, Receive: receive}) }
+	if p.op.Is(calls.Release) && p.State.Post(receive).Multi() {
+		return p.stopped(receive, true, end) || p.restore(&start)
+	}
+	return end() || p.restore(&start)
+}
+
+func (p *Planner) endEmptyHanded(receive contract.Handle) bool {
+	end := func() bool { return p.apply(contract.Subject{Receive: receive}) }
+	if p.op.Kind == ofi.EntryRelease || p.State.Can(contract.Step{Kind: contract.Withdraw, Receive: receive}) {
+		return p.stopped(receive, p.op.Releases() || !p.State.Post(receive).Multi(), end)
+	}
+	return end()
+}
+
+// stopped has a receive accept no more, or leaves it if that cannot be. Before its final entry, nothing more may claim it.
+func (p *Planner) stopped(receive contract.Handle, final bool, then func() bool) bool {
+	s := p.State
+	last, reached := s.LastHeld(receive), false
+	return p.pursue(0, func() bool {
+		r := s.Post(receive)
+		switch e := s.Endpoint(r.At); {
+		case final && s.LastHeld(receive) != last && (!r.Multi() || s.OwesEntries(e) && !e.Leaky()):
+		case r.Status == contract.Accepting:
+			p.wantVacant(receive)
+		default:
+			reached = true
+			return then()
+		}
+		return false
+	}) || !reached && then()
+}
+
+// Fill calls found in each least advanced state in which a receive holds one more message.
+func (p *Planner) Fill(receive contract.Handle, found func(message contract.Handle)) {
+	p.spent, p.steps = 0, p.steps[:0]
+	last := p.State.LastHeld(receive)
+	p.pursue(0, func() bool {
+		if m := p.State.LastHeld(receive); m != last {
+			found(m)
+		}
+		if p.State.Post(receive).Status == contract.Accepting {
+			p.wantFilled(receive)
+		}
+		return false
+	})
+}

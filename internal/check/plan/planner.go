@@ -1,0 +1,219 @@
+// Package plan finds the hidden steps that an action needs.
+//
+// Following every hidden step is hopeless beyond a few messages. A [Planner]
+// takes only those that the action needs or would disable, and leaves the rest
+// for a later action to ask for. Its runs are far fewer, yet between them have
+// the same futures. It holds no rule: it moves the state only by the contract's
+// own steps and actions.
+package plan
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/check/infer"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Planner explains ops in the state where its cursor stands.
+type Planner struct {
+	*Cursor
+	Sight Sight
+	// Excused holds rules that every op may break, beside its own.
+	Excused contract.RuleSet
+	// Greedy follows only the first way that it finds to each goal.
+	Greedy bool
+	// Budget bounds the hidden steps tried for one op. Zero is no bound.
+	Budget int
+	// Stop is asked before each of them whether to give up.
+	Stop func() bool
+
+	// Cut is set when the budget or Stop leaves something untried, and Tempted when a misuse is refused.
+	Cut, Tempted bool
+
+	op       *infer.Op
+	excused  contract.RuleSet
+	found    func(*Move) bool
+	outcomes int
+	spent    int
+	steps    []Step
+	wants
+}
+
+// New returns a planner for a state, which must be undoable.
+func New(s *contract.State, stop func() bool) *Planner {
+	s.Lingering = true
+	return &Planner{Cursor: newCursor(s), Stop: stop}
+}
+
+// Explain calls found for each move that makes the op legal, likeliest first,
+// with the state as that move leaves it. If found returns true, the cursor stays
+// after that move, and Explain returns true. Otherwise the cursor is where it was.
+func (p *Planner) Explain(o *infer.Op, found func(*Move) bool) bool {
+	p.op, p.excused, p.found, p.outcomes, p.spent, p.steps = o, o.Excused|p.Excused, found, 0, 0, p.steps[:0]
+	p.before = p.State.Mark()
+	if !o.Is(calls.Unreturned) {
+		return p.explain()
+	}
+	// Most calls that never return are best forgotten, but a read can only excuse.
+	if o.Op == calls.Read || o.Final != nil || o.Delivery() != nil || o.Post != nil {
+		return p.explain() || p.skip()
+	}
+	return p.skip() || p.explain()
+}
+
+func (p *Planner) explain() bool {
+	o := p.op
+	if p.Sight.Guess && o.FirstClaim != nil && p.claimAsScheduled(p.attempt) {
+		return true
+	}
+	if p.attempt() {
+		return true
+	}
+	// A break by truncation can only add freedoms, so it is tried where one is wanted, or will be out of reach.
+	wanted := p.outcomes == 0 || o.IsEntry() && (p.spent > 0 || o.Err != ofi.OK) || o.Op == calls.Close || o.Op == calls.Crash
+	if wanted && !p.State.TruncationIsHarmless && p.breakByTruncation(p.concerned(), false) {
+		return true
+	}
+	if p.excused&^contract.Misuses == 0 {
+		return false
+	}
+	for about := range p.State.Subjects(&o.Action) {
+		if p.apply(about) {
+			return true
+		}
+	}
+	for about := range p.State.WrongSubjects(&o.Action) {
+		if p.apply(about) {
+			return true
+		}
+	}
+	return false
+}
+
+// attempt takes the hidden steps that bear on the op, then applies it.
+func (p *Planner) attempt() bool {
+	s, a := p.State, &p.op.Action
+	switch e := s.Endpoint(a.Endpoint); {
+	case a.Op == calls.Idle:
+		return p.quiesce()
+	case a.Op == calls.Recover:
+		return p.explainRecover()
+	case !e.Live() || !contract.HasOwnGuard(a):
+	case a.IsEntry() && a.Kind == ofi.EntrySend:
+		return p.explainSendEntry()
+	case a.IsEntry():
+		return p.explainReceiveEntry()
+	case a.Op == calls.Events && a.Is(calls.Answered):
+		return p.explainEvent()
+	case a.Op == calls.Peek && !a.Is(calls.Unreturned):
+		return p.explainPeek()
+	case a.Op == calls.Cancel:
+		return p.explainCancel()
+	case a.Op == calls.Shutdown:
+		return p.explainShutdown()
+	case a.Op == calls.Close && a.Result == ofi.OK && !a.Is(calls.Unreturned):
+		return p.explainClose(e)
+	case a.Op == calls.Touch:
+		return p.explainTouch()
+	}
+	return p.act()
+}
+
+// act applies an op that has no subject.
+func (p *Planner) act() bool { return p.apply(contract.Subject{}) }
+
+func (p *Planner) apply(about contract.Subject) bool {
+	s, o := p.State, p.op
+	mark, lived := s.Mark(), s.Endpoint(o.Endpoint).Live()
+	move := Move{Op: o, Message: p.opOf(about.Message), Receive: p.opOf(about.Receive), QuietTo: about.QuietTo}
+	if move.Broken = p.Cursor.apply(o, about, p.excused); move.Broken&^p.excused != 0 {
+		p.Tempted = p.Tempted || move.Broken&^p.excused&^contract.Misuses == 0
+		return false
+	}
+	move.Settled, move.Departs = s.TakeSettled(false), lived && s.Endpoint(o.Endpoint).Gone()
+	if p.offer(move) {
+		return true
+	}
+	s.Undo(&mark)
+	return false
+}
+
+func (p *Planner) skip() bool { return p.offer(Move{Op: p.op, Skipped: true}) }
+
+func (p *Planner) offer(move Move) bool {
+	move.Parent, move.Depth, move.Steps = p.At(), p.At().Depth+1, append([]Step(nil), p.steps...)
+	if p.outcomes++; !p.found(&move) {
+		return false
+	}
+	p.push(&move)
+	return true
+}
+
+func (p *Planner) opOf(h contract.Handle) *infer.Op {
+	if h == 0 {
+		return nil
+	}
+	return infer.Of(p.State.Post(h))
+}
+
+// handleOf returns the row of an op's post, or zero if that is not in the state.
+func (p *Planner) handleOf(post *infer.Op) contract.Handle {
+	if post == nil || !p.State.Holds(post.Handle, &post.Action) {
+		return 0
+	}
+	return post.Handle
+}
+
+// spend reports whether another hidden step may be tried.
+func (p *Planner) spend() bool {
+	p.spent++
+	stop := p.Budget > 0 && p.spent > p.Budget || p.Stop()
+	p.Cut = p.Cut || stop
+	return !stop
+}
+
+// savepoint is a moment within one op.
+type savepoint struct {
+	mark  contract.Mark
+	steps int
+}
+
+func (p *Planner) save() savepoint { return savepoint{p.State.Mark(), len(p.steps)} }
+
+// restore returns false, which is what its callers have to report.
+func (p *Planner) restore(to *savepoint) bool {
+	p.State.Undo(&to.mark)
+	p.steps = p.steps[:to.steps]
+	return false
+}
+
+func (p *Planner) note(step contract.Step) {
+	post := p.State.Post(max(step.Message, step.Receive))
+	p.steps = append(p.steps, Step{
+		Kind: step.Kind, Message: p.opOf(step.Message), Receive: p.opOf(step.Receive), Offsets: step.Offsets,
+		Late: p.State.Endpoint(post.At).Gone() && !post.Is(contract.Lost), At: post.At,
+	})
+}
+
+// take takes a step that is enabled.
+func (p *Planner) take(step contract.Step) {
+	if s, m := p.State, p.State.Post(step.Message); step.Kind == contract.Lose && s.Flushes(s.Endpoint(m.At)) {
+		// A loss on a broken connection would disable these steps. They forbid nothing, and the send may yet report them.
+		if s.FlushOnBreak {
+			p.raise(step.Message, contract.Processed)
+		} else {
+			p.raise(step.Message, contract.Matched)
+		}
+	}
+	p.note(step)
+	p.State.Take(step)
+}
+
+// raise brings a message as near to a stage as it can climb unaided.
+func (p *Planner) raise(h contract.Handle, to contract.Stage) {
+	m := p.State.Post(h)
+	if to = min(to, p.State.Ceiling(m)); m.Stage < to {
+		p.note(contract.Step{Kind: (to - 1).Rise(), Message: h})
+		p.State.Climb(h, to)
+	}
+}

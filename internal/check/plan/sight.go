@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/check/infer"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Sight is how much of the history's future a planner goes by, to skip steps that
+// it is going to contradict. That never makes an illegal op legal. The zero Sight sees nothing.
+type Sight struct {
+	// Guess uses all that was inferred, and so may miss a run.
+	Guess bool
+	// Until, without Guess, is the op up to which the runs must go. It uses what
+	// the entries before it show beyond doubt, and with Inclusive what it shows itself.
+	Until     *infer.Op
+	Inclusive bool
+	// Blind, if set, says that no entry of a receive is to come.
+	Blind func(*contract.Post) bool
+}
+
+// Guess goes by all that was inferred, and Facts by all that is beyond doubt.
+var (
+	Guess = Sight{Guess: true}
+	Facts = Sight{Until: &infer.Op{Action: calls.Action{End: calls.Never}}}
+)
+
+func (sg *Sight) sees(entry *infer.Op) bool {
+	switch {
+	case entry == nil || entry.Excused&^contract.Misuses != 0:
+		return false
+	case sg.Guess:
+		return true
+	}
+	return sg.Until != nil && (infer.ByDeadline(entry, sg.Until) < 0 || sg.Inclusive && entry == sg.Until)
+}
+
+// entryOf returns the entry that is going to deliver m, or nil.
+func (sg *Sight) entryOf(m *contract.Post) *infer.Op {
+	if entry := infer.Of(m).Partner; sg.sees(entry) && (sg.Guess || entry.Named) && !m.Is(contract.Forgiven) {
+		return entry
+	}
+	return nil
+}
+
+// receiveOf returns the receive that an entry belongs to, or nil.
+func (sg *Sight) receiveOf(entry *infer.Op) *infer.Op {
+	if entry != nil && entry.Post != nil && (sg.Guess || !entry.Post.Unsure) {
+		return entry.Post
+	}
+	return nil
+}
+
+// deliveryTo returns the entry with which plain receive r is going to end, if that has a message.
+func (sg *Sight) deliveryTo(r *contract.Post) *infer.Op {
+	if entry := infer.Of(r).Final; !r.Multi() && sg.sees(entry) && entry.Delivers() && sg.receiveOf(entry) != nil {
+		return entry
+	}
+	return nil
+}
+
+// sendOf returns the message that an entry delivers, or nil.
+func (sg *Sight) sendOf(entry *infer.Op) *infer.Op {
+	if entry != nil && (sg.Guess || entry.Named) {
+		return entry.Partner
+	}
+	return nil
+}
+
+// Lens returns what a key must tell apart under this sight.
+func (sg *Sight) Lens() *contract.Lens {
+	return &contract.Lens{Blind: sg.Blind, Label: func(post *contract.Post) uint64 {
+		entry := sg.entryOf(post)
+		if o := infer.Of(post); post.Call.Op == calls.Recv {
+			if entry = sg.deliveryTo(post); len(o.Slices) > 0 && (sg.Guess || !o.Unsure) {
+				entry = o
+			}
+		}
+		if entry == nil {
+			return 0
+		}
+		return uint64(entry.ID) + 1
+	}}
+}
+
+// allows reports whether m may claim r.
+func (p *Planner) allows(m, r *contract.Post) bool {
+	entry, theirs := p.Sight.entryOf(m), p.Sight.deliveryTo(r)
+	switch own := p.Sight.receiveOf(entry); {
+	case own != nil:
+		return &own.Action == r.Call
+	case entry != nil && entry.Context != r.Call.Context:
+		return false
+	case theirs != nil:
+		return entry == nil && p.Sight.sendOf(theirs) == nil &&
+			(theirs.Is(calls.Corrupt) || p.State.Misreports(&theirs.Action, m, r) == 0)
+	}
+	return true
+}
+
+// narrow returns those of the offsets in r that agree with the entry of m.
+func (p *Planner) narrow(offsets contract.Span, m, r *contract.Post, cut bool) contract.Span {
+	switch entry := p.Sight.entryOf(m); {
+	case entry == nil || !r.Multi() || p.State.Jumbled(r):
+		return offsets
+	case (entry.Err == ofi.ErrTruncated) != cut:
+		return contract.Span{Lo: 1}
+	case entry.Is(calls.HasOffset):
+		return offsets.Intersect(contract.Span{Lo: entry.Offset, Hi: entry.Offset})
+	}
+	return offsets
+}
+
+// awaited reports whether accepting receive r is going to take another message.
+func (p *Planner) awaited(r *contract.Post) bool {
+	o := infer.Of(r)
+	for i := len(o.Slices) - 1; i >= 0; i-- {
+		if entry := o.Slices[i]; p.Sight.sees(entry) && p.Sight.receiveOf(entry) != nil && !entry.Done && p.unclaimed(p.Sight.sendOf(entry)) {
+			return true
+		}
+	}
+	return p.Sight.deliveryTo(r) != nil
+}
+
+// unclaimed reports whether a send is known, and is still to be posted or waiting.
+func (p *Planner) unclaimed(send *infer.Op) bool {
+	h := p.handleOf(send)
+	return send != nil && !send.Done || h != 0 && p.State.Post(h).Waiting()
+}
+
+// BlindBeyond returns a Blind for runs through these ops and no further.
+func BlindBeyond(ops []*infer.Op) func(*contract.Post) bool {
+	type owner struct {
+		at      calls.Name
+		context ofi.Context
+	}
+	read := map[owner]bool{}
+	for _, o := range ops {
+		if o.IsEntry() && o.Kind != ofi.EntrySend {
+			read[owner{o.Endpoint, o.Context}] = true
+		}
+	}
+	return func(r *contract.Post) bool { return !read[owner{r.At, r.Call.Context}] }
+}
