@@ -1,10 +1,12 @@
 package linearizability
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"html"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/anishathalye/porcupine"
@@ -19,15 +21,25 @@ func Operations(h *history.History) ([]porcupine.Operation, error) {
 	if err := h.Validate(); err != nil {
 		return nil, err
 	}
-	ops, _ := splitCalls(numbered(h))
-	clients := map[string]int{}
-	operations := make([]porcupine.Operation, len(ops))
-	for i, o := range ops {
-		client := fmt.Sprintf("%q %q", o.call.Endpoint, o.call.Thread)
+	var operations []porcupine.Operation
+	clients, numbered := map[[2]string]int{}, slices.Clone(h.Calls)
+	for i := range numbered {
+		call := &numbered[i]
+		client := [2]string{string(call.Endpoint), call.Thread}
 		if _, known := clients[client]; !known {
 			clients[client] = len(clients)
 		}
-		operations[i] = porcupine.Operation{ClientId: clients[client], Input: o.action(), Call: o.start, Return: o.end}
+		op := porcupine.Operation{ClientId: clients[client], Call: call.Start, Return: call.End}
+		if call.Line = cmp.Or(call.Line, i+2); !h.Timed {
+			op.Call, op.Return = 2*int64(i), 2*int64(i)
+		}
+		if call.Unreturned {
+			op.Return = math.MaxInt64
+		}
+		for part := range refmodel.Parts(call) {
+			op.Input = refmodel.Action{Call: call, Part: part}
+			operations = append(operations, op)
+		}
 	}
 	return operations, nil
 }

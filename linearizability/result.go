@@ -89,18 +89,3 @@ func (f Finding) MarshalJSON() ([]byte, error) {
 		fields
 	}{f.Rule, f.Rule.Blame(), fields(f)})
 }
-
-func verdictOf(findings []Finding, finished bool) Verdict {
-	counts := func(blame refmodel.Blame) bool {
-		return slices.ContainsFunc(findings, func(f Finding) bool { return !f.Waived && f.Rule.Blame() == blame })
-	}
-	switch {
-	case counts(refmodel.BlameProvider):
-		return Violation
-	case !finished:
-		return Unknown
-	case counts(refmodel.BlameApplication):
-		return Misuse
-	}
-	return OK
-}

@@ -1,6 +1,6 @@
 // Package refmodel is the contract of docs/semantics.md as a pure state
-// machine. It does no I/O and needs only the standard library. Its transition
-// graph is held equal to that of the TLA+ specs.
+// machine. It does no I/O, and needs nothing beyond the standard library and
+// golang.org/x. Its transition graph is held equal to that of the TLA+ specs.
 //
 // # As an oracle
 //

@@ -1,12 +1,24 @@
 package refmodel
 
 import (
-	"slices"
-
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/check/infer"
+	"github.com/ofispec/ofispec/internal/check/plan"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/hint"
-	"github.com/ofispec/ofispec/ofi"
 )
+
+// Action is the atomic part of a call: one entry of a read, one event, or else the whole call.
+type Action struct {
+	Call *history.Call
+	// Part is the index of the entry or event.
+	Part int
+}
+
+// Parts returns how many actions make up the call.
+func Parts(call *history.Call) int {
+	return max(1, len(call.Entries), len(call.Events))
+}
 
 // Outcome is the answer of [State.Explain].
 type Outcome struct {
@@ -25,105 +37,46 @@ type Outcome struct {
 // Explain takes only the steps that the action needs, or would disable. Its
 // states are thus far fewer than those of [State.Steps] and [State.Apply], yet
 // between them they have the same futures. They may leave offsets undecided,
-// so pass them only to Explain and [Diagnose]. Hints are for package
-// linearizability; pass nil.
-func (s State) Explain(a Action, limit int, hints *hint.Hints) Outcome {
-	x := newSearch(a, limit, hints)
-	x.explain(s)
-	return Outcome{Next: x.next, Complete: !x.cut, Misuse: x.misused}
+// so pass them only to Explain and [Diagnose]. Pass nil for the hints.
+func (s State) Explain(a Action, limit int, _ *hint.Hints) (outcome Outcome) {
+	p, op := s.planner(a)
+	p.Excused, p.Budget = contract.Misuses, 8192+64*min(limit, 1<<24)
+	var next stateSet
+	var misuse *plan.Move
+	start := p.At()
+	full := p.Explain(op, func(m *plan.Move) bool {
+		if m.Broken != 0 {
+			misuse = m
+			return false
+		}
+		next.add(State{core: p.State.Clone(false)})
+		return len(next.states) >= limit
+	})
+	if p.Goto(start); misuse != nil {
+		outcome.Misuse = public(p.Breaches(misuse)[0], a.Call)
+	}
+	outcome.Next, outcome.Complete = next.states, !full && !p.Cut
+	return outcome
 }
 
 // Diagnose says why [State.Explain] finds no successor from any of the states,
-// or returns nil if it finds one.
-func Diagnose(states []State, a Action, hints *hint.Hints) *Breach {
+// or returns nil if it finds one. Pass nil for the hints.
+func Diagnose(states []State, a Action, _ *hint.Hints) *Breach {
 	const enough = 64 // states to hear out: more rarely tell a better story
-	var best *Breach
+	best, story := contract.AllRules, &contract.Breach{Rule: contract.CallResult, Story: "the call has no state to start from."}
 	for _, s := range states[:min(len(states), enough)] {
-		x := newSearch(a, 1, hints)
-		x.tells, x.breach = true, best
-		if x.explain(s); len(x.next) > 0 {
+		p, op := s.planner(a)
+		switch move, breaches := p.Diagnose(op); {
+		case move != nil && move.Broken == 0:
 			return nil
+		case move != nil && move.Broken.Likelier(best):
+			best, story = move.Broken, contract.Gravest(breaches)
 		}
-		best = x.breach
 	}
-	if best == nil {
-		return tell(CallResult, "%v's %v has no explanation.", a.Call.Endpoint, a.Call.Op)
-	}
-	return best
+	return public(story, a.Call)
 }
 
-// search is a judge that may take hidden steps first.
-type search struct {
-	judge
-	sight  foresight
-	limit  int
-	budget int  // hidden steps left to try
-	cut    bool // the limit or the budget was reached
-}
-
-func newSearch(a Action, limit int, hints *hint.Hints) *search {
-	x := &search{judge: judge{Action: a, lazy: true}, limit: limit, budget: 8192 + 64*min(limit, 1<<24)}
-	if hints != nil {
-		x.Hints, x.sight = *hints, hints.Fates
-	}
-	return x
-}
-
-func (x *search) done() bool {
-	x.cut = x.cut || len(x.next) >= x.limit || x.budget <= 0
-	return x.cut
-}
-
-func (x *search) spend() bool {
-	if x.budget--; x.Stop != nil && x.Stop() {
-		x.budget = 0
-	}
-	return !x.done()
-}
-
-func (x *search) explain(s State) {
-	budget := x.budget
-	x.attempt(s)
-	// An entry that took no search as it stood gains nothing from a break.
-	open := len(x.next) == 0 || len(x.Call.Entries) > 0 && (x.budget < budget || x.Call.Entries[x.Part].Err != ofi.OK)
-	if open && !s.profile.TruncationIsHarmless {
-		x.breakByTruncation(s, 0, false)
-	}
-	if len(x.next) == 0 && (x.tells || x.Excused != 0) {
-		x.apply(s)
-	}
-	if len(x.next) == 0 && x.Overruled {
-		x.overrule(s)
-	}
-}
-
-// attempt takes the hidden steps that bear on the action, then applies it.
-func (x *search) attempt(s State) {
-	c := x.Call
-	at := s.indexOf(c.Endpoint)
-	switch {
-	case c.Op == history.Idle:
-		x.quiesce(s)
-	case at >= 0 && c.Op == history.Recover:
-		x.placeAll(s, at, func(m *message) bool { return m.stage < placed && slices.Contains(c.Recovered, m.id) })
-	case at < 0 || s.endpoints[at].life != live || c.Result != ofi.OK && !hasOwnRefusal(c):
-		x.apply(s)
-	case c.Op == history.Read && len(c.Entries) > 0 && !c.Unreturned:
-		x.explainEntry(s, at, &c.Entries[x.Part])
-	case c.Op == history.Events && len(c.Events) > 0:
-		x.explainEvent(s, at, c.Events[x.Part])
-	case c.Op == history.Peek && !c.Unreturned:
-		x.explainPeek(s, at)
-	case c.Op == history.Cancel && s.profile.PromptCancel:
-		x.fillFirst(s, at, func(r *receive) bool { return r.context == c.Context })
-	case c.Op == history.Shutdown:
-		x.endSends(s, s.outstandingSends(c.Endpoint), func(s State) { x.fillFirst(s, at, func(*receive) bool { return true }) })
-	case c.Op == history.Close && c.Result == ofi.OK && !c.Unreturned:
-		x.explainClose(s, s.endpoints[at])
-	case c.Op == history.Touch:
-		x.apply(s.raiseSends(c.Endpoint, copied, func(m *message) bool { return m.is(quiet) && m.context == c.Context }))
-		x.apply(s)
-	default:
-		x.apply(s)
-	}
+func (s State) planner(a Action) (*plan.Planner, *infer.Op) {
+	scratch, actions := s.split(a.Call, true)
+	return plan.New(scratch, func() bool { return false }), infer.NewOp(&actions[a.Part])
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/internal/contract"
 )
 
 // Profile is one reading of the contract. Its switches are independent: on is
@@ -57,9 +57,6 @@ type Profile struct {
 	MaxGap int
 }
 
-// anyGap exceeds every buffer, yet sums of it cannot overflow.
-const anyGap = int(^uint(0) >> 3)
-
 // Strict returns the profile that package impl keeps.
 func Strict() Profile {
 	return Profile{
@@ -76,7 +73,7 @@ func Strict() Profile {
 // Libfabric returns what the libfabric 2.x man pages promise, with resource
 // management and send-after-send order on.
 func Libfabric() Profile {
-	return Profile{MaxGap: anyGap}
+	return Profile{MaxGap: contract.AnyGap}
 }
 
 // ProfileNamed returns the profile with this name. The empty name means strict.
@@ -88,25 +85,4 @@ func ProfileNamed(name history.ProfileName) (Profile, error) {
 		return Libfabric(), nil
 	}
 	return Profile{}, fmt.Errorf("unknown profile %q: want %q or %q", name, history.Strict, history.Libfabric)
-}
-
-// stageFor returns the earliest stage at which a send at this level may succeed.
-func (p *Profile) stageFor(level ofi.Level) stage {
-	switch level {
-	case ofi.LevelInject:
-		return copied
-	case ofi.LevelTransmit:
-		return arrived
-	case ofi.LevelDelivery:
-		if p.DeliveryMatches {
-			return matched
-		}
-		return processed
-	case ofi.LevelMatch:
-		return matched
-	case ofi.LevelPersistent:
-		return placed
-	default:
-		return committed
-	}
 }

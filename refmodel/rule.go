@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ofispec/ofispec/internal/contract"
 )
 
 // Rule is one rule of the contract. Store its name, not its number.
 type Rule uint8
 
-// The rules on the provider, then those on the application.
+// The rules. OwnedBuffer, ContextInUse and PendingSends are on the application, and the rest on the provider.
 const (
 	Once Rule = iota
 	KnownContext
@@ -43,13 +45,16 @@ const (
 	OwnedBuffer
 	ContextInUse
 	PendingSends
+
+	Returns
 )
 
 // Rules returns every rule, in the order of the catalogue.
-func Rules() []Rule {
-	rules := make([]Rule, len(catalogue))
-	for i := range rules {
-		rules[i] = Rule(i)
+func Rules() []Rule { return rulesIn(contract.AllRules) }
+
+func rulesIn(set contract.RuleSet) (rules []Rule) {
+	for r := range set.All() {
+		rules = append(rules, Rule(r))
 	}
 	return rules
 }
@@ -57,37 +62,30 @@ func Rules() []Rule {
 // ParseRule returns the rule with this name, in any letter case.
 func ParseRule(name string) (Rule, error) {
 	wanted := strings.ReplaceAll(strings.ToLower(name), "_", "-")
-	i := slices.IndexFunc(catalogue[:], func(r ruleInfo) bool { return r.name == wanted })
+	i := slices.IndexFunc(Rules(), func(r Rule) bool { return r.String() == wanted })
 	if i < 0 {
 		return 0, fmt.Errorf("unknown rule %q: `ofispec rules` lists them", name)
 	}
 	return Rule(i), nil
 }
 
-func (r Rule) info() ruleInfo {
-	if int(r) >= len(catalogue) {
-		return ruleInfo{name: fmt.Sprintf("Rule(%d)", uint8(r))}
-	}
-	return catalogue[r]
-}
-
-func (r Rule) String() string { return r.info().name }
+func (r Rule) String() string { return contract.Rule(r).String() }
 
 // Statement says what the rule demands.
-func (r Rule) Statement() string { return r.info().statement }
+func (r Rule) Statement() string { return contract.Rule(r).Statement() }
 
 // ManPage names the libfabric man page and section that bear on the rule, or is "".
-func (r Rule) ManPage() string { return r.info().manPage }
+func (r Rule) ManPage() string { return contract.Rule(r).ManPage() }
 
 // Implied reports whether the man pages only imply the rule, wholly or in part.
-func (r Rule) Implied() bool { return r.info().basis == implied }
+func (r Rule) Implied() bool { return contract.Rule(r).Implied() }
 
 // StrictOnly reports whether the libfabric man pages lack the rule.
-func (r Rule) StrictOnly() bool { return r.info().basis == strictOnly }
+func (r Rule) StrictOnly() bool { return contract.Rule(r).StrictOnly() }
 
 // Blame says who has to keep the rule.
 func (r Rule) Blame() Blame {
-	if r.info().onApplication {
+	if contract.Misuses.Has(contract.Rule(r)) {
 		return BlameApplication
 	}
 	return BlameProvider
@@ -112,16 +110,3 @@ const (
 )
 
 func (b Blame) String() string { return string(b) }
-
-type ruleSet uint64
-
-func (set ruleSet) with(r Rule) ruleSet { return set | 1<<r }
-
-func (set ruleSet) has(r Rule) bool { return set&(1<<r) != 0 }
-
-func (set ruleSet) rules() []Rule {
-	if set == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(Rules(), func(r Rule) bool { return !set.has(r) })
-}

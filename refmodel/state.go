@@ -1,192 +1,110 @@
 package refmodel
 
 import (
-	"cmp"
-	"iter"
+	"bytes"
 	"slices"
 
-	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/contract"
 )
 
-// State is one state of the whole system. It is immutable: successors share
-// with it whatever they do not change, so it is cheap to keep and safe for
-// concurrent use. Start from [Initial].
+// State is one state of the whole system. It is immutable, and safe for
+// concurrent use; each successor is a copy. Start from [Initial].
 type State struct {
-	profile   *Profile
-	endpoints []*endpoint // sorted by name
-	misuse    ruleSet
+	_    [0]func() // == would compare addresses; use Equal
+	core *contract.State
 }
 
 // Initial returns the state with no endpoints.
 func Initial(p Profile) State {
-	return State{profile: &p}
+	return State{core: contract.New(contract.Profile(p), &calls.Names{}, false)}
 }
 
 // Misuse returns the rules that the application broke on the way to s.
-func (s State) Misuse() []Rule {
-	return s.misuse.rules()
-}
+func (s State) Misuse() []Rule { return rulesIn(s.core.Misuse()) }
 
-type life uint8
+// AppendKey appends a compact encoding of s. States of one profile that have
+// one key have the same futures. The bytes may change between releases.
+func (s State) AppendKey(b []byte) []byte { return s.core.AppendKey(b, &contract.Lens{Spelled: true}) }
 
-const (
-	unopened life = iota // only named so far, as the target of a call
-	live
-	closed
-	killed
-)
+// Equal reports whether two states have the same key.
+func (s State) Equal(other State) bool { return bytes.Equal(s.AppendKey(nil), other.AppendKey(nil)) }
 
-type endpoint struct {
-	name   ofi.Addr
-	config *ofi.Config
-	peer   ofi.Addr // of a connection
-
-	// inbox holds the unfinished messages to this endpoint, by sender and then
-	// in the order posted. One record serves both ends of a message.
-	inbox []*message
-	// receives holds the outstanding receives, oldest first.
-	receives []*receive
-	links    []link // sorted by peer
-	seen     idSet
-	cut      idSet // those among them that were truncated
-	tx, rx   promise
-
-	lastSerial uint32
-	endedAt    int32 // line of the shutdown, close or crash
-	life       life
-	endpointFlags
-}
-
-type endpointFlags struct {
-	shut, finished      bool // it called shutdown; it called finish
-	sawShutdown, sawEnd bool // it read that event
-	streamCut           bool // a message to it was lost, so the stream cannot end
-	unsettled           bool // no idle has yet shown its sends to be over
-	leaky               bool // a read that never returned may have taken entries
-	// limbo marks a gone endpoint whose last hidden steps are still undecided.
-	// Nothing can be posted to it or by it any more, so they can be taken late.
-	limbo bool
-	// brokeFirst says that its connection was broken before it went.
-	brokeFirst bool
-}
-
-// link is what an endpoint remembers about its sends to one peer.
-type link struct {
-	peer       ofi.Addr
-	promised   int   // transmit credits promised for this peer alone
-	promisedAt int32 // line of that promise
-	quiet      int   // quiet sends that were seen, outstanding until the next idle
-	quietCut   int   // those among them that were truncated, and may yet say so
-	truncated  bool  // one of its messages was truncated
-	canceled   bool  // cancel hit one
-	dropped    bool  // and it was lost
-	named      bool  // an error event has named the peer
-}
-
-func (e *endpoint) gone() bool { return e.life >= closed }
-
-// takesSteps reports whether messages can still advance inside e.
-func (e *endpoint) takesSteps() bool { return e.life == live || e.limbo }
-
-func (e *endpoint) connectionless() bool { return e.config.Type == ofi.Connectionless }
-
-func (e *endpoint) link(peer ofi.Addr) link {
-	for _, l := range e.links {
-		if l.peer == peer {
-			return l
-		}
-	}
-	return link{peer: peer}
-}
-
-// from returns the bounds of one sender's messages in the inbox.
-func (e *endpoint) from(sender ofi.Addr) (lo, hi int) {
-	n := len(e.inbox)
-	if n == 0 || e.inbox[0].from == sender && e.inbox[n-1].from == sender {
-		return 0, n
-	}
-	lo, _ = slices.BinarySearchFunc(e.inbox, sender, func(m *message, name ofi.Addr) int {
-		return cmp.Compare(m.from, name)
-	})
-	hi = lo
-	for hi < n && e.inbox[hi].from == sender {
-		hi++
-	}
-	return lo, hi
-}
-
-// holderOf returns the index of the receive that m has claimed, or -1.
-func (e *endpoint) holderOf(m *message) int {
-	if m.holder == 0 {
-		return -1
-	}
-	return slices.IndexFunc(e.receives, func(r *receive) bool { return r.serial == m.holder })
-}
-
-// indexOf returns the position of the named endpoint, or -1.
-func (s State) indexOf(name ofi.Addr) int {
-	for i, e := range s.endpoints {
-		if e.name == name {
-			return i
-		}
-	}
-	return -1
-}
-
-var nobody = &endpoint{config: &ofi.Config{}}
-
-// named returns the named endpoint, or an unopened one.
-func (s State) named(name ofi.Addr) *endpoint {
-	if i := s.indexOf(name); i >= 0 {
-		return s.endpoints[i]
-	}
-	return nobody
-}
-
-// spot locates a message: its receiver's index, and its index in that inbox.
-// Hidden steps never move a message.
-type spot struct{ at, index int }
-
-func (s State) message(p spot) *message { return s.endpoints[p.at].inbox[p.index] }
-
-// sentBy yields the unfinished messages of one sender.
-func (s State) sentBy(sender ofi.Addr) iter.Seq2[spot, *message] {
-	return func(yield func(spot, *message) bool) {
-		for at, e := range s.endpoints {
-			lo, hi := e.from(sender)
-			for i := lo; i < hi; i++ {
-				if !yield(spot{at, i}, e.inbox[i]) {
-					return
+// Apply returns the states that a call, with its result, can lead to when the
+// provider takes no hidden step. If there are none, the breach says why. A call
+// that misuses the API is applied, and shows in [State.Misuse].
+//
+// There are several states only when the call is ambiguous, as when contexts repeat.
+func (s State) Apply(call *history.Call) ([]State, *Breach) {
+	scratch, actions := s.split(call, false)
+	states := []State{{core: scratch}}
+	for i := range actions {
+		var next stateSet
+		for _, from := range states {
+			for about := range from.core.Subjects(&actions[i]) {
+				if from.core.Judge(&actions[i], about)&^contract.Misuses == 0 {
+					to := from.core.Clone(false)
+					to.Apply(&actions[i], about, contract.Misuses)
+					next.add(State{core: to})
 				}
 			}
 		}
+		if next.states == nil {
+			return nil, public(states[0].refusal(&actions[i]), call)
+		}
+		states = next.states
 	}
+	return states, nil
 }
 
-// broken reports whether either side of e's connection has shut down or gone.
-func (s State) broken(e *endpoint) bool {
-	if e.peer == "" {
-		return false
+// refusal tells the likeliest reason why an action is illegal as things stand.
+func (s State) refusal(a *calls.Action) *contract.Breach {
+	subjects := slices.AppendSeq(slices.Collect(s.core.Subjects(a)), s.core.WrongSubjects(a))
+	var best contract.Subject
+	for i, about := range subjects {
+		if i == 0 || s.core.Judge(a, about).Likelier(s.core.Judge(a, best)) {
+			best = about
+		}
 	}
-	peer := s.named(e.peer)
-	return e.shut || e.gone() || peer.shut || peer.gone()
+	return contract.Gravest(s.core.Breaches(a, best))
 }
 
-// mayBeBroken adds the break that a truncation may cause, which grants the
-// freedoms of a broken connection but owes nothing.
-func (s State) mayBeBroken(e *endpoint) bool {
-	return e.peer != "" && (s.broken(e) || s.brokenByTruncation(e))
+// Answers returns the call once for each result that [State.Apply] accepts now.
+// The call's own result is ignored.
+//
+// Answers are in their fullest form. A read returns one entry or none, with
+// every field that a provider can give; a truncation keeps all that fits; a
+// credits call answers for one queue, up to its size.
+func (s State) Answers(call history.Call) []history.Call {
+	scratch, actions := s.split(question(call), false)
+	return answered(call, scratch.Answers(actions[0]), scratch.Names)
 }
 
-// flushes reports whether a break lets e lose messages and withdraw receives.
-// Its own going is no such break: that ends all its steps.
-func (s State) flushes(e *endpoint) bool {
-	if e.limbo {
-		return e.brokeFirst || e.peer != "" && s.brokenByTruncation(e)
+// split returns the actions of a call, and a copy of the state that knows their names.
+func (s State) split(call *history.Call, undoable bool) (*contract.State, []calls.Action) {
+	scratch := s.core.Clone(undoable)
+	scratch.Names = scratch.Names.Clone()
+	return scratch, tape.Split(nil, call, scratch.Names)
+}
+
+// stateSet collects states that differ.
+type stateSet struct {
+	states []State
+	keys   map[string]bool
+}
+
+func (set *stateSet) add(s State) {
+	if len(set.states) == 1 && set.keys == nil {
+		set.keys = map[string]bool{string(set.states[0].AppendKey(nil)): true}
 	}
-	return e.life == live && s.mayBeBroken(e)
-}
-
-func (s State) brokenByTruncation(e *endpoint) bool {
-	return !s.profile.TruncationIsHarmless && (e.link(e.peer).truncated || s.named(e.peer).link(e.name).truncated)
+	if set.keys != nil {
+		key := string(s.AppendKey(nil))
+		if set.keys[key] {
+			return
+		}
+		set.keys[key] = true
+	}
+	set.states = append(set.states, s)
 }

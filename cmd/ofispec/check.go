@@ -14,6 +14,8 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/budget"
 	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/check"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
@@ -140,7 +142,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 
 	opts.Profile = cmp.Or(opts.Profile, t.Profile(), history.Strict)
 	show, erase = bar.phase("checking", humanize.Comma)
-	report.Result, err = judge(ctx, t, opts, func(done, total int) { show(int64(done), int64(total)) })
+	report.Result, err = judge(ctx, t, opts, func(done int) { show(int64(done), int64(t.Calls())) })
 	if erase(); err != nil {
 		return 0, err
 	}
@@ -154,16 +156,21 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 }
 
 // judge gives the verdict on a tape, and tells progress how many calls are done.
-func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, progress func(done, total int)) (linearizability.Result, error) {
-	if !fitsInMemory(t, opts.MemoryLimit) {
-		return linearizability.Result{
-			Verdict: linearizability.Unknown, Findings: []linearizability.Finding{}, Reason: budget.OverMemory(opts.MemoryLimit),
-		}, nil
-	}
-	progress(0, t.Calls())
-	h, err := t.History()
+func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, progress func(int)) (linearizability.Result, error) {
+	profile, err := refmodel.ProfileNamed(opts.Profile)
 	if err != nil {
 		return linearizability.Result{}, err
 	}
-	return linearizability.Check(ctx, h, opts)
+	report, err := check.Run(t, check.Options{
+		Profile: contract.Profile(profile), Waive: contract.SetOf(opts.Waive),
+		Budget: budget.Budget{Context: ctx, Memory: opts.MemoryLimit}, Progress: progress,
+	})
+	findings := []linearizability.Finding{}
+	for _, f := range report.Findings {
+		findings = append(findings, linearizability.Finding{
+			Rule: refmodel.Rule(f.Rule), Line: f.Line, Lines: f.Lines, Message: f.Message, Waived: f.Waived,
+		})
+	}
+	verdict := linearizability.Verdict(report.Verdict())
+	return linearizability.Result{Verdict: verdict, Findings: findings, Checked: report.Checked, Reason: report.Stopped}, err
 }

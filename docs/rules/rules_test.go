@@ -24,7 +24,8 @@ const page = "../semantics.md"
 func TestEveryProviderRuleHasAFault(t *testing.T) {
 	forEachRule(t, func(t *testing.T, rule refmodel.Rule) {
 		seeded := slices.ContainsFunc(faults.All(), func(f faults.Fault) bool { return f.Rule == rule })
-		assert.Equal(t, rule.Blame() == refmodel.BlameProvider, seeded, "has a fault in internal/harness/faults")
+		// A hang or crash takes a process of its own, which the tests of package conform give it.
+		assert.Equal(t, rule.Blame() == refmodel.BlameProvider && rule != refmodel.Returns, seeded, "has a fault in internal/harness/faults")
 	})
 }
 
@@ -67,7 +68,7 @@ func TestSectionNamesAPropertyOfTheSpecs(t *testing.T) {
 		found := reference.FindStringSubmatch(section(t, rule))
 		require.NotNil(t, found, "the section names no TLA+ property")
 		property, module := found[1], found[2]
-		defined := regexp.MustCompile(`(?m)^` + property + `\s*==`).MatchString(read(t, filepath.Join("..", module)))
+		defined := regexp.MustCompile(`(?m)^` + property + `(\(\w+\))?\s*==`).MatchString(read(t, filepath.Join("..", module)))
 		assert.True(t, defined, "%s does not define %s", module, property)
 	})
 }

@@ -58,7 +58,7 @@ Call(i) ==
       e == c.ep
   IN
   CASE c.op = "idle"    -> Idle
-    [] c.op = "crash"   -> ~c.breakdown /\ Crash(e)  \* returns: never by itself
+    [] c.op = "crash"   -> Returns(c) /\ Crash(e)
     [] c.op = "touch"   -> Touch(e, c)
     [] c.op = "stray"   -> FALSE  \* hands-off: never legal
     [] c.op = "recover" -> IF c.result = "ok" THEN Recover(e, c) ELSE UNCHANGED world

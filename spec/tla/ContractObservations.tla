@@ -4,6 +4,9 @@
 (***************************************************************************)
 EXTENDS ContractCalls
 
+\* A process may be killed at any time, but never hangs or dies inside the provider.
+Returns(c) == ~c.breakdown
+
 Crash(e) ==
   IF Gone(e) THEN UNCHANGED world
   ELSE Go(e, "crashed", LAMBDA m : Accepted) /\ UNCHANGED misuse

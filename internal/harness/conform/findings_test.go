@@ -34,5 +34,6 @@ func TestPublishedFindingsStillStand(t *testing.T) {
 		brokeDown := slices.ContainsFunc(h.Calls, func(c history.Call) bool { return strings.HasPrefix(c.Note, rule+": ") })
 		broken := slices.ContainsFunc(result.Findings, func(f linearizability.Finding) bool { return f.Rule.String() == rule })
 		require.True(t, brokeDown || broken, path)
+		require.Equal(t, linearizability.Violation, result.Verdict, path)
 	}
 }

@@ -18,7 +18,7 @@ const waiverVersion = 1
 // Waiver accepts the findings of one rule that have all of some traits. They
 // are still reported, but do not fail the run.
 type Waiver struct {
-	// Rule is the name of a rule, or hang, crash or garbage.
+	// Rule is the name of a rule, or hang, crash or garbage. The rule returns stands for the first two.
 	Rule   string  `json:"rule"`
 	When   []Trait `json:"when,omitempty"`
 	Reason string  `json:"reason"`
@@ -72,4 +72,7 @@ func (w Waiver) validate() error {
 	return nil
 }
 
-func (w Waiver) covers(f *Finding) bool { return w.Rule == f.Rule && hasAll(f.When, w.When) }
+func (w Waiver) covers(f *Finding) bool {
+	brokeDown := f.Rule == worker.Hang.String() || f.Rule == worker.Crash.String()
+	return (w.Rule == f.Rule || brokeDown && w.Rule == refmodel.Returns.String()) && hasAll(f.When, w.When)
+}

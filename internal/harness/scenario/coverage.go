@@ -31,10 +31,11 @@ func (c Coverage) Untested(profile history.ProfileName) (rules []refmodel.Rule) 
 	return rules
 }
 
-// ProviderRules returns the rules that a provider must keep in the profile.
+// ProviderRules returns the rules that a provider must keep in the profile, apart from
+// returns: a run sees a hang or crash for itself, and reports it under that name.
 func ProviderRules(profile history.ProfileName) (rules []refmodel.Rule) {
 	for _, rule := range refmodel.Rules() {
-		if rule.Blame() == refmodel.BlameProvider && (profile != history.Libfabric || !rule.StrictOnly()) {
+		if rule.Blame() == refmodel.BlameProvider && rule != refmodel.Returns && (profile != history.Libfabric || !rule.StrictOnly()) {
 			rules = append(rules, rule)
 		}
 	}

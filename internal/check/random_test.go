@@ -1,4 +1,4 @@
-package linearizability
+package check_test
 
 import (
 	"math/rand/v2"
@@ -88,7 +88,7 @@ func (w *walker) call(c history.Call) {
 	}
 	answers := w.state.Answers(c)
 	dull := func(c history.Call) bool {
-		return c.Result != ofi.OK && c.Result != ofi.ErrPendingSends || emptyRead(&c)
+		return c.Result != ofi.OK && c.Result != ofi.ErrPendingSends || (c.Op == history.Read || c.Op == history.Events) && len(c.Entries)+len(c.Events) == 0
 	}
 	if !w.oneIn(12) && (c.Op != history.Peek || w.oneIn(2)) {
 		answers = slices.DeleteFunc(answers, dull)

@@ -1,32 +1,34 @@
-package linearizability
+package check_test
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/anishathalye/porcupine"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/check"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
 // naiveVerdict judges with plain porcupine over the closure of all hidden
-// steps. It shares nothing with Check but the model's guards. It gives Unknown
+// steps. It shares nothing with the checker but the model's guards. It gives Unknown
 // if the closure grows beyond maxStates.
-func naiveVerdict(h *history.History, profile refmodel.Profile, maxStates int) Verdict {
-	verdict := Violation
+func naiveVerdict(h *history.History, profile refmodel.Profile, maxStates int) check.Verdict {
+	verdict := check.Violation
 	for _, misuseAllowed := range []bool{true, false} {
 		n := naive{misuseAllowed: misuseAllowed, maxStates: maxStates}
 		legal := porcupine.CheckOperations(n.model(profile), naiveOperations(h))
 		switch {
 		case n.overflowed:
-			return Unknown
+			return check.Unknown
 		case !legal:
 			return verdict
 		}
-		verdict = Misuse
+		verdict = check.Misuse
 	}
-	return OK
+	return check.OK
 }
 
 type naive struct {
@@ -47,9 +49,12 @@ type naiveInput struct {
 func naiveOperations(h *history.History) []porcupine.Operation {
 	var operations []porcupine.Operation
 	for i, c := range h.Calls {
-		start, end := interval(h, i)
+		start, end := c.Start, c.End
+		if !h.Timed {
+			start, end = int64(i), int64(i)
+		}
 		if c.Unreturned {
-			end = never
+			end = math.MaxInt64
 		}
 		for part := range refmodel.Parts(&c) {
 			one := c
@@ -106,4 +111,14 @@ func (n *naive) closure(todo []refmodel.State) map[string]refmodel.State {
 		}
 	}
 	return all
+}
+
+// naiveStates returns every state after calls that do not overlap and misuse nothing.
+func naiveStates(calls []history.Call, profile refmodel.Profile) map[string]refmodel.State {
+	model := (&naive{maxStates: math.MaxInt}).model(profile)
+	state := model.Init()
+	for _, op := range naiveOperations(&history.History{Calls: calls}) {
+		_, state = model.Step(state, op.Input, nil)
+	}
+	return state.(naiveState).states
 }
