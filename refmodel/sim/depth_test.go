@@ -93,6 +93,14 @@ var backlogs = []backlog{
 	}},
 	{"slices-one", rdm, false, func(d *deep) { d.requireSliced(256 * d.n) }},
 	{"slices-many", rdm, false, func(d *deep) { d.requireSliced(256) }},
+	{"slices-behind-unwanted", rdm, true, func(d *deep) {
+		c := d.open("C", rdm)
+		for range d.n {
+			d.retry(func() error { return c.Send(nil, ofi.Send{To: "B", Tag: tagged}) })
+		}
+		d.length = 100
+		d.requireSliced(250)
+	}},
 	{"canceled-receives", rdm, false, func(d *deep) {
 		d.recvAll(plain)
 		for i := d.n; i > 0; i-- {
@@ -124,6 +132,17 @@ var backlogs = []backlog{
 		d.sendAll(ofi.Send{Level: ofi.LevelMatch})
 		d.crash("B")
 		d.requireEach(d.rest(d.a), func(e ofi.Entry) bool { return e.Err != ofi.OK })
+	}},
+	{"late-errors", rdm, true, func(d *deep) {
+		d.sendAll(ofi.Send{})
+		d.Settle()
+		d.crash("B")
+		for range d.n {
+			if entry := d.next(d.a); entry.Err == ofi.OK {
+				require.Equal(d.t, []ofi.Event{{Kind: ofi.EventError, Peer: "B"}}, d.events(d.a))
+			}
+		}
+		require.Empty(d.t, d.rest(d.a))
 	}},
 	{"commits", rdm, true, func(d *deep) {
 		d.recvAll(plain)
@@ -194,12 +213,13 @@ func BenchmarkBacklogs(b *testing.B) {
 type deep struct {
 	*pair
 	n              int
+	length         int      // of each message
 	buffers        [][]byte // by context
 	sent, received []ofi.Entry
 }
 
 func newDeep(t testing.TB, name history.ProfileName, seed uint64, kind ofi.EndpointType) *deep {
-	return &deep{pair: newPairOn(t, simulator(t, name, seed), kind, *depth, *depth), n: *depth, buffers: make([][]byte, *depth+1)}
+	return &deep{pair: newPairOn(t, simulator(t, name, seed), kind, *depth, *depth), n: *depth, length: 8, buffers: make([][]byte, *depth+1)}
 }
 
 var tagged = ofi.Some[uint64](0)
@@ -226,7 +246,9 @@ func (d *deep) sendOne(i int, opts ofi.Send) {
 	if opts.Context = ofi.Context(i); opts.Tag.Present {
 		opts.Tag.Value = uint64(i)
 	}
-	d.sendBytes(binary.LittleEndian.AppendUint64(nil, uint64(i)), opts)
+	payload := make([]byte, d.length)
+	binary.LittleEndian.PutUint64(payload, uint64(i))
+	d.sendBytes(payload, opts)
 }
 
 func (d *deep) sendAll(opts ofi.Send) {
@@ -288,7 +310,7 @@ func (d *deep) requireDelivered() {
 func (d *deep) requireSliced(size int) {
 	d.sendAll(ofi.Send{})
 	for i := 1; i <= d.n; i++ {
-		d.buffers[i], size = make([]byte, size), 256
+		d.buffers[i], size = make([]byte, size), min(size, 256)
 		d.retry(func() error { return d.b.Recv(d.buffers[i], ofi.Recv{Context: ofi.Context(i), Multi: true}) })
 	}
 	d.collect(d.n, d.n)

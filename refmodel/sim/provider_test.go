@@ -131,22 +131,61 @@ func TestACancelHitsOneOfTwoPostsWithItsContext(t *testing.T) {
 	}
 }
 
-func TestAStalledBufferHoldsUpNoOther(t *testing.T) {
+// Without full details, a buffer that truncates cannot be released before that entry is read.
+func TestAStalledBufferDelaysOnlyTheMessagesBehindIt(t *testing.T) {
 	profile := refmodel.Strict()
 	profile.FullDetails = false
 	for seed := range uint64(200) {
 		p := newPairOn(t, sim.New(profile, seed), rdm, 64, 64)
-		p.send(8, ofi.Send{})
+		p.recv(500, ofi.Recv{Context: 7, Multi: true})
 		p.send(1000, ofi.Send{})
+		p.Settle()
+		c := p.open("C", rdm)
+		p.retry(func() error { return c.Send(nil, ofi.Send{To: "B"}) })
 		p.send(8, ofi.Send{})
 		p.send(8, ofi.Send{Tag: tagged})
-		p.recv(500, ofi.Recv{Context: 7, Multi: true})
-		p.recv(2000, ofi.Recv{Context: 8, Multi: true})
-		p.recv(8, ofi.Recv{Context: 9, Filter: ofi.Filter{Tag: tagged}})
+		p.recv(8, ofi.Recv{Context: 8})
+		p.recv(8, ofi.Recv{Context: 9})
+		p.recv(8, ofi.Recv{Context: 10, Filter: ofi.Filter{Tag: tagged}})
 		require.NoError(t, p.Rest(), "seed %d", seed)
 		messages := slices.DeleteFunc(p.rest(p.b), func(e ofi.Entry) bool { return e.Kind == ofi.EntryRelease })
 		require.Len(t, messages, 4, "seed %d", seed)
 	}
+}
+
+// A recorder that polls writes an idle, after which the whole queue is promised again.
+func TestAnIdleFoundByPollingReturnsCredits(t *testing.T) {
+	for seed := range uint64(50) {
+		p := newPair(t, history.Strict, seed, rdm)
+		for range queueSize {
+			p.recv(8, ofi.Recv{})
+		}
+		p.fillQueue()
+		for range 50 {
+			for _, ep := range []ofi.Endpoint{p.a, p.b} {
+				_, err := ep.Poll(make([]ofi.Entry, 1))
+				require.NoError(t, err)
+			}
+		}
+		for range queueSize {
+			require.NoError(t, p.a.Send(nil, ofi.Send{To: "B"}), "seed %d", seed)
+		}
+	}
+}
+
+func TestASendThatTheEndEventPassedFails(t *testing.T) {
+	passed := 0
+	for seed := range uint64(200) {
+		p := newPair(t, history.Strict, seed, msg)
+		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelInject})
+		require.NoError(t, p.a.Cancel(1))
+		require.NoError(t, p.a.Finish())
+		if len(p.events(p.b)) == 1 {
+			passed++
+			require.Equal(t, ofi.ErrCanceled, p.next(p.a).Err, "seed %d", seed)
+		}
+	}
+	assert.Positive(t, passed)
 }
 
 func TestRecoverFindsOnlyUntouchedMessages(t *testing.T) {
