@@ -42,10 +42,9 @@
 // [Provider.Settle] stands for the passing of time, and [Provider.Crash] for
 // the death of a process.
 //
-// Queues may be deep: the cost of a call or a hidden step does not grow with the
-// number of posts. An idle, a shutdown and a close each look at them all once,
-// and so does matching at an endpoint with more than eight ignore masks. Small
-// queues find more bugs.
+// Queues may be deep: a post, a poll or a hidden step takes no pass over them.
+// An idle, a shutdown and a close each take one, and so does matching at an
+// endpoint with more than eight ignore masks. Small queues find more bugs.
 //
 // All methods are safe for concurrent use. A seed repeats exactly if the calls
 // come in the same order, as they do from one goroutine.
