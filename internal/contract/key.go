@@ -28,24 +28,33 @@ func (l *Lens) Hides(m, r *Post) bool {
 // futures. Handles, lines and the order of unrelated posts are not part of it.
 func (s *State) AppendKey(b []byte, lens *Lens) []byte {
 	k := keyWriter{State: s, Lens: lens}
-	b = number(b, int(s.misuse>>OwnedBuffer))
-	names := make([]calls.Name, 0, 8)
-	for e := range s.Endpoints() {
-		names = append(names, e.Name)
+	places := make([]place, 16) // by handle; as a field of k it would go to the heap
+	if limit := int(max(s.posts.Limit(), s.slices.Limit())); limit > len(places) {
+		places = make([]place, limit)
 	}
-	if lens.Spelled {
-		slices.SortFunc(names, k.compare)
+	b = number(b, uint64(s.misuse>>OwnedBuffer))
+	if !lens.Spelled {
+		for e := range s.Endpoints() {
+			b = k.endpoint(b, e, places)
+		}
+		return b
 	}
-	for _, name := range names {
-		b = k.endpoint(b, s.Endpoint(name))
+	for _, e := range slices.SortedFunc(s.Endpoints(), func(e, f *Endpoint) int { return k.compare(e.Name, f.Name) }) {
+		b = k.endpoint(b, e, places)
 	}
 	return b
 }
 
+// keyWriter writes what most states have as numbers, and the rest behind a flag
+// that says it is there. A model checker spends much of its time here.
 type keyWriter struct {
 	*State
 	*Lens
 }
+
+// place is where the post and the slice with one handle stand in line: a receive at
+// its endpoint, a message in its turn, a slice in its buffer. Unlike handles, places do not depend on the past.
+type place struct{ post, slice uint32 }
 
 func (k keyWriter) compare(a, b calls.Name) int {
 	if k.Spelled {
@@ -56,101 +65,9 @@ func (k keyWriter) compare(a, b calls.Name) int {
 
 func (k keyWriter) name(b []byte, name calls.Name) []byte {
 	if k.Spelled {
-		return append(number(b, len(k.Names.Addr(name))), k.Names.Addr(name)...)
+		return append(number(b, uint64(len(k.Names.Addr(name)))), k.Names.Addr(name)...)
 	}
-	return number(b, int(name))
-}
-
-func number(b []byte, v int) []byte { return binary.AppendUvarint(b, uint64(v)) }
-
-func packed(flags ...bool) (v uint64) {
-	for i, set := range flags {
-		if set {
-			v |= 1 << i
-		}
-	}
-	return v
-}
-
-// sparse appends which of the values are not zero, and then those. Most are
-// zero in a small model, where the size of a key bounds the search.
-func sparse(b []byte, values ...uint64) []byte {
-	var present uint64
-	for i, v := range values {
-		if v != 0 {
-			present |= 1 << i
-		}
-	}
-	b = binary.AppendUvarint(b, present)
-	for _, v := range values {
-		if v != 0 {
-			b = binary.AppendUvarint(b, v)
-		}
-	}
-	return b
-}
-
-func (k keyWriter) endpoint(b []byte, e *Endpoint) []byte {
-	inbox, receives := make([]Handle, 0, 16), make([]Handle, 0, 16)
-	for h := range k.Inbox(e.Name) {
-		inbox = append(inbox, h)
-	}
-	slices.SortStableFunc(inbox, func(a, b Handle) int { return k.compare(k.Post(a).From(), k.Post(b).From()) })
-	// A receive that takes no more is in no line, so where it stood among the others is forgotten.
-	for _, accepting := range [...]bool{true, false} {
-		for h := range k.Receives(e.Name) {
-			if (k.Post(h).Status == Accepting) == accepting {
-				receives = append(receives, h)
-			}
-		}
-	}
-	c := e.config
-	b = k.name(k.name(b, e.Name), e.Peer)
-	b = sparse(b, uint64(e.life)|packed(e.unsettled, e.shut, e.sawShutdown, e.streamCut, e.finished, e.sawEnd, e.leaky, e.lingers,
-		e.tx.returned, e.rx.returned, c.Type == ofi.Connected, e.brokeFirst)<<3,
-		uint64(len(inbox)), uint64(len(receives)), uint64(e.tx.left), uint64(e.rx.left), uint64(c.TxSize), uint64(c.RxSize),
-		uint64(c.InjectSize), uint64(c.MinMultiRecv), uint64(c.MaxLen), uint64(c.MaxPeers))
-	return k.receiptsOf(k.linksOf(k.posts(b, e, inbox, receives), e), e)
-}
-
-// posts encodes who holds whom, and whose turn it is, as positions, which do not depend on the past.
-func (k keyWriter) posts(b []byte, e *Endpoint, inbox, receives []Handle) []byte {
-	position := make([]int32, 32)
-	if limit := max(k.State.posts.Limit(), k.slices.Limit()); int(2*limit) > len(position) {
-		position = make([]int32, 2*limit)
-	}
-	for i, h := range receives {
-		position[2*h] = int32(i + 1)
-		b = k.receive(b, k.Post(h))
-		for n, sl := int32(1), k.Post(h).unread; sl != 0; n, sl = n+1, k.slices.At(sl).next {
-			position[2*sl+1] = n
-		}
-	}
-	for i, h := range inbox {
-		m := k.Post(h)
-		head := byte(m.Stage) | byte(m.Call.Level)<<3 | byte(packed(m.Call.Is(calls.Tagged)))<<6
-		if i > 0 && k.Post(inbox[i-1]).From() == m.From() {
-			b = append(b, head)
-		} else {
-			b = k.name(append(b, head|1<<7), m.From())
-			turn := int32(0)
-			for claimed := range k.lists.All(key(turnList, e.Name, m.From(), 0)) {
-				position[2*claimed], turn = turn, turn+1
-			}
-		}
-		b = binary.AppendUvarint(b, uint64(m.flags)<<2|packed(m.Call.Is(calls.Inject), m.Call.Is(calls.Forgettable)))
-		if m.Stage >= Seen && m.Call.Level < ofi.LevelPersistent {
-			b = binary.AppendUvarint(b, uint64(m.Call.Context)) // no call can ask about the rest any more
-			continue
-		}
-		holder := uint64(position[2*m.Holder]) * 2
-		if m.Holder != 0 && k.Hides(m, k.Post(m.Holder)) {
-			holder = 1
-		}
-		b = sparse(b, uint64(m.Call.Msg), uint64(m.Call.Context), uint64(m.Call.Len), holder, uint64(position[2*h]),
-			uint64(position[2*m.slice+1]), m.Call.Tag, uint64(m.holderContext), k.label(m))
-	}
-	return b
+	return number(b, uint64(name))
 }
 
 func (k keyWriter) label(p *Post) uint64 {
@@ -160,26 +77,149 @@ func (k keyWriter) label(p *Post) uint64 {
 	return k.Label(p)
 }
 
-func (k keyWriter) receive(b []byte, r *Post) []byte {
-	a := r.Call
-	b = sparse(k.name(b, a.Peer), uint64(r.Status)|packed(r.Multi(), a.Is(calls.Tagged), r.slice != 0)<<3,
-		uint64(a.Context), uint64(a.Len), uint64(r.flags), a.Tag, a.Ignore, k.label(r))
-	if r.slice == 0 {
-		return b
+func number(b []byte, v uint64) []byte { return binary.AppendUvarint(b, v) }
+
+// numbers is number three times over, but quicker for small ones.
+func numbers(b []byte, x, y, z uint64) []byte {
+	if x|y|z < 0x80 {
+		return append(b, byte(x), byte(y), byte(z))
 	}
-	lastRead := r.slice
-	if r.unread != 0 {
-		lastRead = k.slices.At(r.unread).prev
+	return number(number(number(b, x), y), z)
+}
+
+// nibbles packs six numbers into three bytes if they are tiny, as in a bounded model. No such bytes start with 15.
+func nibbles(b []byte, u, v, w, x, y, z uint64) []byte {
+	if (u+1)|u|v|w|x|y|z < 16 {
+		return append(b, byte(u|v<<4), byte(w|x<<4), byte(y|z<<4))
 	}
-	end := k.slices.At(lastRead).end(a.Len)
-	b = number(number(b, end.Lo), end.Hi-end.Lo)
-	for h := r.unread; h != 0; h = k.slices.At(h).next {
-		sl := k.slices.At(h)
-		b = sparse(b, 1|packed(sl.read)<<1, uint64(sl.offset.Lo), uint64(sl.offset.Hi-sl.offset.Lo), uint64(sl.length))
+	return numbers(numbers(append(b, 15), u, v, w), x, y, z)
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func bitAt(set bool, at uint) byte { return byte(bit(set)) << at }
+
+func (k keyWriter) endpoint(b []byte, e *Endpoint, places []place) []byte {
+	c := e.config
+	unusual := c.TxSize|c.RxSize|c.MinMultiRecv|c.MaxLen|c.MaxPeers|e.tx.left|e.rx.left != 0 ||
+		e.Peer != calls.Nobody || c.Type == ofi.Connected || e.tx.returned || e.rx.returned || e.endpointFlags != endpointFlags{}
+	b = append(k.name(b, e.Name), byte(e.life)|bitAt(unusual, 3)|bitAt(e.receives > 0, 4)|bitAt(e.receipts != 0, 5))
+	if b = number(b, uint64(c.InjectSize)); unusual {
+		b = k.details(b, e)
+	}
+	if e.receives > 0 {
+		b = k.receives(b, e, places)
+	}
+	if e.receipts != 0 {
+		b = k.receiptsOf(b, e)
+	}
+	if b = k.inbox(b, e, places); e.links != 0 {
+		b = k.linksOf(b, e)
 	}
 	return append(b, 0)
 }
 
+func (k keyWriter) details(b []byte, e *Endpoint) []byte {
+	c := e.config
+	b = number(k.name(b, e.Peer), bit(c.Type == ofi.Connected)|bit(e.tx.returned)<<1|bit(e.rx.returned)<<2|
+		bit(e.unsettled)<<3|bit(e.shut)<<4|bit(e.sawShutdown)<<5|bit(e.streamCut)<<6|bit(e.finished)<<7|
+		bit(e.sawEnd)<<8|bit(e.leaky)<<9|bit(e.lingers)<<10|bit(e.brokeFirst)<<11)
+	b = nibbles(b, uint64(c.TxSize), uint64(c.RxSize), uint64(c.MinMultiRecv), uint64(c.MaxPeers), uint64(e.tx.left), uint64(e.rx.left))
+	return number(b, uint64(c.MaxLen))
+}
+
+func (k keyWriter) receives(b []byte, e *Endpoint, places []place) []byte {
+	// A receive that takes no more is in no line, so where it stood among the others is forgotten.
+	receives, stopped := make([]Handle, 0, 8), make([]Handle, 0, 8)
+	for h := range k.Receives(e.Name) {
+		if k.Post(h).Status == Accepting {
+			receives = append(receives, h)
+		} else {
+			stopped = append(stopped, h)
+		}
+	}
+	receives = append(receives, stopped...)
+	b = number(b, uint64(len(receives)))
+	for i, h := range receives {
+		r := k.Post(h)
+		a, label := r.Call, k.label(r)
+		places[h].post = uint32(i + 1)
+		unusual := a.Peer != calls.Nobody || a.Is(calls.Tagged|calls.Multi) || r.Is(^durable) || label != 0
+		b = append(b, byte(r.Status)|bitAt(r.Is(durable), 3)|bitAt(unusual, 4))
+		if b = number(number(b, uint64(a.Context)), uint64(a.Len)); unusual {
+			b = number(k.name(b, a.Peer), uint64(r.flags)<<3|bit(a.Is(calls.Tagged))<<2|bit(r.Multi())<<1|bit(r.slice != 0))
+			if b = numbers(b, a.Tag, a.Ignore, label); r.slice != 0 {
+				b = k.slicesOf(b, r, places)
+			}
+		}
+	}
+	return b
+}
+
+func (k keyWriter) slicesOf(b []byte, r *Post, places []place) []byte {
+	lastRead := r.slice
+	if r.unread != 0 {
+		lastRead = k.slices.At(r.unread).prev
+	}
+	end := k.slices.At(lastRead).end(r.Call.Len)
+	b = number(number(b, uint64(end.Lo)), uint64(end.Hi-end.Lo))
+	for n, h := uint32(1), r.unread; h != 0; n, h = n+1, k.slices.At(h).next {
+		sl := k.slices.At(h)
+		places[h].slice = n
+		b = numbers(append(b, byte(1+bit(sl.read))), uint64(sl.offset.Lo), uint64(sl.offset.Hi-sl.offset.Lo), uint64(sl.length))
+	}
+	return append(b, 0)
+}
+
+// inbox writes the messages to e, sender by sender. The receives have their places by now.
+func (k keyWriter) inbox(b []byte, e *Endpoint, places []place) []byte {
+	inbox, from, senders, claims := make([]Handle, 0, 8), calls.Nobody, uint64(0), uint64(0)
+	for h := range k.Inbox(e.Name) {
+		m := k.Post(h)
+		inbox, from, senders, claims = append(inbox, h), m.From(), senders+bit(m.From() != from), claims+bit(m.Holder != 0)
+	}
+	if senders > 1 {
+		slices.SortStableFunc(inbox, func(g, h Handle) int { return k.compare(k.Post(g).From(), k.Post(h).From()) })
+	}
+	b, from = number(b, uint64(len(inbox))), calls.Nobody
+	for _, h := range inbox {
+		m := k.Post(h)
+		a := m.Call
+		b = append(b, byte(m.Stage)|byte(a.Level)<<3|bitAt(m.Is(durable), 6)|bitAt(a.Endpoint != from, 7))
+		if a.Endpoint != from {
+			from = a.Endpoint
+			if b = k.name(b, from); claims > 1 {
+				turn := uint32(0)
+				for claimed := range k.lists.All(key(turnList, e.Name, from, 0)) {
+					places[claimed].post, turn = turn, turn+1
+				}
+			}
+		}
+		flags := uint64(m.flags&^durable)<<4 | bit(a.Is(calls.Tagged))<<3 | bit(a.Is(calls.Forgettable))<<2 | bit(a.Is(calls.Inject))<<1
+		if m.Stage >= Seen && a.Level < ofi.LevelPersistent {
+			b = number(number(b, flags), uint64(a.Context)) // no call can ask about the rest any more
+			continue
+		}
+		holder := uint64(places[m.Holder].post) * 2
+		if k.Blind != nil && m.Holder != 0 && k.Hides(m, k.Post(m.Holder)) {
+			holder = 1
+		}
+		slice, label := uint64(places[m.slice].slice), k.label(m)
+		unusual := slice|a.Tag|label != 0
+		b = nibbles(number(b, flags|bit(unusual)), uint64(a.Context), uint64(a.Msg), uint64(a.Len), holder, uint64(places[h].post), uint64(m.holderContext))
+		if unusual {
+			b = numbers(b, slice, a.Tag, label)
+		}
+	}
+	return b
+}
+
+// linksOf starts each link with a byte that is not zero.
 func (k keyWriter) linksOf(b []byte, e *Endpoint) []byte {
 	links := make([]*link, 0, 4)
 	for l := range k.State.linksOf(e) {
@@ -188,22 +228,24 @@ func (k keyWriter) linksOf(b []byte, e *Endpoint) []byte {
 		}
 	}
 	slices.SortFunc(links, func(a, b *link) int { return k.compare(a.peer, b.peer) })
-	b = number(b, len(links))
 	for _, l := range links {
-		b = sparse(k.name(b, l.peer), uint64(max(l.promisedUntil-e.sends, 0)), uint64(l.quiet), uint64(l.quietCut),
-			packed(l.truncated, l.canceled, l.dropped, l.named))
+		b = append(b, byte(1|bit(l.truncated)<<1|bit(l.canceled)<<2|bit(l.dropped)<<3|bit(l.named)<<4))
+		b = numbers(k.name(b, l.peer), uint64(max(l.promisedUntil-e.sends, 0)), uint64(l.quiet), uint64(l.quietCut))
 	}
 	return b
 }
 
+// receiptsOf starts each receipt with the messages seen, of which it has some.
 func (k keyWriter) receiptsOf(b []byte, e *Endpoint) []byte {
 	receipts := make([]*receipt, 0, 4)
 	for h := e.receipts; h != 0; h = k.receipts.At(h).next {
 		receipts = append(receipts, k.receipts.At(h))
 	}
-	slices.SortFunc(receipts, func(a, b *receipt) int { return cmp.Compare(a.block, b.block) })
+	if len(receipts) > 1 {
+		slices.SortFunc(receipts, func(a, b *receipt) int { return cmp.Compare(a.block, b.block) })
+	}
 	for _, r := range receipts {
-		b = sparse(b, r.seen, uint64(r.block), r.cut)
+		b = numbers(b, r.seen, uint64(r.block), r.cut)
 	}
 	return append(b, 0)
 }

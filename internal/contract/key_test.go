@@ -1,0 +1,121 @@
+package contract
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// keyed is a state in which A has sent a message to B, and B has a receive for it.
+type keyed struct {
+	*State
+	message, receive Handle
+}
+
+func newKeyed(addrs ...ofi.Addr) keyed {
+	k := keyed{State: New(Profile{}, &calls.Names{}, false)}
+	for _, addr := range addrs {
+		k.Apply(&calls.Action{Op: calls.Open, Endpoint: k.Names.Of(addr), Extra: &calls.Extra{}}, Subject{}, 0)
+	}
+	a, b := k.Names.Of("A"), k.Names.Of("B")
+	_, k.message = k.Apply(&calls.Action{Op: calls.Send, Endpoint: a, Peer: b}, Subject{}, 0)
+	_, k.receive = k.Apply(&calls.Action{Op: calls.Recv, Endpoint: b}, Subject{}, 0)
+	return k
+}
+
+// distinctKeys fails the test if two changes to a new state give it the same key.
+type distinctKeys struct {
+	*testing.T
+	changes map[string]string
+}
+
+func (d distinctKeys) after(name string, change func(keyed)) {
+	k := newKeyed("A", "B")
+	change(k)
+	key := string(k.AppendKey(nil, &Lens{}))
+	require.Empty(d, d.changes[key], "has the same key as %s", name)
+	d.changes[key] = name
+}
+
+// A key leaves out what is zero and packs what is small, so each fact is tried alone, on both sides of each limit.
+func TestAKeyTellsEachFactApart(t *testing.T) {
+	keys := distinctKeys{t, map[string]string{}}
+	keys.after("nothing", func(keyed) {})
+	for name, set := range map[string]func(k keyed, n int){
+		"send context":   func(k keyed, n int) { k.Post(k.message).Call.Context = ofi.Context(n) },
+		"send id":        func(k keyed, n int) { k.Post(k.message).Call.Msg = calls.MsgID(n) },
+		"send length":    func(k keyed, n int) { k.Post(k.message).Call.Len = n },
+		"send tag":       func(k keyed, n int) { k.Post(k.message).Call.Tag = uint64(n) },
+		"holder context": func(k keyed, n int) { k.Post(k.message).holderContext = ofi.Context(n) },
+		"recv context":   func(k keyed, n int) { k.Post(k.receive).Call.Context = ofi.Context(n) },
+		"recv length":    func(k keyed, n int) { k.Post(k.receive).Call.Len = n },
+		"recv tag":       func(k keyed, n int) { r := k.Post(k.receive).Call; r.Flags, r.Tag = calls.Tagged, uint64(n) },
+		"recv mask":      func(k keyed, n int) { r := k.Post(k.receive).Call; r.Flags, r.Ignore = calls.Tagged, uint64(n) },
+		"tx size":        func(k keyed, n int) { k.Endpoint(1).config.TxSize = n },
+		"rx size":        func(k keyed, n int) { k.Endpoint(1).config.RxSize = n },
+		"inject size":    func(k keyed, n int) { k.Endpoint(1).config.InjectSize = n },
+		"least room":     func(k keyed, n int) { k.Endpoint(1).config.MinMultiRecv = n },
+		"longest":        func(k keyed, n int) { k.Endpoint(1).config.MaxLen = n },
+		"most peers":     func(k keyed, n int) { k.Endpoint(1).config.MaxPeers = n },
+		"tx promise":     func(k keyed, n int) { k.Endpoint(1).tx.left = n },
+		"rx promise":     func(k keyed, n int) { k.Endpoint(1).rx.left = n },
+		"peer promise":   func(k keyed, n int) { k.editLink(1, 2).promisedUntil = k.Endpoint(1).sends + n },
+		"quiet":          func(k keyed, n int) { k.editLink(1, 2).quiet = n },
+		"quiet and cut":  func(k keyed, n int) { k.editLink(1, 2).quietCut = n },
+		"seen":           func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), false) },
+		"seen cut":       func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), true) },
+	} {
+		for _, n := range []int{1, 14, 15, 16, 17, 127, 128, 256, math.MaxInt32} {
+			keys.after(fmt.Sprint(name, " ", n), func(k keyed) { set(k, n) })
+		}
+	}
+	for flag := Outstanding; flag <= jumbled; flag <<= 1 {
+		keys.after(fmt.Sprint("message flag ", flag), func(k keyed) { k.Post(k.message).flags ^= flag })
+		keys.after(fmt.Sprint("receive flag ", flag), func(k keyed) { k.Post(k.receive).flags ^= flag })
+	}
+	for _, flag := range []calls.Flags{calls.Tagged, calls.Inject, calls.Forgettable} {
+		keys.after(fmt.Sprint("send flag ", flag), func(k keyed) { k.Post(k.message).Call.Flags = flag })
+	}
+	for _, flag := range []calls.Flags{calls.Tagged, calls.Multi} {
+		keys.after(fmt.Sprint("recv flag ", flag), func(k keyed) { k.Post(k.receive).Call.Flags = flag })
+	}
+	for field := range reflect.TypeFor[endpointFlags]().Fields() {
+		keys.after(field.Name, func(k keyed) { *(*bool)(unsafe.Add(unsafe.Pointer(&k.Endpoint(1).endpointFlags), field.Offset)) = true })
+	}
+	for name, change := range map[string]func(keyed){
+		"stage":       func(k keyed) { k.Post(k.message).Stage = Arrived },
+		"level":       func(k keyed) { k.Post(k.message).Call.Level = ofi.LevelMatch },
+		"holder":      func(k keyed) { k.Post(k.message).Holder = k.receive },
+		"status":      func(k keyed) { k.Post(k.receive).Status = released },
+		"source":      func(k keyed) { k.Post(k.receive).Call.Peer = 1 },
+		"life":        func(k keyed) { k.Endpoint(1).life = killed },
+		"peer":        func(k keyed) { k.Endpoint(1).Peer = 2 },
+		"type":        func(k keyed) { k.Endpoint(1).config.Type = ofi.Connected },
+		"tx returned": func(k keyed) { k.Endpoint(1).tx.returned = true },
+		"rx returned": func(k keyed) { k.Endpoint(1).rx.returned = true },
+		"truncated":   func(k keyed) { k.editLink(1, 2).truncated = true },
+		"canceled":    func(k keyed) { k.editLink(1, 2).canceled = true },
+		"dropped":     func(k keyed) { k.editLink(1, 2).dropped = true },
+		"named":       func(k keyed) { k.editLink(1, 2).named = true },
+		"misuse":      func(k keyed) { k.misuse = 1 << ContextInUse },
+	} {
+		keys.after(name, change)
+	}
+}
+
+func TestALensSaysWhatAKeyHolds(t *testing.T) {
+	k, swapped := newKeyed("A", "B"), newKeyed("B", "A")
+	require.Equal(t, k.AppendKey(nil, &Lens{Spelled: true}), swapped.AppendKey(nil, &Lens{Spelled: true}))
+
+	for _, h := range []Handle{k.message, k.receive} {
+		labelled := &Lens{Label: func(p *Post) uint64 { return bit(p == k.Post(h)) }}
+		require.NotEqual(t, k.AppendKey(nil, &Lens{}), k.AppendKey(nil, labelled))
+	}
+}
