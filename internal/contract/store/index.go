@@ -52,7 +52,7 @@ func (x *Index) Set(key Key, row Handle) { x.setAt(x.find(key), key, row) }
 
 func (x *Index) setAt(i int, key Key, row Handle) {
 	if x.log.on {
-		x.log.changes = append(x.log.changes, slot{key, x.slots[i].row})
+		*x.log.push() = slot{key, x.slots[i].row}
 	}
 	x.put(i, key, row)
 }

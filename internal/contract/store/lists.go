@@ -46,23 +46,25 @@ func (l *Lists) Join(key Key, row Handle, m Membership) Membership {
 func (l *Lists) Leave(m Membership, classes uint64) Membership {
 	var kept Handle
 	for h := Handle(m); h != 0; {
-		n := *l.nodes.At(h)
+		n := l.nodes.At(h)
+		sibling := n.sibling
 		switch {
 		case n.key.Class&classes == 0:
 			kept = h
 		case kept == 0:
-			l.unlink(h, &n)
-			m = Membership(n.sibling)
+			l.unlink(h)
+			m = Membership(sibling)
 		default:
-			l.unlink(h, &n)
-			l.nodes.Edit(kept).sibling = n.sibling
+			l.unlink(h)
+			l.nodes.Edit(kept).sibling = sibling
 		}
-		h = n.sibling
+		h = sibling
 	}
 	return m
 }
 
-func (l *Lists) unlink(h Handle, n *node) {
+func (l *Lists) unlink(h Handle) {
+	n := l.nodes.At(h)
 	if l.nodes.At(n.prev).next == h {
 		l.nodes.Edit(n.prev).next = n.next
 	} else {
@@ -98,11 +100,13 @@ func (l *Lists) All(key Key) iter.Seq[Handle] {
 type ListsMark struct{ index, nodes Mark }
 
 // Mark returns the present point.
-func (l *Lists) Mark() ListsMark { return ListsMark{l.log.mark(), l.nodes.Mark()} }
+func (l *Lists) Mark() ListsMark { return ListsMark{l.log.end, l.nodes.Mark()} }
 
 // Undo takes back the changes since the mark.
 func (l *Lists) Undo(to ListsMark) {
-	l.undo(to.index)
+	if to.index != l.log.end {
+		l.undo(to.index)
+	}
 	l.nodes.Undo(to.nodes)
 }
 

@@ -45,7 +45,9 @@ func (t *Table[T]) Edit(h Handle) *T {
 
 func (t *Table[T]) note(h Handle, kind changeKind) {
 	if t.log.on {
-		t.log.changes = append(t.log.changes, change[T]{t.rows[h], h, kind})
+		c := t.log.push()
+		c.old = t.rows[h]
+		c.row, c.kind = h, kind
 	}
 }
 
@@ -76,10 +78,16 @@ func (t *Table[T]) Len() int { return len(t.rows) - 1 - len(t.free) }
 func (t *Table[T]) Limit() Handle { return Handle(len(t.rows)) }
 
 // Mark returns the point to which Undo can return.
-func (t *Table[T]) Mark() Mark { return t.log.mark() }
+func (t *Table[T]) Mark() Mark { return t.log.end }
 
 // Undo takes back the changes since the mark.
 func (t *Table[T]) Undo(to Mark) {
+	if to != t.log.end { // most steps leave most tables alone, and this much is inlined
+		t.undo(to)
+	}
+}
+
+func (t *Table[T]) undo(to Mark) {
 	changes := t.log.cut(to)
 	for i := len(changes) - 1; i >= 0; i-- {
 		c := &changes[i]
@@ -100,26 +108,4 @@ func (t *Table[T]) Forget(before Mark) { t.log.forget(before) }
 // Clone returns a copy with an empty log.
 func (t *Table[T]) Clone(undoable bool) Table[T] {
 	return Table[T]{rows: slices.Clone(t.rows), free: slices.Clone(t.free), log: log[change[T]]{on: undoable}}
-}
-
-// Mark is a position in a log.
-type Mark int
-
-type log[C any] struct {
-	changes   []C
-	forgotten Mark
-	on        bool
-}
-
-func (l *log[C]) mark() Mark { return l.forgotten + Mark(len(l.changes)) }
-
-// cut removes the changes since the mark, and returns them.
-func (l *log[C]) cut(to Mark) []C {
-	since := l.changes[to-l.forgotten:]
-	l.changes = l.changes[:to-l.forgotten]
-	return since
-}
-
-func (l *log[C]) forget(before Mark) {
-	l.changes, l.forgotten = slices.Delete(l.changes, 0, int(before-l.forgotten)), before
 }
