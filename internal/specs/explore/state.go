@@ -1,6 +1,8 @@
 package explore
 
 import (
+	"slices"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
 )
@@ -10,8 +12,10 @@ type state struct {
 	model *contract.State
 	log
 
-	// past holds what there was before each action that stands.
-	past []moment
+	// past holds the moment before each of the depth actions that stand. After an
+	// undo it holds the present too, which the next action need not note again.
+	past  []moment
+	depth int
 	// The contract's handles for the messages and receives, by their numbers.
 	// A path posts each number once, so these need no undoing.
 	messageHandles, receiveHandles [maxPosts + 1]contract.Handle
@@ -59,7 +63,7 @@ func (d *driver) AppendActions(buf []action, s *state) []action {
 }
 
 func (d *driver) Do(s *state, a action) bool {
-	s.past = append(s.past, moment{s.model.Mark(), s.log})
+	s.remember()
 	m := a.move
 	if m == nil {
 		s.take(a.step)
@@ -75,10 +79,23 @@ func (d *driver) Do(s *state, a action) bool {
 	return true
 }
 
+// remember notes the moment before an action, where it lies: to append it would copy it three times.
+func (s *state) remember() {
+	if s.depth == len(s.past) {
+		s.past = slices.Grow(s.past, 1)[:s.depth+1]
+		now := &s.past[s.depth]
+		now.mark = s.model.Mark()
+		now.log = s.log
+	}
+	s.depth++
+}
+
 func (d *driver) Undo(s *state) {
-	before := &s.past[len(s.past)-1]
+	s.past = s.past[:s.depth]
+	s.depth--
+	before := &s.past[s.depth]
 	s.model.Undo(&before.mark)
-	s.log, s.past = before.log, s.past[:len(s.past)-1]
+	s.log = before.log
 }
 
 var wholeState contract.Lens

@@ -16,7 +16,7 @@ const (
 	// These sizes do not depend on the number of workers, so no result does.
 	chunkStates = 128
 	batchChunks = 64
-	shardCount  = 64
+	shardCount  = 16 // more would scatter a chunk's keys over too many cache lines
 
 	maxStates      = math.MaxInt32 - 1<<24
 	progressPeriod = 200 * time.Millisecond
