@@ -195,6 +195,25 @@ func TestAWrongDesignThatHoldsIsAFailure(t *testing.T) {
 	require.Equal(t, "this wrong design had to break CreditPromise", report.Problem)
 }
 
+func TestAnEntryThatFitsTwoPostsIsAFailure(t *testing.T) {
+	m := one(t, "completion-pair-libfabric")
+	for _, send := range m.driver.labelled("send") {
+		send.action.Context = 1
+	}
+	props := m.properties()
+	props.Always = props.Always[len(props.Always)-2:] // the explorer's own: the spec's would fail first
+	require.Equal(t, "LabelsDetermineSteps", modelcheck.Check(t.Context(), m.driver, props, modelcheck.Options{}).Property)
+}
+
+func TestAResultIsTheSameForAnyWorkers(t *testing.T) {
+	for _, name := range []string{"matching", "shared-error-source"} {
+		alone := one(t, name).Explore(t.Context(), modelcheck.Options{Workers: 1})
+		shared := one(t, name).Explore(t.Context(), modelcheck.Options{Workers: 5})
+		shared.Bytes = alone.Bytes // depends on the hash seed
+		require.Equal(t, alone, shared)
+	}
+}
+
 func TestBadBoundsAreRefused(t *testing.T) {
 	for setting, want := range map[string]string{
 		"Sends":             `cannot set "Sends": want NAME=VALUE, with one of the names Extras, Levels, Long,`,

@@ -20,6 +20,7 @@ func TestScaleHasTheGraphOfCompletion(t *testing.T) {
 }
 
 func TestScaleCountsTheStatesThatTLCCounts(t *testing.T) {
+	t.Parallel()
 	m := one(t, "scale", smallScale...)
 	run, err := m.RunTLC(t.Context(), tlctest.Tool(t), nil)
 	require.NoError(t, err)

@@ -27,6 +27,7 @@ func needsMutants(t *testing.T) {
 
 // `ofispec tlc` does this for every model.
 func TestTLCAgreesWithRefmodelAndTheLock(t *testing.T) {
+	t.Parallel()
 	tool := tlctest.Tool(t)
 	path := filepath.Join(t.TempDir(), "lock.json")
 	for _, name := range []string{"close-quiet", "summed-credits"} {
@@ -63,6 +64,7 @@ func TestTheLockTakesOnlyGoodRunsAndOverwritesOnlyALock(t *testing.T) {
 
 // This change breaks no property, so only the comparison can notice it.
 func TestAChangedSpecDiffersFromRefmodel(t *testing.T) {
+	t.Parallel()
 	files := edited(t, "Close", `Arrive(m)  == Rise(m, Arrived) /\ (m \notin lost \/ m \in open)`, `Arrive(m)  == Rise(m, Arrived) /\ m \notin lost`)
 	run, err := one(t, "close-quiet").runTLC(t.Context(), tlctest.Tool(t), files, nil)
 	require.NoError(t, err)
