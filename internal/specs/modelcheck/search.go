@@ -122,7 +122,7 @@ func (s *search[S, A]) explore(ctx context.Context) Result[A] {
 		s.parallel(len(chunks), shardCount, func(w *worker[S, A], shard int) {
 			s.shards[shard].forget(s.allowance)
 			for i := range chunks {
-				w.lookUp(&chunks[i].buckets[shard], &s.shards[shard])
+				w.lookUp(&chunks[i], shard)
 			}
 		})
 		for i := range chunks {
@@ -163,17 +163,16 @@ func (s *search[S, A]) number(c *chunk[A]) {
 	for i, end := range c.ends {
 		for j := start; j < end; j++ {
 			next := &c.successors[j]
-			found := c.buckets[next.shard].probes[next.probe]
-			if !found.added && s.graph == nil {
+			if !next.added && s.graph == nil {
 				continue
 			}
 			action, shard := s.intern(next.action), &s.shards[next.shard]
-			if found.added {
-				shard.setID(found.ref, stateID(s.parents.len))
+			if next.added {
+				shard.setID(next.ref, stateID(s.parents.len))
 				s.parents.push(link{c.first + stateID(i), action})
 			}
 			if s.graph != nil {
-				s.graph.edges.push(link{shard.id(found.ref), action})
+				s.graph.edges.push(link{shard.id(next.ref), action})
 			}
 		}
 		if s.graph != nil {

@@ -25,20 +25,18 @@ type chunk[A comparable] struct {
 type successor[A comparable] struct {
 	action A
 	shard  uint8
-	probe  uint32
+	// The shard fills these in if the state is new, or if the graph is kept.
+	added bool
+	ref   keyRef
 }
 
-// bucket holds a chunk's questions to one shard, and then the answers.
+// bucket holds a chunk's questions to one shard.
 type bucket struct {
 	keys   []byte
 	probes []probe
 }
 
-type probe struct {
-	hash, keyEnd uint32
-	ref          keyRef
-	added        bool
-}
+type probe struct{ hash, keyEnd, successor uint32 }
 
 type failure struct {
 	outcome  Outcome
@@ -86,7 +84,8 @@ func (w *worker[S, A]) expand(c *chunk[A], first, end stateID) {
 				w.key = w.model.AppendKey(w.key[:0], state)
 				w.model.Undo(state)
 				shard, hash := w.hash(w.key)
-				c.successors = append(c.successors, successor[A]{action, shard, c.buckets[shard].ask(hash, w.key)})
+				c.buckets[shard].ask(hash, w.key, len(c.successors))
+				c.successors = append(c.successors, successor[A]{action: action, shard: shard})
 			}
 		}
 		if len(c.successors) == before && w.props.MayStop != nil && !w.props.MayStop(state) {
@@ -124,21 +123,23 @@ func (c *chunk[A]) reset(first stateID) {
 	}
 }
 
-func (b *bucket) ask(hash uint32, key []byte) uint32 {
+func (b *bucket) ask(hash uint32, key []byte, successor int) {
 	b.keys = append(b.keys, key...)
-	b.probes = append(b.probes, probe{hash: hash, keyEnd: uint32(len(b.keys))})
-	return uint32(len(b.probes) - 1)
+	b.probes = append(b.probes, probe{hash, uint32(len(b.keys)), uint32(successor)})
 }
 
-func (w *worker[S, A]) lookUp(b *bucket, set *keySet) {
+// lookUp answers a chunk's questions to one shard. It puts the answers in the
+// order of the successors, which spares the one goroutine that numbers them.
+func (w *worker[S, A]) lookUp(c *chunk[A], shard int) {
 	recall := func(id stateID) []byte {
 		w.key = w.model.AppendKey(w.key[:0], w.moveTo(id))
 		return w.key
 	}
-	start := uint32(0)
-	for i := range b.probes {
-		p := &b.probes[i]
-		p.ref, p.added = set.add(p.hash, b.keys[start:p.keyEnd], recall)
+	b, set, start := &c.buckets[shard], &w.shards[shard], uint32(0)
+	for _, p := range b.probes {
+		if ref, added := set.add(p.hash, b.keys[start:p.keyEnd], recall); added || w.graph != nil {
+			c.successors[p.successor].ref, c.successors[p.successor].added = ref, added
+		}
 		start = p.keyEnd
 	}
 }
