@@ -77,6 +77,9 @@ type Rare struct {
 	// Cancel is a cancel that can have hit only this post. Tangled says that there is no telling which did.
 	Cancel  *Op
 	Tangled bool
+	// Recovery is a recover of the endpoint to which a send with no entry went, and Whole says that it found the message.
+	Recovery *Op
+	Whole    bool
 	// Pardoned has a post in an excerpt stand for any like it.
 	Pardoned bool
 

@@ -205,6 +205,8 @@ func (p *Pairer) due(o *Op) {
 		}
 	case o.Op == calls.Idle && len(p.running) == 0 && p.lastDue < o.Start:
 		p.proveDebts(o)
+	case o.Op == calls.Recover && o.Result == ofi.OK && !o.Is(calls.Unreturned):
+		p.noteRecovery(o)
 	case o.Op == calls.Stray && e.opened:
 		p.refute(o, contract.HandsOff, "at %v, bytes changed outside every outstanding receive.")
 	case o.Is(calls.Hung | calls.Died):
@@ -235,6 +237,15 @@ func (p *Pairer) pairWithSend(e *Endpoint, entry *Op) {
 		p.refute(entry, contract.Payload, "%v received message %d, but no send to it that is still to be received has that id.", entry.Msg)
 	}
 	p.countDelivery(e, entry)
+}
+
+func (p *Pairer) noteRecovery(recovery *Op) {
+	found := contract.Recovered(&recovery.Action)
+	for id, send := range p.sends {
+		if send.To == recovery.Endpoint && send.Recovery == nil && !p.Endpoint(send.To).namelessSends {
+			send.Edit().Recovery, send.Edit().Whole = recovery, found[id]
+		}
+	}
 }
 
 // Unnamed returns the earliest wanted send to an endpoint that has an id which no entry has named, or nil.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -128,8 +129,11 @@ func (p *Planner) endSends(sender calls.Name, then func() bool) bool {
 		}
 		return need(h) < contract.Matched || s.Post(h).Stage >= need(h)
 	}
-	return p.forEach(p.those(s.Outbox(sender), outstanding), settle, func(h contract.Handle, rest func() bool) bool {
-		return p.reach(h, need(h), rest) || rest() ||
+	judged := func(m *contract.Post) bool { return m.AwaitsEntry() || outstanding(m) && s.PendingSends }
+	return p.forEach(p.those(s.Outbox(sender), judged), settle, func(h contract.Handle, rest func() bool) bool {
+		final := infer.Of(s.Post(h)).Final
+		fails := final != nil && final.Err != ofi.OK
+		return fails && rest() || p.reach(h, need(h), rest) || !fails && rest() ||
 			// A claim that truncates it is a cause to fail, even if the message is then lost.
 			p.mayTruncate(s.Post(h)) && p.claimed(h, func() bool { return s.Post(h).Is(contract.Truncated) && rest() })
 	}, then)

@@ -98,8 +98,8 @@ func (p *Planner) truncateAny(sender calls.Name, then func() bool) bool {
 }
 
 func (p *Planner) mayTruncate(m *contract.Post) bool {
-	if entry := p.Sight.entryOf(m); !m.Waiting() || entry != nil {
-		return m.Waiting() && entry.Overflow > 0
+	if entry := p.Sight.entryOf(m); !m.Waiting() || p.Sight.whole(m) || entry != nil && !entry.Imagined {
+		return m.Waiting() && entry != nil && entry.Overflow > 0
 	}
 	for h := p.State.OldestReceive(m, 0, 0); h != 0 && !p.Stop(); h = p.State.OldestReceive(m, h, 0) {
 		if r := p.State.Post(h); (r.Multi() || m.Call.Len > r.Call.Len) && p.allows(m, r) {

@@ -44,6 +44,17 @@ func (sg *Sight) entryOf(m *contract.Post) *infer.Op {
 	return nil
 }
 
+// whole reports whether a recover is going to find m, which is then neither lost nor truncated.
+func (sg *Sight) whole(m *contract.Post) bool {
+	return infer.Of(m).Whole && sg.sees(infer.Of(m).Recovery)
+}
+
+// perishes reports whether m seems not to lie in a persistent buffer, since it would have had to be recovered.
+func (sg *Sight) perishes(m *contract.Post) bool {
+	o := infer.Of(m)
+	return sg.Guess && o.Recovery != nil && !o.Whole && o.Level >= ofi.LevelPersistent && o.Final != nil && o.Final.Err == ofi.OK
+}
+
 // receiveOf returns the receive that an entry belongs to, or nil.
 func (sg *Sight) receiveOf(entry *infer.Op) *infer.Op {
 	if entry != nil && entry.Post != nil && (sg.Guess || !entry.Post.Unsure) {
@@ -102,6 +113,8 @@ func (p *Planner) allows(m, r *contract.Post) bool {
 // narrow returns those of the offsets in r that agree with the entry of m.
 func (p *Planner) narrow(offsets contract.Span, m, r *contract.Post, cut bool) contract.Span {
 	switch entry := p.Sight.entryOf(m); {
+	case cut && p.Sight.whole(m), !cut && entry == nil && r.Call.Is(calls.Persistent) && p.Sight.perishes(m):
+		return contract.Span{Lo: 1}
 	case entry == nil || !r.Multi() || p.State.Jumbled(r):
 		return offsets
 	case (entry.Err == ofi.ErrTruncated) != cut:

@@ -255,7 +255,7 @@ func (p *Planner) wantGone(message contract.Handle) {
 		return
 	}
 	lose := contract.Step{Kind: contract.Lose, Message: message}
-	losable := p.Sight.entryOf(m) == nil && s.Can(lose)
+	losable := p.Sight.entryOf(m) == nil && !p.Sight.whole(m) && s.Can(lose)
 	if losable && p.Sight.Guess {
 		p.want(lose) // no entry tells of it
 	}
