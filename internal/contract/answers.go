@@ -86,8 +86,12 @@ func (s *State) Entries(entries []calls.Action, h Handle) []calls.Action {
 
 // Delivery returns the entry of a message that has claimed a receive, at the lowest offset that it can have.
 func (s *State) Delivery(message Handle) calls.Action {
-	m := s.Post(message)
-	send, r := m.Call, s.Post(m.Holder)
+	return s.DeliveryIn(s.Post(message), s.Post(s.Post(message).Holder))
+}
+
+// DeliveryIn is [State.Delivery] for a receive that m has claimed, or a plain one that it may.
+func (s *State) DeliveryIn(m, r *Post) calls.Action {
+	send := m.Call
 	entry := calls.Action{
 		Op: calls.Read, Endpoint: m.At, Kind: ofi.EntryRecv, Context: r.Call.Context, Flags: calls.Answered | send.Flags&calls.Tagged,
 		Len: send.Len, Peer: send.Endpoint, Tag: send.Tag, Msg: send.Msg,

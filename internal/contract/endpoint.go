@@ -26,6 +26,7 @@ type Endpoint struct {
 	masks    []uint64 // see match.go
 	tx, rx   promise
 	sends    int // accepted so far
+	awaited  int // sends whose entries are still to be read
 	receives int // outstanding
 	endedAt  cite
 

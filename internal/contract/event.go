@@ -73,7 +73,7 @@ func (j *judge) readEvent() {
 			}
 		}
 	default:
-		if j.LateErrors && j.Endpoint(a.Peer).Gone() {
+		if j.LateErrors && j.Endpoint(a.Peer).Gone() && !j.link(a.Endpoint, a.Peer).named {
 			j.editLink(a.Endpoint, a.Peer).named = true
 			j.tidyAll(j.Inbox(a.Peer))
 		}

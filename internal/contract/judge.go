@@ -223,7 +223,7 @@ func (j *judge) mayReadNothing() {
 	}
 	if e.shut && j.FlushOnBreak {
 		owed := j.first(j.Receives(e.Name), func(r *Post) bool { return !r.Is(Forgiven) && r.Status != released })
-		if owed == 0 {
+		if owed == 0 && e.awaited > 0 {
 			owed = j.first(j.Outbox(e.Name), func(m *Post) bool { return m.AwaitsEntry() && !m.Is(Forgiven) })
 		}
 		if owed != 0 {

@@ -99,11 +99,14 @@ func (s *State) Waiting(at calls.Name) iter.Seq[Handle] {
 // Candidates yields, oldest first, waiting messages among which are all that the
 // filter fits from this sender, or from any for Nobody.
 func (s *State) Candidates(filter *calls.Action, from calls.Name) iter.Seq[Handle] {
-	k := key(waitingList, filter.Endpoint, calls.Nobody, 0)
-	if from != calls.Nobody {
-		k = s.Endpoint(filter.Endpoint).filterKey(waitingList, from, filter)
+	return func(yield func(Handle) bool) { s.lists.All(s.candidatesKey(filter, from))(yield) } // small enough to inline
+}
+
+func (s *State) candidatesKey(filter *calls.Action, from calls.Name) store.Key {
+	if from == calls.Nobody {
+		return key(waitingList, filter.Endpoint, calls.Nobody, 0)
 	}
-	return s.lists.All(k)
+	return s.Endpoint(filter.Endpoint).filterKey(waitingList, from, filter)
 }
 
 // EarlierMessage returns the first waiting message that m's sender posted before

@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"iter"
-
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -82,7 +80,9 @@ func (j *judge) send() {
 	}
 	e := j.editEndpoint(a.Endpoint)
 	e.unsettled = j.DrainingClose
-	e.sends++
+	if e.sends++; !a.Is(calls.Quiet) {
+		e.awaited++
+	}
 	e.tx.spend()
 }
 
@@ -101,31 +101,30 @@ func (j *judge) recv() {
 	e.rx.spend()
 }
 
-// lent yields the posts whose buffer a touch finds still in the provider's hands.
-func (j *judge) lent() iter.Seq[Handle] {
-	return func(yield func(Handle) bool) {
-		for h := range j.ReceivesWith(j.e.Name, j.a.Context) {
-			if r := j.Post(h); !r.Is(shadowed|Forgiven) && !j.e.Gone() && r.Status != released && !yield(h) {
-				return
-			}
-		}
-		for h := range j.SendsWith(j.e.Name, j.a.Context) {
-			if j.Post(h).Lends() && !yield(h) {
-				return
-			}
+// lent returns the posts whose buffer a touch finds still in the provider's hands.
+func (j *judge) lent() (posts []Handle) {
+	for h := range j.ReceivesWith(j.e.Name, j.a.Context) {
+		if r := j.Post(h); !r.Is(shadowed|Forgiven) && !j.e.Gone() && r.Status != released {
+			posts = append(posts, h)
 		}
 	}
+	for h := range j.SendsWith(j.e.Name, j.a.Context) {
+		if j.Post(h).Lends() {
+			posts = append(posts, h)
+		}
+	}
+	return posts
 }
 
 func (j *judge) mayTouch() {
-	for h := range j.lent() {
+	for _, h := range j.lent() {
 		j.breaks(OwnedBuffer, "%v wrote or freed the buffer of %v before reading its final entry. Until then it is the provider's.",
 			j.e, j.Post(h))
 	}
 }
 
 func (j *judge) touch() {
-	for h := range j.lent() {
+	for _, h := range j.lent() {
 		j.set(h, tainted)
 	}
 	for h := range j.ReceivesWith(j.e.Name, j.a.Context) {

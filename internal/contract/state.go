@@ -89,8 +89,8 @@ func (s *State) Forget(before *Mark) {
 // Misuse returns the rules that the application has broken.
 func (s *State) Misuse() RuleSet { return s.misuse }
 
-// Size returns how many posts and endpoints the state holds.
-func (s *State) Size() int { return s.posts.Len() + s.endpoints.Len() }
+// Size returns how many rows the state holds, roughly.
+func (s *State) Size() int { return s.posts.Len() + s.endpoints.Len() + s.receipts.Len() }
 
 // A kind of list, or of row in the index. Each is one bit of a key's class.
 const (

@@ -221,12 +221,21 @@ func (s *State) retirement(h Handle) (minEnd int, ok bool) {
 		return 0, r.Call.Len < wanted
 	}
 	endFor := func(length int) int { return r.Call.Len - s.MaxGap - length + 1 }
-	for other := range s.Waiting(r.At) {
-		if endFor(wanted) <= s.end(r).Lo {
+	for from := range s.Endpoints() {
+		if endFor(wanted) <= s.end(r).Lo || s.lists.First(key(waitingList, r.At, calls.Nobody, 0)) == 0 {
 			break // no longer message could ask less of the slices
 		}
-		if m := s.Post(other); m.Call.Len > wanted && r.Accepts(m) && s.Can(s.claimOf(other, h)) {
-			wanted = m.Call.Len
+		if r.Call.Peer != calls.Nobody && r.Call.Peer != from.Name {
+			continue
+		}
+		for other := range s.Candidates(r.Call, from.Name) {
+			m := s.Post(other)
+			if m.Call.Len > wanted && r.Accepts(m) && s.Can(s.claimOf(other, h)) {
+				wanted = m.Call.Len
+			}
+			if r.Accepts(m) && !m.Is(Bypassed) {
+				break // the rest must wait for it
+			}
 		}
 	}
 	return endFor(wanted), s.end(r).Hi >= endFor(wanted)

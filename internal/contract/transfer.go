@@ -167,6 +167,9 @@ func (s *State) first(posts iter.Seq[Handle], wanted func(*Post) bool) Handle {
 func (s *State) handBack(h Handle) {
 	s.leave(h, sendContextList)
 	m := s.Post(h)
+	if m.AwaitsEntry() {
+		s.editEndpoint(m.From()).awaited--
+	}
 	m.Stage = max(m.Stage, Copied)
 	m.flags &^= Outstanding | MustFail | shadowed | overtaken
 }

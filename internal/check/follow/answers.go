@@ -1,83 +1,145 @@
 package follow
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/check/plan"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
-// Answers returns the call once for each result that would break no rule now.
+// inquiry collects the results that one call may have.
 //
-// Which message each of n receives holds has as many answers as there are
-// orders, but which one of them holds has few. So it asks about one at a time.
+// Many receives can be filled in too many ways to list, so its search is blind to
+// which message each has taken, and only notes each claim that it makes. It then looks
+// for a run that has that claim. One such run vouches for all the other claims in it.
+type inquiry struct {
+	*Follower
+	contract.AnswerSet
+	call   calls.Action
+	claims map[claim]calls.Action // with the entry of each
+	// failures are the error entries that receives might give, if any receive can.
+	failures contract.AnswerSet
+	mayFail  bool
+}
+
+type claim struct{ message, receive *infer.Op }
+
+// Answers returns the call once for each result that would break no rule now.
 func (f *Follower) Answers(call calls.Action) []calls.Action {
-	f.advanceWhileSure()
+	f.advancePastPosts()
 	defer f.witness.Adopt()
-	var answers contract.AnswerSet
-	f.answer(call, nil, &answers)
-	if call.Op == calls.Read {
-		asked := map[*calls.Action]bool{}
-		for _, o := range f.receives(call.Endpoint) {
-			if !asked[o] {
-				asked[o] = true
-				f.answer(call, o, &answers)
-			}
+	q := inquiry{Follower: f, call: call, claims: map[claim]calls.Action{}}
+	for _, from := range f.origins {
+		if !from.misused {
+			q.survey(from)
 		}
 	}
-	return answers.List
+	claims := slices.SortedFunc(maps.Keys(q.claims), func(a, b claim) int {
+		return cmp.Or(b.receive.ID-a.receive.ID, a.message.ID-b.message.ID)
+	})
+	// The runs that put each message as far back as it can go have most other claims between them.
+	met := map[*infer.Op]bool{}
+	for _, c := range claims {
+		if !met[c.message] {
+			met[c.message] = true
+			q.confirm(q.claims[c])
+		}
+	}
+	for _, c := range claims {
+		if entry := q.claims[c]; !q.Has(&entry) {
+			q.confirm(entry)
+		}
+	}
+	for i := 0; q.mayFail && i < len(q.failures.List); i++ {
+		if entry := q.failures.List[i]; !q.Has(&entry) {
+			q.confirm(entry)
+		}
+	}
+	return q.List
 }
 
-// receives returns the posts that may be outstanding receives.
-func (f *Follower) receives(at calls.Name) (posts []*calls.Action) {
-	for _, from := range f.origins {
-		for h := range from.state.Receives(at) {
-			posts = append(posts, from.state.Post(h).Call)
+// survey follows every run from an origin.
+func (q *inquiry) survey(from *origin) {
+	s := q.search(from, q.pending, 0, plan.BlindBeyond(q.pending))
+	state, reads := s.State, q.call.Op == calls.Read
+	s.Claims = func(message, receive contract.Handle) {
+		m, r := state.Post(message), state.Post(receive)
+		c := claim{infer.Of(m), infer.Of(r)}
+		if _, known := q.claims[c]; !known && reads && m.At == q.call.Endpoint && c.message.Delivery() == nil && !r.Multi() {
+			q.claims[c] = state.DeliveryIn(m, r)
 		}
 	}
-	for _, o := range f.pending {
-		if o.Op == calls.Recv && o.IsPost() && o.Endpoint == at {
-			posts = append(posts, &o.Action)
+	for h := range state.Inbox(q.call.Endpoint) {
+		if holder := state.Post(h).Holder; holder != 0 {
+			s.Claims(h, holder)
 		}
 	}
-	return posts
-}
-
-// answer adds the entries of one receive, or for nil all other results.
-func (f *Follower) answer(call calls.Action, receive *calls.Action, answers *contract.AnswerSet) {
-	unread := plan.BlindBeyond(f.pending)
-	blind := func(r *contract.Post) bool { return r.Call != receive && unread(r) }
-	for _, from := range f.origins {
-		if from.misused {
+	for _, run := range s.All([]*plan.Move{s.At()}, q.pending) {
+		s.Goto(run)
+		if q.offer(state, slices.Collect(state.Results(q.call))); !reads {
 			continue
 		}
-		s := f.search(from, f.pending, 0, blind)
-		judge := plan.New(s.State, s.Stop)
-		judge.Sight.Blind, judge.Budget = func(*contract.Post) bool { return true }, 4*maxStates
-		offer := func(results ...calls.Action) {
-			for i := range results {
-				start := judge.At()
-				if !answers.Has(&results[i]) && judge.Explain(infer.NewOp(&results[i]), func(*plan.Move) bool { return true }) {
-					answers.Add(&results[i])
-					judge.Goto(start)
-				}
+		filled := map[calls.Action]bool{}
+		for _, h := range slices.Backward(slices.Collect(state.Posts(q.call.Endpoint))) {
+			q.offerEntries(state, h)
+			// On its way to a receive, a search fills the older ones with the same filter in every way.
+			p := state.Post(h).Call
+			filter := calls.Action{Peer: p.Peer, Tag: p.Tag, Ignore: p.Ignore, Flags: p.Flags & calls.Tagged}
+			if p.Op == calls.Recv && state.Post(h).Status == contract.Accepting && (p.Is(calls.Multi) || !filled[filter]) {
+				filled[filter] = true
+				s.Fill(h, func() { q.offerEntries(state, h) })
 			}
 		}
-		for _, run := range s.All([]*plan.Move{s.At()}, f.pending) {
-			if s.Goto(run); receive == nil {
-				offer(slices.Collect(s.State.Results(call))...)
-			}
-			for h := range s.State.Posts(call.Endpoint) {
-				switch post := s.State.Post(h).Call; {
-				case post == receive:
-					offer(s.State.Entries(nil, h)...)
-					s.Fill(h, func(contract.Handle) { offer(s.State.Entries(nil, h)...) })
-				case receive == nil && post.Op == calls.Send && call.Op == calls.Read:
-					offer(s.State.Entries(nil, h)...)
-				}
-			}
+	}
+}
+
+func (q *inquiry) offerEntries(state *contract.State, post contract.Handle) {
+	entries := state.Entries(nil, post)
+	q.offer(state, entries)
+	for i := range entries {
+		if e := &entries[i]; e.Kind == ofi.EntryRecv && !e.Delivers() {
+			q.failures.Add(e)
+			q.mayFail = q.mayFail || q.Has(e)
+		}
+	}
+}
+
+// offer adds the results that are legal in a state, which it leaves as it is.
+func (q *inquiry) offer(state *contract.State, results []calls.Action) {
+	for i := range results {
+		if q.Has(&results[i]) {
+			continue
+		}
+		p, op := plan.New(state, never), infer.NewOp(&results[i])
+		p.Sight.Blind = func(r *contract.Post) bool { return r.Call.Context != op.Context }
+		start := p.At()
+		if p.Budget = 4 * maxStates; p.Explain(op, func(*plan.Move) bool { return true }) {
+			q.Add(&results[i])
+			p.Goto(start)
+		}
+	}
+}
+
+// confirm adds an entry if some run allows it, with the other deliveries of that run.
+func (q *inquiry) confirm(entry calls.Action) {
+	p, _ := q.find(q.ops([]calls.Action{entry}), 0)
+	if p == nil {
+		return
+	}
+	q.Add(&entry)
+	last := p.At()
+	p.Goto(last.Parent)
+	defer p.State.Undo(new(p.State.Mark()))
+	p.Retake(last)
+	for h := range p.State.Inbox(q.call.Endpoint) {
+		m := p.State.Post(h)
+		if entry, noted := q.claims[claim{infer.Of(m), infer.Of(p.State.Post(m.Holder))}]; noted {
+			q.offer(p.State, []calls.Action{entry})
 		}
 	}
 }

@@ -24,7 +24,7 @@ const (
 type Follower struct {
 	pairer  *infer.Pairer
 	witness *plan.Planner // at the end of a run through all the ops
-	origins []origin
+	origins []*origin
 	pending []*infer.Op // the ops since the origins
 	// patience is how many of those there must be before the origins are moved up.
 	patience int
@@ -36,6 +36,8 @@ type Follower struct {
 // origin is a state that the provider may have been in.
 type origin struct {
 	state *contract.State
+	// planner is that of the last search from here, which is quicker to rewind than to make.
+	planner *plan.Planner
 	// misused says that it takes a misuse which has not been reported.
 	misused bool
 }
@@ -43,22 +45,17 @@ type origin struct {
 // New returns a follower that has seen no call.
 func New(profile contract.Profile, names *calls.Names) *Follower {
 	initial := contract.New(profile, names, false)
-	return &Follower{pairer: infer.NewPairer(&profile, names), witness: planner(initial), origins: []origin{{state: initial}}}
+	return &Follower{pairer: infer.NewPairer(&profile, names), witness: plan.New(initial.Clone(true), never), origins: []*origin{{state: initial}}}
 }
 
-// planner returns a planner for a copy of the state. The planner before it is of no use until it is adopted again.
-func planner(s *contract.State) *plan.Planner {
-	p := plan.New(s.Clone(true), func() bool { return false })
-	p.Adopt()
-	return p
-}
+func never() bool { return false }
 
 // Observe takes the actions of the next call. If they break a rule on the
 // provider it forgets them. It returns the breach, of either side, if there is one,
 // and whether the search that this took could be finished.
 func (f *Follower) Observe(actions []calls.Action) (breach *contract.Breach, decided bool) {
 	ops := f.ops(actions)
-	if !f.extend(ops) {
+	if !extend(f.witness, ops, plan.Sight{}) {
 		if breach, decided = f.reconsider(ops); !decided || breach != nil && !contract.Misuses.Has(breach.Rule) {
 			return breach, decided
 		}
@@ -84,10 +81,10 @@ func (f *Follower) ops(actions []calls.Action) []*infer.Op {
 	return ops
 }
 
-// extend has the witness take all the ops as it is, or none, and reports which.
-func (f *Follower) extend(ops []*infer.Op) bool {
-	p, start := f.witness, f.witness.At()
-	p.Sight, p.Excused, p.Greedy, p.Budget = plan.Sight{}, 0, true, 8192+4*p.State.Size()
+// extend has a run take all the ops in the first way that it finds, or none, and reports which.
+func extend(p *plan.Planner, ops []*infer.Op, sight plan.Sight) bool {
+	start := p.At()
+	p.Sight, p.Excused, p.Greedy, p.Budget = sight, 0, true, 8192+4*p.State.Size()
 	for _, o := range ops {
 		if !p.Explain(o, func(*plan.Move) bool { return true }) {
 			p.Goto(start)
@@ -100,21 +97,23 @@ func (f *Follower) extend(ops []*infer.Op) bool {
 // reconsider looks for another witness, part by part, and says why if there is none.
 func (f *Follower) reconsider(ops []*infer.Op) (misuse *contract.Breach, decided bool) {
 	old, start := f.witness, f.witness.At()
-	f.advanceWhileSure()
+	f.advancePastPosts()
 	for i := range ops {
-		if f.extend(ops[i : i+1]) {
+		if extend(f.witness, ops[i:i+1], plan.Sight{}) {
 			continue
 		}
-		_, breaches := f.witness.Diagnose(ops[i])
 		found, decided := f.find(ops[:i+1], 0)
-		if !found && decided {
-			if found, decided = f.find(ops[:i+1], contract.Misuses); found {
-				misuse = f.excuseMisuses()
+		if found == nil && decided {
+			if found, decided = f.find(ops[:i+1], contract.Misuses); found != nil {
+				misuse = f.excuseMisuses(found)
 			}
 		}
-		if found {
+		if found != nil {
+			f.witness, f.origins[0].planner = found, nil
 			continue
 		}
+		f.witness.Adopt()
+		_, breaches := f.witness.Diagnose(ops[i])
 		old.Goto(start)
 		old.Adopt()
 		if f.witness = old; !decided || len(breaches) == 0 {
@@ -125,32 +124,66 @@ func (f *Follower) reconsider(ops []*infer.Op) (misuse *contract.Breach, decided
 	return misuse, true
 }
 
-// find searches from every origin for a run through the pending ops and these, and makes it the witness.
-func (f *Follower) find(ops []*infer.Op, excused contract.RuleSet) (found, decided bool) {
+// find searches from every origin for a run through the pending ops and these. It moves the origin of that run first.
+func (f *Follower) find(ops []*infer.Op, excused contract.RuleSet) (found *plan.Planner, decided bool) {
 	ops, decided = slices.Concat(f.pending, ops), true
 	for i, from := range f.origins {
 		if from.misused && excused == 0 {
 			continue
 		}
 		s := f.search(from, ops, excused, plan.BlindBeyond(ops))
-		if run := s.Find([]*plan.Move{s.At()}, ops); run != nil {
+		if excused != 0 || !guess(s.Planner, ops) {
+			run := s.Find([]*plan.Move{s.At()}, ops)
+			if decided = decided && s.Thorough(); run == nil {
+				continue
+			}
 			s.Goto(run)
-			f.witness, f.origins[0], f.origins[i] = s.Planner, from, f.origins[0]
-			return true, true
 		}
-		decided = decided && s.Thorough()
+		f.origins[0], f.origins[i] = from, f.origins[0]
+		return s.Planner, true
 	}
-	return false, decided
+	return nil, decided
 }
 
-func (f *Follower) search(from origin, ops []*infer.Op, excused contract.RuleSet, blind func(*contract.Post) bool) *search.Search {
-	p := planner(from.state)
-	p.Sight, p.Excused = plan.Facts, excused
+// guess tries the one run in which the message of the last op claims its receive before any other that need not.
+func guess(p *plan.Planner, ops []*infer.Op) bool {
+	entry, sight := ops[len(ops)-1], p.Sight
+	defer func() { p.Sight = sight }()
+	posts := slices.Clip(ops)
+	for _, h := range slices.AppendSeq(slices.Collect(p.State.Inbox(entry.Endpoint)), p.State.Receives(entry.Endpoint)) {
+		posts = append(posts, infer.Of(p.State.Post(h)))
+	}
+	for _, o := range posts {
+		switch {
+		case !entry.Delivers() || !o.IsPost():
+		case o.Op == calls.Recv && entry.Post == nil && o.Final == nil && o.Endpoint == entry.Endpoint && o.Context == entry.Context:
+			entry.Post, o.Final = o, entry
+			defer func() { entry.Post, o.Final = nil, nil }()
+		case o.Op == calls.Send && entry.Partner == nil && o.Partner == nil && o.Msg == entry.Msg && o.Msg != 0:
+			entry.Partner, o.Partner = o, entry
+			defer func() { entry.Partner, o.Partner = nil, nil }()
+		}
+	}
+	if first := slices.IndexFunc(ops, (*infer.Op).IsEntry); first >= 0 {
+		ops[first].FirstClaim = entry
+		defer func() { ops[first].FirstClaim = nil }()
+	}
+	return extend(p, ops, plan.Guess)
+}
+
+func (f *Follower) search(from *origin, ops []*infer.Op, excused contract.RuleSet, blind func(*contract.Post) bool) *search.Search {
+	if from.planner == nil {
+		from.planner = plan.New(from.state.Clone(true), never)
+	}
+	p := from.planner
+	p.Goto(p.Back(p.Len()))
+	p.Adopt()
+	p.Sight, p.Excused, p.Claims = plan.Facts, excused, nil
 	p.Sight.Blind = blind
-	for _, o := range slices.Concat(f.pending, ops) {
+	for _, o := range f.pending {
 		o.Done = false
 	}
-	s := &search.Search{Planner: p, Engine: search.InOrder, Width: maxStates, Patience: 4 * maxStates}
+	s := &search.Search{Planner: p, Width: maxStates, Patience: 4 * maxStates}
 	if len(ops) > 0 {
 		s.Target = ops[len(ops)-1]
 	}
@@ -158,8 +191,8 @@ func (f *Follower) search(from origin, ops []*infer.Op, excused contract.RuleSet
 }
 
 // excuseMisuses excuses those of a new witness, which starts at the first origin, and returns the latest.
-func (f *Follower) excuseMisuses() (latest *contract.Breach) {
-	p, end := f.witness, f.witness.At()
+func (f *Follower) excuseMisuses(p *plan.Planner) (latest *contract.Breach) {
+	end := p.At()
 	for m := end; m.Parent != nil; m = m.Parent {
 		if news := m.Broken &^ m.Op.Excused; news != 0 && latest == nil {
 			latest = p.Breaches(m)[0]

@@ -12,7 +12,7 @@ import (
 func (f *Follower) advance(ops int) {
 	const few = 64 // more are better told apart by the calls to come
 	defer f.witness.Adopt()
-	var next []origin
+	var next []*origin
 	index := map[string]int{}
 	for _, from := range f.origins {
 		s := f.search(from, f.pending[:ops], contract.Misuses, nil)
@@ -24,7 +24,7 @@ func (f *Follower) advance(ops int) {
 		}
 		for _, run := range runs {
 			s.Goto(run)
-			to := origin{s.State.Clone(false), from.misused || misuses(run)}
+			to := &origin{state: s.State.Clone(false), misused: from.misused || misuses(run)}
 			key := string(to.state.AppendKey(nil, s.Sight.Lens()))
 			if i, met := index[key]; met {
 				next[i].misused = next[i].misused && to.misused
@@ -36,8 +36,8 @@ func (f *Follower) advance(ops int) {
 	f.origins, f.pending, f.patience = next, slices.Delete(f.pending, 0, ops), 0
 }
 
-// advanceWhileSure moves the origins past the ops that need no hidden step, which saves each search from taking them.
-func (f *Follower) advanceWhileSure() {
+// advancePastPosts moves the origins past the ops that need no hidden step, which saves each search from taking them.
+func (f *Follower) advancePastPosts() {
 	ops := 0
 	for ops < len(f.pending) && (f.pending[ops].Op.Class() == calls.Post || f.pending[ops].Op == calls.Open || f.pending[ops].Op == calls.Connect) && !f.pending[ops].Is(calls.Unreturned) {
 		ops++

@@ -106,6 +106,8 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 	e.Failures = e.Failures || entry.Kind == ofi.EntryRecv && !entry.Delivers()
 	if post.Is(calls.Multi) && entry.Delivers() {
 		post.Edit().Slices = append(post.Slices, entry)
+	} else if post.Is(calls.Multi) && entry.Kind == ofi.EntryRecv {
+		post.Edit().LastFailure = entry
 	}
 	if e.canceling > 0 && post.Cancel == nil {
 		post.Edit().Tangled = true // its whole life may lie within that cancel

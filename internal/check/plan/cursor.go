@@ -91,7 +91,7 @@ func (c *Cursor) Goto(to *Move) {
 	}
 	for _, m := range slices.Backward(redo) {
 		c.before = c.State.Mark()
-		if c.retake(m); !m.Skipped {
+		if c.Retake(m); !m.Skipped {
 			c.apply(m.Op, m.subject(), contract.AllRules)
 			c.State.TakeSettled(false)
 		}
@@ -110,7 +110,8 @@ func (m *Move) subject() contract.Subject {
 	return contract.Subject{Message: handle(m.Message), Receive: handle(m.Receive), QuietTo: m.QuietTo}
 }
 
-func (c *Cursor) retake(m *Move) {
+// Retake takes the hidden steps of a move that comes next.
+func (c *Cursor) Retake(m *Move) {
 	for _, step := range m.Steps {
 		if stage, climbs := step.Stage(); climbs {
 			c.State.Climb(step.Message.Handle, stage)
@@ -136,7 +137,7 @@ func (c *Cursor) Breaches(m *Move) []*contract.Breach {
 	c.Goto(m.Parent)
 	mark := c.State.Mark()
 	defer c.State.Undo(&mark)
-	c.retake(m)
+	c.Retake(m)
 	return c.State.Breaches(&m.Op.Action, m.subject())
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -107,13 +108,18 @@ func (p *Planner) explainReceiveEntry() bool {
 
 // endIn explains the entry as one of this receive.
 func (p *Planner) endIn(receive contract.Handle) bool {
-	s, o, r := p.State, p.op, p.State.Post(receive)
-	if !o.Delivers() && p.endEmptyHanded(receive) {
-		return true
-	}
+	o := p.op
 	if o.Kind != ofi.EntryRecv {
-		return false
+		return p.endEmptyHanded(receive)
 	}
+	last := infer.Of(p.State.Post(receive)).LastFailure
+	early := last != nil && last != o
+	return !o.Delivers() && !early && p.endEmptyHanded(receive) || p.endWithMessage(receive) ||
+		!o.Delivers() && early && p.endEmptyHanded(receive)
+}
+
+func (p *Planner) endWithMessage(receive contract.Handle) bool {
+	s, o, r := p.State, p.op, p.State.Post(receive)
 	if send := p.Sight.sendOf(o); send != nil && p.excused&^contract.Misuses == 0 {
 		m := p.handleOf(send)
 		return m != 0 && p.endMessage(m, receive)
@@ -201,12 +207,12 @@ func (p *Planner) stopped(receive contract.Handle, final bool, then func() bool)
 }
 
 // Fill calls found in each least advanced state in which a receive holds one more message.
-func (p *Planner) Fill(receive contract.Handle, found func(message contract.Handle)) {
+func (p *Planner) Fill(receive contract.Handle, found func()) {
 	p.spent, p.steps = 0, p.steps[:0]
 	last := p.State.LastHeld(receive)
 	p.pursue(0, func() bool {
-		if m := p.State.LastHeld(receive); m != last {
-			found(m)
+		if p.State.LastHeld(receive) != last {
+			found()
 		}
 		if p.State.Post(receive).Status == contract.Accepting {
 			p.wantFilled(receive)

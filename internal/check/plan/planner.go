@@ -26,6 +26,8 @@ type Planner struct {
 	Budget int
 	// Stop is asked before each of them whether to give up.
 	Stop func() bool
+	// Claims, if set, hears of each claim that a search could make, in whichever run.
+	Claims func(message, receive contract.Handle)
 
 	// Cut is set when the budget or Stop leaves something untried, and Tempted when a misuse is refused.
 	Cut, Tempted bool

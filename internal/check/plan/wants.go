@@ -82,7 +82,9 @@ func (p *Planner) pursueFrom(tour *pursuit, trace uint64, goal func() bool) bool
 // advance takes a step, unless the pursuit has been where it leads. A state is
 // known by the sum of the fingerprints of the steps to it, in any order.
 func (p *Planner) advance(tour *pursuit, trace uint64, step contract.Step) (next uint64, fresh bool) {
-	next = trace + p.fingerprint(step)
+	if next = trace + p.fingerprint(step); step.Kind == contract.Claim && p.Claims != nil {
+		p.Claims(step.Message, step.Receive)
+	}
 	if tour.visited[next] || !p.spend() {
 		return next, false
 	}

@@ -11,8 +11,7 @@ import (
 // until all have been taken or no order is left. Step returns the node after the op, if there is one.
 type Engine func(ops []*infer.Op, step func(node, op int) (next int, ok bool))
 
-// InOrder is the [Engine] for ops that do not overlap.
-func InOrder(ops []*infer.Op, step func(node, op int) (int, bool)) {
+func inOrder(ops []*infer.Op, step func(node, op int) (int, bool)) {
 	for node, op, ok := 0, 0, true; ok && op < len(ops); op++ {
 		node, ok = step(node, op)
 	}
@@ -21,6 +20,7 @@ func InOrder(ops []*infer.Op, step func(node, op int) (int, bool)) {
 // Search looks for runs through some ops.
 type Search struct {
 	*plan.Planner
+	// Engine is nil for ops that do not overlap.
 	Engine Engine
 	// Target is the last op, by deadline, that has to take effect.
 	Target *infer.Op

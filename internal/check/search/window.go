@@ -99,7 +99,11 @@ func (w *window) search(from cut) {
 	}
 	if w.arrive(&start) {
 		w.nodes = append(w.nodes[:0], start)
-		w.Engine(ops, func(node, op int) (int, bool) { return w.step(node, index[op]) })
+		engine := w.Engine
+		if engine == nil {
+			engine = inOrder
+		}
+		engine(ops, func(node, op int) (int, bool) { return w.step(node, index[op]) })
 	}
 }
 
@@ -134,7 +138,7 @@ func (w *window) successors(runs []*plan.Move, o *infer.Op, done bitset) []*plan
 		before := len(next)
 		if w.Explain(o, func(m *plan.Move) bool {
 			switch {
-			case w.metBefore(done):
+			case (w.Engine != nil || len(runs) > 1 || len(next) > 0) && w.metBefore(done): // a lone run needs no key
 			case len(next) == before:
 				next = append(next, m)
 				return oneWillDo
