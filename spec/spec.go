@@ -6,7 +6,7 @@
 //
 //	java -jar tla2tools.jar -config CONFIG MODULE
 //
-// docs/specs.md says how the specifications are held equal to package refmodel.
+// docs/specs.md says how the specifications are held equal to the Go model.
 package spec
 
 import (

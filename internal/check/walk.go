@@ -35,7 +35,7 @@ type walk struct {
 func newWalk(t *tape.Tape, opts *Options, stop func() bool) *walk {
 	return &walk{
 		Options: opts, tape: t, Planner: plan.New(contract.New(opts.Profile, t.Names(), true), stop),
-		schedule: infer.NewSchedule(&opts.Profile, t.Names(), 2*opts.Window), replay: replay.Start(opts.Profile, t.Names()),
+		schedule: infer.NewSchedule(&opts.Profile, t.Names(), 2*opts.Window, stop), replay: replay.Start(opts.Profile, t.Names()),
 	}
 }
 
@@ -93,7 +93,7 @@ func (w *walk) follow(ops []*infer.Op) bool {
 			w.commit(w.Len() - w.Window)
 		}
 	}
-	return w.stopped == ""
+	return !w.interrupted()
 }
 
 // try takes the first way that it finds to explain an op.

@@ -31,7 +31,14 @@ func (j *judge) mayIdle() {
 // owes is breaks for a debt to a post, which is raised once.
 func (j *judge) owes(h Handle, rule Rule, format string, args ...any) {
 	j.breaks(rule, format, args...)
-	j.debts = append(j.debts, h)
+	j.noteDebt(h)
+}
+
+// noteDebt keeps a post for the effect of the idle, if that can come.
+func (j *judge) noteDebt(h Handle) {
+	if j.broken&^j.excused == 0 {
+		j.debts = append(j.debts, h)
+	}
 }
 
 func (j *judge) owesReceives(e *Endpoint) {
@@ -73,7 +80,7 @@ func (j *judge) owesMessages(e *Endpoint) {
 		m := j.Post(h)
 		if m.Holder != 0 && !m.Is(Forgiven) {
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", e, j.Post(m.Holder), m)
-			j.debts = append(j.debts, m.Holder)
+			j.noteDebt(m.Holder)
 		}
 		r := j.Overdue(m)
 		if r == 0 {

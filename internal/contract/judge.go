@@ -30,7 +30,7 @@ func (s *State) Breaches(a *calls.Action, about Subject) []*Breach {
 // Apply judges an action, and carries it out unless it breaks a rule that is
 // not excused. It returns the rules broken, and the post that it made, if any.
 func (s *State) Apply(a *calls.Action, about Subject, excused RuleSet) (broken RuleSet, made Handle) {
-	j := judge{State: s, a: a, Subject: about}
+	j := judge{State: s, a: a, Subject: about, excused: excused}
 	if j.guard(); j.broken&^excused != 0 {
 		return j.broken, 0
 	}
@@ -49,6 +49,7 @@ type judge struct {
 	e *Endpoint // the caller
 
 	broken   RuleSet
+	excused  RuleSet
 	tells    bool
 	breaches []*Breach
 

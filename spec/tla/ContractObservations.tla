@@ -4,7 +4,7 @@
 (***************************************************************************)
 EXTENDS ContractCalls
 
-\* A process may be killed at any time, but never hangs or dies inside the provider.
+\* returns: a process may be killed at any time, but never hangs or dies inside the provider.
 Returns(c) == ~c.breakdown
 
 Crash(e) ==

@@ -2,7 +2,7 @@ package infer
 
 import (
 	"cmp"
-	"iter"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -16,50 +16,60 @@ func (m *matcher) sendOf(entry *Op) *Op {
 	if entry.Partner != nil {
 		return entry.Partner
 	}
-	var best, urgent *Op
-	for send := range m.candidates(entry) {
-		if send == entry.prefers {
-			return send
-		}
-		if best == nil || m.likelier(send, best) {
-			best = send
-		}
-		if send == m.wanted || m.dueAt(send) != calls.Never && (urgent == nil || urgent != m.wanted && m.dueAt(send) < m.dueAt(urgent)) {
-			urgent = send
-		}
+	ready, all := m.candidates(entry)
+	switch {
+	case len(ready) == 0:
+		return nil
+	case len(ready) == 1:
+		return ready[0]
+	case slices.Contains(ready, entry.prefers):
+		return entry.prefers
 	}
-	if urgent == nil || urgent == best {
-		return best
-	}
-	return m.oldest(entry, urgent)
-}
-
-// oldest returns a send, or an earlier one of its sender that has to go first.
-func (m *matcher) oldest(entry, send *Op) *Op {
-	best, sent := send, m.earliest(send)
-	for other := range m.candidates(entry) {
-		if other.Endpoint == send.Endpoint && other.postedBy() < sent && (best == send || m.likelier(other, best)) {
-			best = other
+	// A send is as urgent as any that must wait for it.
+	due := func(send *Op) int64 {
+		if send.Final != nil && send.Final.Err == ofi.ErrCanceled {
+			return calls.Never
 		}
-	}
-	return best
-}
-
-// candidates yields the first few sends that a delivery may be about.
-func (m *matcher) candidates(entry *Op) iter.Seq[*Op] {
-	const few = 31 // a heap's first slots hold its earliest, if not in order
-	return func(yield func(*Op) bool) {
-		r := entry.Post
-		l := m.sends.items[m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action)]
-		if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {
-			return
-		}
-		for _, s := range l.unpaired[:min(few, len(l.unpaired))] {
-			if send := s.op; send.Start <= m.now && isUnpaired(send) && agrees(entry, send) && !yield(send) {
-				return
+		due := min(m.dueAt(send), calls.Never-1)
+		for _, later := range all {
+			if sentBefore(send, later) {
+				due = min(due, m.dueAt(later))
 			}
 		}
+		return due
 	}
+	return slices.MinFunc(ready, func(a, b *Op) int {
+		return cmp.Or(cmp.Compare(due(a), due(b)), cmp.Compare(a.postedBy(), b.postedBy()), a.ID-b.ID)
+	})
+}
+
+func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy() < b.Start }
+
+// candidates returns the first few sends that agree with a delivery, and those of
+// them that it can be about now. Both are good until the next call.
+func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
+	const few = 31 // a heap's first slots hold its earliest, if not in order
+	r := entry.Post
+	l := m.sends.items[m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action)]
+	if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {
+		return nil, nil
+	}
+	ready, all = m.scratch[0][:0], m.scratch[1][:0]
+	for _, s := range l.unpaired[:min(few, len(l.unpaired))] {
+		if isUnpaired(s.op) && agrees(entry, s.op) {
+			all = append(all, s.op)
+		}
+	}
+	for _, send := range all {
+		waits := func(earlier *Op) bool {
+			return sentBefore(earlier, send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
+		}
+		if send.Start <= m.now && !slices.ContainsFunc(all, waits) {
+			ready = append(ready, send)
+		}
+	}
+	m.scratch = [2][]*Op{ready, all}
+	return ready, all
 }
 
 // imagineEntry gives a receive that has no entry in sight the one that it would
@@ -88,17 +98,11 @@ func agrees(entry, send *Op) bool {
 		(!entry.Is(calls.Tagged) || entry.Tag == send.Tag) && (entry.Msg == 0 || send.Msg == 0)
 }
 
-// likelier reports whether a is more likely than b to have been delivered first.
-func (m *matcher) likelier(a, b *Op) bool {
-	failed := func(send *Op) bool { return send.Final != nil && send.Final.Err == ofi.ErrCanceled }
-	if failed(a) != failed(b) {
-		return failed(b)
-	}
-	return ranked{a.postedBy(), a}.less(ranked{b.postedBy(), b})
-}
-
 // dueAt returns by when a send's own entry shows that it had claimed a receive.
 func (m *matcher) dueAt(send *Op) int64 {
+	if send == m.wanted {
+		return m.now
+	}
 	if send.Final != nil && m.provesMatch(send.Final) {
 		return send.Final.End
 	}
@@ -119,7 +123,7 @@ func (m *matcher) claimFor(send *Op, by int64) bool {
 				}
 			}
 		}
-		if best.op == nil || !m.claim(best.op) {
+		if best.op == nil || send.progress == claimed || !m.claim(best.op) || best.op.Partner == nil && send.Partner == nil {
 			return false
 		}
 	}

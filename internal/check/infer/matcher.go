@@ -18,9 +18,11 @@ import (
 type matcher struct {
 	*Pairer
 	journal
-	now int64
+	stop func() bool
+	now  int64
 	// wanted is a send whose claim is all that is needed now.
-	wanted *Op
+	wanted  *Op
+	scratch [2][]*Op
 	// pulling is the op that needs the claims now being made, and lastClaim the latest of them.
 	pulling, lastClaim *Op
 

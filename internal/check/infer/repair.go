@@ -9,7 +9,7 @@ import (
 // Where entries name no message, two receives that overlap may have been filled in
 // either order, and the wrong one shows a little later, as a claim with no send.
 // By the time a run of the contract came to that, their posts would lie a backlog
-// behind it. So the matcher goes back itself, and has one delivery yield to another, or take another sender.
+// behind it. So the matcher goes back itself, and has one delivery yield to another, or take another send.
 
 // reach is how many pulls the matcher can take back.
 const reach = 256
@@ -60,6 +60,9 @@ func (m *matcher) pullAll(due []*Op, last bool) int {
 	m.undo = m.undo[:0]
 	turns := make([]turn, len(due)+1)
 	for i := range due {
+		if m.stop() {
+			return 0
+		}
 		if m.credit += 8; !m.redo(due[i:i+1], turns[i:]) && m.on && !due[i].hopeless {
 			m.repair(due[max(0, i-reach):i+1], turns[max(0, i-reach):])
 		}
@@ -89,11 +92,12 @@ func (m *matcher) redo(ops []*Op, turns []turn) bool {
 // repair looks for one change that lets the last of the ops succeed, latest first.
 func (m *matcher) repair(ops []*Op, turns []turn) {
 	from := len(ops)
-	for from > 0 && m.credit > 0 {
+	for from > 0 && m.credit > 0 && !m.stop() {
 		from--
 		tried := slices.Clone(m.tried[turns[from].tried:turns[from+1].tried])
 		m.back(turns[from])
 		for _, entry := range tried {
+			m.now = ops[from].End
 			for _, rival := range m.rivals(entry) {
 				before := entry.prefers
 				if entry.prefers, m.credit = rival, m.credit-len(ops[from:]); m.redo(ops[from:], turns[from:]) {
@@ -120,13 +124,16 @@ func (m *matcher) rivals(entry *Op) (rivals []*Op) {
 			rivals = append(rivals, o)
 		}
 	}
-	if entry.Peer != calls.Nobody {
-		return rivals
-	}
-	for send := range m.candidates(entry) {
-		if !slices.ContainsFunc(rivals, func(o *Op) bool { return o.Op == calls.Send && o.Endpoint == send.Endpoint }) {
-			rivals = append(rivals, m.oldest(entry, send))
+	if r := entry.Post; r.Is(calls.Multi) && !r.placed {
+		l := m.receives.need(m.Endpoint(r.To).filterKey(r.To, r.Peer, &r.Action))
+		for _, other := range l.paired[:min(few, len(l.paired))] {
+			if slice := m.nextInto(other.op); slice != nil && other.op != r && other.op.Start <= r.End {
+				rivals = append(rivals, slice)
+			}
 		}
+	}
+	if sends, _ := m.candidates(entry); len(sends) > 1 {
+		rivals = append(rivals, sends...)
 	}
 	return rivals
 }

@@ -45,9 +45,10 @@ type Schedule struct {
 }
 
 // NewSchedule returns a schedule that looks at least so many ops ahead, and further if the backlog is deep.
-func NewSchedule(profile *contract.Profile, names *calls.Names, lookahead int) *Schedule {
+func NewSchedule(profile *contract.Profile, names *calls.Names, lookahead int, stop func() bool) *Schedule {
 	s := &Schedule{Pairer: NewPairer(profile, names), lookahead: lookahead}
 	s.matcher = newMatcher(s.Pairer)
+	s.matcher.stop = stop
 	s.Paired = func(o *Op) {
 		if o.Delivers() {
 			s.matcher.foresee(o)
@@ -72,11 +73,11 @@ func (s *Schedule) Add(o *Op) bool {
 
 // Next returns the ops whose turn has come. After the last Add, with last set, that is all the rest.
 func (s *Schedule) Next(last bool) []*Op {
-	until, overdue := int64(calls.Never), s.count
+	until := int64(calls.Never)
 	if last {
 		s.Advance(calls.Never)
 	} else {
-		until, overdue = s.coming[len(s.coming)-s.lookahead].Start, s.count-2*s.lookahead
+		until = s.coming[len(s.coming)-s.lookahead].Start
 	}
 	s.meet(until)
 	due, _ := slices.BinarySearchFunc(s.due, until, func(o *Op, t int64) int { return cmp.Compare(o.End, t) })
@@ -88,7 +89,7 @@ func (s *Schedule) Next(last bool) []*Op {
 	s.matcher.tidy()
 
 	// A post that nothing has claimed goes as late as it can, where it is least in the way.
-	for len(s.posts) > 0 && (s.posts[0].placed || s.posts[0].ID < overdue && (last || !s.foreseen(s.posts[0]))) {
+	for len(s.posts) > 0 && (last || s.posts[0].placed || s.overdue()) {
 		if post := s.posts[0]; !post.placed && post.postedBy() == calls.Never {
 			s.matcher.place(post, post.Start)
 		} else if !post.placed {
@@ -102,13 +103,27 @@ func (s *Schedule) Next(last bool) []*Op {
 	return s.takeBefore(until)
 }
 
-// foreseen reports whether an entry that is soon due here is going to place a post.
-func (s *Schedule) foreseen(o *Op) bool {
-	entry := o.Partner
-	if o.Op == calls.Recv {
-		entry = s.matcher.nextInto(o)
+// overdue reports whether the oldest post has waited long enough for a claim to place it.
+// One that overlaps a rival waits longer, since only their entries can tell their order.
+func (s *Schedule) overdue() bool {
+	const patience, patienceOfRivals = 2, 24 // in lookaheads
+	post, entry := s.posts[0], s.posts[0].Partner
+	if post.Op == calls.Recv {
+		entry = s.matcher.nextInto(post)
 	}
-	return entry != nil && !entry.Imagined && isUnclaimed(entry)
+	age := (s.count - post.ID) / s.lookahead
+	if age < patience || entry != nil && !entry.Imagined && isUnclaimed(entry) {
+		return false
+	}
+	for _, rival := range s.posts[1:] {
+		if age >= patienceOfRivals || rival.Start > post.End {
+			break
+		}
+		if !rival.placed && rival.Op == post.Op && rival.Endpoint == post.Endpoint && rival.To == post.To {
+			return false
+		}
+	}
+	return true
 }
 
 // meet hands the matcher the ops that begin before a time.
