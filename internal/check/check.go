@@ -93,12 +93,12 @@ func Run(t *tape.Tape, opts Options) (Report, error) {
 	}
 	for again := false; ; again, opts.Window = true, 16*opts.Window {
 		w := newWalk(t, &opts, limit.reached)
-		w.lastPass = again && opts.Window >= t.Len()
+		w.again = again
 		if err := w.run(); err != nil || w.stopped == "" {
 			return w.Report, err
 		}
 		// What it could not decide may be settled by a later line, or by a longer memory.
-		open := func() bool { return w.undecided && !w.violated() && !w.lastPass && !limit.reached() }
+		open := func() bool { return w.undecided && !w.violated() && !w.lastPass() && !limit.reached() }
 		if open() && !again {
 			if err := w.countAhead(); err != nil {
 				return Report{}, err

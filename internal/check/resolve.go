@@ -26,7 +26,7 @@ func (w *walk) resolve(target *infer.Op) {
 		w.report(target, agreeing(breaches, proof))
 		return
 	}
-	whole := w.Back(w.Len()).Depth == 0
+	whole := w.Checked == 0
 	small := whole && w.Len() <= short
 	for effort := 0; effort <= w.maxEffort() && !w.interrupted(); effort++ {
 		switch {
@@ -50,7 +50,7 @@ func (w *walk) maxEffort() int {
 	switch {
 	case w.violated():
 		return 1 // the verdict is certain, and more findings are not worth a long search
-	case w.lastPass:
+	case w.lastPass():
 		return 7
 	}
 	return 2

@@ -15,10 +15,11 @@ type walk struct {
 	*Options
 	*plan.Planner
 	Report
+	cruise
 	tape     *tape.Tape
 	schedule *infer.Schedule
 	replay   *replay.Replay
-	lastPass bool // its window holds the whole tape, and no effort is spared
+	again    bool // an earlier pass has failed
 
 	recent []*infer.Op // that are not committed, by ID
 	ahead  []*infer.Op // scheduled and not yet tried
@@ -42,7 +43,7 @@ func newWalk(t *tape.Tape, opts *Options, stop func() bool) *walk {
 func (w *walk) run() error {
 	defer func() {
 		for m := w.At(); m.Parent != nil; m = m.Parent {
-			w.count(m)
+			w.count(m.Op)
 		}
 	}()
 	for batch, err := range w.tape.Actions() {
@@ -54,16 +55,19 @@ func (w *walk) run() error {
 			if w.recent = append(w.recent, o); w.line == 0 {
 				w.line = o.Line
 			}
-			if w.schedule.Add(o) && !w.follow(w.schedule.Next(false)) || w.interrupted() {
+			if w.schedule.Add(o) && !w.follow(w.schedule.Next(false), false) || w.interrupted() {
 				return nil
 			}
 		}
 	}
-	if w.follow(w.schedule.Next(true)) && w.finish() && w.commit(w.Len()) {
+	if w.follow(w.schedule.Next(true), true) && w.finish() && w.commit(w.Len()) {
 		w.heed(w.replay.Finish(w.State.TakeSettled(true), w.tape.Len()))
 	}
 	return nil
 }
+
+// lastPass reports whether the window holds the whole tape, so that no effort is to be spared.
+func (w *walk) lastPass() bool { return w.again && w.Window >= w.tape.Len() }
 
 func (w *walk) interrupted() bool {
 	if w.stopped == "" && w.Stop() {
@@ -73,8 +77,11 @@ func (w *walk) interrupted() bool {
 }
 
 // follow takes scheduled ops into the run, and reports whether it could.
-func (w *walk) follow(ops []*infer.Op) bool {
-	for w.ahead = append(w.ahead, ops...); len(w.ahead) > 0; {
+func (w *walk) follow(ops []*infer.Op, last bool) bool {
+	if w.ahead = append(w.ahead, ops...); w.cruising {
+		w.cruiseOn(last)
+	}
+	for len(w.ahead) > 0 && !w.cruising {
 		o := w.ahead[0]
 		switch {
 		case w.interrupted():
@@ -91,6 +98,11 @@ func (w *walk) follow(ops []*infer.Op) bool {
 		}
 		if w.ahead[0], w.ahead, w.line, o.Tried = nil, w.ahead[1:], o.Line, true; w.Len() > 2*w.Window {
 			w.commit(w.Len() - w.Window)
+		}
+		if w.calm++; len(w.deferred) > 0 || !plan.Plain(o) {
+			w.calm = 0
+		} else if w.calm > 4*w.Window && !last && !w.again {
+			w.startCruising()
 		}
 	}
 	return !w.interrupted()
@@ -131,7 +143,7 @@ func (w *walk) meetDeadline() {
 
 // finish meets the deadlines that are left at the end.
 func (w *walk) finish() bool {
-	for w.follow(nil) && len(w.deferred) > 0 && !w.interrupted() {
+	for w.follow(nil, true) && len(w.deferred) > 0 && !w.interrupted() {
 		w.meetDeadline()
 	}
 	return w.stopped == ""
@@ -165,17 +177,17 @@ func (w *walk) resume(run *plan.Move, searched []*infer.Op) {
 func (w *walk) commit(n int) bool {
 	moves := w.Commit(n)
 	for _, m := range moves {
-		w.count(m)
+		w.count(m.Op)
 	}
-	if w.Progress != nil {
-		w.Progress(w.Checked)
-	}
-	w.trim(n)
+	w.forget(n)
 	return w.heed(w.replay.Add(moves, 4*w.schedule.Lookahead()))
 }
 
-// trim drops the ops that have just been committed, which are all near the front.
-func (w *walk) trim(committed int) {
+// forget drops the ops that have just been committed, which are all near the front.
+func (w *walk) forget(committed int) {
+	if w.Progress != nil {
+		w.Progress(w.Checked)
+	}
 	end := 0
 	for left := committed; left > 0; end++ {
 		if w.recent[end].Committed {
@@ -188,8 +200,8 @@ func (w *walk) trim(committed int) {
 	w.recent = w.recent[committed:]
 }
 
-func (w *walk) count(m *plan.Move) {
-	if m.Op.Part == 0 {
+func (w *walk) count(o *infer.Op) {
+	if o.Part == 0 {
 		w.Checked++
 	}
 }

@@ -52,10 +52,10 @@ func (p *Pairer) join(post *Op) {
 		if post.Op == calls.Recv && !c.mixed && p.filterKey(post) != p.filterKey(c.head) {
 			c.mixed = true
 			for older := range c.posts() {
-				p.alike.need(p.filterKey(older)).push(int64(older.ID), older)
+				p.alike.need(p.filterKey(older)).add(int64(older.ID), older, unended)
 			}
 		} else if c.mixed {
-			p.alike.need(p.filterKey(post)).push(int64(post.ID), post)
+			p.alike.need(p.filterKey(post)).add(int64(post.ID), post, unended)
 		}
 	}
 	c.tail = post
@@ -69,7 +69,7 @@ func (p *Pairer) filterKey(receive *Op) key {
 
 // with mixes in a context. Keys that collide only make for a worse guess.
 func (k key) with(context ofi.Context) key {
-	return key{k.class, k.value ^ uint64(context)*0x9e3779b97f4a7c15}
+	return key{k.Class, k.Value ^ uint64(context)*0x9e3779b97f4a7c15}
 }
 
 func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
@@ -138,7 +138,7 @@ func (p *Pairer) likeliestPost(e *Endpoint, c *chain, entry *Op) *Op {
 	best := ranked{rank: calls.Never}
 	for _, from := range [...]calls.Name{calls.Nobody, message.Endpoint} {
 		for k := range e.messageKeys(entry.Endpoint, from, &message) {
-			if q := p.alike.items[k.with(entry.Context)]; c.mixed && q != nil {
+			if q := p.alike.get(k.with(entry.Context)); c.mixed && q != nil {
 				if r := q.first(unended); r.rank < best.rank && r.op.Context == entry.Context {
 					best = r
 				}
@@ -182,7 +182,7 @@ func mayFit(message *calls.Action, receive *Op) bool {
 func (p *Pairer) chainsOf(o *Op) iter.Seq[*chain] {
 	return func(yield func(*chain) bool) {
 		for _, op := range [...]calls.Op{calls.Send, calls.Recv} {
-			if c := p.chains.items[chainKey(o.Endpoint, o.Context, op)]; c != nil && (c.size > 0 || c.sloppy) && !yield(c) {
+			if c := p.chains.get(chainKey(o.Endpoint, o.Context, op)); c != nil && (c.size > 0 || c.sloppy) && !yield(c) {
 				return
 			}
 		}
@@ -251,7 +251,8 @@ func (p *Pairer) proveLent(e *Endpoint, o *Op, rule contract.Rule, story string)
 // Unended yields the posts that have no final entry, in no order. It leaves out those whose number is not sure.
 func (p *Pairer) Unended() iter.Seq2[*Op, bool] {
 	return func(yield func(post *Op, likeTheOthers bool) bool) {
-		for _, c := range p.chains.items {
+		for _, it := range p.chains.items[1:] {
+			c := it.item
 			for post := range c.posts() {
 				if !c.sloppy && !yield(post, !c.mixed) {
 					return

@@ -1,9 +1,11 @@
 package infer
 
 import (
-	"maps"
+	"cmp"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract/store"
 )
 
 // queue is a heap of ops, lowest rank first, and of those the lowest ID.
@@ -23,6 +25,17 @@ func (q *queue) push(rank int64, o *Op) {
 		h[i] = h[(i-1)/2]
 	}
 	h[i], *q = item, h
+}
+
+// add is push for a queue that may never be asked for its first. Before it grows, it drops the ops that are not wanted any more.
+func (q *queue) add(rank int64, o *Op, wanted func(*Op) bool) {
+	const small = 32
+	if len(*q) == cap(*q) && len(*q) >= small {
+		*q = slices.DeleteFunc(*q, func(r ranked) bool { return !wanted(r.op) })
+		slices.SortFunc(*q, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.op.ID-b.op.ID) })
+		*q = slices.Grow(*q, len(*q))
+	}
+	q.push(rank, o)
 }
 
 func (q *queue) pop() *Op {
@@ -54,42 +67,62 @@ func (q *queue) first(wanted func(*Op) bool) ranked {
 }
 
 // key names what one endpoint keeps about a peer, a kind of thing, and a context or tag.
-type key struct{ class, value uint64 }
+type key store.Key
 
 func keyOf(at, peer calls.Name, kind int, value uint64) key {
 	return key{uint64(at)<<40 | uint64(peer)<<16 | uint64(kind), value}
 }
 
-func (k key) at() calls.Name   { return calls.Name(k.class >> 40) }
-func (k key) peer() calls.Name { return calls.Name(k.class >> 16 & (1<<24 - 1)) }
-func (k key) kind() int        { return int(uint16(k.class)) }
+func (k key) at() calls.Name   { return calls.Name(k.Class >> 40) }
+func (k key) peer() calls.Name { return calls.Name(k.Class >> 16 & (1<<24 - 1)) }
+func (k key) kind() int        { return int(uint16(k.Class)) }
 
 // shelf is a map that now and then throws out the items that are spent.
 type shelf[T any] struct {
-	items map[key]*T
+	index store.Index
+	items []shelved[T] // by handle, from 1
 	spent func(*T) bool
 	limit int
 }
 
-func newShelf[T any](spent func(*T) bool) shelf[T] {
-	return shelf[T]{items: map[key]*T{}, spent: spent}
+type shelved[T any] struct {
+	key  key
+	item *T
 }
+
+func newShelf[T any](spent func(*T) bool) shelf[T] {
+	return shelf[T]{index: store.NewIndex(false), items: make([]shelved[T], 1), spent: spent}
+}
+
+// get returns the item under the key, or nil.
+func (s *shelf[T]) get(k key) *T { return s.items[s.index.Get(store.Key(k))].item }
 
 // need returns the item under the key, and makes one if there is none.
 func (s *shelf[T]) need(k key) *T {
-	item := s.items[k]
-	if item == nil {
-		item = new(T)
-		s.items[k] = item
+	item := s.get(k)
+	if item != nil {
+		return item
 	}
+	item = new(T)
+	s.index.Set(store.Key(k), store.Handle(len(s.items)))
+	s.items = append(s.items, shelved[T]{k, item})
 	return item
 }
 
 // tidy is cheap on average, and must not be called while an item is in use.
 func (s *shelf[T]) tidy() {
-	const slack = 1024
-	if len(s.items) > s.limit+slack {
-		maps.DeleteFunc(s.items, func(_ key, item *T) bool { return s.spent(item) })
-		s.limit = 2 * len(s.items)
+	const slack = 512
+	if len(s.items) <= s.limit+slack {
+		return
 	}
+	s.index.Clear()
+	kept := s.items[:1]
+	for _, it := range s.items[1:] {
+		if !s.spent(it.item) {
+			s.index.Set(store.Key(it.key), store.Handle(len(kept)))
+			kept = append(kept, it)
+		}
+	}
+	clear(s.items[len(kept):])
+	s.items, s.limit = kept, 2*len(kept)
 }

@@ -74,7 +74,7 @@ func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
 	if from == calls.Nobody && !e.severalSenders {
 		from = e.sender
 	}
-	return p.lanes.items[laneKey(entry.Endpoint, from, tag)], known && from != calls.Nobody
+	return p.lanes.get(laneKey(entry.Endpoint, from, tag)), known && from != calls.Nobody
 }
 
 // calm reports whether nothing can have ended an endpoint, or freed it from owing entries.
@@ -129,7 +129,8 @@ func (p *Pairer) overdue(posted map[key]*Op) (receive *Op, from calls.Name) {
 		excused bool // some message may be unwanted or lost
 	}
 	verdicts := map[calls.Name]verdict{}
-	for k, l := range p.lanes.items {
+	for _, it := range p.lanes.items[1:] {
+		k, l := it.key, it.item
 		at, v := k.at(), verdicts[k.at()]
 		if l.waiting == 0 || p.Endpoint(at).waiting == 0 {
 			continue

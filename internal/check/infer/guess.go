@@ -50,7 +50,7 @@ func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy()
 func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	const few = 31 // a heap's first slots hold its earliest, if not in order
 	r := entry.Post
-	l := m.sends.items[m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action)]
+	l := m.sends.get(m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action))
 	if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {
 		return nil, nil
 	}
@@ -80,7 +80,7 @@ func (m *matcher) imagineEntry(r *Op) {
 	if entry.ID, entry.Post, entry.Imagined, entry.Unordered, r.Partner = r.ID, r, true, true, entry; r.Ignore == 0 {
 		entry.Tag, entry.Flags = r.Tag, entry.Flags|r.Flags&calls.Tagged
 	}
-	m.unpaired.need(laneKey(r.Endpoint, r.Peer, &entry.Action)).push(r.End, entry)
+	m.unpaired.need(laneKey(r.Endpoint, r.Peer, &entry.Action)).add(r.End, entry, isUnpaired)
 }
 
 // owe gives a delivery that has no send yet the next one, so that those after it keep their own.
@@ -116,7 +116,7 @@ func (m *matcher) claimFor(send *Op, by int64) bool {
 		for _, from := range [...]calls.Name{calls.Nobody, send.Endpoint} {
 			// An entry may leave out the tag, or give 0 for none.
 			for _, tag := range [...]*calls.Action{&send.Action, {}, {Flags: calls.Tagged}} {
-				if q := m.unpaired.items[laneKey(send.To, from, tag)]; q != nil {
+				if q := m.unpaired.get(laneKey(send.To, from, tag)); q != nil {
 					if next := m.first(q, isUnpaired); next.rank < best.rank && next.op.Post.Start <= by && send.Fits(&next.op.Post.Action) {
 						best = next
 					}

@@ -23,15 +23,15 @@ type matcher struct {
 	// wanted is a send whose claim is all that is needed now.
 	wanted  *Op
 	scratch [2][]*Op
-	// pulling is the op that needs the claims now being made, and lastClaim the latest of them.
-	pulling, lastClaim *Op
+	// These are the claims that the next op to be placed is to have.
+	firstClaim, lastClaim *Op
 
 	receives shelf[line]   // that have an entry still to claim, by filter
 	sends    shelf[line]   // that have not claimed, by sender and each filter that fits them
 	unpaired shelf[queue]  // deliveries with no send yet, by what they say of it
 	streams  shelf[stream] // deliveries by sender, where their order counts
 
-	ready  []*Op // placed
+	ready  []placement
 	orders int
 }
 
@@ -125,7 +125,7 @@ func (m *matcher) foresee(entry *Op) {
 	}
 	if entry.Partner == nil {
 		m.on = true
-		m.unpaired.need(laneKey(entry.Endpoint, entry.Peer, &entry.Action)).push(r.postedBy(), entry)
+		m.unpaired.need(laneKey(entry.Endpoint, entry.Peer, &entry.Action)).add(r.postedBy(), entry, isUnpaired)
 	} else if entry.Partner.arrived {
 		m.arrive(entry.Partner)
 	}
@@ -145,16 +145,16 @@ func (m *matcher) arrive(post *Op) {
 			m.imagineEntry(post)
 		}
 		if !post.listed && m.awaitsMessage(post) {
-			m.receives.need(e.filterKey(post.To, post.Peer, &post.Action)).paired.push(post.postedBy(), post)
+			m.receives.need(e.filterKey(post.To, post.Peer, &post.Action)).paired.add(post.postedBy(), post, m.awaitsMessage)
 		}
 		return
 	}
 	for k := range e.messageKeys(post.To, post.Endpoint, &post.Action) {
 		if l := m.sends.need(k); post.Partner != nil {
-			l.paired.push(post.postedBy(), post)
+			l.paired.add(post.postedBy(), post, awaitsClaim)
 		} else {
-			l.unpaired.push(post.postedBy(), post)
-			m.sends.need(keyOf(post.To, calls.Nobody, k.kind(), k.value)).unpaired.push(post.postedBy(), post)
+			l.unpaired.add(post.postedBy(), post, isUnpaired)
+			m.sends.need(keyOf(post.To, calls.Nobody, k.kind(), k.Value)).unpaired.add(post.postedBy(), post, isUnpaired)
 		}
 	}
 }
@@ -169,7 +169,7 @@ func (m *matcher) place(o *Op, at int64) {
 		p.order -= 1 << 61
 	}
 	set(&m.journal, &o.point, p)
-	set(&m.journal, &m.ready, append(m.ready, o))
+	set(&m.journal, &m.ready, append(m.ready, placement{at, p.order, o}))
 }
 
 // pull places an op that is not a post now, after whatever it needs.
@@ -180,7 +180,6 @@ func (m *matcher) pull(o *Op) {
 	if o.pulled = true; o.Previous != nil {
 		m.pull(o.Previous)
 	}
-	m.pulling, m.lastClaim = o, nil
 	switch post := o.Post; {
 	case post == nil:
 	case o.Delivers():
@@ -200,7 +199,8 @@ func (m *matcher) pull(o *Op) {
 			}
 		}
 	}
-	o.pulled = false
+	set(&m.journal, &o.FirstClaim, m.firstClaim)
+	o.pulled, m.firstClaim, m.lastClaim = false, nil, nil
 	m.place(o, m.now)
 }
 
@@ -210,7 +210,7 @@ func (m *matcher) provesMatch(o *Op) bool {
 }
 
 func (m *matcher) pullEarlierEntries(entry *Op) {
-	s := m.streams.items[streamKey(entry)]
+	s := m.streams.get(streamKey(entry))
 	if s == nil || !entry.arrived {
 		return
 	}
@@ -282,7 +282,7 @@ func (m *matcher) makeWay(entry, send *Op) bool {
 	posted := m.earliest(r)
 	for _, from := range [...]calls.Name{calls.Nobody, send.Endpoint} {
 		for k := range e.messageKeys(r.To, from, &send.Action) {
-			if l := m.receives.items[k]; l != nil {
+			if l := m.receives.get(k); l != nil {
 				if older := m.first(&l.paired, m.awaitsMessage); older.rank < posted && older.op != r && first(m.nextInto(older.op)) {
 					return true
 				}
@@ -335,7 +335,7 @@ func (m *matcher) record(entry, send *Op) {
 	}
 	for _, from := range [...]calls.Name{calls.Nobody, send.Endpoint} {
 		for k := range e.messageKeys(r.To, from, &send.Action) {
-			if l := m.receives.items[k]; l != nil {
+			if l := m.receives.get(k); l != nil {
 				set(&m.journal, &l.floor, max(l.floor, r.at))
 			}
 		}
@@ -348,7 +348,7 @@ func (m *matcher) record(entry, send *Op) {
 		set(&m.journal, &entry.arrived, true)
 	}
 	if m.lastClaim == nil {
-		set(&m.journal, &m.pulling.FirstClaim, entry)
+		m.firstClaim = entry
 	} else {
 		set(&m.journal, &m.lastClaim.NextClaim, entry)
 	}

@@ -16,6 +16,13 @@ type point struct {
 	placed bool
 }
 
+// placement is an op with a copy of its point, which is quicker to sort by.
+type placement struct {
+	at    int64
+	order int
+	op    *Op
+}
+
 // BySchedule orders ops as a [Schedule] does, and puts those that it has not placed last.
 func BySchedule(a, b *Op) int {
 	switch {
@@ -151,14 +158,19 @@ func goesFirst(o *Op) bool {
 	return o.Is(calls.Unreturned) || !contract.HasOwnGuard(&o.Action) || o.Op == calls.Wait && o.Result != ofi.OK
 }
 
-func (s *Schedule) takeBefore(until int64) []*Op {
-	var taken []*Op
-	s.matcher.ready = slices.DeleteFunc(s.matcher.ready, func(o *Op) bool {
-		if o.at < until {
-			taken = append(taken, o)
+func (s *Schedule) takeBefore(until int64) (taken []*Op) {
+	ready := s.matcher.ready
+	slices.SortFunc(ready, func(a, b placement) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
 		}
-		return o.at < until
+		return cmp.Compare(a.order, b.order)
 	})
-	slices.SortFunc(taken, BySchedule)
+	n, _ := slices.BinarySearchFunc(ready, until, func(p placement, t int64) int { return cmp.Compare(p.at, t) })
+	taken = make([]*Op, n)
+	for i := range taken {
+		taken[i] = ready[i].op
+	}
+	s.matcher.ready = slices.Delete(ready, 0, n)
 	return taken
 }

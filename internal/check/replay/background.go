@@ -10,6 +10,8 @@ import (
 type Replay struct {
 	verifier
 	busy chan error // holds the result of the latest part, once that is done
+
+	before, last checkpoint // the starts of the last two tries
 }
 
 // Start returns a replay at the start of a history.
@@ -27,9 +29,13 @@ func (r *Replay) Add(moves []*plan.Move, patience int) error {
 	if err := r.Wait(); err != nil {
 		return err
 	}
-	<-r.busy
-	go func() { r.busy <- r.add(moves, patience) }()
+	r.background(func() error { return r.add(moves, patience) })
 	return nil
+}
+
+func (r *Replay) background(work func() error) {
+	<-r.busy
+	go func() { r.busy <- work() }()
 }
 
 // Wait returns once nothing runs in the background.

@@ -119,7 +119,10 @@ func (r *verifier) verify(m *plan.Move) error {
 	for rule := range (broken &^ o.Excused).All() {
 		return fmt.Errorf("it breaks %v", rule)
 	}
-	o.Replayed = made
+	if made != 0 {
+		o.Replayed = made
+		r.state.Annotate(made, o)
+	}
 	return nil
 }
 

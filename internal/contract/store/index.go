@@ -27,6 +27,12 @@ func NewIndex(undoable bool) Index {
 	return Index{slots: make([]slot, 16), log: log[slot]{on: undoable}}
 }
 
+// Clear removes every key, and cannot be undone.
+func (x *Index) Clear() {
+	clear(x.slots)
+	x.used = 0
+}
+
 // seeds keep a file from choosing keys that all collide.
 var seeds = [2]uint64{rand.Uint64(), rand.Uint64()}
 
