@@ -157,12 +157,12 @@ func (w *walk) countAhead() error {
 			}
 		}
 	}
-	for batch, err := range w.tape.Actions() {
+	for ops, err := range infer.Ops(w.tape.Actions()) {
 		if err != nil || w.Stop() {
 			return err
 		}
-		for i := 0; i < len(batch) && proof == nil; i++ {
-			pairer.Add(infer.NewOp(&batch[i]))
+		for i := 0; i < len(ops) && proof == nil; i++ {
+			pairer.Add(ops[i])
 		}
 	}
 	if proof == nil {

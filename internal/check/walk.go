@@ -46,12 +46,11 @@ func (w *walk) run() error {
 			w.count(m.Op)
 		}
 	}()
-	for batch, err := range w.tape.Actions() {
+	for ops, err := range infer.Ops(w.tape.Actions()) {
 		if err != nil {
 			return err
 		}
-		for i := range batch {
-			o := infer.NewOp(&batch[i])
+		for _, o := range ops {
 			if w.recent = append(w.recent, o); w.line == 0 {
 				w.line = o.Line
 			}

@@ -158,16 +158,20 @@ func goesFirst(o *Op) bool {
 	return o.Is(calls.Unreturned) || !contract.HasOwnGuard(&o.Action) || o.Op == calls.Wait && o.Result != ofi.OK
 }
 
-func (s *Schedule) takeBefore(until int64) (taken []*Op) {
-	ready := s.matcher.ready
-	slices.SortFunc(ready, func(a, b placement) int {
+func (s *Schedule) takeBefore(until int64) []*Op {
+	ready, n := s.matcher.ready, 0
+	for i, p := range ready {
+		if p.at < until {
+			ready[i], ready[n], n = ready[n], p, n+1
+		}
+	}
+	slices.SortFunc(ready[:n], func(a, b placement) int {
 		if a.at != b.at {
 			return cmp.Compare(a.at, b.at)
 		}
 		return cmp.Compare(a.order, b.order)
 	})
-	n, _ := slices.BinarySearchFunc(ready, until, func(p placement, t int64) int { return cmp.Compare(p.at, t) })
-	taken = make([]*Op, n)
+	taken := make([]*Op, n)
 	for i := range taken {
 		taken[i] = ready[i].op
 	}
