@@ -77,6 +77,6 @@ func Diagnose(states []State, a Action, _ *hint.Hints) *Breach {
 }
 
 func (s State) planner(a Action) (*plan.Planner, *infer.Op) {
-	scratch, actions := s.split(a.Call, true)
-	return plan.New(scratch, func() bool { return false }), infer.NewOp(&actions[a.Part])
+	view, actions := s.split(a.Call)
+	return plan.New(view.Clone(true), func() bool { return false }), infer.NewOp(&actions[a.Part])
 }

@@ -38,8 +38,8 @@ func (s State) Equal(other State) bool { return bytes.Equal(s.AppendKey(nil), ot
 //
 // There are several states only when the call is ambiguous, as when contexts repeat.
 func (s State) Apply(call *history.Call) ([]State, *Breach) {
-	scratch, actions := s.split(call, false)
-	states := []State{{core: scratch}}
+	view, actions := s.split(call)
+	states := []State{{core: view}}
 	for i := range actions {
 		var next stateSet
 		for _, from := range states {
@@ -78,15 +78,15 @@ func (s State) refusal(a *calls.Action) *contract.Breach {
 // every field that a provider can give; a truncation keeps all that fits; a
 // credits call answers for one queue, up to its size.
 func (s State) Answers(call history.Call) []history.Call {
-	scratch, actions := s.split(question(call), false)
-	return answered(call, scratch.Answers(actions[0]), scratch.Names)
+	view, actions := s.split(question(call))
+	return answered(call, view.Answers(actions[0]), view.Names)
 }
 
-// split returns the actions of a call, and a copy of the state that knows their names.
-func (s State) split(call *history.Call, undoable bool) (*contract.State, []calls.Action) {
-	scratch := s.core.Clone(undoable)
-	scratch.Names = scratch.Names.Clone()
-	return scratch, tape.Split(nil, call, scratch.Names)
+// split returns the actions of a call, and a view of the state that knows their names.
+func (s State) split(call *history.Call) (*contract.State, []calls.Action) {
+	view := *s.core
+	view.Names = view.Names.Clone()
+	return &view, tape.Split(nil, call, view.Names)
 }
 
 // stateSet collects states that differ.

@@ -19,9 +19,11 @@ type Names struct {
 	index map[ofi.Addr]Name
 }
 
+// few names are quicker to compare than to hash, and need no index.
+const few = 4
+
 // Find returns the name of addr, if it has one.
 func (n *Names) Find(addr ofi.Addr) (Name, bool) {
-	const few = 4 // quicker to compare than to hash
 	if len(n.addrs) <= few {
 		i := slices.Index(n.addrs, addr)
 		return Name(i + 1), i >= 0 || addr == ""
@@ -34,12 +36,13 @@ func (n *Names) Find(addr ofi.Addr) (Name, bool) {
 func (n *Names) Of(addr ofi.Addr) Name {
 	name, ok := n.Find(addr)
 	if !ok {
-		if n.index == nil {
+		n.addrs = append(n.addrs, addr)
+		if name = Name(len(n.addrs)); name > few && n.index == nil {
 			n.index = map[ofi.Addr]Name{}
 		}
-		n.addrs = append(n.addrs, addr)
-		name = Name(len(n.addrs))
-		n.index[addr] = name
+		for i := len(n.index); n.index != nil && i < len(n.addrs); i++ {
+			n.index[n.addrs[i]] = Name(i + 1)
+		}
 	}
 	return name
 }

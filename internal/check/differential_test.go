@@ -207,8 +207,7 @@ func (tr *trial) compareAnswers(oracle *refmodel.Oracle, i int) error {
 			c.Entries[0].Offset.Value, c.Entries[0].Len, c.Entries[0].Overflow, c.Entries[0].Release = 0, 0, 0, false
 			c.Entries[0].Err = 0
 		}
-		text, _ := c.MarshalJSON()
-		return string(text)
+		return fmt.Sprint(c.Result, c.Entries, c.Events, c.Found, c.Credits)
 	}
 	offered := map[string]bool{}
 	for _, answer := range oracle.Answers(call) {
@@ -217,12 +216,9 @@ func (tr *trial) compareAnswers(oracle *refmodel.Oracle, i int) error {
 		}
 		offered[brief(answer)] = true
 	}
-	for _, s := range naiveStates(before, tr.profile) {
-		for _, answer := range s.Answers(call) {
-			next, _ := s.Apply(&answer)
-			if !offered[brief(answer)] && slices.ContainsFunc(next, func(s refmodel.State) bool { return s.Misuse() == nil }) {
-				return fmt.Errorf("for line %d the oracle lacks %s", i+2, brief(answer))
-			}
+	for _, answer := range naiveAnswers(before, call, tr.profile) {
+		if !offered[brief(answer)] {
+			return fmt.Errorf("for line %d the oracle lacks %s", i+2, brief(answer))
 		}
 	}
 	return nil

@@ -141,11 +141,12 @@ func (x *excerpt) keepPost(post *infer.Op) bool {
 	if post.Op == calls.Recv {
 		return (post.Is(calls.Multi) || !x.mayHoldStranger(post)) && x.keepReceive(post)
 	}
-	// Where its entry cannot be told, a send stays outstanding, which only a debt can show.
-	vague, seeksDebts := post.Unsure || post.Is(calls.Quiet), x.target.Op == calls.Idle || x.target.Op == calls.Read && !x.target.IsEntry()
+	// Where its entry cannot be told, or waits for a commit, a send stays outstanding. Only that entry or a debt can show it.
+	vague := post.Unsure || post.Is(calls.Quiet) || post.Level == ofi.LevelCommit
+	shows := x.target == post.Final || x.target.Op == calls.Idle || x.target.Op == calls.Read && !x.target.IsEntry()
 	to, entry := x.Endpoint(post.To), post.Delivery()
 	switch {
-	case post.Tangled || post.Unsure && x.Endpoint(post.Endpoint).Cancels || vague && seeksDebts:
+	case post.Tangled || post.Unsure && x.Endpoint(post.Endpoint).Cancels || vague && shows:
 		return false
 	case entry == nil && (to.Nameless || to.Tainted || to.Failures || to.Leaky):
 		return false

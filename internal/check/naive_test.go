@@ -8,23 +8,28 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/check"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
 // naiveVerdict judges with plain porcupine over the closure of all hidden
-// steps. It shares nothing with the checker but the model's guards. It gives Unknown
+// steps. It shares nothing with the checker but the contract. It gives Unknown
 // if the closure grows beyond maxStates.
 func naiveVerdict(h *history.History, profile refmodel.Profile, maxStates int) check.Verdict {
 	verdict := check.Violation
-	for _, misuseAllowed := range []bool{true, false} {
-		n := naive{misuseAllowed: misuseAllowed, maxStates: maxStates}
-		legal := porcupine.CheckOperations(n.model(profile), naiveOperations(h))
+	for _, excused := range []contract.RuleSet{contract.Misuses, 0} {
+		n := naive{excused: excused, maxStates: maxStates}
+		legal := porcupine.CheckOperations(n.model(profile), n.operations(h))
 		switch {
 		case n.overflowed:
 			return check.Unknown
 		case !legal:
 			return verdict
+		case !n.misused:
+			return check.OK
 		}
 		verdict = check.Misuse
 	}
@@ -32,39 +37,31 @@ func naiveVerdict(h *history.History, profile refmodel.Profile, maxStates int) c
 }
 
 type naive struct {
-	misuseAllowed, overflowed bool
-	maxStates                 int
+	names               calls.Names
+	excused             contract.RuleSet
+	maxStates           int
+	overflowed, misused bool
 }
 
 type naiveState struct {
-	states map[string]refmodel.State
-	parts  map[int]int // how many parts of each call are done
+	states map[string]*contract.State
+	parts  map[int]int32 // how many parts of each call are done
 }
 
 type naiveInput struct {
-	call        history.Call // with one entry or event at most
-	index, part int
+	*calls.Action
+	index int
 }
 
-func naiveOperations(h *history.History) []porcupine.Operation {
-	var operations []porcupine.Operation
-	for i, c := range h.Calls {
-		start, end := c.Start, c.End
-		if !h.Timed {
-			start, end = int64(i), int64(i)
-		}
-		if c.Unreturned {
-			end = math.MaxInt64
-		}
-		for part := range refmodel.Parts(&c) {
-			one := c
-			if len(c.Entries) > 0 {
-				one.Entries = c.Entries[part : part+1]
+func (n *naive) operations(h *history.History) (operations []porcupine.Operation) {
+	for i := range h.Calls {
+		for _, a := range tape.Split(nil, &h.Calls[i], &n.names) {
+			if !h.Timed {
+				if a.Start = int64(i); !a.Is(calls.Unreturned) {
+					a.End = a.Start
+				}
 			}
-			if len(c.Events) > 0 {
-				one.Events = c.Events[part : part+1]
-			}
-			operations = append(operations, porcupine.Operation{Input: &naiveInput{one, i, part}, Call: start, Return: end})
+			operations = append(operations, porcupine.Operation{Input: naiveInput{&a, i}, Call: a.Start, Return: a.End})
 		}
 	}
 	return operations
@@ -72,53 +69,68 @@ func naiveOperations(h *history.History) []porcupine.Operation {
 
 func (n *naive) model(profile refmodel.Profile) porcupine.Model {
 	return porcupine.Model{
-		Init: func() any { return naiveState{n.closure([]refmodel.State{refmodel.Initial(profile)}), map[int]int{}} },
+		Init: func() any {
+			return naiveState{map[string]*contract.State{"": contract.New(contract.Profile(profile), &n.names, true)}, map[int]int32{}}
+		},
 		Step: func(state, input, _ any) (bool, any) {
-			before, in := state.(naiveState), input.(*naiveInput)
-			if before.parts[in.index] != in.part || n.overflowed {
+			before, in := state.(naiveState), input.(naiveInput)
+			if before.parts[in.index] != in.Part || n.overflowed {
 				return false, state
 			}
-			var next []refmodel.State
+			after := naiveState{map[string]*contract.State{}, maps.Clone(before.parts)}
+			after.parts[in.index]++
 			for _, s := range before.states {
-				after, _ := s.Apply(&in.call)
-				if next = append(next, after...); in.call.Unreturned {
-					next = append(next, s)
+				if in.Is(calls.Unreturned) {
+					n.addClosure(after.states, s)
+				}
+				for _, about := range slices.Collect(s.Subjects(in.Action)) {
+					mark := s.Mark()
+					if broken, _ := s.Apply(in.Action, about, n.excused); broken&^n.excused == 0 {
+						n.misused = n.misused || broken != 0
+						n.addClosure(after.states, s)
+					}
+					s.Undo(&mark)
 				}
 			}
-			next = slices.DeleteFunc(next, func(s refmodel.State) bool { return !n.misuseAllowed && s.Misuse() != nil })
-			parts := maps.Clone(before.parts)
-			parts[in.index]++
-			return len(next) > 0, naiveState{n.closure(next), parts}
+			return len(after.states) > 0, after
 		},
 		Equal: func(a, b any) bool {
-			return maps.EqualFunc(a.(naiveState).states, b.(naiveState).states, func(_, _ refmodel.State) bool { return true })
+			return maps.EqualFunc(a.(naiveState).states, b.(naiveState).states, func(_, _ *contract.State) bool { return true })
 		},
 	}
 }
 
-func (n *naive) closure(todo []refmodel.State) map[string]refmodel.State {
-	all := map[string]refmodel.State{}
-	var key []byte
-	for len(todo) > 0 && !n.overflowed {
-		s := todo[len(todo)-1]
-		todo, key = todo[:len(todo)-1], s.AppendKey(key[:0])
-		if _, known := all[string(key)]; known {
-			continue
-		}
-		all[string(key)], n.overflowed = s, len(all) > n.maxStates
-		for _, step := range s.Steps() {
-			todo = append(todo, s.Take(step))
-		}
+// addClosure adds s, and all that hidden steps lead to from there.
+func (n *naive) addClosure(all map[string]*contract.State, s *contract.State) {
+	key := s.AppendKey(make([]byte, 0, 256), &contract.Lens{})
+	if n.overflowed = n.overflowed || len(all) > n.maxStates; n.overflowed || all[string(key)] != nil {
+		return
 	}
-	return all
+	all[string(key)] = s.Clone(true)
+	for _, step := range s.Steps(nil) {
+		mark := s.Mark()
+		s.Take(step)
+		n.addClosure(all, s)
+		s.Undo(&mark)
+	}
 }
 
-// naiveStates returns every state after calls that do not overlap and misuse nothing.
-func naiveStates(calls []history.Call, profile refmodel.Profile) map[string]refmodel.State {
-	model := (&naive{maxStates: math.MaxInt}).model(profile)
+// naiveAnswers returns every result that a call can have, with no misuse, after calls that do not overlap.
+func naiveAnswers(past []history.Call, call history.Call, profile refmodel.Profile) (answers []history.Call) {
+	n := naive{maxStates: math.MaxInt}
+	model := n.model(profile)
 	state := model.Init()
-	for _, op := range naiveOperations(&history.History{Calls: calls}) {
+	for _, op := range n.operations(&history.History{Calls: past}) {
 		_, state = model.Step(state, op.Input, nil)
 	}
-	return state.(naiveState).states
+	call.Result, call.Unreturned, call.Entries, call.Events, call.Found = 0, false, nil, nil, nil
+	question := tape.Split(nil, &call, &n.names)[0]
+	for _, s := range state.(naiveState).states {
+		for _, answer := range s.Answers(question) {
+			if slices.ContainsFunc(slices.Collect(s.Subjects(&answer)), func(about contract.Subject) bool { return s.Judge(&answer, about) == 0 }) {
+				answers = append(answers, tape.Join([]calls.Action{answer}, &n.names))
+			}
+		}
+	}
+	return answers
 }

@@ -40,7 +40,9 @@ func Tell(names *calls.Names, rule Rule, a *calls.Action, format string, args ..
 		case calls.Name:
 			words[i] = plain(string(names.Addr(arg)))
 		case *Post:
-			words[i], b.Notes = b.describe(arg.Call), append(b.Notes, arg.Note)
+			if words[i] = b.describe(arg.Call); arg.Note != nil {
+				b.Notes = append(b.Notes, arg.Note)
+			}
 		case *calls.Action:
 			words[i] = b.describe(arg)
 		case cite:

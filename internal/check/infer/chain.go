@@ -58,6 +58,9 @@ func (p *Pairer) join(post *Op) {
 			p.alike.need(p.filterKey(post)).add(int64(post.ID), post, unended)
 		}
 	}
+	if other := p.chains.get(chainKey(post.Endpoint, post.Context, calls.Send+calls.Recv-post.Op)); other != nil && other.size > 0 {
+		post.shared, other.head.shared = true, true
+	}
 	c.tail = post
 	c.size++
 	p.open++
@@ -237,7 +240,7 @@ func (p *Pairer) proveLent(e *Endpoint, o *Op, rule contract.Rule, story string)
 			holder = c.head
 		}
 	}
-	if holder == nil || !holder.Precedes(o) || o.Op == calls.Touch && (holders > 1 || holder.Unsure || holder.Is(calls.Inject)) {
+	if holder == nil || !holder.Precedes(o) || o.Op == calls.Touch && (holders > 1 || holder.Unsure || holder.shared || holder.Is(calls.Inject)) {
 		return
 	}
 	for _, r := range p.running {

@@ -65,6 +65,7 @@ type Op struct {
 	progress         progress
 	arrived          bool // at the matcher
 	pulled, hopeless bool // it is being placed; no repair has helped it
+	shared           bool // a post of the other direction had its context at the same time
 	listed           bool // a receive that is in its queue there
 }
 
