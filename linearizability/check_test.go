@@ -66,6 +66,55 @@ func TestSamples(t *testing.T) {
 	}
 }
 
+func load(t *testing.T, path string) *history.History {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return parseText(t, string(text))
+}
+
+func rulesOf(result linearizability.Result) (rules []string) {
+	for _, f := range result.Findings {
+		rules = append(rules, f.Rule.String())
+	}
+	return rules
+}
+
+// A file A--B breaks both rules with one entry.
+func TestAWaiverHidesNoOtherRule(t *testing.T) {
+	paths, err := filepath.Glob("testdata/waived/*.jsonl")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		names := strings.Split(strings.TrimSuffix(filepath.Base(path), ".jsonl"), "--")
+		for _, name := range names {
+			rule, err := refmodel.ParseRule(name)
+			require.NoError(t, err)
+			result := check(t, load(t, path), linearizability.Options{Waive: []refmodel.Rule{rule}})
+			require.Equal(t, linearizability.Violation, result.Verdict, path)
+			require.ElementsMatch(t, names, rulesOf(result), path)
+		}
+	}
+}
+
+func TestRecordingsOfRealPrograms(t *testing.T) {
+	for name, rule := range map[string]refmodel.Rule{
+		"hang--shm-1.17.jsonl": refmodel.Returns, "match-order--mpich-on-shm-2.6.jsonl.gz": refmodel.MatchOrder,
+	} {
+		result := check(t, load(t, "testdata/recorded/"+name), linearizability.Options{})
+		require.Equal(t, linearizability.Violation, result.Verdict)
+		require.Equal(t, rule, result.Findings[0].Rule)
+		require.Empty(t, result.Reason)
+	}
+}
+
+func TestCloseDrainsSpeaksOfNoIdleThatIsNotThere(t *testing.T) {
+	result := check(t, parseText(t, `{"op":"open","ep":"A"}
+{"op":"close","ep":"A","result":"timeout"}`), linearizability.Options{})
+	require.Equal(t, []string{"close-drains"}, rulesOf(result))
+	require.NotContains(t, result.Findings[0].Message, "idle")
+}
+
 const threeDepartures = `{"ofispec":1,"profile":"libfabric"}
 {"op":"open","ep":"A"}
 {"op":"open","ep":"B"}
@@ -157,9 +206,7 @@ func FuzzCheck(f *testing.F) {
 // Two contexts are swapped in this generated history. Up to the first of their
 // entries it is legal, but only by an order that the quick search cannot find.
 func TestRefutesBeyondAFarFetchedPrefix(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join("testdata", "far-fetched.jsonl.gz"))
-	require.NoError(t, err)
-	result := check(t, parseText(t, string(text)), linearizability.Options{})
+	result := check(t, load(t, "testdata/far-fetched.jsonl.gz"), linearizability.Options{})
 	require.Equal(t, linearizability.Violation, result.Verdict)
 	require.Equal(t, refmodel.MatchOrder, result.Findings[0].Rule)
 }

@@ -3,6 +3,7 @@ package linearizability_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,9 +12,11 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/workload"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
-const longCalls = 4000
+// longCalls is enough for the checker to have forgotten the start, and put its planner aside.
+const longCalls = 12_000
 
 var shapes = map[string]workload.Shape{
 	"plain":  {Threads: 8, Endpoints: 4, Backlog: 64},
@@ -43,6 +46,8 @@ func TestLongLegalHistories(t *testing.T) {
 				result := check(t, h, linearizability.Options{Profile: profile})
 				require.Equal(t, linearizability.OK, result.Verdict, "%+v", result)
 				require.Equal(t, len(h.Calls), result.Checked)
+				workload.DropIDs(h)
+				require.Equal(t, result, check(t, h, linearizability.Options{Profile: profile}), "with no ids")
 			})
 		}
 	}
@@ -66,7 +71,42 @@ func TestOneFaultInALongHistory(t *testing.T) {
 				if !omits { // an omission shows only later
 					require.Equal(t, line, result.Findings[0].Line, "%+v", result)
 				}
+				if workload.DropIDs(h); !fault.NeedsIDs {
+					require.Equal(t, linearizability.Violation, check(t, h, linearizability.Options{}).Verdict, "with no ids")
+				}
 			})
+		}
+	}
+}
+
+func TestWaivingOneOfTwoFaultsLeavesTheOther(t *testing.T) {
+	faults := slices.DeleteFunc(workload.Faults(), func(f workload.Fault) bool { return f.Name != "twice" && f.Name != "corrupt" && f.Name != "refused" })
+	for i, first := range faults {
+		h := long(shapes["plain"])
+		first.Plant(h, longCalls/2)
+		line := faults[(i+1)%len(faults)].Plant(h, longCalls-1500) + 2
+		waived := check(t, h, linearizability.Options{}).Findings[0].Rule
+		result := check(t, h, linearizability.Options{Waive: []refmodel.Rule{waived}})
+		require.Equal(t, linearizability.Violation, result.Verdict, "%+v", result)
+		require.Len(t, result.Findings, 2)
+		require.Equal(t, line, result.Findings[1].Line)
+		require.Equal(t, len(h.Calls), result.Checked)
+	}
+}
+
+func TestHardPatternsAreDecided(t *testing.T) {
+	for _, p := range workload.Patterns() {
+		for _, v := range []workload.Variant{{}, {NoIDs: true}, {Fault: true}, {Fault: true, NoIDs: true}} {
+			if p.Name == "endpoints" && v != (workload.Variant{}) {
+				continue // it is long at any size
+			}
+			want, h := linearizability.OK, p.History(min(p.Small, 1500), v)
+			if v.Fault {
+				want = linearizability.Violation
+			}
+			result := check(t, h, linearizability.Options{})
+			require.Equal(t, want, result.Verdict, "%s %+v: %+v", p.Name, v, result)
+			require.Equal(t, len(h.Calls), result.Checked, "%s %+v", p.Name, v)
 		}
 	}
 }

@@ -89,6 +89,14 @@ func TestOracleAnswers(t *testing.T) {
 		entries(oracle, "B"))
 }
 
+func TestOracleOffersNoMisuse(t *testing.T) {
+	oracle, touch := observeAll(t, refmodel.Strict(), openA, openB, send), history.Call{Op: history.Touch, Endpoint: "A", Context: 1}
+	require.Empty(t, oracle.Answers(touch))
+	require.NoError(t, oracle.Observe(recv))
+	require.NoError(t, oracle.Observe(sendDone))
+	require.Equal(t, []history.Call{touch}, oracle.Answers(touch))
+}
+
 func TestSwitchesAreIndependent(t *testing.T) {
 	profile := refmodel.Strict()
 	profile.DeliveryMatches = false

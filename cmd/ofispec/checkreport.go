@@ -24,14 +24,17 @@ type checkReport struct {
 	linearizability.Result
 
 	hasIdle bool
-	quoted  map[int]*history.Call // the calls on the lines of the findings
+	quoted  map[int]string // the calls on the lines of the findings, as far as they are shown
 }
 
 func (r *checkReport) describe(t *tape.Tape, profile history.ProfileName) error {
-	r.Profile, r.hasIdle, r.quoted = profile, t.HasIdle(), map[int]*history.Call{}
+	r.Profile, r.hasIdle, r.quoted = profile, t.HasIdle(), map[int]string{}
 	cited, err := t.Lines(r.citedLines())
-	for i := range cited {
-		r.quoted[cited[i].Line] = &cited[i]
+	for _, call := range cited {
+		call.Note = "" // it can hold a whole scenario
+		if text, err := call.MarshalJSON(); err == nil {
+			r.quoted[call.Line] = printable.Text(shortened(string(text)))
+		}
 	}
 	return err
 }
@@ -93,17 +96,12 @@ func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding
 	fmt.Fprintf(b, "\n  %s\n", f.Message)
 	width := len(strconv.Itoa(slices.Max(f.Lines)))
 	for _, line := range f.Lines {
-		call, marker := r.quoted[line], " "
+		text, marker := r.quoted[line], " "
 		if line == f.Line {
 			marker = ">"
 		}
-		if call == nil {
-			continue
-		}
-		bare := *call
-		bare.Note = "" // it can hold a whole scenario
-		if text, err := bare.MarshalJSON(); err == nil {
-			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, printable.Text(shortened(string(text))))
+		if text != "" {
+			fmt.Fprintf(b, "  %s %*d  %s\n", marker, width, line, text)
 		}
 	}
 }

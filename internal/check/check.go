@@ -12,9 +12,9 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/ofispec/ofispec/internal/budget"
 	"github.com/ofispec/ofispec/internal/calls/tape"
@@ -40,7 +40,9 @@ type Report struct {
 	// Stopped is empty only if a witness of the whole history was replayed.
 	Stopped string
 
-	counted contract.RuleSet
+	counted  contract.RuleSet
+	line     int // that it has come to
+	finished bool
 }
 
 // Finding is one broken rule.
@@ -68,7 +70,7 @@ func (r *Report) Verdict() Verdict {
 	switch {
 	case r.violated():
 		return Violation
-	case r.Stopped != "":
+	case !r.finished:
 		return Unknown
 	case r.counted != 0:
 		return Misuse
@@ -86,62 +88,44 @@ const (
 
 // Run judges a tape. It returns an error only if the tape cannot be read.
 func Run(t *tape.Tape, opts Options) (Report, error) {
+	opts.Window = cmp.Or(opts.Window, defaultWindow)
 	var limit limit
-	defer limit.watch(opts.Budget)()
-	if opts.Window == 0 {
-		opts.Window = defaultWindow
+	var best atomic.Pointer[Report]
+	best.Store(&Report{line: 1})
+	note := func(r Report) {
+		if b := best.Load(); r.violated() || r.finished || r.Checked >= b.Checked {
+			best.Store(&r)
+		}
 	}
+	var err error
+	returned := limit.within(opts.Budget, func() { err = passes(t, opts, limit.reached, note) })
+	report := *best.Load()
+	if returned && err != nil {
+		return Report{}, err
+	}
+	if report.finished {
+		return report, nil
+	}
+	if limit.reached() {
+		report.Stopped = *limit.reason.Load()
+	}
+	report.Stopped = fmt.Sprintf("%s at line %d, after %d of %d calls", report.Stopped, report.line, report.Checked, t.Calls())
+	return report, nil
+}
+
+// passes walks the tape, and tells note what it has so far. What one pass cannot decide may be
+// settled by counting up to a later line, or by another pass with a longer window.
+func passes(t *tape.Tape, opts Options, stop func() bool, note func(Report)) error {
 	for again := false; ; again, opts.Window = true, 16*opts.Window {
-		w := newWalk(t, &opts, limit.reached)
-		w.again = again
-		if err := w.run(); err != nil || w.stopped == "" {
-			return w.Report, err
+		w := newWalk(t, &opts, stop)
+		w.again, w.note = again, note
+		open := func() bool { return w.undecided && !w.violated() && !w.lastPass() && !stop() }
+		err := w.run()
+		if err == nil && open() && !again {
+			err = w.countAhead()
 		}
-		// What it could not decide may be settled by a later line, or by a longer memory.
-		open := func() bool { return w.undecided && !w.violated() && !w.lastPass() && !limit.reached() }
-		if open() && !again {
-			if err := w.countAhead(); err != nil {
-				return Report{}, err
-			}
+		if note(w.Report); err != nil || !open() {
+			return err
 		}
-		if open() {
-			continue
-		}
-		if limit.reached() {
-			w.stopped = *limit.reason.Load()
-		}
-		w.Stopped = fmt.Sprintf("%s at line %d, after %d of %d calls", w.stopped, w.line, w.Checked, t.Calls())
-		return w.Report, nil
-	}
-}
-
-// limit says when a budget is spent, cheaply enough to be asked at every step.
-type limit struct {
-	reason atomic.Pointer[string]
-}
-
-func (l *limit) reached() bool { return l.reason.Load() != nil }
-
-func (l *limit) watch(b budget.Budget) (stop func()) {
-	look := func() {
-		if reason := b.Spent(); reason != "" {
-			l.reason.Store(&reason)
-		}
-	}
-	look()
-	done, ticker := make(chan struct{}), time.NewTicker(10*time.Millisecond)
-	go func() {
-		for !l.reached() {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				look()
-			}
-		}
-	}()
-	return func() {
-		ticker.Stop()
-		close(done)
 	}
 }

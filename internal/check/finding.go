@@ -26,6 +26,7 @@ func (w *walk) record(b *contract.Breach) {
 	if w.Findings = append(w.Findings, f); !f.Waived {
 		w.counted |= 1 << b.Rule
 		w.unwaived++
+		w.note(w.Report)
 	}
 }
 

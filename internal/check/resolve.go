@@ -18,7 +18,7 @@ const short = 400
 // It finds another run, or proves that there is none and reports why, or stops the walk.
 func (w *walk) resolve(target *infer.Op) {
 	if w.unwaived >= maxFindings {
-		w.stopped = "stopped for too many findings"
+		w.Stopped = "stopped for too many findings"
 		return
 	}
 	move, breaches := w.Diagnose(target)
@@ -42,7 +42,7 @@ func (w *walk) resolve(target *infer.Op) {
 		return
 	}
 	if !w.interrupted() {
-		w.stopped, w.undecided = "gave up on too many possible orders", true
+		w.Stopped, w.undecided = "gave up on too many possible orders", true
 	}
 }
 

@@ -26,9 +26,8 @@ type walk struct {
 	// deferred holds those that were illegal when their turn came and still have time, by deadline.
 	deferred []*infer.Op
 
-	line      int    // of the op that it has come to
-	stopped   string // why it cannot go on
-	undecided bool   // a longer window might
+	note      func(Report)
+	undecided bool // it has stopped, but a longer window might get further
 	unwaived  int
 	rescans   int
 }
@@ -45,6 +44,9 @@ func (w *walk) run() error {
 		for m := w.At(); m.Parent != nil; m = m.Parent {
 			w.count(m.Op)
 		}
+		if len(w.deferred) > 0 && w.deferred[0].Part > 0 {
+			w.Checked-- // that call is only partly judged
+		}
 	}()
 	for ops, err := range infer.Ops(w.tape.Actions()) {
 		if err != nil {
@@ -60,7 +62,7 @@ func (w *walk) run() error {
 		}
 	}
 	if w.follow(w.schedule.Next(true), true) && w.finish() && w.commit(w.Len()) {
-		w.heed(w.replay.Finish(w.State.TakeSettled(true), w.tape.Len()))
+		w.finished = w.heed(w.replay.Finish(w.State.TakeSettled(true), w.tape.Len()))
 	}
 	return nil
 }
@@ -69,10 +71,10 @@ func (w *walk) run() error {
 func (w *walk) lastPass() bool { return w.again && w.Window >= w.tape.Len() }
 
 func (w *walk) interrupted() bool {
-	if w.stopped == "" && w.Stop() {
-		w.stopped = "interrupted"
+	if w.Stopped == "" && w.Stop() {
+		w.Stopped = "interrupted"
 	}
-	return w.stopped != ""
+	return w.Stopped != ""
 }
 
 // follow takes scheduled ops into the run, and reports whether it could.
@@ -145,7 +147,7 @@ func (w *walk) finish() bool {
 	for w.follow(nil, true) && len(w.deferred) > 0 && !w.interrupted() {
 		w.meetDeadline()
 	}
-	return w.stopped == ""
+	return w.Stopped == ""
 }
 
 // due returns the ops outside the present run that can take effect before the target must.
@@ -184,7 +186,7 @@ func (w *walk) commit(n int) bool {
 
 // forget drops the ops that have just been committed, which are all near the front.
 func (w *walk) forget(committed int) {
-	if w.Progress != nil {
+	if w.note(w.Report); w.Progress != nil && !w.Stop() {
 		w.Progress(w.Checked)
 	}
 	end := 0
@@ -209,7 +211,7 @@ func (w *walk) count(o *infer.Op) {
 // that happens when a hidden step is decided too late. Otherwise it is a bug here.
 func (w *walk) heed(err error) bool {
 	if err != nil {
-		w.stopped, w.undecided = "the run that was found does not replay ("+err.Error()+")", true
+		w.Stopped, w.undecided = "the run that was found does not replay ("+err.Error()+")", true
 	}
 	return err == nil
 }

@@ -17,8 +17,13 @@ func (j *judge) giveWay() {
 	case m.Holder != j.Receive:
 		j.forceClaim(m, r)
 	}
-	for j.Message != 0 && j.EarlierEntry(j.Message) != 0 {
-		j.set(j.EarlierEntry(j.Message), Bypassed)
+	if j.Message != 0 && j.EarlierEntry(j.Message) != 0 {
+		for h := range j.lists.All(key(turnList, m.At, m.From(), 0)) {
+			if h == j.Message {
+				break
+			}
+			j.set(h, Bypassed)
+		}
 	}
 	if j.Message != 0 && j.a.Delivers() {
 		j.posts.Edit(j.Message).flags &^= Lost
@@ -46,11 +51,19 @@ func (j *judge) forceClaim(m, r *Post) {
 	if other := j.lists.First(held(j.Receive)); other != 0 && !r.Multi() {
 		j.unclaim(other)
 	}
-	for h := j.EarlierMessage(m, r.Call); h != 0; h = j.EarlierMessage(m, r.Call) {
-		j.set(h, Bypassed)
+	for h := range j.Candidates(r.Call, m.From()) {
+		if other := j.Post(h); !other.Before(m) {
+			break
+		} else if other.Call.Fits(r.Call) {
+			j.set(h, Bypassed)
+		}
 	}
-	for h := j.OlderReceive(m, r); h != 0; h = j.OlderReceive(m, r) {
-		j.set(h, Bypassed)
+	for h := range j.Receives(r.At) {
+		if older := j.Post(h); !older.Before(r) {
+			break
+		} else if older.Accepts(m) {
+			j.set(h, Bypassed)
+		}
 	}
 	offsets := Span{}
 	if r.Multi() {

@@ -125,17 +125,21 @@ func (s *State) EarlierMessage(m *Post, filter *calls.Action) Handle {
 
 // OldestReceive returns the oldest receive that accepts m, is younger than after
 // and has none of the flags, or zero.
-func (s *State) OldestReceive(m *Post, after Handle, without Flags) (oldest Handle) {
+func (s *State) OldestReceive(m *Post, after Handle, without Flags) Handle {
+	return s.oldestBetween(m, s.Post(after), nil, without)
+}
+
+func (s *State) oldestBetween(m, after, before *Post, without Flags) (oldest Handle) {
 	e := s.Endpoint(m.At)
 	for _, from := range [...]calls.Name{calls.Nobody, m.From()} {
 		for k := range e.messageKeys(acceptingList, from, m.Call) {
 			for h := range s.lists.All(k) {
 				r := s.Post(h)
-				if oldest != 0 && s.Post(oldest).Before(r) {
+				if before != nil && !r.Before(before) {
 					break
 				}
-				if !r.Is(without) && s.Post(after).Before(r) && m.Call.Fits(r.Call) {
-					oldest = h
+				if !r.Is(without) && after.Before(r) && m.Call.Fits(r.Call) {
+					oldest, before = h, r
 					break
 				}
 			}
@@ -146,10 +150,7 @@ func (s *State) OldestReceive(m *Post, after Handle, without Flags) (oldest Hand
 
 // OlderReceive returns the receive that m must take in place of the younger r, or zero.
 func (s *State) OlderReceive(m, r *Post) Handle {
-	if h := s.OldestReceive(m, 0, Bypassed); h != 0 && s.Post(h).Before(r) {
-		return h
-	}
-	return 0
+	return s.oldestBetween(m, s.Post(0), r, Bypassed)
 }
 
 // Reachable yields the receives that accept m and that no older one shields from

@@ -48,7 +48,7 @@ func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy()
 // candidates returns the first few sends that agree with a delivery, and those of
 // them that it can be about now. Both are good until the next call.
 func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
-	const few = 31 // a heap's first slots hold its earliest, if not in order
+	const few = 127 // a heap's first slots hold its earliest, if not in order
 	r := entry.Post
 	l := m.sends.get(m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action))
 	if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {

@@ -13,7 +13,7 @@ func (p *Planner) Diagnose(o *infer.Op) (best *Move, breaches []*contract.Breach
 	defer func() {
 		p.Sight, p.Excused, p.Greedy, p.Budget, p.Cut = saved.Sight, saved.Excused, saved.Greedy, saved.Budget, saved.Cut
 	}()
-	p.Sight, p.Excused, p.Greedy, p.Budget = Sight{Until: o, Blind: p.Sight.Blind}, contract.AllRules, false, enough+4*p.State.Size()
+	p.Sight, p.Excused, p.Greedy, p.Budget = Sight{Until: o, Blind: p.Sight.Blind}, contract.AllRules, p.State.Size() > enough, enough+4*p.State.Size()
 	here, seen := p.At(), 0
 	p.Explain(o, func(m *Move) bool {
 		if best == nil || (m.Broken &^ o.Excused).Likelier(best.Broken&^o.Excused) {

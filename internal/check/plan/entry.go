@@ -120,7 +120,7 @@ func (p *Planner) endIn(receive contract.Handle) bool {
 
 func (p *Planner) endWithMessage(receive contract.Handle) bool {
 	s, o, r := p.State, p.op, p.State.Post(receive)
-	if send := p.Sight.sendOf(o); send != nil && p.excused&^contract.Misuses == 0 {
+	if send := p.Sight.sendOf(o); send != nil && (o.Named || p.excused&^contract.Misuses == 0) {
 		m := p.handleOf(send)
 		return m != 0 && p.endMessage(m, receive)
 	}

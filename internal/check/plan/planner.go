@@ -76,7 +76,8 @@ func (p *Planner) explain() bool {
 	if wanted && !p.State.TruncationIsHarmless && p.breakByTruncation(p.concerned(), false) {
 		return true
 	}
-	if p.excused&^contract.Misuses == 0 {
+	// An op that may break a rule on the provider is taken at its word, with no hidden steps.
+	if p.excused&^contract.Misuses == 0 || o.Named && p.outcomes > 0 {
 		return false
 	}
 	for about := range p.State.Subjects(&o.Action) {

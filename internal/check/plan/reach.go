@@ -12,7 +12,7 @@ import (
 func (p *Planner) claimAsScheduled(then func() bool) bool {
 	s, start, greedy := p.State, p.save(), p.Greedy
 	p.Greedy, p.scheduled = true, true
-	for entry := p.op.FirstClaim; entry != nil; entry = entry.NextClaim {
+	for entry := p.op.FirstClaim; entry != nil && !p.Stop(); entry = entry.NextClaim {
 		m, r := p.handleOf(entry.Partner), p.handleOf(entry.Post)
 		if m == 0 || r == 0 || !s.Post(m).Waiting() {
 			continue

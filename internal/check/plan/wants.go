@@ -198,9 +198,13 @@ func (p *Planner) forcedRival(m *contract.Post, ordered bool) contract.Handle {
 	if p.Sight.entryOf(m) == nil {
 		return 0
 	}
+	left := 64 // any further back are left to wantRivals
 	for h := range p.State.Waiting(m.At) {
 		if p.claimsBefore(p.State.Post(h), m, ordered) {
 			return h
+		}
+		if left--; left == 0 {
+			break
 		}
 	}
 	return 0
