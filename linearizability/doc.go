@@ -12,12 +12,12 @@
 //	}
 //
 // Every verdict but [Unknown] is proved. [OK] rests on a run of the model that
-// was found, and a finding on a search that left no order untried. Treat Unknown
-// as a failure in tests.
+// was found and replayed, and a finding on a count or on a search that left no
+// order untried. Treat Unknown as a failure in tests.
 //
 // A history proves nothing about what never happened unless it ends in an idle:
 // a provider that does nothing is linearizable.
 //
 // [WriteHTML] draws a result. [Model] is for those who drive porcupine
-// themselves. docs/checking.md explains how the search scales.
+// themselves. docs/checking.md explains how the checker works.
 package linearizability

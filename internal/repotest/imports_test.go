@@ -47,6 +47,37 @@ func TestImports(t *testing.T) {
 	}
 }
 
+// layers are the rows of the table in docs/architecture.md.
+var layers = [][]string{
+	{"ofi", "spec", "internal/budget", "internal/hint", "internal/printable"},
+	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/check"},
+	{"refmodel", "linearizability"}, {"internal/specs"}, {"internal/harness"},
+	{"proptest", "cmd", "bench", "examples", "docs", "internal/repotest"},
+}
+
+// layerOf returns the layer with the longest tree that holds a package, or -1.
+func layerOf(path string) (layer int) {
+	layer, longest := -1, 0
+	for i, trees := range layers {
+		for _, tree := range trees {
+			if strings.HasPrefix(path+"/", module+tree+"/") && len(tree) > longest {
+				layer, longest = i, len(tree)
+			}
+		}
+	}
+	return layer
+}
+
+func TestImportsGoOneWay(t *testing.T) {
+	for _, line := range goList(t, []string{"GOOS=linux"}, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		require.NotEqual(t, -1, layerOf(paths[0]), "%s is in no layer", paths[0])
+		for _, imported := range paths[1:] {
+			assert.LessOrEqual(t, layerOf(imported), layerOf(paths[0]), "%s imports %s", paths[0], imported)
+		}
+	}
+}
+
 func TestTheCommandIsPureGo(t *testing.T) {
 	withC := goList(t, nil, "-deps", "-f", "{{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}", "./cmd/ofispec")
 	assert.Equal(t, []string{""}, withC)

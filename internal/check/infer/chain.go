@@ -108,7 +108,8 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 	post := entry.Post
 	e.Failures = e.Failures || entry.Kind == ofi.EntryRecv && !entry.Delivers()
 	if post.Is(calls.Multi) && entry.Delivers() {
-		post.Edit().Slices = append(post.Slices, entry)
+		rare := post.Edit()
+		rare.Slices = append(rare.Slices, entry)
 	} else if post.Is(calls.Multi) && entry.Kind == ofi.EntryRecv {
 		post.Edit().LastFailure = entry
 	}

@@ -119,8 +119,14 @@ func (m *matcher) rivals(entry *Op) (rivals []*Op) {
 	const few = 15
 	q := m.unpaired.need(laneKey(entry.Endpoint, entry.Peer, &entry.Action))
 	m.first(q, isUnpaired)
-	for _, r := range (*q)[:min(few, len(*q))] {
-		if o := r.op; o.Post != entry.Post && isUnpaired(o) && o.Post.Start <= entry.Post.End && !(m.ordered(o) && entry.Precedes(o)) {
+	near := (*q)[:min(few, len(*q))]
+	if s := m.streams.get(streamKey(entry)); s != nil { // a slow receive is late in that queue, but its entry is not
+		near = slices.Concat(near, s.unclaimed[:min(few, len(s.unclaimed))])
+	}
+	for _, r := range near {
+		o := r.op
+		overlaps := o.Post != entry.Post && o.Post.Start <= entry.Post.End
+		if overlaps && isUnpaired(o) && (!m.ordered(o) || !entry.Precedes(o)) && !slices.Contains(rivals, o) {
 			rivals = append(rivals, o)
 		}
 	}
