@@ -1,0 +1,248 @@
+package hook
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"syscall"
+)
+
+// Extension ends the name of every log.
+const Extension = ".ofilog"
+
+// The layout of struct log_file in src/format.h.
+const (
+	magic      = "ofi-log\n"
+	version    = 1
+	headerSize = 512
+	slotSize   = 192
+	postSize   = 120
+	bufferAt   = headerSize + 256*slotSize
+	bufferSize = 128 << 10
+	streamAt   = bufferAt + bufferSize
+)
+
+// ErrNotBegun is the error for a log with no header. Its process is just starting, or found no room for one and said so.
+var ErrNotBegun = errors.New("the log was never begun; the disk may have been full")
+
+// A Process is what a log says of its writer.
+type Process struct {
+	PID, Parent   int
+	Rank          int // as the launcher's variables gave it, or -1
+	Host, Command string
+	Clock         string // times of two processes can be compared only if this is equal
+	Payloads      Payloads
+	Started       int64         // when the log was begun
+	Exited        int64         // when it called exit or left main; 0 if it is alive, was killed, or called _exit or exec
+	Stopped       int64         // when the recording failed, or 0. The log lacks calls that had not returned by then.
+	Failure       syscall.Errno // why it failed
+}
+
+// A Log is the record of one process, as it stood when it was opened.
+type Log struct {
+	Process
+	file    io.ReaderAt
+	flushed int64
+	tail    []byte // the records that were still in the buffer
+	slots   []byte
+}
+
+type header struct {
+	Process
+	flushed, committed int64
+	moves, unslotted   uint64
+}
+
+// readFront reads the first size bytes of a log, and decodes the header among them.
+func readFront(r io.ReaderAt, size int) (header, []byte, error) {
+	b := make([]byte, size)
+	n, err := r.ReadAt(b, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return header{}, nil, err
+	}
+	f := &fields{rest: b}
+	switch m, v := f.bytes(len(magic)), f.u32(); {
+	case binary.LittleEndian.Uint64(m) == 0:
+		return header{}, nil, ErrNotBegun
+	case string(m) != magic || v == 0:
+		return header{}, nil, errors.New("not a log of ofispec record")
+	case v > version:
+		return header{}, nil, fmt.Errorf("the log is of version %d, and this ofispec reads up to version %d: use a later one", v, version)
+	case n < size:
+		return header{}, nil, errors.New("the log is cut short in its header")
+	}
+	h := header{Process: Process{
+		Payloads: Payloads(f.u32()), PID: f.i32(), Parent: f.i32(), Rank: f.i32(), Failure: syscall.Errno(f.u32()),
+		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
+	}, flushed: f.i64(), committed: f.i64(), moves: f.u64(), unslotted: f.u64()}
+	f.bytes(5 * 8)
+	for _, text := range []*string{&h.Host, &h.Command, &h.Clock} {
+		before, _, _ := bytes.Cut(f.bytes(128), []byte{0})
+		*text = string(before)
+	}
+	return h, b, nil
+}
+
+// NewLog reads the header of a log. The process may still be running.
+func NewLog(r io.ReaderAt) (*Log, error) {
+	// A live process reuses its buffer after each flush, so a copy is good only if none came between two looks at the header.
+	for range 1000 {
+		h, _, err := readFront(r, headerSize)
+		if err != nil {
+			return nil, err
+		}
+		_, front, err := readFront(r, streamAt)
+		if err != nil {
+			return nil, err
+		}
+		after, _, err := readFront(r, headerSize)
+		if err != nil {
+			return nil, err
+		}
+		if after.flushed != h.flushed {
+			continue
+		}
+		// A kill inside a long record leaves more flushed than committed.
+		flushed := min(h.flushed, h.committed)
+		if flushed < 0 || h.committed-flushed > bufferSize {
+			return nil, errors.New("the log's header is damaged")
+		}
+		l := &Log{Process: h.Process, file: r, flushed: flushed, tail: bytes.Clone(front[bufferAt:][:h.committed-flushed])}
+		if h.Stopped == 0 && after.committed == h.committed {
+			l.slots = busySlots(front)
+		}
+		return l, nil
+	}
+	return nil, errors.New("the log is growing too fast to be read")
+}
+
+// busySlots returns the records of the slots whose threads are inside a call.
+func busySlots(front []byte) (records []byte) {
+	const startAt = 24
+	for at := headerSize; at < bufferAt; at += slotSize {
+		if binary.LittleEndian.Uint64(front[at+startAt:]) != 0 {
+			records = append(records, front[at:at+postSize]...)
+		}
+	}
+	return records
+}
+
+// Records yields the calls in the order in which they were logged, and then those that had not returned. It stops after an error.
+// It can be used again, and its memory does not grow with the number of calls.
+//
+// Calls are logged as they return, so those of one thread are in order, with one exception: a peek that repeats a failed one
+// is logged just before the read of its answer, and only if that is not FI_ENOMSG.
+func (l *Log) Records() iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		var (
+			d      decoder
+			record bytes.Buffer
+			latest = map[int]int64{} // the start of each thread's last call
+		)
+		in := bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, streamAt, l.flushed), bytes.NewReader(l.tail)), 64<<10)
+		if l.flushed > 0 {
+			if n, _ := l.file.ReadAt(make([]byte, 1), streamAt+l.flushed-1); n == 0 {
+				yield(nil, errors.New("the log is cut short"))
+				return
+			}
+		}
+		for at, size := int64(0), l.flushed+int64(len(l.tail)); at < size; at += int64(record.Len()) {
+			var r Record
+			err := readRecord(in, &record, size-at)
+			if err == nil {
+				r, err = d.decode(record.Bytes()[4:])
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("the log is damaged at byte %d of its records: %w", at, err))
+				return
+			}
+			if r == nil {
+				continue
+			}
+			latest[r.Base().Thread] = r.Base().Start
+			if !yield(r, nil) {
+				return
+			}
+		}
+		for slots := l.slots; len(slots) > 0; slots = slots[postSize:] {
+			r, err := d.decode(slots[4:postSize])
+			if err != nil || r == nil {
+				yield(nil, errors.New("the log is damaged in a call that had not returned"))
+				return
+			}
+			// The process may have been killed between logging a call and clearing its slot.
+			c := r.Base()
+			c.Result, c.End = 0, 0
+			if c.Start > latest[c.Thread] && !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// readRecord fills record with the next one, which may be up to limit bytes long.
+func readRecord(in *bufio.Reader, record *bytes.Buffer, limit int64) error {
+	b, err := in.Peek(4)
+	if err != nil {
+		return err
+	}
+	size := int64(binary.LittleEndian.Uint32(b))
+	if size < 8 || size > limit {
+		return fmt.Errorf("a record has the size %d", size)
+	}
+	record.Reset()
+	record.Grow(int(size))
+	b = record.AvailableBuffer()[:size]
+	if _, err := io.ReadFull(in, b); err != nil {
+		return err
+	}
+	record.Write(b)
+	return nil
+}
+
+// Activity is what a process is doing now. Two looks at it, some time apart, tell these cases:
+//
+//   - Moves changed: it makes progress.
+//   - Polls changed, or it is inside a call that [Function.Blocks]: it polls, and nothing has moved.
+//   - It is inside another call, with the same Start: it is stuck in the provider.
+//   - None of these: it computes, sleeps or waits for something else.
+type Activity struct {
+	Process
+	Alive    bool   // it has not ended or called exec. Only Linux tells.
+	Moves    uint64 // calls that were not polls
+	Polls    uint64 // empty reads, refused posts, failed peeks, and reads of a counter that had not changed
+	LastPoll int64  // when the latest of them began
+	Inside   []Call // the calls that have not returned, without their stacks
+	Unseen   int    // threads beyond the first 256 that are alive at once. Only their moves are seen.
+}
+
+// Watch takes a look at the process that writes a log. It reads 50 kB.
+func Watch(path string) (Activity, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Activity{}, err
+	}
+	defer file.Close()
+	alive := locked(file)
+	h, front, err := readFront(file, bufferAt)
+	if err != nil {
+		return Activity{}, fmt.Errorf("%s: %w", path, err)
+	}
+	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, Unseen: int(h.unslotted)}
+	for at := headerSize; at < bufferAt; at += slotSize {
+		f := &fields{rest: front[at+postSize:]}
+		a.Polls += f.u64()
+		a.LastPoll = max(a.LastPoll, f.i64())
+	}
+	for slots := busySlots(front); len(slots) > 0; slots = slots[postSize:] {
+		if r, _ := new(decoder).decode(slots[4:postSize]); r != nil {
+			a.Inside = append(a.Inside, *r.Base())
+		}
+	}
+	return a, nil
+}
