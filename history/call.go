@@ -14,6 +14,9 @@ type History struct {
 	// after the one before.
 	Timed bool
 	Calls []Call
+
+	// Provider and Version say what was recorded, such as "tcp" and "2.6". They are for display only.
+	Provider, Version string
 }
 
 // Validate returns an [*Error] if h could not be the record of any run, with
@@ -60,10 +63,10 @@ type Call struct {
 	Try               bool      // close
 
 	Endpoint ofi.Addr
-	// Peer is the target of connect, send, credits and wait, and the source
-	// filter of recv and peek.
+	// Peer is the target of connect, send, credits and wait, the source
+	// filter of recv and peek, and the address of insert and remove.
 	Peer    ofi.Addr
-	Context ofi.Context          // send, recv, cancel, touch, stray
+	Context ofi.Context          // send, recv, peek, discard, cancel, touch, stray
 	Len     int                  // send, recv
 	Msg     MsgID                // send, commit
 	Tag     ofi.Optional[uint64] // send, recv, peek
@@ -82,6 +85,21 @@ type Call struct {
 	Line int
 	// Thread and Note are for display only.
 	Thread, Note string
+
+	// The rest, and the ops after Idle, take version 2 of the format.
+
+	// Function is the provider's function that was called, and Caller the application's that called it.
+	// They are for display only.
+	Function, Caller string
+	Queue            string               // read, in place of Endpoint
+	AV               string               // insert, remove
+	Binding          *Binding             // open; nil is as good as the zero Binding
+	Data             ofi.Optional[uint64] // the CQ data of a send, or of what a peek found
+	Index            ofi.Optional[uint64] // the place that a table gave to an insert
+	More             bool                 // send, recv
+	Reserve          bool                 // peek: it ties what it finds to Context
+	Reserved         bool                 // recv: it takes what is tied to Context
+	Discard          bool                 // peek: it ends what it finds
 }
 
 // Entry is an entry as read, with what the recorder found in the buffer.
@@ -92,6 +110,13 @@ type Entry struct {
 	Msg MsgID
 	// Corrupt says that the bytes were those of no send.
 	Corrupt bool
+
+	// NoKind says that the entry did not tell its Kind, as in [FormatContext].
+	NoKind bool
+	// Data is the CQ data that came with a message.
+	Data ofi.Optional[uint64]
+	// Endpoint is set only in the read of a Queue, and only if it is known.
+	Endpoint ofi.Addr
 }
 
 // DefaultConfig returns the settings of an open line that gives none.
@@ -100,7 +125,7 @@ func DefaultConfig() ofi.Config { return calls.DefaultConfig() }
 // Op is a kind of call or observation.
 type Op uint8
 
-// The calls, then the observations.
+// The calls and the observations.
 const (
 	Open Op = iota
 	Connect
@@ -122,6 +147,10 @@ const (
 	Touch   // the application wrote or freed a buffer
 	Stray   // the provider wrote where it must not
 	Idle    // every live endpoint was polled until nothing moved any more
+
+	Discard // ends the message that a peek reserved
+	Insert  // puts a peer into an address vector
+	Remove  // takes it out
 )
 
 func (op Op) String() string { return calls.Op(op).String() }

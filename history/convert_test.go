@@ -1,6 +1,7 @@
 package history
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -12,9 +13,12 @@ import (
 
 func TestTwins(t *testing.T) {
 	requireSameLayout(t, reflect.TypeFor[History](), reflect.TypeFor[calls.History]())
-	assert.Equal(t, "open connect send recv read events peek credits wait cancel commit finish shutdown close crash recover touch stray idle",
+	assert.Equal(t, "open connect send recv read events peek credits wait cancel commit finish shutdown close crash recover touch stray idle"+
+		" discard insert remove",
 		names(Open, Connect, Send, Recv, Read, Events, Peek, Credits, Wait, Cancel, Commit, Finish, Shutdown, Close,
-			Crash, Recover, Touch, Stray, Idle))
+			Crash, Recover, Touch, Stray, Idle, Discard, Insert, Remove))
+	assert.Equal(t, "context msg data tagged", fmt.Sprint(FormatContext, FormatMsg, FormatData, FormatTagged))
+	assert.EqualValues(t, calls.SAS, OrderSAS)
 	assert.Equal(t, []string{string(Strict), string(Libfabric)}, calls.Profiles)
 }
 

@@ -30,7 +30,7 @@ func Parse(r io.Reader) (*History, []Warning, error) {
 }
 
 // Write writes h as JSON Lines: a header, then Calls[i] on line i+2.
-// It does not validate h, so that a bad history can be saved and looked at.
+// The header names version 1 unless h needs version 2. It does not validate h, so that a bad history can be saved and looked at.
 func Write(w io.Writer, h *History) error { return codec.Write(w, h.internal()) }
 
 // MarshalJSON writes c as one line of a history, with its times unless both are zero.

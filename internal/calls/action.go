@@ -25,7 +25,9 @@ type Action struct {
 	Context     ofi.Context
 	Msg         MsgID
 	Tag, Ignore uint64 // zero unless Tagged
-	Len         int
+	// Data is the CQ data of a send or an entry, or the index of an insert. It is zero unless HasData.
+	Data uint64
+	Len  int
 	// Offset and Overflow are an entry's.
 	Offset, Overflow int
 	// Extra is nil but for open, credits, wait, recover, and a peek that found something.
@@ -34,6 +36,8 @@ type Action struct {
 	Endpoint Name
 	// Peer is a call's target or source filter, an entry's source, or an event's peer.
 	Peer Name
+	// Object is the queue that a read names, or the address vector of an insert or remove.
+	Object Name
 	// Part is the index of the entry or event in its call.
 	Part int32
 
@@ -47,7 +51,7 @@ type Action struct {
 }
 
 // Flags are the yes-or-no fields of an [Action].
-type Flags uint16
+type Flags uint32
 
 // The flags.
 const (
@@ -68,11 +72,21 @@ const (
 	// returned and the process was killed for it, or the process died by itself.
 	Hung
 	Died
+	HasData
+	More
+	Reserves // a peek that ties what it finds to its context
+	Discards // a peek that ends what it finds
+	Reserved // a receive of what such a peek tied
+	// AnyEndpoint and AnyKind mark an entry that does not tell its Endpoint or its Kind.
+	// Whoever judges it fills those in, in a copy.
+	AnyEndpoint
+	AnyKind
 )
 
 // Extra holds the fields that few actions have.
 type Extra struct {
 	Config    ofi.Config
+	Bound     *Bound // nil for an open that has no binding
 	Credits   ofi.Credits
 	Found     Envelope
 	Recovered []MsgID
@@ -80,9 +94,9 @@ type Extra struct {
 
 // Envelope is what a peek found.
 type Envelope struct {
-	Source Name
-	Len    int
-	Tag    ofi.Optional[uint64]
+	Source    Name
+	Len       int
+	Tag, Data ofi.Optional[uint64]
 }
 
 // Is reports whether a has any of the flags.
@@ -101,6 +115,20 @@ func (a *Action) Delivers() bool {
 
 // Releases reports whether entry a hands back a multi-receive buffer.
 func (a *Action) Releases() bool { return a.Is(Release) || a.Kind == ofi.EntryRelease }
+
+// Takes reports whether a is a peek that keeps the message it finds from every other.
+func (a *Action) Takes() bool { return a.Op == Peek && a.Is(Reserves|Discards) && a.Result == ofi.OK }
+
+// CQData returns the data of a send or an entry.
+func (a *Action) CQData() ofi.Optional[uint64] {
+	return ofi.Optional[uint64]{Value: a.Data, Present: a.Is(HasData)}
+}
+
+func (a *Action) setData(data ofi.Optional[uint64]) {
+	if data.Present {
+		a.Data, a.Flags = data.Value, a.Flags|HasData
+	}
+}
 
 // Fits reports whether the filter of a receive or peek selects the message of this send.
 func (a *Action) Fits(filter *Action) bool {

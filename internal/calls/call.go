@@ -1,6 +1,10 @@
 package calls
 
-import "github.com/ofispec/ofispec/ofi"
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/ofi"
+)
 
 // History, Call and Entry are the types of package history, field for field, for
 // the code that lies below it. Their meaning is documented there. The layouts
@@ -11,6 +15,8 @@ type (
 		Profile string
 		Timed   bool
 		Calls   []Call
+
+		Provider, Version string
 	}
 
 	// Call is one line of a history.
@@ -42,6 +48,12 @@ type (
 		Start, End   int64
 		Line         int
 		Thread, Note string
+
+		Function, Caller                 string
+		Queue, AV                        string
+		Binding                          *Binding
+		Data, Index                      ofi.Optional[uint64]
+		More, Reserve, Reserved, Discard bool
 	}
 
 	// Entry is an entry as read, with what the recorder found in the buffer.
@@ -49,8 +61,23 @@ type (
 		ofi.Entry
 		Msg     MsgID
 		Corrupt bool
+
+		NoKind   bool
+		Data     ofi.Optional[uint64]
+		Endpoint ofi.Addr
 	}
 )
+
+// Header is what a file says of itself.
+type Header struct{ Profile, Provider, Version string }
+
+// Header returns what the first line of h's file says.
+func (h *History) Header() Header { return Header{h.Profile, h.Provider, h.Version} }
+
+// History returns a history with this header and no calls.
+func (h Header) History(timed bool) *History {
+	return &History{Profile: h.Profile, Provider: h.Provider, Version: h.Version, Timed: timed}
+}
 
 // Limits that hold for every history, in a file or in memory.
 const (
@@ -69,3 +96,10 @@ func DefaultConfig() ofi.Config { return ofi.Config{TxSize: 64, RxSize: 64, Inje
 
 // Refused says that the call returned, and had no effect.
 func (c *Call) Refused() bool { return !c.Op.TakesEffect(c.Result) }
+
+// Second reports whether c needs version 2 of the format.
+func (c *Call) Second() bool {
+	return c.Op.Second() || c.Function != "" || c.Caller != "" || c.Queue != "" || c.Binding != nil || c.Data.Present ||
+		c.More || c.Reserve || c.Reserved || c.Discard || c.Op == Peek && c.Context != 0 ||
+		slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.NoKind || e.Data.Present || e.Endpoint != "" })
+}

@@ -12,8 +12,12 @@ type Field uint64
 const (
 	FieldVersion Field = 1 << iota
 	FieldProfile
+	FieldProvider
+	FieldProviderVersion
 	FieldOp
 	FieldEp
+	FieldCQ
+	FieldAV
 	FieldKind
 	FieldType
 	FieldTxSize
@@ -22,6 +26,13 @@ const (
 	FieldMinMultiRecv
 	FieldMaxLen
 	FieldMaxPeers
+	FieldTxCQ
+	FieldRxCQ
+	FieldTxOrder
+	FieldRxOrder
+	FieldDataSize
+	FieldCQFormat
+	FieldSource
 	FieldTo
 	FieldFrom
 	FieldCtx
@@ -33,17 +44,23 @@ const (
 	FieldMsg
 	FieldTag
 	FieldIgnore
+	FieldData
 	FieldLevel
 	FieldInject
 	FieldQuiet
 	FieldMulti
 	FieldPersistent
 	FieldTry
+	FieldMore
+	FieldReserve
+	FieldReserved
+	FieldDiscard
 	FieldTx
 	FieldRx
 	FieldRelease
 	FieldCorrupt
 	FieldPeer
+	FieldIndex
 	FieldEntries
 	FieldEvents
 	FieldFound
@@ -52,27 +69,36 @@ const (
 	FieldStart
 	FieldEnd
 	FieldThread
+	FieldCall
+	FieldCaller
 	FieldNote
 )
 
 var fieldNames = [...]string{
-	"ofispec", "profile", "op", "ep", "kind", "type", "tx_size", "rx_size", "inject_size",
-	"min_multi_recv", "max_len", "max_peers", "to", "from", "ctx", "err", "len", "olen", "off", "src",
-	"msg", "tag", "ignore", "level", "inject", "quiet", "multi", "persistent", "try", "tx", "rx",
-	"release", "corrupt", "peer", "entries", "events", "found", "msgs", "result", "start", "end",
-	"thread", "note",
+	"ofispec", "profile", "provider", "version", "op", "ep", "cq", "av", "kind",
+	"type", "tx_size", "rx_size", "inject_size", "min_multi_recv", "max_len", "max_peers",
+	"tx_cq", "rx_cq", "tx_order", "rx_order", "data_size", "cq_format", "source",
+	"to", "from", "ctx", "err", "len", "olen", "off", "src", "msg", "tag", "ignore", "data", "level",
+	"inject", "quiet", "multi", "persistent", "try", "more", "reserve", "reserved", "discard", "tx", "rx",
+	"release", "corrupt", "peer", "index", "entries", "events", "found", "msgs", "result", "start", "end",
+	"thread", "call", "caller", "note",
 }
 
 // The fields that each sort of object may have.
 const (
-	AllFields    = Field(1)<<len(fieldNames) - 1
-	HeaderFields = FieldVersion | FieldProfile | FieldNote
-	CommonFields = FieldOp | FieldEp | FieldResult | FieldStart | FieldEnd | FieldThread | FieldNote
-	ConfigFields = FieldType | FieldTxSize | FieldRxSize | FieldInjectSize | FieldMinMultiRecv | FieldMaxLen | FieldMaxPeers
-	EventFields  = FieldKind | FieldPeer | FieldNote
-	FoundFields  = FieldSrc | FieldLen | FieldTag
-	EntryFields  = FieldKind | FieldCtx | FieldErr | FieldLen | FieldOlen | FieldOff | FieldSrc | FieldTag |
-		FieldRelease | FieldMsg | FieldCorrupt | FieldNote
+	AllFields     = Field(1)<<len(fieldNames) - 1
+	HeaderFields  = FieldVersion | FieldProfile | FieldProvider | FieldProviderVersion | FieldNote
+	CommonFields  = FieldOp | FieldEp | FieldResult | FieldStart | FieldEnd | FieldThread | FieldCall | FieldCaller | FieldNote
+	ConfigFields  = FieldType | FieldTxSize | FieldRxSize | FieldInjectSize | FieldMinMultiRecv | FieldMaxLen | FieldMaxPeers
+	BindingFields = FieldAV | FieldTxCQ | FieldRxCQ | FieldTxOrder | FieldRxOrder | FieldDataSize | FieldCQFormat | FieldSource
+	EventFields   = FieldKind | FieldPeer | FieldNote
+	FoundFields   = FieldSrc | FieldLen | FieldTag | FieldData
+	EntryFields   = FieldKind | FieldCtx | FieldErr | FieldLen | FieldOlen | FieldOff | FieldSrc | FieldTag |
+		FieldRelease | FieldMsg | FieldCorrupt | FieldData | FieldEp | FieldNote
+
+	// SecondFields came with version 2 of the format, as did the ep of an entry.
+	SecondFields = FieldProvider | FieldProviderVersion | BindingFields | FieldCQ | FieldData | FieldMore |
+		FieldReserve | FieldReserved | FieldDiscard | FieldIndex | FieldCall | FieldCaller
 
 	filterFields = FieldTag | FieldIgnore | FieldFrom
 )

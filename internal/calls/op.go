@@ -33,6 +33,9 @@ const (
 	Touch
 	Stray
 	Idle
+	Discard
+	Insert
+	Remove
 )
 
 // Class says what an op is for.
@@ -59,6 +62,8 @@ type opInfo struct {
 	despite []ofi.Errno
 	// global marks an op that belongs to no endpoint, and certain one that has no result but ok.
 	global, certain bool
+	// second marks one that came with version 2 of the format.
+	second bool
 }
 
 var (
@@ -70,30 +75,30 @@ var (
 )
 
 var ops = [...]opInfo{
-	Open: {name: "open", class: Control, fields: ConfigFields},
+	Open: {name: "open", class: Control, fields: ConfigFields | BindingFields},
 	Connect: {
 		name: "connect", class: Control, fields: FieldTo, refusals: anyRefusal,
 		aliases: []string{"fi_connect"},
 	},
 	Send: {
 		name: "send", class: Post, required: FieldLen, refusals: anyRefusal,
-		fields:  FieldTo | FieldCtx | FieldLen | FieldMsg | FieldTag | FieldLevel | FieldInject | FieldQuiet,
+		fields:  FieldTo | FieldCtx | FieldLen | FieldMsg | FieldTag | FieldLevel | FieldInject | FieldQuiet | FieldData | FieldMore,
 		aliases: []string{"fi_send", "fi_sendv", "fi_sendmsg", "fi_tsend", "fi_tsendv", "fi_tsendmsg"},
 	},
 	Recv: {
 		name: "recv", class: Post, required: FieldLen, refusals: anyRefusal,
-		fields:  filterFields | FieldCtx | FieldLen | FieldMulti | FieldPersistent,
+		fields:  filterFields | FieldCtx | FieldLen | FieldMulti | FieldPersistent | FieldMore | FieldReserved,
 		aliases: []string{"fi_recv", "fi_recvv", "fi_recvmsg", "fi_trecv", "fi_trecvv", "fi_trecvmsg"},
 	},
 	Read: {
-		name: "read", class: Query, fields: FieldEntries, refusals: queueRefusals,
+		name: "read", class: Query, fields: FieldCQ | FieldEntries, refusals: queueRefusals,
 		aliases: []string{"fi_cq_read", "fi_cq_readfrom", "fi_cq_readerr", "fi_cq_sread", "fi_cq_sreadfrom"},
 	},
 	Events: {
 		name: "events", class: Query, fields: FieldEvents, refusals: queueRefusals,
 		aliases: []string{"fi_eq_read", "fi_eq_sread"},
 	},
-	Peek:    {name: "peek", class: Query, fields: filterFields | FieldFound, refusals: anyRefusal},
+	Peek:    {name: "peek", class: Query, fields: filterFields | FieldCtx | FieldReserve | FieldDiscard | FieldFound, refusals: anyRefusal},
 	Credits: {name: "credits", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
 	Wait:    {name: "wait", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
 	Cancel: {
@@ -116,6 +121,15 @@ var ops = [...]opInfo{
 	Touch:   {name: "touch", class: Observation, fields: FieldCtx, certain: true},
 	Stray:   {name: "stray", class: Observation, fields: FieldCtx, certain: true},
 	Idle:    {name: "idle", class: Observation, global: true, certain: true},
+	Discard: {name: "discard", class: Control, fields: FieldCtx, refusals: anyRefusal, second: true},
+	Insert: {
+		name: "insert", class: Control, fields: FieldAV | FieldPeer | FieldIndex, required: FieldAV | FieldPeer,
+		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_insert"},
+	},
+	Remove: {
+		name: "remove", class: Control, fields: FieldAV | FieldPeer, required: FieldAV | FieldPeer,
+		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_remove"},
+	},
 }
 
 // Ops yields every op.
@@ -159,6 +173,9 @@ func (op Op) Class() Class { return op.info().class }
 
 // Observed reports whether op is something that a recorder saw, and not a call to the provider.
 func (op Op) Observed() bool { return op.Class() == Observation }
+
+// Second reports whether op needs version 2 of the format.
+func (op Op) Second() bool { return op.info().second }
 
 // Aliases returns the libfabric calls that op stands for. The slice is shared.
 func (op Op) Aliases() []string { return op.info().aliases }

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/ofispec/ofispec/ofi"
@@ -8,13 +9,16 @@ import (
 
 // Split appends the actions of a call, with the call's own times.
 func (c *Call) Split(actions []Action, names *Names) []Action {
-	first, endpoint := len(actions), names.Of(c.Endpoint)
+	first, endpoint, object := len(actions), names.Of(c.Endpoint), Nobody
+	if c.Queue != "" || c.AV != "" {
+		object = names.Of(ofi.Addr(cmp.Or(c.Queue, c.AV)))
+	}
 	actions = append(actions, make([]Action, max(1, len(c.Entries)+len(c.Events)))...)
 	// An action is large, so each is filled in where it lies.
 	for i := range actions[first:] {
 		a := &actions[first+i]
 		a.Start, a.End, a.Line, a.Op, a.Result, a.Endpoint, a.Part = c.Start, c.End, c.Line, c.Op, c.Result, endpoint, int32(i)
-		if c.Unreturned {
+		if a.Object = object; c.Unreturned {
 			a.End, a.Flags = Never, Unreturned
 		}
 		switch event := i - len(c.Entries); {
@@ -32,7 +36,13 @@ func (c *Call) Split(actions []Action, names *Names) []Action {
 func (a *Action) setArguments(c *Call, names *Names) {
 	a.Peer, a.Context, a.Msg, a.Len, a.Level = names.Of(c.Peer), c.Context, c.Msg, c.Len, c.Level
 	a.Flags |= flagIf(c.Inject, Inject) | flagIf(c.Quiet, Quiet) | flagIf(c.Multi, Multi) |
-		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | breakdown(c)
+		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | breakdown(c) |
+		flagIf(c.More, More) | flagIf(c.Reserve, Reserves) | flagIf(c.Discard, Discards) | flagIf(c.Reserved, Reserved)
+	if c.Op == Insert {
+		a.setData(c.Index)
+	} else if c.Op == Send {
+		a.setData(c.Data)
+	}
 	if c.Tag.Present {
 		a.Tag, a.Ignore, a.Flags = c.Tag.Value, c.Ignore, a.Flags|Tagged
 	}
@@ -49,7 +59,10 @@ func flagIf(set bool, f Flags) Flags {
 func (a *Action) setEntry(e *Entry, names *Names) {
 	a.Kind, a.Err, a.Context, a.Msg = e.Kind, e.Err, e.Context, e.Msg
 	a.Len, a.Overflow, a.Peer = e.Len, e.Overflow, names.Of(e.Source)
-	a.Flags |= Answered | flagIf(e.Release, Release) | flagIf(e.Corrupt, Corrupt)
+	a.Flags |= Answered | flagIf(e.Release, Release) | flagIf(e.Corrupt, Corrupt) | flagIf(e.NoKind, AnyKind)
+	if a.setData(e.Data); a.Endpoint == Nobody {
+		a.Endpoint, a.Flags = names.Of(e.Endpoint), a.Flags|flagIf(e.Endpoint == "", AnyEndpoint)
+	}
 	if e.Tag.Present {
 		a.Tag, a.Flags = e.Tag.Value, a.Flags|Tagged
 	}
@@ -60,14 +73,19 @@ func (a *Action) setEntry(e *Entry, names *Names) {
 
 func extraOf(c *Call, names *Names) *Extra {
 	switch {
-	case c.Op == Open && c.Config == nil:
-		return &Extra{Config: DefaultConfig()}
 	case c.Op == Open:
-		return &Extra{Config: *c.Config}
+		x := &Extra{Config: DefaultConfig()}
+		if c.Config != nil {
+			x.Config = *c.Config
+		}
+		if b := c.Binding; b != nil {
+			x.Bound = &Bound{names.Of(ofi.Addr(b.AV)), names.Of(ofi.Addr(b.TxQueue)), names.Of(ofi.Addr(b.RxQueue)), b.Terms}
+		}
+		return x
 	case c.Op == Credits || c.Op == Wait:
 		return &Extra{Credits: c.Credits}
 	case c.Op == Peek && c.Found != nil:
-		return &Extra{Found: Envelope{Source: names.Of(c.Found.Source), Len: c.Found.Len, Tag: c.Found.Tag}}
+		return &Extra{Found: Envelope{Source: names.Of(c.Found.Source), Len: c.Found.Len, Tag: c.Found.Tag, Data: c.Data}}
 	case c.Op == Recover:
 		return &Extra{Recovered: c.Recovered}
 	}
@@ -84,7 +102,7 @@ func breakdown(c *Call) Flags {
 }
 
 // Join is the inverse of [Call.Split], for a call that has only the fields of its op.
-// It cannot give back Thread, Note, an Ignore with no Tag, or a nil Config.
+// It cannot give back the texts for display, an Ignore with no Tag, or a nil Config.
 func Join(actions []Action, names *Names) Call {
 	a := &actions[0]
 	c := Call{
@@ -93,6 +111,11 @@ func Join(actions []Action, names *Names) Call {
 	}
 	if c.Unreturned {
 		c.End = 0
+	}
+	if object := string(names.Addr(a.Object)); a.Op != Read {
+		c.AV = object
+	} else if c.Queue = object; object != "" {
+		c.Endpoint = ""
 	}
 	switch {
 	case a.IsEntry():
@@ -108,24 +131,38 @@ func Join(actions []Action, names *Names) Call {
 		c.Peer, c.Context, c.Msg, c.Len, c.Level = names.Addr(a.Peer), a.Context, a.Msg, a.Len, a.Level
 		c.Inject, c.Quiet, c.Multi, c.Persistent, c.Try = a.Is(Inject), a.Is(Quiet), a.Is(Multi), a.Is(Persistent), a.Is(Try)
 		c.Tag, c.Ignore = ofi.Optional[uint64]{Value: a.Tag, Present: a.Is(Tagged)}, a.Ignore
+		c.More, c.Reserve, c.Discard, c.Reserved = a.Is(More), a.Is(Reserves), a.Is(Discards), a.Is(Reserved)
+		if a.Op == Insert {
+			c.Index = a.CQData()
+		} else {
+			c.Data = a.CQData()
+		}
 	}
 	if x := a.Extra; x != nil {
 		c.Credits, c.Recovered = x.Credits, x.Recovered
 		switch c.Op {
 		case Open:
-			c.Config = &x.Config
+			if c.Config = &x.Config; x.Bound != nil {
+				b := x.Bound
+				c.Binding = &Binding{string(names.Addr(b.AV)), string(names.Addr(b.TxQueue)), string(names.Addr(b.RxQueue)), b.Terms}
+			}
 		case Peek:
 			c.Found = &ofi.Envelope{Source: names.Addr(x.Found.Source), Len: x.Found.Len, Tag: x.Found.Tag}
+			c.Data = x.Found.Data
 		}
 	}
 	return c
 }
 
 func (a *Action) joinEntry(names *Names) Entry {
-	return Entry{Msg: a.Msg, Corrupt: a.Is(Corrupt), Entry: ofi.Entry{
+	e := Entry{Msg: a.Msg, Corrupt: a.Is(Corrupt), NoKind: a.Is(AnyKind), Data: a.CQData(), Entry: ofi.Entry{
 		Kind: a.Kind, Err: a.Err, Release: a.Is(Release), Context: a.Context, Len: a.Len, Overflow: a.Overflow,
 		Source: names.Addr(a.Peer),
 		Offset: ofi.Optional[int]{Value: a.Offset, Present: a.Is(HasOffset)},
 		Tag:    ofi.Optional[uint64]{Value: a.Tag, Present: a.Is(Tagged)},
 	}}
+	if a.Object != Nobody && !a.Is(AnyEndpoint) {
+		e.Endpoint = names.Addr(a.Endpoint)
+	}
+	return e
 }

@@ -26,7 +26,11 @@ func (c *Call) WellFormed(timed bool) error {
 		return fmt.Errorf("unknown level %s", c.Level)
 	case c.Op.info().global && c.Endpoint != "":
 		return fmt.Errorf("%s belongs to no endpoint", c.Op)
-	case !c.Op.info().global && c.Endpoint == "":
+	case c.Queue != "" && (c.Op != Read || c.Endpoint != ""):
+		return errors.New(`only a read has a "cq", and then in place of its "ep"`)
+	case c.Op.Required().Has(FieldAV) != (c.AV != ""), c.AV != "" && c.Peer == "":
+		return errors.New(`insert and remove, and no other call, name an "av" and a "peer"`)
+	case !c.Op.info().global && c.Endpoint == "" && c.Queue == "":
 		return fmt.Errorf(`%s has no "ep"`, c.Op)
 	case len(c.Endpoint) > MaxNameBytes:
 		return fmt.Errorf("the name %s is longer than the limit of %d bytes", Quote(c.Endpoint), MaxNameBytes)
@@ -81,6 +85,11 @@ func (c *Call) CheckSizes() error {
 	if c.Found != nil {
 		s.check(FieldLen, c.Found.Len)
 	}
+	if b := c.Binding; b != nil && b.Format > FormatTagged {
+		return fmt.Errorf("unknown cq_format %s", b.Format)
+	} else if b != nil && uint(b.DataBytes()) > MaxDataSize {
+		return fmt.Errorf("data_size %d is not between 0 and %d", b.DataBytes(), MaxDataSize)
+	}
 	if cfg := c.Config; cfg != nil {
 		if cfg.Type > ofi.Connected {
 			return fmt.Errorf("unknown type %s", cfg.Type)
@@ -121,6 +130,8 @@ func (c *Call) checkAnswers() error {
 		switch {
 		case e.Kind > ofi.EntryRelease:
 			return fmt.Errorf("unknown entry kind %s", e.Kind)
+		case e.Endpoint != "" && c.Queue == "":
+			return errors.New(`an entry has an "ep" only where its read has a "cq"`)
 		case !slices.Contains(EntryErrs, e.Err):
 			return fmt.Errorf("%s is not the err of any entry; use io for another failure", e.Err.String())
 		}

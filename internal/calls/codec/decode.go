@@ -41,6 +41,8 @@ type decoder struct {
 	scanner
 	// names spares most uses of a name an allocation. It may be nil.
 	names *nameCache
+	// first says that the file is in version 1, where the later fields are as unknown as any other.
+	first bool
 	// strays are the fields of the current line that were skipped.
 	strays []stray
 	// entries are those of the current line.
@@ -63,6 +65,9 @@ func (d *decoder) noteStray(s stray) {
 // members reads an object, and calls read at the value of each legal field
 // that is not null. It returns the fields so read.
 func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given calls.Field) {
+	if d.first {
+		legal &^= calls.SecondFields
+	}
 	for more := d.enter('{', '}', "an object"); more; more = d.plainComma() || d.next('}') {
 		if f := d.plainKey(legal &^ given); f != 0 {
 			given |= f
@@ -105,24 +110,37 @@ func (d *decoder) value(f calls.Field) []byte {
 	return d.scalar()
 }
 
+func (d *decoder) lineFields() calls.Field {
+	if d.first {
+		return lineFields &^ (calls.SecondFields | calls.FieldPeer)
+	}
+	return lineFields
+}
+
 // object reads a line. Its entries are good until the next one.
 func (d *decoder) object(o *object) {
 	*o, d.strays = object{config: calls.DefaultConfig()}, d.strays[:0]
-	o.given = d.members(lineFields, func(f calls.Field) { d.member(o, f) })
+	o.given = d.members(d.lineFields(), func(f calls.Field) { d.member(o, f) })
 }
 
 func (d *decoder) member(o *object, f calls.Field) {
 	switch f {
 	case calls.FieldVersion:
-		if version := d.number(f, math.MaxUint64); version != formatVersion {
-			d.failf("the file is in format version %d, and this release reads version %d", version, formatVersion)
+		if o.version = d.number(f, math.MaxUint64); o.version < firstVersion || o.version > lastVersion {
+			d.failf("the file is in format version %d, and this release reads versions %d and %d", o.version, firstVersion, lastVersion)
 		}
 	case calls.FieldProfile:
-		o.profile = choose(d, f, profiles)
+		o.header.Profile = choose(d, f, profiles)
+	case calls.FieldProvider:
+		o.header.Provider = d.name(f)
+	case calls.FieldProviderVersion:
+		o.header.Version = d.name(f)
 	case calls.FieldOp:
 		o.Op = choose(d, f, ops)
 	case calls.FieldEp:
 		o.Endpoint = ofi.Addr(d.name(f))
+	case calls.FieldCQ:
+		o.Queue = d.name(f)
 	case calls.FieldType:
 		o.config.Type = choose(d, f, endpointTypes)
 	case calls.FieldTxSize:
@@ -141,6 +159,10 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.to = d.peer(f)
 	case calls.FieldFrom:
 		o.from = d.peer(f)
+	case calls.FieldPeer:
+		o.peer = d.peer(f)
+	case calls.FieldIndex:
+		o.Index = ofi.Some(d.id(f))
 	case calls.FieldCtx:
 		o.Context = ofi.Context(d.id(f))
 	case calls.FieldLen:
@@ -151,6 +173,8 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.Tag = ofi.Some(d.id(f))
 	case calls.FieldIgnore:
 		o.Ignore = d.id(f)
+	case calls.FieldData:
+		o.Data = ofi.Some(d.id(f))
 	case calls.FieldLevel:
 		o.Level = choose(d, f, levels)
 	case calls.FieldInject:
@@ -163,6 +187,14 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.Persistent = choose(d, f, booleans)
 	case calls.FieldTry:
 		o.Try = choose(d, f, booleans)
+	case calls.FieldMore:
+		o.More = choose(d, f, booleans)
+	case calls.FieldReserve:
+		o.Reserve = choose(d, f, booleans)
+	case calls.FieldReserved:
+		o.Reserved = choose(d, f, booleans)
+	case calls.FieldDiscard:
+		o.Discard = choose(d, f, booleans)
 	case calls.FieldTx:
 		o.Credits.Tx = ofi.Some(d.size(f))
 	case calls.FieldRx:
@@ -176,7 +208,7 @@ func (d *decoder) member(o *object, f calls.Field) {
 	case calls.FieldEvents:
 		d.list(f, func() { o.Events = append(o.Events, d.event()) })
 	case calls.FieldFound:
-		o.Found = d.found()
+		o.Found, o.foundData = d.found()
 	case calls.FieldMsgs:
 		d.list(f, func() { o.Recovered = append(o.Recovered, calls.MsgID(d.id(f))) })
 	case calls.FieldResult:
@@ -189,11 +221,48 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.Thread = d.name(f)
 	case calls.FieldNote:
 		o.Note = string(d.value(f))
+	case calls.FieldCall:
+		o.Function = d.name(f)
+	case calls.FieldCaller:
+		o.Caller = d.name(f)
+	default:
+		d.binding(&o.binding, f)
 	}
 }
 
+func (d *decoder) binding(b *calls.Binding, f calls.Field) {
+	switch f {
+	case calls.FieldAV:
+		b.AV = d.name(f)
+	case calls.FieldTxCQ:
+		b.TxQueue = d.name(f)
+	case calls.FieldRxCQ:
+		b.RxQueue = d.name(f)
+	case calls.FieldTxOrder:
+		b.TxOrder = d.order(f)
+	case calls.FieldRxOrder:
+		b.RxOrder = d.order(f)
+	case calls.FieldDataSize:
+		b.DataSize = ofi.Some(d.size(f))
+	case calls.FieldCQFormat:
+		b.Format = choose(d, f, formats)
+	case calls.FieldSource:
+		b.Source = choose(d, f, booleans)
+	}
+}
+
+func (d *decoder) order(f calls.Field) ofi.Optional[calls.Order] {
+	var bits calls.Order
+	d.list(f, func() { bits |= choose(d, f, orders) })
+	return ofi.Some(bits)
+}
+
 func (d *decoder) entry() (e calls.Entry) {
-	given := d.members(calls.EntryFields, func(f calls.Field) {
+	legal := calls.EntryFields
+	if d.first {
+		legal &^= calls.FieldEp
+	}
+	given := d.members(legal, func(f calls.Field) {
 		switch f {
 		case calls.FieldKind:
 			e.Kind = choose(d, f, entryKinds)
@@ -217,11 +286,17 @@ func (d *decoder) entry() (e calls.Entry) {
 			e.Msg = calls.MsgID(d.id(f))
 		case calls.FieldCorrupt:
 			e.Corrupt = choose(d, f, booleans)
+		case calls.FieldData:
+			e.Data = ofi.Some(d.id(f))
+		case calls.FieldEp:
+			e.Endpoint = ofi.Addr(d.name(f))
 		default:
 			d.skip()
 		}
 	})
-	d.require(given, calls.FieldKind, "an entry")
+	if e.NoKind = !given.Has(calls.FieldKind); d.first {
+		d.require(given, calls.FieldKind, "an entry")
+	}
 	return e
 }
 
@@ -240,8 +315,8 @@ func (d *decoder) event() (e ofi.Event) {
 	return e
 }
 
-func (d *decoder) found() *ofi.Envelope {
-	var e ofi.Envelope
+func (d *decoder) found() (e *ofi.Envelope, data ofi.Optional[uint64]) {
+	e = new(ofi.Envelope)
 	given := d.members(calls.FoundFields, func(f calls.Field) {
 		switch f {
 		case calls.FieldSrc:
@@ -250,10 +325,12 @@ func (d *decoder) found() *ofi.Envelope {
 			e.Len = d.size(f)
 		case calls.FieldTag:
 			e.Tag = ofi.Some(d.id(f))
+		case calls.FieldData:
+			data = ofi.Some(d.id(f))
 		}
 	})
 	d.require(given, calls.FieldLen, `"found"`)
-	return &e
+	return e, data
 }
 
 func (d *decoder) require(given, needed calls.Field, owner string) {

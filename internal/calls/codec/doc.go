@@ -6,7 +6,7 @@
 package codec
 
 const (
-	formatVersion = 1
+	firstVersion, lastVersion = 1, 2
 
 	maxObjectBytes = 4 << 20
 	maxDepth       = 32

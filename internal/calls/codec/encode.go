@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
 	"strconv"
@@ -11,21 +12,56 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// Write writes a header, then h.Calls[i] on line i+2.
+// Write writes a header, then h.Calls[i] on line i+2, in the earliest version that holds them.
 func Write(w io.Writer, h *calls.History) error {
-	out := bufio.NewWriter(w)
-	e := encoder{buf: []byte{'{'}}
-	e.int(calls.FieldVersion, formatVersion)
-	e.text(calls.FieldProfile, h.Profile)
-	_, _ = out.Write(append(e.buf, '}', '\n')) // a bufio.Writer keeps its first error for Flush
+	second := h.Provider != "" || h.Version != ""
+	for i := 0; i < len(h.Calls) && !second; i++ {
+		second = h.Calls[i].Second()
+	}
+	version := int64(firstVersion)
+	if second {
+		version = lastVersion
+	}
+	out := newWriter(w, version, h.Header(), h.Timed)
 	for i := range h.Calls {
-		e.buf = e.buf[:0]
-		e.call(&h.Calls[i], h.Timed)
-		e.buf = append(e.buf, '\n')
-		_, _ = out.Write(e.buf)
+		_ = out.Write(&h.Calls[i]) // Flush returns the first error again
 	}
 	return out.Flush()
 }
+
+// Writer writes a history a call at a time.
+type Writer struct {
+	out   *bufio.Writer
+	timed bool
+	encoder
+}
+
+// NewWriter starts a history in the latest version.
+func NewWriter(w io.Writer, header calls.Header, timed bool) *Writer {
+	return newWriter(w, lastVersion, header, timed)
+}
+
+func newWriter(to io.Writer, version int64, header calls.Header, timed bool) *Writer {
+	w := &Writer{out: bufio.NewWriterSize(to, 64<<10), timed: timed, encoder: encoder{buf: []byte{'{'}}}
+	w.int(calls.FieldVersion, version)
+	w.text(calls.FieldProfile, header.Profile)
+	w.text(calls.FieldProvider, header.Provider)
+	w.text(calls.FieldProviderVersion, header.Version)
+	_, _ = w.out.Write(append(w.buf, '}', '\n')) // a bufio.Writer keeps its first error
+	return w
+}
+
+// Write adds a line.
+func (w *Writer) Write(c *calls.Call) error {
+	w.buf = w.buf[:0]
+	w.call(c, w.timed)
+	w.buf = append(w.buf, '\n')
+	_, err := w.out.Write(w.buf)
+	return err
+}
+
+// Flush ends the writing, and returns its first error.
+func (w *Writer) Flush() error { return w.out.Flush() }
 
 // Marshal returns c as one line of a history, with its times unless both are zero.
 func Marshal(c *calls.Call) []byte {
@@ -41,6 +77,8 @@ func (e *encoder) call(c *calls.Call, timed bool) {
 	e.buf = append(e.buf, '{')
 	e.text(calls.FieldOp, c.Op.String())
 	e.text(calls.FieldEp, string(c.Endpoint))
+	e.text(calls.FieldCQ, c.Queue)
+	e.text(calls.FieldAV, c.AV)
 	e.arguments(c)
 	if c.Unreturned {
 		e.text(calls.FieldResult, unreturned)
@@ -54,6 +92,8 @@ func (e *encoder) call(c *calls.Call, timed bool) {
 		}
 	}
 	e.text(calls.FieldThread, c.Thread)
+	e.text(calls.FieldCall, c.Function)
+	e.text(calls.FieldCaller, c.Caller)
 	e.text(calls.FieldNote, c.Note)
 	e.buf = append(e.buf, '}')
 }
@@ -63,18 +103,21 @@ func (e *encoder) arguments(c *calls.Call) {
 	if c.Config != nil {
 		e.config(c.Config)
 	}
-	if legal.Has(calls.FieldFrom) {
-		e.text(calls.FieldFrom, string(c.Peer))
-	} else {
-		e.text(calls.FieldTo, string(c.Peer))
+	if c.Binding != nil {
+		e.binding(c.Binding)
 	}
+	e.text(cmp.Or(legal&(calls.FieldFrom|calls.FieldPeer), calls.FieldTo), string(c.Peer))
+	e.word(calls.FieldIndex, c.Index)
 	e.id(calls.FieldCtx, uint64(c.Context))
 	if legal.Has(calls.FieldLen) {
 		e.int(calls.FieldLen, int64(c.Len))
 	}
 	e.id(calls.FieldMsg, uint64(c.Msg))
-	e.tag(c.Tag)
+	e.word(calls.FieldTag, c.Tag)
 	e.id(calls.FieldIgnore, c.Ignore)
+	if c.Found == nil {
+		e.word(calls.FieldData, c.Data)
+	}
 	if c.Level != ofi.LevelInject {
 		e.text(calls.FieldLevel, c.Level.String())
 	}
@@ -83,6 +126,10 @@ func (e *encoder) arguments(c *calls.Call) {
 	e.flag(calls.FieldMulti, c.Multi)
 	e.flag(calls.FieldPersistent, c.Persistent)
 	e.flag(calls.FieldTry, c.Try)
+	e.flag(calls.FieldMore, c.More)
+	e.flag(calls.FieldReserve, c.Reserve)
+	e.flag(calls.FieldReserved, c.Reserved)
+	e.flag(calls.FieldDiscard, c.Discard)
 	e.optional(calls.FieldTx, c.Credits.Tx)
 	e.optional(calls.FieldRx, c.Credits.Rx)
 	writeList(e, calls.FieldEntries, c.Entries, e.entry)
@@ -93,7 +140,8 @@ func (e *encoder) arguments(c *calls.Call) {
 		e.buf = append(e.buf, '{')
 		e.text(calls.FieldSrc, string(c.Found.Source))
 		e.int(calls.FieldLen, int64(c.Found.Len))
-		e.tag(c.Found.Tag)
+		e.word(calls.FieldTag, c.Found.Tag)
+		e.word(calls.FieldData, c.Data)
 		e.buf = append(e.buf, '}')
 	}
 }
@@ -110,9 +158,37 @@ func (e *encoder) config(c *ofi.Config) {
 	e.size(calls.FieldMaxPeers, c.MaxPeers)
 }
 
+func (e *encoder) binding(b *calls.Binding) {
+	e.text(calls.FieldAV, b.AV)
+	e.text(calls.FieldTxCQ, b.TxQueue)
+	e.text(calls.FieldRxCQ, b.RxQueue)
+	e.order(calls.FieldTxOrder, b.TxOrder)
+	e.order(calls.FieldRxOrder, b.RxOrder)
+	e.optional(calls.FieldDataSize, b.DataSize)
+	e.text(calls.FieldCQFormat, b.Format.String())
+	e.flag(calls.FieldSource, b.Source)
+}
+
+func (e *encoder) order(f calls.Field, order ofi.Optional[calls.Order]) {
+	if !order.Present {
+		return
+	}
+	names := []string{}
+	for i, bit := range orders.values {
+		if order.Value&bit != 0 {
+			names = append(names, orders.names[i])
+		}
+	}
+	list, _ := json.Marshal(names) // strings always marshal
+	e.key(f)
+	e.buf = append(e.buf, list...)
+}
+
 func (e *encoder) entry(entry *calls.Entry) {
 	e.buf = append(e.buf, '{')
-	e.text(calls.FieldKind, entry.Kind.String())
+	if e.text(calls.FieldEp, string(entry.Endpoint)); !entry.NoKind {
+		e.text(calls.FieldKind, entry.Kind.String())
+	}
 	e.id(calls.FieldCtx, uint64(entry.Context))
 	if entry.Err != ofi.OK {
 		e.text(calls.FieldErr, entry.Err.String())
@@ -122,7 +198,8 @@ func (e *encoder) entry(entry *calls.Entry) {
 	e.optional(calls.FieldOff, entry.Offset)
 	e.text(calls.FieldSrc, string(entry.Source))
 	e.id(calls.FieldMsg, uint64(entry.Msg))
-	e.tag(entry.Tag)
+	e.word(calls.FieldTag, entry.Tag)
+	e.word(calls.FieldData, entry.Data)
 	e.flag(calls.FieldRelease, entry.Release)
 	e.flag(calls.FieldCorrupt, entry.Corrupt)
 	e.buf = append(e.buf, '}')
@@ -198,10 +275,10 @@ func (e *encoder) id(f calls.Field, n uint64) {
 	}
 }
 
-func (e *encoder) tag(tag ofi.Optional[uint64]) {
-	if tag.Present {
-		e.key(calls.FieldTag)
-		e.bits(tag.Value)
+func (e *encoder) word(f calls.Field, n ofi.Optional[uint64]) {
+	if n.Present {
+		e.key(f)
+		e.bits(n.Value)
 	}
 }
 

@@ -39,23 +39,27 @@ func (list *ignored) all() (warnings []calls.Warning) {
 
 // warnOfStrays warns once of each name that was ignored.
 func (p *parser) warnOfStrays(o *object) {
-	own, owner := lineFields, ""
+	own, owner := p.lineFields(), ""
 	if o.isHeader() {
 		own, owner = calls.HeaderFields, "the header"
 	} else if o.given.Has(calls.FieldOp) && p.err == nil {
 		own, owner = o.Op.Fields(), o.Op.String()
 	}
 	for _, s := range p.strays {
-		if s.legal == lineFields {
-			s.legal = own
+		if s.legal == p.lineFields() {
+			s.legal = own & s.legal
 		}
-		if p.ignored.isNews(s.name) {
+		switch {
+		case !p.ignored.isNews(s.name):
+		case p.first && fieldNamed(s.name).Has(calls.SecondFields):
+			p.warn(s.name, s.legal, "field "+calls.Quote(s.name)+" is ignored, since it "+needsSecond)
+		default:
 			p.warn(s.name, s.legal, "unknown field "+calls.Quote(s.name)+" is ignored")
 		}
 	}
 	for f := range (o.given &^ own).Each() {
 		if name := []byte(f.String()); p.ignored.isNews(name) {
-			p.warn(name, own, fmt.Sprintf("field %q is ignored, since %s does not take it", f, owner))
+			p.warn(name, own&p.lineFields(), fmt.Sprintf("field %q is ignored, since %s does not take it", f, owner))
 		}
 	}
 }

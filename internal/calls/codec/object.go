@@ -9,10 +9,13 @@ import (
 // fields count is known only at the end.
 type object struct {
 	calls.Call
-	given    calls.Field
-	profile  string
-	config   ofi.Config
-	to, from ofi.Addr
+	given          calls.Field
+	version        uint64
+	header         calls.Header
+	config         ofi.Config
+	binding        calls.Binding
+	to, from, peer ofi.Addr
+	foundData      ofi.Optional[uint64]
 }
 
 func (o *object) isHeader() bool {
@@ -25,13 +28,20 @@ func (o *object) call() *calls.Call {
 	if (o.given & legal).Has(calls.ConfigFields) {
 		c.Config = new(o.config)
 	}
-	if legal.Has(calls.FieldTo) {
-		c.Peer = o.to
-	} else if legal.Has(calls.FieldFrom) {
-		c.Peer = o.from
-	}
 	if unused := o.given &^ legal; unused != 0 {
 		clearFields(c, unused)
+	}
+	switch {
+	case legal.Has(calls.FieldTo):
+		c.Peer = o.to
+	case legal.Has(calls.FieldFrom):
+		if c.Peer = o.from; c.Found != nil {
+			c.Data = o.foundData
+		}
+	case legal.Has(calls.FieldPeer):
+		c.Peer, c.AV = o.peer, o.binding.AV
+	case (o.given & legal).Has(calls.BindingFields):
+		c.Binding = new(o.binding)
 	}
 	return c
 }
@@ -49,6 +59,13 @@ func clearFields(c *calls.Call, fields calls.Field) {
 	zeroIf(fields.Has(calls.FieldMulti), &c.Multi)
 	zeroIf(fields.Has(calls.FieldPersistent), &c.Persistent)
 	zeroIf(fields.Has(calls.FieldTry), &c.Try)
+	zeroIf(fields.Has(calls.FieldCQ), &c.Queue)
+	zeroIf(fields.Has(calls.FieldData), &c.Data)
+	zeroIf(fields.Has(calls.FieldIndex), &c.Index)
+	zeroIf(fields.Has(calls.FieldMore), &c.More)
+	zeroIf(fields.Has(calls.FieldReserve), &c.Reserve)
+	zeroIf(fields.Has(calls.FieldReserved), &c.Reserved)
+	zeroIf(fields.Has(calls.FieldDiscard), &c.Discard)
 	zeroIf(fields.Has(calls.FieldTx|calls.FieldRx), &c.Credits)
 	zeroIf(fields.Has(calls.FieldEntries), &c.Entries)
 	zeroIf(fields.Has(calls.FieldEvents), &c.Events)

@@ -2,17 +2,21 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/calls/store"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // knowledge is what the earlier part of a file means for the rest. It seldom changes.
 type knowledge struct {
-	profile string
+	header calls.Header
+	// second says that a header has named version 2.
+	second bool
 	// firstLine is that of the first call, which decides whether the file is timed.
 	firstLine int
 	timed     bool
@@ -43,7 +47,10 @@ type parser struct {
 	cut, illFormed bool
 }
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	needsSecond   = `needs a header with "ofispec":2`
+)
 
 var errTooLong = fmt.Errorf("the line or object is longer than the limit of %d MiB", maxObjectBytes>>20)
 
@@ -52,7 +59,7 @@ func (p *parser) parse(text []byte, known knowledge, newlines, lastLine int, isL
 	if isLast {
 		text = bytes.TrimSuffix(text, []byte("\ufffd")) // UTF-16 that was cut inside a character
 	}
-	p.decoder = decoder{scanner: scanner{data: text, newlines: newlines}, names: &p.cache}
+	p.decoder = decoder{scanner: scanner{data: text, newlines: newlines}, names: &p.cache, first: !known.second}
 	p.knowledge, p.lastLine, p.isLast = known, lastLine, isLast
 	p.firstObject, p.answers, p.cut, p.illFormed = 0, 0, false, false
 	p.packer.Reset()
@@ -105,7 +112,10 @@ func (p *parser) nextObject() bool {
 	o, text, start, newlines := &p.object, p.data, p.pos, p.newlines
 	p.line = max(newlines+1, p.lastLine+1)
 	p.data = text[:min(len(text), start+maxObjectBytes)]
-	p.decoder.object(o)
+	if p.decoder.object(o); p.first && p.err == nil && o.version > firstVersion {
+		p.first, p.second, p.pos, p.newlines = false, true, start, newlines
+		p.decoder.object(o) // the version holds for the header's own fields too
+	}
 	p.data = text
 	if p.err != nil && errors.Is(p.err, errCut) {
 		if len(text)-start > maxObjectBytes {
@@ -137,22 +147,29 @@ func (p *parser) nextObject() bool {
 // takeHeader lets headers repeat, as they do when the files of several
 // processes are concatenated.
 func (p *parser) takeHeader(o *object) {
-	if o.profile == "" {
-		return
+	take := func(f calls.Field, known *string, given string) {
+		if *known != "" && given != "" && *known != given {
+			p.failf("this header names the %s %s, and an earlier one %s", f, printable.Text(given), printable.Text(*known))
+		}
+		*known = cmp.Or(given, *known)
 	}
-	if p.profile != "" && p.profile != o.profile {
-		p.failf("this header names the profile %s, and an earlier one %s", o.profile, p.profile)
-	}
-	p.profile = o.profile
+	take(calls.FieldProfile, &p.header.Profile, o.header.Profile)
+	take(calls.FieldProvider, &p.header.Provider, o.header.Provider)
+	take(calls.FieldProviderVersion, &p.header.Version, o.header.Version)
 }
 
 func (p *parser) takeCall(o *object) {
+	if p.first && o.Op.Second() {
+		p.failf("%s %s", o.Op, needsSecond)
+	}
 	p.require(o.given, o.Op.Required(), o.Op.String())
 	if p.checkTimes(o); p.err != nil {
 		return
 	}
 	c := o.call()
-	c.Line = p.line
+	if c.Line = p.line; p.first && c.Op == calls.Peek {
+		c.Context = 0 // version 1 ignores it
+	}
 	if (c.Op == calls.Read || c.Op == calls.Events) && c.Result == ofi.ErrAgain && c.Entries == nil && c.Events == nil {
 		c.Result = ofi.OK // libfabric's way to say that the queue is empty
 	}

@@ -47,7 +47,7 @@ func Read(in io.Reader, opts Options) (*store.Spool, []calls.Warning, error) {
 		r.spool.Close()
 		return nil, r.warnings(), err
 	}
-	r.spool.Seal(r.profile, r.timed)
+	r.spool.Seal(r.header, r.timed)
 	return r.spool, r.warnings(), nil
 }
 

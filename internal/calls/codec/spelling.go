@@ -120,6 +120,16 @@ var (
 	})
 	eventKinds = spell(upTo(ofi.EventError), map[ofi.EventKind]string{ofi.EventShutdown: "fi_shutdown"})
 
+	formats = spell(upTo(calls.FormatTagged)[1:], map[calls.Format]string{
+		calls.FormatContext: "fi_cq_format_context",
+		calls.FormatMsg:     "fi_cq_format_msg",
+		calls.FormatData:    "fi_cq_format_data",
+		calls.FormatTagged:  "fi_cq_format_tagged",
+	})
+
+	orders = &vocabulary[calls.Order]{
+		names: []string{"sas"}, values: []calls.Order{calls.SAS}, aliases: map[string]calls.Order{"fi_order_sas": calls.SAS},
+	}
 	profiles = &vocabulary[string]{names: calls.Profiles, values: calls.Profiles}
 	booleans = &vocabulary[bool]{
 		names: []string{"true", "false"}, values: []bool{true, false}, aliases: map[string]bool{"1": true, "0": false},

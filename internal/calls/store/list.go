@@ -16,8 +16,8 @@ type List struct {
 // NewList returns a view of h, which must be well formed, and must not change.
 func NewList(h *calls.History) *List { return &List{history: h} }
 
-// Profile implements [Store].
-func (l *List) Profile() string { return l.history.Profile }
+// Header implements [Store].
+func (l *List) Header() calls.Header { return l.history.Header() }
 
 // Timed implements [Store].
 func (l *List) Timed() bool { return l.history.Timed }
@@ -72,7 +72,7 @@ func (l *List) ByStart() Reader {
 
 // History implements [Store].
 func (l *List) History(lines []int) (*calls.History, error) {
-	h, wanted := &calls.History{Profile: l.Profile(), Timed: l.Timed()}, newLineSet(lines)
+	h, wanted := l.Header().History(l.Timed()), newLineSet(lines)
 	for i, c := range l.history.Calls {
 		if c.Line = l.line(i); wanted.meets(c.Line, c.Line) {
 			h.Calls = append(h.Calls, c)

@@ -50,6 +50,9 @@ func (p *Packer) Add(c *calls.Call) {
 	if c.Op == calls.Open {
 		p.opens = append(p.opens, opening{c.Endpoint, c.Refused()})
 	}
+	if b := c.Binding; b != nil { // so that none is taken for a misspelled endpoint
+		p.opens = append(p.opens, opening{addr: ofi.Addr(b.AV)}, opening{addr: ofi.Addr(b.TxQueue)}, opening{addr: ofi.Addr(b.RxQueue)})
+	}
 	p.counts[c.Op]++
 	p.keys = append(p.keys, key{c.Start, len(p.records)})
 	p.actions = c.Split(p.actions[:0], &p.names.Names)

@@ -20,8 +20,9 @@ func (r record) start() int64 { return int64(binary.LittleEndian.Uint64(r[8:])) 
 
 // Marks, beside an action's own flags, for the fields that most actions lack.
 const (
-	hasRoom  = 1 << 32 // an offset or an overflow
-	hasExtra = 1 << 33
+	hasRoom   = 1 << 32 // an offset or an overflow
+	hasExtra  = 1 << 33
+	hasObject = 1 << 34 // and an endpoint of its own
 )
 
 // pack appends the record of the index-th call of a chunk.
@@ -34,14 +35,18 @@ func pack(b []byte, index int, c *calls.Call, actions []calls.Action) []byte {
 	for i := range actions {
 		b = packAction(b, &actions[i])
 	}
-	b = put(b, c.Ignore, bit(c.Config != nil), uint64(len(c.Thread)), uint64(len(c.Note)))
-	b = append(append(b, c.Thread...), c.Note...)
+	b = put(b, c.Ignore, bit(c.Config != nil))
+	for _, text := range texts(c) {
+		b = append(put(b, uint64(len(*text))), *text...)
+	}
 	binary.LittleEndian.PutUint32(b[first:], uint32(len(b)-first))
 	return b
 }
 
+func texts(c *calls.Call) [4]*string { return [...]*string{&c.Thread, &c.Note, &c.Function, &c.Caller} }
+
 func packAction(b []byte, a *calls.Action) []byte {
-	marks := uint64(a.Flags) | hasRoom*bit(a.Offset|a.Overflow != 0) | hasExtra*bit(a.Extra != nil)
+	marks := uint64(a.Flags) | hasRoom*bit(a.Offset|a.Overflow != 0) | hasExtra*bit(a.Extra != nil) | hasObject*bit(a.Object != calls.Nobody)
 	b = put(append(b, byte(a.Level), byte(a.Kind), byte(a.Err), byte(a.Event)),
 		marks, uint64(a.Peer), uint64(a.Context), uint64(a.Msg), uint64(a.Len))
 	if a.Is(calls.Tagged) {
@@ -50,25 +55,16 @@ func packAction(b []byte, a *calls.Action) []byte {
 	if marks&hasRoom != 0 {
 		b = put(b, uint64(a.Offset), uint64(a.Overflow))
 	}
-	if x := a.Extra; x != nil {
-		for _, n := range extraCounts(x) {
-			b = put(b, uint64(*n))
-		}
-		b = put(b, bit(x.Credits.Tx.Present), bit(x.Credits.Rx.Present), bit(x.Found.Tag.Present),
-			uint64(x.Config.Type), uint64(x.Found.Source), x.Found.Tag.Value, uint64(len(x.Recovered)))
-		for _, msg := range x.Recovered {
-			b = put(b, uint64(msg))
-		}
+	if a.Is(calls.HasData) {
+		b = put(b, a.Data)
+	}
+	if marks&hasObject != 0 {
+		b = put(b, uint64(a.Object), uint64(a.Endpoint))
+	}
+	if a.Extra != nil {
+		b = packExtra(b, a.Extra)
 	}
 	return b
-}
-
-func extraCounts(x *calls.Extra) [9]*int {
-	c := &x.Config
-	return [...]*int{
-		&c.TxSize, &c.RxSize, &c.InjectSize, &c.MinMultiRecv, &c.MaxLen, &c.MaxPeers,
-		&x.Credits.Tx.Value, &x.Credits.Rx.Value, &x.Found.Len,
-	}
 }
 
 func put(b []byte, numbers ...uint64) []byte {
@@ -130,6 +126,12 @@ func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpac
 		if marks&hasRoom != 0 {
 			a.Offset, a.Overflow = int(u.number()), int(u.number())
 		}
+		if a.Is(calls.HasData) {
+			a.Data = u.number()
+		}
+		if marks&hasObject != 0 {
+			a.Object, a.Endpoint = names[u.number()], names[u.number()]
+		}
 		if marks&hasExtra != 0 {
 			a.Extra = u.extra(names)
 		}
@@ -140,25 +142,13 @@ func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpac
 	return actions, u
 }
 
-func (u *unpacker) extra(names []calls.Name) *calls.Extra {
-	x := new(calls.Extra)
-	for _, n := range extraCounts(x) {
-		*n = int(u.number())
-	}
-	x.Credits.Tx.Present, x.Credits.Rx.Present, x.Found.Tag.Present = u.number() != 0, u.number() != 0, u.number() != 0
-	x.Config.Type, x.Found.Source, x.Found.Tag.Value = ofi.EndpointType(u.number()), names[u.number()], u.number()
-	for range u.number() {
-		x.Recovered = append(x.Recovered, calls.MsgID(u.number()))
-	}
-	return x
-}
-
 // complete gives a joined call what its actions lack.
 func (u *unpacker) complete(c *calls.Call) {
 	if c.Ignore = u.number(); u.number() == 0 {
 		c.Config = nil
 	}
-	thread, note := u.number(), u.number()
-	text := u.record[u.pos:]
-	c.Thread, c.Note = string(text[:thread]), string(text[thread:][:note])
+	for _, text := range texts(c) {
+		size := int(u.number())
+		*text, u.pos = string(u.record[u.pos:][:size]), u.pos+size
+	}
 }

@@ -19,12 +19,12 @@ type Spool struct {
 	// Stop, if set, is asked now and then during a Scan, and an error ends it.
 	Stop func() error
 
-	profile string
-	timed   bool
-	names   calls.Names
-	opened  map[ofi.Addr]bool
-	counts  opCounts
-	chunks  []chunk
+	header calls.Header
+	timed  bool
+	names  calls.Names
+	opened map[ofi.Addr]bool
+	counts opCounts
+	chunks []chunk
 
 	inMemory int
 	file     *os.File
@@ -65,7 +65,7 @@ func (s *Spool) Append(p *Packer, lineBase int) error {
 		s.opened = map[ofi.Addr]bool{}
 	}
 	for _, o := range p.opens {
-		if !o.refused {
+		if !o.refused && o.addr != "" {
 			s.opened[o.addr] = true
 			s.names.Of(o.addr)
 		}
@@ -97,8 +97,8 @@ func (s *Spool) keep(c *chunk, records []byte) error {
 
 // Seal ends the filling. A name that was never opened is read as the one open
 // name that differs from it only in case or padding, if there is just one.
-func (s *Spool) Seal(profile string, timed bool) {
-	s.profile, s.timed = profile, timed
+func (s *Spool) Seal(header calls.Header, timed bool) {
+	s.header, s.timed = header, timed
 	key := func(addr ofi.Addr) string { return strings.ToLower(strings.TrimSpace(string(addr))) }
 	alike := map[string][]ofi.Addr{}
 	for addr := range s.opened {
@@ -125,8 +125,8 @@ func (s *Spool) Seal(profile string, timed bool) {
 	s.opened = nil
 }
 
-// Profile implements [Store].
-func (s *Spool) Profile() string { return s.profile }
+// Header implements [Store].
+func (s *Spool) Header() calls.Header { return s.header }
 
 // Timed implements [Store].
 func (s *Spool) Timed() bool { return s.timed }
@@ -167,7 +167,7 @@ func (s *Spool) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) err
 
 // History implements [Store].
 func (s *Spool) History(lines []int) (*calls.History, error) {
-	h, wanted := &calls.History{Profile: s.profile, Timed: s.timed}, newLineSet(lines)
+	h, wanted := s.header.History(s.timed), newLineSet(lines)
 	if lines == nil {
 		h.Calls = make([]calls.Call, 0, s.Count(calls.AllOps))
 	}

@@ -10,7 +10,7 @@ import "github.com/ofispec/ofispec/internal/calls"
 //
 // Once a Scan of all ops has ended, nothing changes, and any goroutine may use it.
 type Store interface {
-	Profile() string
+	Header() calls.Header
 	Timed() bool
 	Names() *calls.Names
 	// Count returns the number of calls with these ops.

@@ -65,7 +65,10 @@ func Read(r io.Reader, options ...Option) (*Tape, []history.Warning, error) {
 func (t *Tape) Names() *calls.Names { return t.store.Names() }
 
 // Profile returns the profile that the header names, or "".
-func (t *Tape) Profile() history.ProfileName { return history.ProfileName(t.store.Profile()) }
+func (t *Tape) Profile() history.ProfileName { return history.ProfileName(t.store.Header().Profile) }
+
+// Header returns all that the header says.
+func (t *Tape) Header() calls.Header { return t.store.Header() }
 
 // Timed reports whether the calls have times of their own.
 func (t *Tape) Timed() bool { return t.store.Timed() }

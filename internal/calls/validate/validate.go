@@ -38,7 +38,7 @@ func History(h *calls.History) (store.Store, Facts, error) {
 
 // Store checks that well-formed calls fit together. A refusal is a [*calls.Error].
 func Store(s store.Store) (Facts, error) {
-	v := validator{store: s, names: s.Names(), timed: s.Timed()}
+	v := validator{store: s, names: s.Names(), timed: s.Timed(), queues: map[calls.Name]bool{}, vectors: map[calls.Name]bool{}}
 	// A timed history is in no order, so each pass gathers what the next relies on.
 	if err := v.pass(calls.SetOf(calls.Open), v.noteOpen); err != nil {
 		return Facts{}, err
@@ -59,7 +59,8 @@ type validator struct {
 	names *calls.Names
 	timed bool
 
-	lives           []life // by name
+	lives           []life              // by name
+	queues, vectors map[calls.Name]bool // a queue is true if its entries may have no kind
 	opened, actions int
 	sent, named     []calls.MsgID
 }
@@ -90,6 +91,7 @@ func (m moment) mayFollow(milestone moment) bool {
 // life holds the milestones of one endpoint.
 type life struct {
 	kind                       ofi.EndpointType
+	kindless                   bool
 	peer                       calls.Name
 	open, connect, crash, gone moment
 }
@@ -128,6 +130,11 @@ func (v *validator) noteOpen(c *call) error {
 	if l.open = c.at; c.Extra != nil {
 		l.kind = c.Extra.Config.Type
 	}
+	if b := c.Extra.Bound; b != nil {
+		l.kindless, v.vectors[b.AV] = b.Format == calls.FormatContext, true
+		v.queues[b.TxQueue] = v.queues[b.TxQueue] || l.kindless
+		v.queues[b.RxQueue] = v.queues[b.RxQueue] || l.kindless
+	}
 	return nil
 }
 
@@ -138,7 +145,9 @@ func (v *validator) isUnknown(name calls.Name) bool {
 func (v *validator) checkNames(c *call) error {
 	name := c.Endpoint
 	for i := 0; i < len(c.parts) && !v.isUnknown(name); i++ {
-		name = c.parts[i].Peer
+		if name = c.parts[i].Endpoint; !v.isUnknown(name) {
+			name = c.parts[i].Peer
+		}
 	}
 	if c.Extra != nil && !v.isUnknown(name) {
 		name = c.Extra.Found.Source
@@ -192,7 +201,9 @@ func (v *validator) checkCall(c *call) error {
 	if v.actions += len(c.parts); c.Op == calls.Open {
 		return nil
 	}
-	if err := v.checkNames(c); err != nil || c.Endpoint == calls.Nobody {
+	if err := v.checkNames(c); err != nil {
+		return err
+	} else if err := v.checkObjects(c); err != nil || c.Endpoint == calls.Nobody || c.Object != calls.Nobody {
 		return err
 	}
 	if c.Op == calls.Commit && c.Msg != 0 {
@@ -210,6 +221,26 @@ func (v *validator) checkCall(c *call) error {
 		return fmt.Errorf("this %s begins after %s crashed, on %v", c.Op, v.quote(c.Endpoint), l.crash)
 	case c.Op == calls.Send:
 		return v.checkSend(c, l)
+	}
+	return nil
+}
+
+func (v *validator) checkObjects(c *call) error {
+	var kindless, bound bool
+	switch {
+	case c.Object == calls.Nobody:
+		kindless = c.Op == calls.Read && v.lives[c.Endpoint].kindless
+	case c.Op == calls.Read:
+		if kindless, bound = v.queues[c.Object]; !bound {
+			return fmt.Errorf(`no open has %s as its "tx_cq" or "rx_cq"`, v.quote(c.Object))
+		}
+	case !v.vectors[c.Object]:
+		return fmt.Errorf(`no open has %s as its "av"`, v.quote(c.Object))
+	}
+	for i := 0; i < len(c.parts) && !kindless; i++ {
+		if c.parts[i].Is(calls.AnyKind) {
+			return errors.New(`an entry has no "kind", which only "cq_format":"context" allows`)
+		}
 	}
 	return nil
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
-// These tests name what is missing here when the table of ops grows.
+// These tests name what is missing here when the table of ops grows. The protocol has what version 1 of the format has.
 
 func TestEveryArgumentGoesFromTheWireToTheLine(t *testing.T) {
 	const answers = calls.ConfigFields&^calls.FieldType | calls.FieldEntries | calls.FieldEvents | calls.FieldFound
 	for op := range calls.Ops() {
-		if op.Observed() {
+		if op.Observed() || op.Second() {
 			continue
 		}
-		for field := range (op.Fields() &^ (calls.CommonFields | answers)).Each() {
+		for field := range (op.Fields() &^ (calls.CommonFields | calls.SecondFields | answers)).Each() {
 			var req Request
 			var argument string
 			for _, value := range []string{`7`, `true`, `"match"`, `"msg"`} { // whichever has the field's type
@@ -42,7 +42,7 @@ func TestEveryArgumentGoesFromTheWireToTheLine(t *testing.T) {
 
 func TestEveryCallIsCarriedOut(t *testing.T) {
 	for op := range calls.Ops() {
-		if op.Observed() {
+		if op.Observed() || op.Second() {
 			continue
 		}
 		w := NewLocal(sim.New(refmodel.Strict(), 0), nil)

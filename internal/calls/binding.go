@@ -1,0 +1,78 @@
+package calls
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// Binding is history.Binding, field for field.
+type Binding struct {
+	AV, TxQueue, RxQueue string
+	Terms
+}
+
+// Terms is history.Terms, field for field.
+type Terms struct {
+	TxOrder, RxOrder ofi.Optional[Order]
+	DataSize         ofi.Optional[int]
+	Format           Format
+	Source           bool
+}
+
+// Bound is a [Binding] with its names numbered.
+type Bound struct {
+	AV, TxQueue, RxQueue Name
+	Terms
+}
+
+// Queue returns the queue that gets entries of this kind, or Nobody if it has no name.
+func (b *Bound) Queue(kind ofi.EntryKind) Name {
+	if kind == ofi.EntrySend {
+		return b.TxQueue
+	}
+	return b.RxQueue
+}
+
+// Order is a set of ordering bits.
+type Order uint32
+
+// SAS has messages to one peer match in the order sent.
+const SAS Order = 1
+
+// SendsInOrder reports whether one side's order has [SAS], as an absent one does.
+func SendsInOrder(order ofi.Optional[Order]) bool { return !order.Present || order.Value&SAS != 0 }
+
+// MaxDataSize is the most bytes of CQ data, and the number where an open gives none.
+const MaxDataSize = 8
+
+// DataBytes returns how many bytes of CQ data an endpoint carries.
+func (t *Terms) DataBytes() int {
+	if t.DataSize.Present {
+		return t.DataSize.Value
+	}
+	return MaxDataSize
+}
+
+// Format says what the entries of a queue hold. Each holds all that the one before does.
+type Format uint8
+
+// The formats.
+const (
+	FormatUnstated Format = iota
+	FormatContext
+	FormatMsg
+	FormatData
+	FormatTagged
+)
+
+func (f Format) String() string {
+	if f > FormatTagged {
+		return "invalid(" + strconv.Itoa(int(f)) + ")"
+	}
+	return [...]string{"", "context", "msg", "data", "tagged"}[f]
+}
+
+// Holds reports whether an entry has room for all that one of the other format has.
+func (f Format) Holds(other Format) bool { return cmp.Or(f, FormatTagged) >= other }
