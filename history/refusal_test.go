@@ -33,7 +33,7 @@ func TestRefusals(t *testing.T) {
 	for want, text := range map[string]string{
 		`line 1: the file is empty`:                                     "",
 		`line 1: the file is empty: it holds no calls`:                  file(`'ofispec':1`),
-		`line 1: the file is in format version 3`:                       file(`'ofispec':2`, openA),
+		`line 1: the file is in format version 3`:                       file(`'ofispec':3`, openA),
 		`line 1: unknown profile "strikt"; did you mean "strict"?`:      file(`'ofispec':1,'profile':'strikt'`),
 		`line 2: this header names the profile libfabric`:               file(`'profile':'strict'`, `'profile':'libfabric'`),
 		`line 1: bad JSON: expected an object at "op,ep"`:               "op,ep\nopen,A\n",
