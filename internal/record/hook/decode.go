@@ -104,7 +104,7 @@ func decodeCall(kind uint16, c Call, f *fields) Record {
 	case kindPost:
 		return &Post{
 			Call: c, ID: f.u64(), Context: f.u64(), Flags: Flags(f.u64()), Addr: Addr(f.u64()),
-			Tag: f.u64(), Ignore: f.u64(), Data: f.u64(), Len: f.u64(), Digest: f.digest(),
+			Tag: f.u64(), Ignore: f.u64(), Data: f.u64(), Len: f.u64(), Buffer: f.u64(), Digest: f.digest(),
 		}
 	case kindRead:
 		r := &Read{Call: c, Entries: make([]Entry, 0, len(f.rest)/entrySize)}

@@ -21,7 +21,7 @@ const (
 	version    = 1
 	headerSize = 512
 	slotSize   = 192
-	postSize   = 120
+	postSize   = 128
 	bufferAt   = headerSize + 256*slotSize
 	bufferSize = 128 << 10
 	streamAt   = bufferAt + bufferSize
@@ -34,6 +34,7 @@ var ErrNotBegun = errors.New("the log was never begun; the disk may have been fu
 type Process struct {
 	PID, Parent   int
 	Rank          int // as the launcher's variables gave it, or -1
+	Ranks         int // in the job, if they gave that too, or 0
 	Host, Command string
 	Clock         string // times of two processes can be compared only if this is equal
 	Payloads      Payloads
@@ -56,6 +57,8 @@ type header struct {
 	Process
 	flushed, committed int64
 	moves, unslotted   uint64
+	lastMove           int64
+	endpoints          int
 }
 
 // readFront reads the first size bytes of a log, and decodes the header among them.
@@ -80,7 +83,8 @@ func readFront(r io.ReaderAt, size int) (header, []byte, error) {
 		Payloads: Payloads(f.u32()), PID: f.i32(), Parent: f.i32(), Rank: f.i32(), Failure: syscall.Errno(f.u32()),
 		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
 	}, flushed: f.i64(), committed: f.i64(), moves: f.u64(), unslotted: f.u64()}
-	f.bytes(5 * 8)
+	h.lastMove, h.Ranks, h.endpoints = f.i64(), f.i32(), f.i32()
+	f.bytes(3 * 8)
 	for _, text := range []*string{&h.Host, &h.Command, &h.Clock} {
 		before, _, _ := bytes.Cut(f.bytes(128), []byte{0})
 		*text = string(before)
@@ -164,7 +168,7 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 			if r == nil {
 				continue
 			}
-			latest[r.Base().Thread] = r.Base().Start
+			latest[r.Base().Thread] = max(latest[r.Base().Thread], r.Base().Start)
 			if !yield(r, nil) {
 				return
 			}
@@ -213,12 +217,14 @@ func readRecord(in *bufio.Reader, record *bytes.Buffer, limit int64) error {
 //   - None of these: it computes, sleeps or waits for something else.
 type Activity struct {
 	Process
-	Alive    bool   // it has not ended or called exec. Only Linux tells.
-	Moves    uint64 // calls that were not polls
-	Polls    uint64 // empty reads, refused posts, failed peeks, and reads of a counter that had not changed
-	LastPoll int64  // when the latest of them began
-	Inside   []Call // the calls that have not returned, without their stacks
-	Unseen   int    // threads beyond the first 256 that are alive at once. Only their moves are seen.
+	Alive     bool   // it has not ended or called exec. Only Linux tells.
+	Moves     uint64 // calls that were not polls
+	LastMove  int64  // when the latest of them ended
+	Endpoints int    // that are open, not counting contexts and passive ones
+	Polls     uint64 // empty reads, refused posts, failed peeks, and reads of a counter that had not changed
+	LastPoll  int64  // when the latest of them began
+	Inside    []Call // the calls that have not returned, without their stacks
+	Unseen    int    // threads beyond the first 256 that are alive at once. Only their moves are seen.
 }
 
 // Watch takes a look at the process that writes a log. It reads 50 kB.
@@ -233,7 +239,7 @@ func Watch(path string) (Activity, error) {
 	if err != nil {
 		return Activity{}, fmt.Errorf("%s: %w", path, err)
 	}
-	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, Unseen: int(h.unslotted)}
+	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints, Unseen: int(h.unslotted)}
 	for at := headerSize; at < bufferAt; at += slotSize {
 		f := &fields{rest: front[at+postSize:]}
 		a.Polls += f.u64()

@@ -103,6 +103,7 @@ type Post struct {
 	Addr              Addr // as given, even where it means nothing
 	Tag, Ignore, Data uint64
 	Len               uint64 // of all iovecs
+	Buffer            uint64 // the address of the first, or 0
 	Digest            Digest // of a send's bytes, just before the call
 }
 

@@ -114,6 +114,7 @@ struct log_post {
 	struct log_call call;
 	uint64_t id; /* from 1, with gaps */
 	uint64_t context, flags, addr, tag, ignore, data, len;
+	uint64_t buffer; /* the address of its first iovec */
 	struct log_digest digest;
 };
 
@@ -149,7 +150,7 @@ struct log_slot {
 	uint64_t polls;       /* calls that found nothing or were refused */
 	uint64_t last_poll;   /* when the latest of them began */
 	uint64_t taken;       /* whether a thread has the slot */
-	uint64_t unused[6];
+	uint64_t unused[5];
 };
 
 struct log_header {
@@ -162,7 +163,10 @@ struct log_header {
 	uint64_t flushed, committed;
 	uint64_t moves;     /* calls that were not polls */
 	uint64_t unslotted; /* live threads that found no slot */
-	uint64_t unused[5];
+	uint64_t last_move; /* when the latest of the moves ended */
+	int32_t ranks;      /* in the job, or 0 */
+	uint32_t endpoints; /* that are open */
+	uint64_t unused[3];
 	char host[128], command[128], clock[128]; /* each ends with a 0 */
 };
 

@@ -1,0 +1,209 @@
+/* The beginning and end of every call, and the state of the thread that makes it. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "hook.h"
+
+static __thread struct thread *self;
+static pthread_key_t exit_key;
+
+static void end_thread(void *arg)
+{
+	struct thread *thread = arg;
+	struct log_file *log = thread->id ? log_get() : NULL;
+
+	lock();
+	STORE(thread->slot->post.call.start, 0);
+	thread->slot->taken = false;
+	if (log && thread->slot == &thread->spare_slot)
+		log->header.unslotted--;
+	unlock();
+	free(thread->stacks);
+	free(thread->scratch);
+	free(thread);
+	self = NULL;
+}
+
+__attribute__((constructor)) static void watch_threads(void)
+{
+	pthread_key_create(&exit_key, end_thread);
+}
+
+static void take_slot(struct thread *thread, struct log_file *log)
+{
+	size_t i = 0;
+
+	thread->id = (uint32_t)syscall(SYS_gettid);
+	lock();
+	while (i < LOG_SLOTS && log->slots[i].taken)
+		i++;
+	if (i == LOG_SLOTS)
+		log->header.unslotted++;
+	thread->slot = i < LOG_SLOTS ? &log->slots[i] : &thread->spare_slot;
+	thread->slot->taken = true;
+	unlock();
+}
+
+/* What the thread knew was about its parent's log. */
+void thread_after_fork(void)
+{
+	if (!self)
+		return;
+	free(self->stacks);
+	self->stacks = NULL;
+	self->id = 0;
+	self->slot = &self->spare_slot;
+	self->poll_count = 0;
+}
+
+bool call_enter(struct call *call, struct object *object, enum function function)
+{
+	struct thread *thread = self;
+
+	call->thread = NULL;
+	if (!object || (thread && thread->inside))
+		return false;
+	call->log = log_get();
+	if (!call->log)
+		return false;
+	if (!thread) {
+		thread = self = allocate(sizeof *thread);
+		if (!thread)
+			return false;
+		pthread_setspecific(exit_key, thread);
+	}
+	if (!thread->id)
+		take_slot(thread, call->log);
+	thread->inside = true;
+	call->thread = thread;
+	call->object = object;
+	call->head = (struct log_call){
+		.record = {.kind = REC_CALL, .function = function}, .object = id_of(object), .thread = thread->id};
+	return true;
+}
+
+void call_start(struct call *call)
+{
+	struct log_call *shown = &call->thread->slot->post.call;
+
+	*shown = call->head;
+	call->head.start = now();
+	STORE(shown->start, call->head.start);
+}
+
+void call_begin(struct call *call, struct object *object, enum function function)
+{
+	if (!call_enter(call, object, function))
+		return;
+	take_stack(call);
+	call_start(call);
+}
+
+void call_begin_poll(struct call *call, struct object *object, enum function function)
+{
+	if (call_enter(call, object, function))
+		call_start(call);
+}
+
+void call_returned(struct call *call, ssize_t result)
+{
+	call->head.end = now();
+	call->head.result = (int32_t)result;
+}
+
+void call_log(struct call *call, enum progress progress, enum record_kind kind, void *record, size_t size,
+	      const void *tail, size_t tail_size)
+{
+	struct log_call *head = record;
+
+	*head = call->head;
+	head->record.kind = kind;
+	lock();
+	log_append(&head->record, size, tail, tail_size);
+	if (progress == MOVE) {
+		STORE(call->log->header.moves, call->log->header.moves + 1);
+		STORE(call->log->header.last_move, head->end);
+	}
+	unlock();
+}
+
+void call_leave(struct call *call)
+{
+	STORE(call->thread->slot->post.call.start, 0);
+	call->thread->inside = false;
+}
+
+int call_end(struct call *call, int result)
+{
+	struct log_call record;
+
+	if (!call->thread)
+		return result;
+	call_returned(call, result);
+	call_log(call, MOVE, REC_CALL, &record, sizeof record, NULL, 0);
+	call_leave(call);
+	return result;
+}
+
+void call_end_value(struct call *call, enum record_kind kind, uint64_t value, uint64_t flags, ssize_t result)
+{
+	struct log_value record = {.value = value, .flags = flags};
+
+	if (!call->thread)
+		return;
+	call_returned(call, result);
+	call_log(call, MOVE, kind, &record, sizeof record, NULL, 0);
+	call_leave(call);
+}
+
+void count_poll(const struct call *call)
+{
+	struct log_slot *slot = call->thread->slot;
+
+	STORE(slot->polls, slot->polls + 1);
+	STORE(slot->last_poll, call->head.start);
+}
+
+bool poll_is_new(const struct call *call, uint64_t key)
+{
+	struct thread *thread = call->thread;
+	uint64_t moves = LOAD(call->log->header.moves);
+
+	if (thread->moves != moves) {
+		thread->moves = moves;
+		thread->poll_count = 0;
+	}
+	key = mix(key, (uint64_t)call->head.object << 16 | call->head.record.function);
+	for (size_t i = 0; i < thread->poll_count; i++)
+		if (thread->polls[i] == key)
+			return false;
+	if (thread->poll_count == POLLS_LOGGED)
+		return false;
+	thread->polls[thread->poll_count++] = key;
+	return true;
+}
+
+void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
+{
+	struct log_call record;
+
+	count_poll(call);
+	/* -FI_EAVAIL only says that the next read will tell. */
+	if (result != -FI_EAVAIL && poll_is_new(call, mix(0, (uint64_t)result))) {
+		call_returned(call, result);
+		call_log(call, POLL, kind, &record, sizeof record, NULL, 0);
+	}
+	call_leave(call);
+}
+
+void *scratch(struct thread *thread, size_t size)
+{
+	if (size > thread->scratch_size) {
+		free(thread->scratch);
+		thread->scratch = allocate(2 * size);
+		thread->scratch_size = thread->scratch ? 2 * size : 0;
+	}
+	return thread->scratch;
+}

@@ -1,0 +1,229 @@
+/* Domains, and the objects that are opened from them. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rdma/fi_eq.h>
+
+#include "hook.h"
+
+/*
+ * tcp tells its kinds of domain apart by the address of their table, so that
+ * must stay. The wrappers are written into the table itself, and are then also
+ * called for domains that were never wrapped. A table that cannot be written is copied.
+ */
+static struct patch {
+	struct patch *next;
+	const struct fi_ops_domain *original, *patched;
+	union {
+		struct fi_ops_domain ops;
+		uintptr_t words[TABLE_WORDS];
+	} real, copy;
+} *patches;
+
+/* Begins a call, and returns the provider's own functions. */
+static const struct fi_ops_domain *begin(struct call *call, struct fid_domain *domain, enum function function)
+{
+	const struct patch *patch;
+
+	lock();
+	for (patch = patches; patch->patched != domain->ops;)
+		patch = patch->next;
+	unlock();
+	call_begin(call, object_find(&domain->fid), function);
+	return &patch->real.ops;
+}
+
+void take_info(struct object *object, const struct fi_info *info)
+{
+	struct log_open *open = &object->open;
+
+	if (!info)
+		return;
+	open->caps = info->caps;
+	open->mode = info->mode;
+	open->request = (uintptr_t)info->handle;
+	if (info->addr_format)
+		open->addr_format = info->addr_format;
+	open->tx_order = open->rx_order = 0;
+	take_tx_attr(open, info->tx_attr);
+	take_rx_attr(open, info->rx_attr);
+	if (info->ep_attr) {
+		open->type = info->ep_attr->type;
+		open->max_msg_size = info->ep_attr->max_msg_size;
+		open->prefix_size = info->ep_attr->msg_prefix_size;
+	}
+	if (info->domain_attr) {
+		open->cq_data_size = info->domain_attr->cq_data_size;
+		open->resource_mgmt = info->domain_attr->resource_mgmt;
+	}
+}
+
+static int end_endpoint(struct call *call, const struct fi_info *info, struct fid_ep **ep, int result)
+{
+	struct object *child = call->thread && result == 0 ? object_new(call->object, &(*ep)->fid, wrap_endpoint) : NULL;
+
+	if (child)
+		take_info(child, info);
+	return object_end(call, child, result);
+}
+
+static int domain_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context)
+{
+	struct call call;
+
+	return end_endpoint(&call, info, ep, begin(&call, domain, FN_ENDPOINT)->endpoint(domain, info, ep, context));
+}
+
+static int domain_endpoint2(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, uint64_t flags, void *context)
+{
+	struct call call;
+
+	return end_endpoint(&call, info, ep, begin(&call, domain, FN_ENDPOINT)->endpoint2(domain, info, ep, flags, context));
+}
+
+static int domain_scalable_ep(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context)
+{
+	struct call call;
+
+	return end_endpoint(&call, info, ep, begin(&call, domain, FN_SCALABLE_EP)->scalable_ep(domain, info, ep, context));
+}
+
+static int domain_stx_ctx(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **stx, void *context)
+{
+	struct call call;
+	int result = begin(&call, domain, FN_STX_CONTEXT)->stx_ctx(domain, attr, stx, context);
+	struct object *child = call.thread && result == 0 ? object_new(call.object, &(*stx)->fid, NULL) : NULL;
+
+	if (child)
+		take_tx_attr(&child->open, attr);
+	return object_end(&call, child, result);
+}
+
+static int domain_srx_ctx(struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **ep, void *context)
+{
+	struct call call;
+	int result = begin(&call, domain, FN_SRX_CONTEXT)->srx_ctx(domain, attr, ep, context);
+	struct object *child = call.thread && result == 0 ? object_new(call.object, &(*ep)->fid, wrap_endpoint) : NULL;
+
+	if (child) {
+		child->rx.queue = ANY_QUEUE;
+		take_rx_attr(&child->open, attr);
+	}
+	return object_end(&call, child, result);
+}
+
+static int domain_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context)
+{
+	struct call call;
+	int result = begin(&call, domain, FN_CQ_OPEN)->cq_open(domain, attr, cq, context);
+	struct object *child = call.thread && result == 0 ? object_new(call.object, &(*cq)->fid, wrap_cq) : NULL;
+
+	/* A provider that chooses a format writes it back, unless it is the least. */
+	if (child)
+		child->open.type = attr && attr->format ? attr->format : FI_CQ_FORMAT_CONTEXT;
+	return object_end(&call, child, result);
+}
+
+static int domain_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av, void *context)
+{
+	struct call call;
+	int result = begin(&call, domain, FN_AV_OPEN)->av_open(domain, attr, av, context);
+	struct object *child = call.thread && result == 0 ? object_new(call.object, &(*av)->fid, wrap_av) : NULL;
+
+	if (child) {
+		child->open.type = attr ? attr->type : FI_AV_UNSPEC;
+		child->open.rx_ctx_bits = attr ? (uint32_t)attr->rx_ctx_bits : 0;
+	}
+	return object_end(&call, child, result);
+}
+
+static int domain_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr, void *context)
+{
+	struct call call;
+	int result = begin(&call, domain, FN_CNTR_OPEN)->cntr_open(domain, attr, cntr, context);
+
+	return object_end(&call, call.thread && result == 0 ? object_new(call.object, &(*cntr)->fid, wrap_counter) : NULL, result);
+}
+
+static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access, uint64_t offset, uint64_t key,
+		  uint64_t flags, struct fid_mr **mr, void *context)
+{
+	struct object *o = object_of(fid);
+	struct call call;
+
+	call_begin(&call, o, FN_MR_REG);
+	return call_end(&call, REAL(o, mr)->reg(fid, buf, len, access, offset, key, flags, mr, context));
+}
+
+static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access, uint64_t offset, uint64_t key,
+		   uint64_t flags, struct fid_mr **mr, void *context)
+{
+	struct object *o = object_of(fid);
+	struct call call;
+
+	call_begin(&call, o, FN_MR_REGV);
+	return call_end(&call, REAL(o, mr)->regv(fid, iov, count, access, offset, key, flags, mr, context));
+}
+
+static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **mr)
+{
+	struct object *o = object_of(fid);
+	struct call call;
+
+	call_begin(&call, o, FN_MR_REGATTR);
+	return call_end(&call, REAL(o, mr)->regattr(fid, attr, flags, mr));
+}
+
+/* Writes through the kernel, which fails where a store would fault. Other threads may be reading the table. */
+static bool overwrite(const struct patch *patch, struct fi_ops_domain *table)
+{
+	bool written = true;
+
+	for (size_t i = 0; written && i < TABLE_WORDS; i++) {
+		struct iovec same = {(uintptr_t *)table + i, sizeof(uintptr_t)};
+
+		if (patch->copy.words[i] == patch->real.words[i])
+			continue;
+		written = process_vm_writev(getpid(), &same, 1, &same, 1, 0) > 0;
+		if (written)
+			STORE(((uintptr_t *)table)[i], patch->copy.words[i]);
+	}
+	return written;
+}
+
+static void patch_domain(struct fid_domain *domain)
+{
+	static const struct fi_ops_domain none, ops = {
+		.av_open = domain_av_open, .cq_open = domain_cq_open, .endpoint = domain_endpoint,
+		.endpoint2 = domain_endpoint2, .scalable_ep = domain_scalable_ep, .cntr_open = domain_cntr_open,
+		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx};
+	struct patch *fresh = allocate(sizeof *fresh), *patch;
+
+	lock();
+	patch = patches;
+	while (patch && patch->original != domain->ops && patch->patched != domain->ops)
+		patch = patch->next;
+	if (!patch && fresh) {
+		patch = fresh;
+		fresh = NULL;
+		overlay_table(patch->real.words, domain->ops, &none, sizeof none);
+		overlay_table(patch->copy.words, domain->ops, &ops, sizeof ops);
+		patch->original = domain->ops;
+		patch->patched = overwrite(patch, domain->ops) ? domain->ops : &patch->copy.ops;
+		patch->next = patches;
+		patches = patch;
+	}
+	if (patch && domain->ops != patch->patched)
+		domain->ops = &patch->copy.ops;
+	unlock();
+	free(fresh);
+}
+
+void wrap_domain(struct object *object)
+{
+	static const struct fi_ops_mr mr = {.reg = mr_reg, .regv = mr_regv, .regattr = mr_regattr};
+	struct fid_domain *domain = (struct fid_domain *)object->fid;
+
+	patch_domain(domain);
+	SWAP(object, mr, domain->mr, mr);
+}

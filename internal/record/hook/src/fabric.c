@@ -1,0 +1,134 @@
+/* The way in: libfabric loads this library as a provider, and shows it each fabric that is opened. */
+#include <pthread.h>
+#include <stdio.h>
+
+#include <rdma/providers/fi_prov.h>
+
+#include "hook.h"
+
+/*
+ * A provider such as rxm opens a fabric of its own, before the hook has seen
+ * the program's. So a fabric is logged only once the program opens something from it.
+ */
+static void begin(struct call *call, struct object *fabric, enum function function)
+{
+	struct call opening;
+
+	call_begin(call, fabric, function);
+	if (!call->thread || __atomic_exchange_n(&fabric->announced, true, __ATOMIC_RELAXED))
+		return;
+	opening = *call;
+	opening.head.record.function = FN_FABRIC;
+	opening.head.object = 0;
+	opening.head.end = opening.head.start = call->head.start - 1;
+	log_open(&opening, fabric);
+}
+
+static int end(struct call *call, const struct fi_info *info, struct fid *fid, void (*wrap)(struct object *), int result)
+{
+	struct object *child = call->thread && fid ? object_new(call->object, fid, wrap) : NULL;
+
+	if (child && info) {
+		take_info(child, info);
+		/* Only this name tells of the layers below. */
+		if (info->fabric_attr && info->fabric_attr->prov_name)
+			(void)snprintf(child->provider, sizeof child->provider, "%s", info->fabric_attr->prov_name);
+	}
+	return object_end(call, child, result);
+}
+
+static int fabric_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context)
+{
+	struct object *o = object_of(&fabric->fid);
+	struct call call;
+	int result;
+
+	begin(&call, o, FN_DOMAIN);
+	result = REAL(o, fabric)->domain(fabric, info, domain, context);
+	return end(&call, info, result ? NULL : &(*domain)->fid, wrap_domain, result);
+}
+
+static int fabric_domain2(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, uint64_t flags,
+			  void *context)
+{
+	struct object *o = object_of(&fabric->fid);
+	struct call call;
+	int result;
+
+	begin(&call, o, FN_DOMAIN);
+	result = REAL(o, fabric)->domain2(fabric, info, domain, flags, context);
+	return end(&call, info, result ? NULL : &(*domain)->fid, wrap_domain, result);
+}
+
+static int fabric_passive_ep(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **pep, void *context)
+{
+	struct object *o = object_of(&fabric->fid);
+	struct call call;
+	int result;
+
+	begin(&call, o, FN_PASSIVE_EP);
+	result = REAL(o, fabric)->passive_ep(fabric, info, pep, context);
+	return end(&call, info, result ? NULL : &(*pep)->fid, wrap_passive_endpoint, result);
+}
+
+static int fabric_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **eq, void *context)
+{
+	struct object *o = object_of(&fabric->fid);
+	struct call call;
+	int result;
+
+	begin(&call, o, FN_EQ_OPEN);
+	result = REAL(o, fabric)->eq_open(fabric, attr, eq, context);
+	return end(&call, NULL, result ? NULL : &(*eq)->fid, wrap_eq, result);
+}
+
+static void wrap_fabric(struct object *object)
+{
+	static const struct fi_ops_fabric ops = {
+		.domain = fabric_domain, .domain2 = fabric_domain2, .passive_ep = fabric_passive_ep, .eq_open = fabric_eq_open};
+
+	SWAP(object, fabric, ((struct fid_fabric *)object->fid)->ops, ops);
+}
+
+/* A hook is given the fabric in the attributes, and its provider as the context. */
+static int hook_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
+{
+	const struct fi_provider *provider = context;
+	struct object *object = log_get() ? object_new(NULL, &attr->fabric->fid, wrap_fabric) : NULL;
+
+	if (object) {
+		object->open.provider_version = provider->version;
+		object->open.fabric_version = provider->fi_version;
+		(void)snprintf(object->provider, sizeof object->provider, "%s", provider->name);
+	}
+	*fabric = attr->fabric;
+	return 0;
+}
+
+static void after_fork(void)
+{
+	log_after_fork();
+	thread_after_fork();
+	pending_after_fork();
+	stack_after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(lock, unlock, after_fork);
+}
+
+__attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);
+
+struct fi_provider *fi_prov_ini(void)
+{
+	/* With no getinfo, libfabric takes it for a hook. */
+	static struct fi_provider provider = {
+		.version = FI_VERSION(LOG_VERSION, 0),
+		.fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
+		.name = "ofi_hook_ofispec",
+		.fabric = hook_fabric,
+	};
+
+	return &provider;
+}

@@ -1,0 +1,292 @@
+/*
+ * A libfabric hook provider that logs a program's calls.
+ *
+ * The program keeps the provider's own objects. The hook points their tables of
+ * functions at copies that hold its wrappers, and each wrapper has one shape:
+ * begin a call, call the provider with the same arguments, end the call.
+ *
+ *   fabric, domain, endpoint,
+ *   av, cq, eq, counter            the wrappers of each class of object
+ *   message, onesided              the wrappers that post; post.c is behind them all
+ *   object                         wrapping, and what every object can do
+ *   call                           threads, and which calls are worth logging
+ *   pending, digest, stack         which post an entry ends, its bytes, its caller
+ *   log, process                   the file, and who wrote it
+ *
+ * No lock is held while the provider runs.
+ */
+#ifndef OFISPEC_HOOK_H
+#define OFISPEC_HOOK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+#include "format.h"
+
+/* For words that another thread or process reads without a lock. */
+#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
+/* Folds a word into a hash. For a given hash, no two words give the same result. */
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/* process.c */
+
+uint64_t now(void);
+void describe_process(struct log_header *header);
+
+/* log.c. One lock guards the log, and all else that threads share. */
+
+void lock(void);
+void unlock(void);
+/* Returns the log, which it begins if need be, or NULL if nothing is being recorded. */
+struct log_file *log_get(void);
+/* Adds a record of `size` bytes and its tail. Both of these need the lock. */
+void log_append(struct log_record *record, size_t size, const void *tail, size_t tail_size);
+void log_stop(int error);
+/* Like calloc, but stops the recording if it fails. */
+void *allocate(size_t size);
+void log_after_fork(void);
+
+/* object.c */
+
+/* The tables that an object may have, in the order in which they follow its fid. */
+enum table_index {
+	TABLE_fid,
+	TABLE_fabric, TABLE_av = TABLE_fabric, TABLE_cq = TABLE_av, TABLE_eq = TABLE_av,
+	TABLE_cntr = TABLE_av, TABLE_ep = TABLE_av,
+	TABLE_cm, TABLE_mr = TABLE_cm,
+	TABLE_msg, TABLE_rma, TABLE_tagged, TABLE_atomic, TABLE_collective,
+	TABLES
+};
+
+enum { TABLE_WORDS = 32 };
+
+struct table {
+	void *field; /* the pointer in the provider's object */
+	void *real;  /* what the provider had put there */
+	uintptr_t copy[TABLE_WORDS];
+};
+
+/* One direction of an endpoint. */
+struct binding {
+	uint32_t queue; /* 0 if it has none */
+	bool selective;
+};
+
+/* The entries of a shared receive context go to the queues of its endpoints. */
+#define ANY_QUEUE UINT32_MAX
+
+struct object {
+	struct fid *fid;
+	struct table tables[TABLES];
+	void (*wrap)(struct object *); /* swaps the tables of its class */
+	struct log_open open;          /* its id and attributes; children begin with a copy */
+	char provider[64];
+	const struct log_file *log; /* that has its open */
+	bool announced; /* its open was logged */
+	struct binding tx, rx;
+	bool shares_rx;
+	uint64_t counts[3]; /* what a counter last read, read as errors, and waited for */
+};
+
+#define fi_ops_fid fi_ops
+#define REAL(object, name) ((const struct fi_ops_##name *)(object)->tables[TABLE_##name].real)
+#define SWAP(object, name, field, wrappers) \
+	swap_table(&(object)->tables[TABLE_##name], &(field), &(wrappers), sizeof(wrappers))
+
+static inline uint32_t id_of(const struct object *object)
+{
+	return object ? object->open.object : 0;
+}
+
+/* For a wrapper, which is only ever called with a fid that was wrapped. */
+static inline struct object *object_of(const struct fid *fid)
+{
+	return (struct object *)((char *)fid->ops - offsetof(struct object, tables[TABLE_fid].copy));
+}
+
+struct call;
+
+/* For any pointer at all. Returns NULL unless it is a wrapped fid that is still open. */
+struct object *object_find(const struct fid *fid);
+void overlay_table(uintptr_t copy[TABLE_WORDS], const void *real, const void *wrappers, size_t wrappers_size);
+void swap_table(struct table *table, void *field, const void *wrappers, size_t size);
+/* Makes an object for the fid that a call has opened. The caller completes it, and passes it to object_end. */
+struct object *object_new(const struct object *parent, struct fid *fid, void (*wrap)(struct object *));
+void object_wrap(struct object *object);
+void log_open(struct call *call, const struct object *object);
+/* Ends a call that opens. The object is NULL if the call failed or is not recorded. */
+int object_end(struct call *call, struct object *object, int result);
+
+/* Each class's own part of wrapping. */
+void wrap_av(struct object *object);
+void wrap_cq(struct object *object);
+void wrap_eq(struct object *object);
+void wrap_counter(struct object *object);
+void wrap_domain(struct object *object);
+void wrap_endpoint(struct object *object);
+void wrap_passive_endpoint(struct object *object);
+void wrap_messages(struct object *endpoint);
+void wrap_onesided(struct object *endpoint);
+
+/* call.c */
+
+enum { POLLS_LOGGED = 8 };
+
+struct thread {
+	uint32_t id;
+	bool inside; /* so that the calls which a provider makes to itself are let through */
+	struct log_slot *slot, spare_slot;
+	uint64_t moves;               /* the log's count when `polls` was last emptied */
+	uint64_t polls[POLLS_LOGGED]; /* the keys of those that it has logged since */
+	size_t poll_count;
+	struct stack_cache *stacks;
+	void *scratch;
+	size_t scratch_size;
+};
+
+struct call {
+	struct thread *thread; /* NULL if the call is not recorded; all below is then unset */
+	struct log_file *log;
+	struct object *object;
+	struct log_call head;
+};
+
+/* Whether a call made progress, as a watcher of the log sees it. */
+enum progress { POLL, MOVE };
+
+/* call_begin is call_enter, take_stack and call_start. A poll takes no stack unless it finds something. */
+bool call_enter(struct call *call, struct object *object, enum function function);
+void call_start(struct call *call);
+void call_begin(struct call *call, struct object *object, enum function function);
+void call_begin_poll(struct call *call, struct object *object, enum function function);
+void call_returned(struct call *call, ssize_t result);
+/* Logs a record that begins with a log_call, which it fills in. */
+void call_log(struct call *call, enum progress progress, enum record_kind kind, void *record, size_t size,
+	      const void *tail, size_t tail_size);
+void call_leave(struct call *call);
+/* Ends a call whose function and result are all that is logged. */
+int call_end(struct call *call, int result);
+void call_end_value(struct call *call, enum record_kind kind, uint64_t value, uint64_t flags, ssize_t result);
+/* Ends a call that reads, and found nothing. */
+void call_end_poll(struct call *call, enum record_kind kind, ssize_t result);
+void count_poll(const struct call *call);
+/* Whether this is the thread's first poll with the key since the process last moved. */
+bool poll_is_new(const struct call *call, uint64_t key);
+/* Memory that is the thread's until it next asks, or NULL. */
+void *scratch(struct thread *thread, size_t size);
+void thread_after_fork(void);
+
+/* domain.c, endpoint.c and av.c */
+
+enum { MAX_ADDRESS = 512 };
+
+void take_info(struct object *object, const struct fi_info *info);
+void take_tx_attr(struct log_open *open, const struct fi_tx_attr *attr);
+void take_rx_attr(struct log_open *open, const struct fi_rx_attr *attr);
+/* These ask the provider what the program may never ask, inside the call that made it known. */
+void log_enabled(const struct call *call);
+void log_connected(const struct call *call, struct object *endpoint);
+void log_address(struct call *call, fi_addr_t index, uint64_t flags, const void *address, size_t size);
+/* The size of an address, or 0 if neither its format nor any name has told. */
+size_t address_size(uint32_t format, const void *address);
+void note_name_size(size_t size);
+
+/* post.c */
+
+/* Where a function takes its flags from. */
+enum flags_from {
+	ENDPOINT_FLAGS, /* op_flags, and those that the function implies */
+	OWN_FLAGS,
+	INJECT_FLAGS, /* only those that it implies; it never gives an entry */
+};
+
+struct post_args {
+	enum function function;
+	enum flags_from from;
+	uint64_t flags;
+	const struct iovec *iov;
+	size_t count;
+	fi_addr_t addr;
+	uint64_t tag, ignore, data;
+	void *context;
+};
+
+enum side { SIDE_SEND, SIDE_RECV, SIDE_OTHER, SIDES };
+
+/* All that an entry tells of its post. */
+struct post_key {
+	uint64_t context;
+	uint32_t queue;
+	enum side side;
+};
+
+struct post {
+	struct call call;
+	struct log_post record;
+	struct post_key key;
+	bool awaited; /* it is among the pending */
+	bool held;    /* a peek that is logged only if it finds something */
+};
+
+/* Returns the endpoint's object. */
+struct object *post_begin(struct post *post, struct fid_ep *ep, const struct post_args *args);
+ssize_t post_end(struct post *post, ssize_t result);
+
+/* pending.c. All of these need the lock. */
+
+/* The posts with one key that await an entry. The details are those of the first. */
+struct pending {
+	struct pending *next;
+	struct post_key key;
+	size_t posts;
+	bool ambiguous; /* there has been more than one, so an entry could be of any */
+	bool multi, held;
+	bool readable; /* its buffer is worth a digest at the entry */
+	bool device;   /* its buffer may not be the host's memory */
+	struct log_post record;
+	size_t count;
+	struct iovec iov[];
+};
+
+/* Takes over p, which came from malloc. */
+void pending_add(struct pending *p);
+struct pending *pending_find(struct post_key key);
+/* Takes one post away. If that was the last, returns true, and p is the caller's to free. */
+bool pending_remove(struct pending *p);
+void note_closed(uint32_t object);
+bool is_closed(uint32_t object);
+void pending_after_fork(void);
+
+/* digest.c */
+
+enum access {
+	DIRECT,  /* the memory is known to be there */
+	CHECKED, /* through the kernel, which costs a microsecond and cannot fault */
+};
+
+/* Digests `len` bytes of the iovecs, from `offset`. They must hold that many. */
+struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t offset, size_t len);
+bool copy_checked(void *to, const void *from, size_t size);
+
+/* stack.c */
+
+/* Gives a call the id of the current stack, which it logs if it is new. */
+void take_stack(struct call *call);
+void stack_after_fork(void);
+
+#endif
