@@ -18,6 +18,9 @@ func (w *walk) report(o *infer.Op, b *contract.Breach) {
 }
 
 func (w *walk) record(b *contract.Breach) {
+	if w.Stop() {
+		return // whatever led here may have been cut short
+	}
 	line := b.Action.Line
 	f := Finding{
 		Rule: b.Rule, Line: line, Lines: slices.Compact(slices.Sorted(slices.Values(append(b.Lines, line)))),

@@ -13,7 +13,7 @@ import (
 // entry. While it holds several, only their number is sure.
 type chain struct {
 	head, tail *Op
-	ended      *Op   // the latest post to end
+	released   []*Op // buffers whose release may overlap a read that is still running
 	cancels    []*Op // that no entry has been put down to
 	size       int
 	// mixed says that its receives have several filters. Then they are listed in
@@ -30,7 +30,16 @@ func chainKey(at calls.Name, context ofi.Context, op calls.Op) key {
 func unended(post *Op) bool { return post.Final == nil }
 
 func (c *chain) spent(horizon int64) bool {
-	return c.size == 0 && !c.sloppy && (c.ended == nil || !c.ended.Is(calls.Multi) || c.ended.Final.End < horizon)
+	return c.size == 0 && !c.sloppy && len(c.releasedSince(horizon)) == 0
+}
+
+// releasedSince returns the buffers whose release may have been read at a time or later.
+func (c *chain) releasedSince(time int64) []*Op {
+	i := len(c.released)
+	for i > 0 && c.released[i-1].Final.End >= time {
+		i--
+	}
+	return c.released[i:]
 }
 
 func (c *chain) posts() iter.Seq[*Op] {
@@ -83,21 +92,24 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
 	quietError := op == calls.Send && entry.Err != ofi.OK && e.quiet.any && !p.profile.QuietIsSilent
 	// A slice may be read by a call that outlasts the one that read the release.
-	lateSlice := c.ended != nil && c.ended.Is(calls.Multi) && !entry.Releases() && entry.Start <= c.ended.Final.End
+	buffers := c.releasedSince(entry.Start)
+	lateSlice := len(buffers) > 0 && !entry.Releases()
 	if c.size > 0 && (quietError || lateSlice) {
 		c.sloppy, c.head.Unsure = true, true
 	}
 	switch {
 	case lateSlice && (c.size == 0 || entry.Start < c.head.Start):
-		entry.Post = c.ended
+		entry.Post = buffers[0]
 	case c.size > 0:
 		entry.Post = p.likeliestPost(e, c, entry)
 	case !c.sloppy && !quietError:
 		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 			entry.Kind, entry.Context)
 	}
-	if lateSlice && c.sloppy {
-		c.ended.Unsure = true
+	if lateSlice && (c.sloppy || len(buffers) > 1) {
+		for _, buffer := range buffers {
+			buffer.Unsure, e.Sloppy = true, true
+		}
 	}
 	if e.Sloppy = e.Sloppy || c.sloppy; entry.Post != nil {
 		p.attach(e, c, entry)
@@ -122,7 +134,9 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 	if post.Is(calls.Multi) && !entry.Releases() {
 		return
 	}
-	post.Final, c.ended = entry, post
+	if post.Final = entry; post.Is(calls.Multi) {
+		c.released = append(c.releasedSince(p.horizon), post)
+	}
 	c.size--
 	p.open--
 	for c.head != nil && !unended(c.head) {
@@ -198,6 +212,10 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 	if cancel.Result != ofi.OK {
 		return
 	}
+	unseen := false // it may hit a post that no chain holds
+	for c := range p.chainsOf(cancel) {
+		unseen = unseen || c.sloppy
+	}
 	for c := range p.chainsOf(cancel) {
 		post := c.head
 		if e.Cancels = e.Cancels || post == nil || post.Op == calls.Send; post == nil {
@@ -209,7 +227,7 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 		if other := cancel.sibling; other != nil && other != post {
 			other.Edit().Tangled, post.Edit().Tangled = true, true
 		}
-		post.Edit().Tangled = post.Tangled || post.Cancel != nil && post.Cancel != cancel || cancel.Is(calls.Unreturned)
+		post.Edit().Tangled = post.Tangled || unseen || post.Cancel != nil && post.Cancel != cancel || cancel.Is(calls.Unreturned)
 		if post.Cancel, cancel.sibling = cancel, post; !post.Unsure && cancel.Context != 0 && cancel.Post == nil {
 			cancel.Post = post
 		}

@@ -60,10 +60,10 @@ type Op struct {
 	sibling *Op // the next post with its context; for a delivery, the last from its sender in the same read
 	prefers *Op // a delivery to go after, or a send to take; see repair.go
 	lane    *lane
-	counts  [2]int // see credits.go and debts.go
+	counts  [2]int // what each kind of op must remember from when it began: see credits.go, debts.go and foresee
 	point
 	progress         progress
-	arrived          bool // at the matcher
+	arrived          bool // a post is at the matcher; a delivery is in its stream's unread
 	pulled, hopeless bool // it is being placed; no repair has helped it
 	shared           bool // a post of the other direction had its context at the same time
 	listed           bool // a receive that is in its queue there

@@ -14,6 +14,7 @@ type Pairer struct {
 	profile *contract.Profile
 	names   *calls.Names
 
+	tidyEvery int // ops
 	count     int
 	last      *Op
 	running   queue // by End
@@ -66,7 +67,7 @@ func (e *Endpoint) MayTruncate() bool { return e.Longest > e.shortest }
 
 // NewPairer returns a Pairer that has seen nothing.
 func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
-	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1}
+	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1, tidyEvery: 1024}
 	p.chains = newShelf(func(c *chain) bool { return c.spent(p.horizon) })
 	p.alike = newShelf(func(q *queue) bool { return q.first(unended).op == nil })
 	p.lanes = newShelf(func(l *lane) bool { return l.waiting == 0 })
@@ -88,7 +89,7 @@ func (p *Pairer) Add(o *Op) {
 		o.Previous = p.last
 	}
 	p.count, p.last = p.count+1, o
-	if p.count%1024 == 0 {
+	if p.count%p.tidyEvery == 0 {
 		p.tidy(o.Start)
 	}
 	if p.begin(o); o.End != calls.Never {

@@ -54,7 +54,7 @@ type Schedule struct {
 // NewSchedule returns a schedule that looks at least so many ops ahead, and further if the backlog is deep.
 func NewSchedule(profile *contract.Profile, names *calls.Names, lookahead int, stop func() bool) *Schedule {
 	s := &Schedule{Pairer: NewPairer(profile, names), lookahead: lookahead}
-	s.matcher = newMatcher(s.Pairer)
+	s.matcher, s.tidyEvery = newMatcher(s.Pairer), min(s.tidyEvery, lookahead)
 	s.matcher.stop = stop
 	s.Paired = func(o *Op) {
 		if o.Delivers() {

@@ -29,8 +29,8 @@ type Planner struct {
 	// Claims, if set, hears of each claim that a search could make, in whichever run.
 	Claims func(message, receive contract.Handle)
 
-	// Cut is set when the budget or Stop leaves something untried, and Tempted when a misuse is refused.
-	Cut, Tempted bool
+	// Cut is set when the budget or Stop leaves something untried, and MisuseRefused when a misuse is refused.
+	Cut, MisuseRefused bool
 
 	op       *infer.Op
 	excused  contract.RuleSet
@@ -130,7 +130,7 @@ func (p *Planner) apply(about contract.Subject) bool {
 	mark, lived := s.Mark(), s.Endpoint(o.Endpoint).Live()
 	move := Move{Op: o, Message: p.opOf(about.Message), Receive: p.opOf(about.Receive), QuietTo: about.QuietTo}
 	if move.Broken = p.Cursor.apply(o, about, p.excused); move.Broken&^p.excused != 0 {
-		p.Tempted = p.Tempted || move.Broken&^p.excused&^contract.Misuses == 0
+		p.MisuseRefused = p.MisuseRefused || move.Broken&^p.excused&^contract.Misuses == 0
 		return false
 	}
 	move.Settled, move.Departs = s.TakeSettled(false), lived && s.Endpoint(o.Endpoint).Gone()

@@ -37,7 +37,9 @@ type Search struct {
 }
 
 // Thorough reports whether the search has left nothing untried, so that finding no run is a proof.
-func (s *Search) Thorough() bool { return !s.gaveUp && !s.Cut && !s.Steered && !s.Sight.Guess }
+func (s *Search) Thorough() bool {
+	return !s.gaveUp && !s.Cut && !s.Steered && !s.Sight.Guess && !s.Stop()
+}
 
 // cut is a point in a search: the ops so far have taken effect, except the pending ones, in any of the runs.
 type cut struct {
@@ -73,7 +75,7 @@ func first(cuts []cut) *plan.Move {
 }
 
 func (s *Search) through(from []*plan.Move, ops []*infer.Op, size int, all bool) []cut {
-	s.gaveUp, s.Cut, s.Tempted, s.Greedy, s.lens = false, false, false, false, s.Sight.Lens()
+	s.gaveUp, s.Cut, s.MisuseRefused, s.Greedy, s.lens = false, false, false, false, s.Sight.Lens()
 	s.Budget = 8192 + 64*s.Width + 4*s.State.Size()
 	cuts := []cut{{runs: from}}
 	for len(ops) > 0 && len(cuts) > 0 {
