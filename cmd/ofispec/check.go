@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -98,6 +99,9 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 		if err != nil {
 			badInput = true
 			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable.Text(file), err)
+			if len(files) > 1 && strings.HasSuffix(err.Error(), "is never opened") {
+				fmt.Fprintln(cmd.ErrOrStderr(), "ofispec: each file is judged alone; if they are the parts of one run, use: cat FILE... | ofispec check -")
+			}
 		} else {
 			worst = graver(worst, verdict)
 		}
@@ -152,7 +156,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	if err := report.print(cmd.OutOrStdout(), flags.json); err != nil || flags.html == "" {
 		return report.Verdict, err
 	}
-	return report.Verdict, report.writePage(flags.html, t, opts.MemoryLimit)
+	return report.Verdict, report.writePage(ctx, flags.html, t)
 }
 
 // judge gives the verdict on a tape, and tells progress how many calls are done.

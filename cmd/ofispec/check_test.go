@@ -49,17 +49,17 @@ func (e *endlessNames) Read(p []byte) (int, error) {
 }
 
 func TestAPageOfAHugeHistoryIsAnExcerpt(t *testing.T) {
-	long, err := tape.Of(workload.Concurrent(workload.Shape{Calls: 5000, Threads: 4, Endpoints: 2, Backlog: 4}))
+	long, err := tape.Of(workload.Concurrent(workload.Shape{Calls: 25_000, Threads: 4, Endpoints: 2, Backlog: 4}))
 	require.NoError(t, err)
 	report := checkReport{File: "long", Result: linearizability.Result{
 		Verdict:  linearizability.Violation,
 		Findings: []linearizability.Finding{{Rule: refmodel.Once, Line: 3456, Lines: []int{1234, 3456}}},
 	}}
 	path := filepath.Join(t.TempDir(), "run.html")
-	require.NoError(t, report.writePage(path, long, 1<<20))
+	require.NoError(t, report.writePage(t.Context(), path, long))
 	page, err := os.ReadFile(path)
 	require.NoError(t, err)
-	for _, want := range []string{"an excerpt of its 5,0", ">1234<", ">3456<"} {
+	for _, want := range []string{"an excerpt of its 25,0", ">1234<", ">3456<"} {
 		assert.True(t, bytes.Contains(page, []byte(want)), want)
 	}
 }

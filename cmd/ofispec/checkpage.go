@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 
@@ -12,15 +13,17 @@ import (
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-// writePage draws the history, or an excerpt if the whole would pass the memory limit.
-func (r *checkReport) writePage(path string, t *tape.Tape, memoryLimit int64) (err error) {
+// writePage draws the history, or an excerpt if the whole would be slow to load: the page shows only parts of it anyway.
+func (r *checkReport) writePage(ctx context.Context, path string, t *tape.Tape) (err error) {
+	const mostActions = 20_000
 	title, result := r.File, r.Result
 	var h *history.History
-	if fitsInMemory(t, memoryLimit) {
+	if t.Len() <= mostActions {
 		h, err = t.History()
 	} else {
 		const around = 20
-		h, err = t.Excerpt(r.citedLines(), around)
+		result.Findings = r.shown()
+		h, err = t.Excerpt(r.citedLines(), around, func() bool { return ctx.Err() != nil })
 		title += fmt.Sprintf(" (an excerpt of its %s calls)", humanize.Comma(int64(t.Calls())))
 		// The page would set the calls that were checked against those of the excerpt.
 		if result.Reason != "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // checkReport is what `ofispec check` prints about one file.
@@ -40,10 +41,22 @@ func (r *checkReport) describe(t *tape.Tape, profile history.ProfileName) error 
 }
 
 func (r *checkReport) citedLines() (lines []int) {
-	for _, f := range r.Findings {
+	for _, f := range r.shown() {
 		lines = append(lines, f.Lines...)
 	}
 	return lines
+}
+
+// shown returns the findings that count, and the first few of each waived rule.
+func (r *checkReport) shown() (findings []linearizability.Finding) {
+	const shownWaivers = 3
+	waivers := map[refmodel.Rule]int{}
+	for _, f := range r.Findings {
+		if waivers[f.Rule]++; !f.Waived || waivers[f.Rule] <= shownWaivers {
+			findings = append(findings, f)
+		}
+	}
+	return findings
 }
 
 func (r *checkReport) print(out io.Writer, asJSON bool) error {
@@ -52,14 +65,7 @@ func (r *checkReport) print(out io.Writer, asJSON bool) error {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %v (%s)\n", printable.Text(r.File), r.Verdict, strings.Join(r.summary(), "; "))
-	const shownWaivers = 3
-	waivers := map[string]int{}
-	for _, f := range r.Findings {
-		if f.Waived {
-			if waivers[f.Rule.String()]++; waivers[f.Rule.String()] > shownWaivers {
-				continue
-			}
-		}
+	for _, f := range r.shown() {
 		r.printFinding(&b, f)
 	}
 	_, err := io.WriteString(out, b.String())

@@ -180,7 +180,7 @@ func FuzzRead(f *testing.F) {
 			whole, err := tape.History()
 			require.NoError(t, err)
 			require.Equal(t, h, whole)
-			part, err := tape.Excerpt([]int{h.Calls[len(h.Calls)/2].Line}, 1)
+			part, err := tape.Excerpt([]int{h.Calls[len(h.Calls)/2].Line}, 1, func() bool { return false })
 			require.NoError(t, err)
 			require.NoError(t, part.Validate())
 		}
