@@ -14,6 +14,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ofispec/ofispec/internal/budget"
@@ -113,14 +114,24 @@ func Run(t *tape.Tape, opts Options) (Report, error) {
 	return report, nil
 }
 
-// passes walks the tape, and tells note what it has so far. What one pass cannot decide may be
-// settled by counting up to a later line, or by another pass with a longer window.
+// passes walks the tape, and tells note what it has so far. What one pass cannot decide may be settled by
+// judging unrelated endpoints apart, by counting up to a later line, or by another pass with a longer window.
 func passes(t *tape.Tape, opts Options, stop func() bool, note func(Report)) error {
+	var halves Report
+	var halvesErr error
+	decidedInHalves := sync.OnceValue(func() bool {
+		halves, halvesErr = inHalves(t, opts, stop)
+		return halves.violated() || halves.finished || halvesErr != nil
+	})
 	for again := false; ; again, opts.Window = true, 16*opts.Window {
 		w := newWalk(t, &opts, stop)
-		w.again, w.note = again, note
+		w.again, w.note, w.decidedInHalves = again, note, decidedInHalves
 		open := func() bool { return w.undecided && !w.violated() && !w.lastPass() && !stop() }
 		err := w.run()
+		if err == nil && w.undecided && !w.violated() && decidedInHalves() {
+			note(halves)
+			return halvesErr
+		}
 		if err == nil && open() && !again {
 			err = w.countAhead()
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -42,8 +43,8 @@ type trial struct {
 func newTrial(t *testing.T, seed uint64) *trial {
 	tr := &trial{T: t, Rand: rand.New(rand.NewPCG(seed, 0))}
 	for tr.tape == nil {
-		tr.history, tr.profile = randomHistory(tr.Rand)
-		blurHistory(tr.Rand, tr.history)
+		tr.history, tr.profile = randomHistory(tr.Rand, small)
+		blurHistory(tr.Rand, tr.history, small)
 		if tr.corrupted = seed%3 != 0 && len(tr.history.Calls) > 6; tr.corrupted {
 			for range 1 + seed%3/2*(seed%2) {
 				corrupt(tr.Rand, tr.history)
@@ -63,7 +64,7 @@ func TestAgreesWithNaiveClosure(t *testing.T) {
 		if verdicts[tr.want]++; tr.want == check.Unknown {
 			continue // too much for the naive search, and not counted
 		}
-		for _, property := range []func() error{tr.verdict, tr.tinyWindow, tr.waivers, tr.proofs, tr.model, tr.oracle} {
+		for _, property := range []func() error{tr.verdict, tr.tinyWindow, tr.waivers, tr.proofs, tr.stopped, tr.beside, tr.model, tr.oracle} {
 			if err := property(); err != nil {
 				var text strings.Builder
 				require.NoError(t, history.Write(&text, tr.history))
@@ -157,6 +158,33 @@ func (tr *trial) proofs() error {
 	}
 	if line := check.RefutedLine(tr.tape, contract.Profile(tr.profile), tr.Rand); line != 0 {
 		return fmt.Errorf("line %d of a legal history is refuted", line)
+	}
+	return nil
+}
+
+// stopped has the limit reached at any point of the check, which may cost its verdict but not change it.
+func (tr *trial) stopped() error {
+	opts := check.Options{Profile: contract.Profile(tr.profile), Window: pick(tr.Rand, 0, 2)}
+	_, asked := check.RunUntil(tr.tape, opts, math.MaxInt)
+	for range 3 {
+		asks := tr.IntN(asked + 1)
+		if got, _ := check.RunUntil(tr.tape, opts, asks); got.Verdict() != tr.want && got.Verdict() != check.Unknown {
+			return fmt.Errorf("with a window of %d, stopped after %d asks, the checker says %+v", opts.Window, asks, got)
+		}
+	}
+	return nil
+}
+
+// beside adds two endpoints that have nothing to do with the rest, and judges the halves apart.
+func (tr *trial) beside() error {
+	h := *tr.history
+	h.Calls = slices.Concat([]history.Call{
+		{Op: history.Open, Endpoint: "X"}, {Op: history.Open, Endpoint: "Y"}, {Op: history.Recv, Endpoint: "Y", Peer: "X"},
+	}, h.Calls)
+	both, err := tape.Of(&h)
+	require.NoError(tr, err)
+	if got := check.InHalves(both, contract.Profile(tr.profile)); got != tr.want && got != check.Unknown {
+		return fmt.Errorf("in halves the checker says %v", linearizability.Verdict(got))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -8,6 +9,36 @@ import (
 	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/contract"
 )
+
+// RunUntil is Run with a limit that is reached once it has been asked so many times. It also returns how often it was.
+func RunUntil(t *tape.Tape, opts Options, asks int) (last Report, asked int) {
+	opts.Window = cmp.Or(opts.Window, defaultWindow)
+	_ = passes(t, opts, func() bool { asked++; return asked > asks }, func(r Report) { last = r }) // a tape in memory can be read
+	return last, asked
+}
+
+// FoundAfter returns how many findings are made once a limit like that of RunUntil is reached.
+func FoundAfter(t *tape.Tape, profile contract.Profile, asks int) int {
+	var w *walk
+	inTime := 0
+	w = newWalk(t, &Options{Profile: profile, Window: defaultWindow}, func() bool {
+		if asks--; asks >= -1 {
+			inTime = len(w.Findings)
+		}
+		return asks < 0
+	})
+	w.note = func(Report) {}
+	if _ = w.run(); asks >= 0 {
+		return 0
+	}
+	return len(w.Findings) - inTime
+}
+
+// InHalves gives the verdict of judging unrelated endpoints apart.
+func InHalves(t *tape.Tape, profile contract.Profile) Verdict {
+	report, _ := inHalves(t, Options{Profile: profile, Window: defaultWindow}, func() bool { return false })
+	return report.Verdict()
+}
 
 // RefutedLine tries both kinds of proof on every op of a tape, with excerpts
 // around random posts. It returns the line of one that succeeds, or 0.

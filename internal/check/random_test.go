@@ -22,20 +22,27 @@ type walker struct {
 	tags, multis, levels bool
 	rare                 []history.Op
 	sends, receives      int
+	shape
 }
+
+// shape bounds a random history: its posts of each direction, its calls, and how long the slowest take.
+type shape struct{ mostPosts, mostCalls, slowest int }
+
+// The naive search can judge most small histories, and no wide one.
+var small, wide = shape{4, 24, 35}, shape{10, 110, 600}
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func (w *walker) oneIn(n int) bool { return w.IntN(n) == 0 }
 
-func randomHistory(r *rand.Rand) (*history.History, refmodel.Profile) {
-	w := &walker{Rand: r, profile: refmodel.Strict(), names: []ofi.Addr{"A", "B"}, dead: map[ofi.Addr]bool{}}
+func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile) {
+	w := &walker{Rand: r, shape: size, profile: refmodel.Strict(), names: []ofi.Addr{"A", "B"}, dead: map[ofi.Addr]bool{}}
 	h := &history.History{Profile: history.Strict}
 	if w.profile.MaxGap = w.IntN(2); w.oneIn(2) {
 		w.profile, h.Profile = refmodel.Libfabric(), history.Libfabric
 	}
 	w.state = refmodel.Initial(w.profile)
-	w.connected, w.reuse, w.tags, w.multis, w.levels = w.oneIn(3), w.oneIn(5), w.oneIn(3), w.oneIn(3), !w.oneIn(4)
+	w.connected, w.reuse, w.tags, w.multis, w.levels = w.oneIn(3), w.oneIn(5) || size == wide && w.oneIn(2), w.oneIn(3), w.oneIn(3), !w.oneIn(4)
 	for _, op := range []history.Op{history.Peek, history.Credits, history.Wait, history.Cancel, history.Cancel, history.Commit,
 		history.Finish, history.Shutdown, history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch} {
 		if w.oneIn(3) {
@@ -54,7 +61,7 @@ func randomHistory(r *rand.Rand) (*history.History, refmodel.Profile) {
 	if w.connected {
 		w.do(history.Call{Op: history.Connect, Endpoint: "A", Peer: "B"})
 	}
-	for range 8 + w.IntN(24) {
+	for range 8 + w.IntN(w.mostCalls) {
 		w.hiddenSteps(w.IntN(5))
 		w.call(w.draw())
 	}
@@ -107,13 +114,12 @@ func (w *walker) context(count int) ofi.Context {
 }
 
 func (w *walker) draw() history.Call {
-	const mostPosts = 4
 	c := history.Call{Endpoint: pick(w.Rand, w.names...)}
 	if w.tags && !w.oneIn(4) {
 		c.Tag = ofi.Some(uint64(w.IntN(2)))
 	}
 	switch n := w.IntN(12); {
-	case n < 3 && w.sends < mostPosts:
+	case n < 3 && w.sends < w.mostPosts:
 		w.sends++
 		if c.Op, c.Peer = history.Send, "B"; c.Endpoint == "B" {
 			c.Endpoint = "A"
@@ -125,7 +131,7 @@ func (w *walker) draw() history.Call {
 		if w.levels {
 			c.Level, c.Inject, c.Quiet = ofi.Level(w.IntN(6)), w.oneIn(4), w.oneIn(6)
 		}
-	case n < 6 && w.receives < mostPosts:
+	case n < 6 && w.receives < w.mostPosts:
 		w.receives++
 		c.Op, c.Endpoint, c.Context = history.Recv, pick[ofi.Addr](w.Rand, "B", "B", "B", "B", "A"), w.context(10+w.receives)
 		c.Len, c.Multi, c.Persistent = 1+w.IntN(4), w.multis && !w.oneIn(3), w.oneIn(3)
@@ -172,7 +178,7 @@ func (w *walker) drawRare(peek history.Call) history.Call {
 }
 
 // blurHistory hides what a recorder may not know, which keeps a history legal.
-func blurHistory(r *rand.Rand, h *history.History) {
+func blurHistory(r *rand.Rand, h *history.History, size shape) {
 	var calls []history.Call
 	hideIDs := r.IntN(4) == 0
 	for _, c := range h.Calls {
@@ -200,7 +206,7 @@ func blurHistory(r *rand.Rand, h *history.History) {
 		if h.Timed {
 			c.Start, c.End = int64(100+10*i), int64(100+10*i)
 			if c.Op != history.Open && r.IntN(2) == 0 {
-				c.Start, c.End = c.Start-r.Int64N(10), c.End+r.Int64N(35)
+				c.Start, c.End = c.Start-r.Int64N(10), c.End+r.Int64N(int64(pick(r, small.slowest, small.slowest, small.slowest, size.slowest)))
 			}
 		}
 	}

@@ -29,6 +29,9 @@ func (w *walk) resolve(target *infer.Op) {
 	whole := w.Checked == 0
 	small := whole && w.Len() <= short
 	for effort := 0; effort <= w.maxEffort() && !w.interrupted(); effort++ {
+		if effort == 2 && !small && w.decidedInHalves() {
+			break
+		}
 		switch {
 		case effort == 0 && !small && w.refutedInExcerpt(target, move, breaches):
 		case (target.Excused == 0 || len(breaches) > 0) && w.detour(target, effort):
@@ -94,7 +97,7 @@ func (w *walk) settle(target *infer.Op, breaches []*contract.Breach, effort int)
 	w.Goto(w.Back(w.Len()))
 	ops := w.due(target)
 	run, proved := exhaust(w.Planner, ops, target, 0, effort)
-	if proved && w.Tempted {
+	if proved && w.MisuseRefused {
 		if run, proved = exhaust(w.Planner, ops, target, contract.Misuses, effort); run != nil {
 			run = w.reportMisuses(run, ops, target, effort)
 		}

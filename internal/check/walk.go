@@ -26,10 +26,12 @@ type walk struct {
 	// deferred holds those that were illegal when their turn came and still have time, by deadline.
 	deferred []*infer.Op
 
-	note      func(Report)
-	undecided bool // it has stopped, but a longer window might get further
-	unwaived  int
-	rescans   int
+	note func(Report)
+	// decidedInHalves reports whether judging unrelated endpoints apart has made this walk needless.
+	decidedInHalves func() bool
+	undecided       bool // it has stopped, but a longer window might get further
+	unwaived        int
+	rescans         int
 }
 
 func newWalk(t *tape.Tape, opts *Options, stop func() bool) *walk {

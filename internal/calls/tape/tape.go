@@ -19,6 +19,8 @@ type Tape struct {
 	store store.Store
 	facts validate.Facts
 	calls int
+	// only, if set, picks the actions of a view. It keeps all the parts of a call, or none.
+	only func(*calls.Action) bool
 }
 
 // Of returns a view of h, which must not change while the tape is in use, or
@@ -28,7 +30,7 @@ func Of(h *history.History) (*Tape, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Tape{list, facts, len(h.Calls)}, nil
+	return &Tape{store: list, facts: facts, calls: len(h.Calls)}, nil
 }
 
 // Option adjusts [Read].
@@ -58,7 +60,7 @@ func Read(r io.Reader, options ...Option) (*Tape, []history.Warning, error) {
 		return nil, warnings, public(err)
 	}
 	spool.Stop = nil // a verdict must be quoted even when time is up
-	return &Tape{spool, facts, spool.Count(calls.AllOps)}, warnings, nil
+	return &Tape{store: spool, facts: facts, calls: spool.Count(calls.AllOps)}, warnings, nil
 }
 
 // Names holds every name that an action uses. It must not be added to.
@@ -121,11 +123,36 @@ func (t *Tape) Actions() iter.Seq2[[]calls.Action, error] {
 				yield(nil, err)
 				return
 			}
-			if len(batch) == 0 || !yield(batch, nil) {
+			if len(batch) == 0 {
+				return
+			}
+			if t.only != nil {
+				batch = slices.DeleteFunc(batch, func(a calls.Action) bool { return !t.only(&a) })
+			}
+			if !yield(batch, nil) {
 				return
 			}
 		}
 	}
+}
+
+// Only returns a view with just the wanted actions, which needs no closing. It is of no use if stop cut it short.
+func (t *Tape) Only(wanted func(*calls.Action) bool, stop func() bool) (*Tape, error) {
+	view := *t
+	view.only = func(a *calls.Action) bool { return wanted(a) && (t.only == nil || t.only(a)) }
+	actions, count := 0, 0
+	for batch, err := range view.Actions() {
+		if err != nil || stop() {
+			return &view, err
+		}
+		for i := range batch {
+			if actions++; batch[i].Part == 0 {
+				count++
+			}
+		}
+	}
+	view.facts.Actions, view.calls = actions, count
+	return &view, nil
 }
 
 // marking adds the flags that depend on the whole history.

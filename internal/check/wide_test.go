@@ -1,0 +1,112 @@
+package check_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/check"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+var wideHistories = flag.Int("wide", 150, "how many wide legal histories to try to refute")
+
+// TestNothingRefutesAWideLegalHistory needs no naive search, so its calls can overlap far more, and be many more.
+func TestNothingRefutesAWideLegalHistory(t *testing.T) {
+	decided := 0
+	for seed := *firstSeed; seed < *firstSeed+uint64(*wideHistories); seed++ {
+		r := rand.New(rand.NewPCG(seed, 1))
+		h, profile := randomHistory(r, wide)
+		blurHistory(r, h, wide)
+		tp, err := tape.Of(h)
+		if err != nil {
+			continue // a call that was made slow may now begin before its endpoint is connected
+		}
+		got, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(profile), Window: pick(r, 0, 2)}, r.IntN(100_000))
+		line := 0
+		if got.Verdict() == check.OK {
+			decided, line = decided+1, check.RefutedLine(tp, contract.Profile(profile), r)
+		}
+		if got.Verdict() == check.Violation || line != 0 {
+			var text strings.Builder
+			require.NoError(t, history.Write(&text, h))
+			t.Fatalf("seed %d, gap %d: refuted at line %d, or %+v\n%s", seed, profile.MaxGap, line, got.Findings, &text)
+		}
+	}
+	require.Greater(t, decided, *wideHistories/3)
+}
+
+func load(t *testing.T, file string) (*history.History, contract.Profile) {
+	f, err := os.Open(file)
+	require.NoError(t, err)
+	defer f.Close()
+	h, _, err := history.Parse(f)
+	require.NoError(t, err)
+	profile, err := refmodel.ProfileNamed(h.Profile)
+	require.NoError(t, err)
+	return h, contract.Profile(profile)
+}
+
+func TestNothingRefutesTheLegalHistoriesThatLookWrong(t *testing.T) {
+	files, _ := filepath.Glob("testdata/legal/*.jsonl")
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		h, profile := load(t, file)
+		tp, err := tape.Of(h)
+		require.NoError(t, err)
+		for seed := range uint64(100) {
+			require.Zero(t, check.RefutedLine(tp, profile, rand.New(rand.NewPCG(seed, 0))), file)
+		}
+	}
+}
+
+// A search that the limit has cut short finds no run, just as one that proves there is none.
+func TestNothingIsFoundOnceTheLimitIsReached(t *testing.T) {
+	files, _ := filepath.Glob("../../docs/rules/*.illegal.jsonl")
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		h, profile := load(t, file)
+		tp, err := tape.Of(h)
+		require.NoError(t, err)
+		for asks := range 200 {
+			require.Zero(t, check.FoundAfter(tp, profile, asks), "%s, stopped after %d asks", file, asks)
+		}
+	}
+}
+
+func TestASlowCallIsNotHeldUpByUnrelatedTraffic(t *testing.T) {
+	const rounds = 5000
+	for level, want := range map[ofi.Level]check.Verdict{ofi.LevelTransmit: check.OK, ofi.LevelCommit: check.Violation} {
+		h := &history.History{Timed: true}
+		add := func(start, end int64, c history.Call) {
+			c.Start, c.End = start, end
+			h.Calls = append(h.Calls, c)
+		}
+		for _, name := range []ofi.Addr{"A", "B", "X", "Y"} {
+			add(0, 0, history.Call{Op: history.Open, Endpoint: name})
+		}
+		const end = 10 + 4*rounds
+		add(1, 1, history.Call{Op: history.Send, Endpoint: "A", Peer: "B", Context: 1, Len: 1, Level: level})
+		add(2, end/2, history.Call{Op: history.Close, Endpoint: "B"})
+		add(end/4, end, history.Call{Op: history.Recv, Endpoint: "B", Context: 1, Len: 1})
+		add(3, end, history.Call{Op: history.Read, Endpoint: "A", Entries: []history.Entry{{Entry: ofi.Entry{Context: 1}}}})
+		for now := int64(4); now < 4*rounds; now += 4 {
+			add(now, now, history.Call{Op: history.Recv, Endpoint: "Y", Context: 1})
+			add(now+1, now+1, history.Call{Op: history.Send, Endpoint: "X", Peer: "Y", Inject: true, Quiet: true})
+			add(now+2, now+2, history.Call{Op: history.Read, Endpoint: "Y", Entries: []history.Entry{{Entry: ofi.Entry{Kind: ofi.EntryRecv, Context: 1, Source: "X"}}}})
+		}
+		tp, err := tape.Of(h)
+		require.NoError(t, err)
+		got, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(refmodel.Strict())}, 5_000_000)
+		require.Equal(t, want, got.Verdict(), "%+v", got)
+	}
+}
