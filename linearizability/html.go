@@ -26,6 +26,9 @@ func WriteHTML(w io.Writer, name string, h *history.History, r Result) error {
 		}
 		report.Findings = append(report.Findings, finding)
 	}
+	for _, n := range r.Notes {
+		report.Findings = append(report.Findings, timeline.Finding{Rule: string(n.Kind), Message: n.Message, Lines: n.Lines, Note: true})
+	}
 	return timeline.Write(w, h, report)
 }
 
@@ -43,7 +46,9 @@ func htmlSummary(r Result, calls int) string {
 	default:
 		summary = "A correct provider could have given these results."
 	}
-	if r.Reason != "" {
+	if r.Reason != "" && r.Checked >= calls {
+		summary += " The reason: " + r.Reason + "."
+	} else if r.Reason != "" {
 		summary += fmt.Sprintf(" The check stopped after %d of %d calls: %s.", r.Checked, calls, r.Reason)
 	}
 	return summary

@@ -66,6 +66,8 @@ type Result struct {
 	Checked int `json:"checked"`
 	// Reason says why the check stopped before the end, if it did.
 	Reason string `json:"reason,omitempty"`
+	// Notes tell of trouble that is legal.
+	Notes []Note `json:"notes,omitempty"`
 }
 
 // Finding is one broken rule.

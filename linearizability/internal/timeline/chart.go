@@ -128,9 +128,22 @@ func (c *chart) skip(calls int) {
 }
 
 func (c *chart) assignColumns(h *history.History) {
+	// A queue or an address vector that only one endpoint uses goes in that one's column.
+	users := map[string]ofi.Addr{}
+	for i := range h.Calls {
+		if call := &h.Calls[i]; call.Binding != nil {
+			for _, name := range []string{call.Binding.AV, call.Binding.TxQueue, call.Binding.RxQueue} {
+				if user, used := users[name]; name != "" && !used {
+					users[name] = call.Endpoint
+				} else if user != call.Endpoint {
+					users[name] = ""
+				}
+			}
+		}
+	}
 	columns := map[ofi.Addr]*column{}
 	for _, r := range c.Rows {
-		if name := r.call.Endpoint; name != "" {
+		if name := cmp.Or(r.call.Endpoint, users[owner(r.call)], ofi.Addr(owner(r.call))); name != "" {
 			if columns[name] == nil {
 				columns[name] = &column{Name: printable.Text(string(name))}
 				c.Columns = append(c.Columns, columns[name])
@@ -180,6 +193,7 @@ func (r *row) write(findings []Finding) {
 			r.Mark = cited
 		}
 	}
+	after.add(origin(r.call) != "", aside, "%s", origin(r.call))
 	after.add(r.call.Note != "", aside, "%s", clipTo(room, printable.Text(r.call.Note)))
 	// Answers line up after the op, and their own further lines after that.
 	indent := len(r.Op) + phraseSpace

@@ -26,11 +26,11 @@ type Report struct {
 	Stopped int
 }
 
-// Finding is one broken rule.
+// Finding is one broken rule, or else a Note, whose kind is in Rule.
 type Finding struct {
 	Rule, Blame        string
 	Message, Statement string
-	Waived             bool
+	Waived, Note       bool
 	// Line is the impossible call's, and Lines are all that matter.
 	Line  int
 	Lines []int
@@ -91,7 +91,7 @@ func Write(w io.Writer, h *history.History, report Report) error {
 		e := explained{Finding: f}
 		for _, i := range f.cited {
 			c := &h.Calls[i]
-			e.Evidence = append(e.Evidence, evidence{label(h, i), anchor(i), clip(string(c.Endpoint)), summary(c), i == f.guilty})
+			e.Evidence = append(e.Evidence, evidence{label(h, i), anchor(i), clip(owner(c)), summary(c), i == f.guilty})
 		}
 		p.Explained = append(p.Explained, e)
 	}
@@ -102,9 +102,10 @@ func Write(w io.Writer, h *history.History, report Report) error {
 
 // listed picks the findings that fit on the page, those that decide the verdict first.
 func listed(all []Finding) (findings []Finding) {
-	for _, waived := range []bool{false, true} {
+	for _, aside := range []bool{false, true} {
 		for _, f := range all {
-			if f.Waived == waived && len(findings) < maxFindings {
+			// A note with no lines is about the whole run.
+			if (f.Waived || f.Note) == aside && (len(findings) < maxFindings || f.Note && len(f.Lines) == 0) {
 				findings = append(findings, f)
 			}
 		}

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -87,7 +88,9 @@ func arguments(c *history.Call) (w clause) {
 	}
 	w.add(c.Context != 0, plain, "ctx %s", bits(uint64(c.Context)))
 	w.add(isPost, plain, "%s B", count(c.Len))
-	w.add(c.Peer != "" && !filters, plain, "to %s", clip(string(c.Peer)))
+	w.add(c.Peer != "" && c.AV != "", plain, "%s", clip(string(c.Peer)))
+	w.add(c.Index.Present, plain, "at %d", c.Index.Value)
+	w.add(c.Peer != "" && !filters && c.AV == "", plain, "to %s", clip(string(c.Peer)))
 	w.add(c.Peer != "" && filters, plain, "from %s", clip(string(c.Peer)))
 	w.add(c.Msg != 0, plain, "msg %d", c.Msg)
 	w.add(c.Tag.Present, plain, "tag %s", bits(c.Tag.Value))
@@ -96,6 +99,10 @@ func arguments(c *history.Call) (w clause) {
 	w.add(c.Inject, flag, "inject")
 	w.add(c.Quiet, flag, "quiet")
 	w.add(c.Multi, flag, "multi")
+	w.add(c.More, flag, "more")
+	w.add(c.Reserve, flag, "reserve")
+	w.add(c.Reserved, flag, "reserved")
+	w.add(c.Discard, flag, "discard")
 	w.add(c.Persistent, flag, "persistent")
 	w.add(c.Credits.Tx.Present, plain, "tx %d", c.Credits.Tx.Value)
 	w.add(c.Credits.Rx.Present, plain, "rx %d", c.Credits.Rx.Value)
@@ -104,6 +111,7 @@ func arguments(c *history.Call) (w clause) {
 		w.add(found.Source != "", plain, "from %s", clip(string(found.Source)))
 		w.add(found.Tag.Present, plain, "tag %s", bits(found.Tag.Value))
 	}
+	w.add(c.Data.Present, plain, "data %s", bits(c.Data.Value))
 	for _, m := range c.Recovered[:min(len(c.Recovered), maxAnswers)] {
 		w.add(true, plain, "msg %d", m)
 	}
@@ -114,7 +122,8 @@ func arguments(c *history.Call) (w clause) {
 
 func entry(e history.Entry) clause {
 	w := clause{received: e.Msg}
-	w.add(true, flag, "%s", e.Kind)
+	w.add(!e.NoKind, flag, "%s", e.Kind)
+	w.add(e.NoKind, flag, "entry")
 	w.add(e.Context != 0, plain, "ctx %s", bits(uint64(e.Context)))
 	w.add(e.Err != ofi.OK, bad, "%s", e.Err.String())
 	w.add(e.Len != 0 || e.Kind == ofi.EntryRecv, plain, "%s B", count(e.Len))
@@ -123,9 +132,21 @@ func entry(e history.Entry) clause {
 	w.add(e.Source != "", plain, "from %s", clip(string(e.Source)))
 	w.add(e.Msg != 0, plain, "msg %d", e.Msg)
 	w.add(e.Tag.Present, plain, "tag %s", bits(e.Tag.Value))
+	w.add(e.Data.Present, plain, "data %s", bits(e.Data.Value))
 	w.add(e.Release, flag, "release")
 	w.add(e.Corrupt, bad, "corrupt")
 	return w
+}
+
+// owner returns the name of what a call was made on.
+func owner(c *history.Call) string { return cmp.Or(string(c.Endpoint), c.Queue, c.AV) }
+
+// origin says where in a program a call was made, if that is known.
+func origin(c *history.Call) string {
+	if c.Caller == "" {
+		return clip(c.Function)
+	}
+	return clip(cmp.Or(c.Function, "called")) + " in " + clip(c.Caller)
 }
 
 // summary describes a call on one line.
@@ -137,6 +158,9 @@ func summary(c *history.Call) string {
 			words = append(words, p.Text)
 		}
 		clauses = append(clauses, strings.Join(words, "  "))
+	}
+	if text := origin(c); text != "" {
+		clauses = append(clauses, text)
 	}
 	return strings.Join(clauses, ";  ")
 }
