@@ -1,0 +1,74 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A Summary is what the history alone does not tell of a recording.
+type Summary struct {
+	// Provider is the provider's name, and Version that of libfabric. Several are joined by commas.
+	Provider  string `json:"provider"`
+	Version   string `json:"version"`
+	Processes int    `json:"processes"`
+	Clocks    int    `json:"clocks"`
+	// Transfers counts the sends and one-sided posts that were accepted, and Messages those of them that are in the history.
+	Transfers int        `json:"transfers"`
+	Messages  int        `json:"messages"`
+	NotJudged []Omission `json:"not_judged"`
+	// Gaps say how the recording is incomplete. With any, it cannot be called ok.
+	Gaps []string `json:"gaps"`
+
+	// Received says that some entry showed a message, whether or not its sender is on record.
+	Received bool `json:"-"`
+	// Killed names the processes that ended without exiting, and with an endpoint open.
+	Killed []string `json:"-"`
+	// Refused tells, for a job that hung, of each post or peek that was being tried in vain.
+	Refused []string `json:"-"`
+}
+
+// An Omission is something that the history leaves out.
+type Omission struct {
+	What  string `json:"what"` // a call, such as "fi_writemsg", or a part of one
+	Count int    `json:"count"`
+	Why   reason `json:"why"`
+}
+
+// A reason is why something is not judged. The empty one means that it is.
+type reason string
+
+const (
+	uncovered     reason = "the contract does not cover it"
+	unreliable    reason = "the endpoint is unreliable, or has resource management off"
+	otherBuffers  reason = "the receiver uses a shared context, a prefix, or buffers of the provider's"
+	quietReceives reason = "the receiver asks for no entries"
+	mixedNotices  reason = "entries for remote writes cannot be told from those of receives"
+	mixedPeeks    reason = "the answer to a peek cannot be told from other entries"
+	unseenSends   reason = "some sends are triggered, multicast, or made on objects that are not on record"
+	unrecorded    reason = "a peer is not on record"
+	unconnected   reason = "no connection stood"
+	badArguments  reason = "it was refused for an argument that is not on record"
+	sharedContext reason = "a post that is not judged had the same context"
+	otherClock    reason = "the two ends have different clocks"
+	unsureSource  reason = "the sender may have written to its buffer, or that was not hashed"
+	unsureTarget  reason = "the entry does not tell which bytes are its own"
+)
+
+func (w *world) omit(what string, why reason) { w.omitted[Omission{What: what, Why: why}]++ }
+
+func (w *world) gap(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(w.Gaps, text) {
+		w.Gaps = append(w.Gaps, text)
+	}
+}
+
+func (w *world) summarize() *Summary {
+	s := w.Summary
+	for o, count := range w.omitted {
+		o.Count = count
+		s.NotJudged = append(s.NotJudged, o)
+	}
+	slices.SortFunc(s.NotJudged, func(a, b Omission) int { return cmp.Or(cmp.Compare(a.Why, b.Why), cmp.Compare(a.What, b.What)) })
+	return &s
+}
