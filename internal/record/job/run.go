@@ -1,0 +1,125 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ofispec/ofispec/internal/record/hook"
+)
+
+// Options say how to run a job.
+type Options struct {
+	// Environ holds variables to add, as NAME=value.
+	Environ        []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// HangAfter is how long every process must poll in vain before the job is stopped. Zero never stops it.
+	HangAfter time.Duration
+	// Tell hears what the user should know while the job runs.
+	Tell func(string)
+}
+
+const (
+	lookEvery = 50 * time.Millisecond
+	// grace lets a launcher end its remote ranks, and a provider remove its shared memory.
+	grace = 2 * time.Second
+)
+
+// Run runs the command, waits until it and every recorded process have ended, and saves the outcome.
+// A command that fails is no error.
+func (j *Job) Run(opts Options) error {
+	signals := make(chan os.Signal, len(forwarded))
+	for _, sig := range forwarded {
+		// Under nohup, the command must go on ignoring it too.
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	defer signal.Stop(signals)
+
+	// The command stays in our process group, so it keeps the terminal and the shell's job control.
+	cmd := exec.Command(j.Command[0], j.Command[1:]...) //nolint:noctx // it is stopped by its signals
+	cmd.Env = append(os.Environ(), opts.Environ...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = opts.Stdin, opts.Stdout, opts.Stderr
+	if err := cmd.Start(); err != nil {
+		return errors.Join(err, os.Remove(filepath.Join(j.Dir, manifestName)))
+	}
+	r := run{Job: j, Options: opts, command: cmd.Process}
+	hang := r.wait(cmd, signals)
+
+	j.Outcome = &Outcome{Status: cmd.ProcessState.ExitCode(), Hang: hang}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		j.Outcome.Signal = status.Signal().String()
+	}
+	var err error
+	if j.Outcome.Logs, err = j.logNames(); err == nil {
+		err = j.save(0)
+	}
+	if err != nil {
+		opts.Tell(fmt.Sprintf("the recording does not say how the job ended: %v", err))
+	}
+	return nil
+}
+
+type run struct {
+	*Job
+	Options
+	command *os.Process // nil once it has ended
+}
+
+func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // its ProcessState says more
+		close(ended)
+	}()
+	ticker := time.NewTicker(max(lookEvery, r.HangAfter/20))
+	defer ticker.Stop()
+	watch := watcher{after: r.HangAfter, tell: r.Tell}
+	var outlived <-chan time.Time
+	for r.command != nil || len(r.writers()) > 0 {
+		select {
+		case <-ended:
+			r.command, ended, outlived = nil, nil, time.After(grace)
+			ticker.Reset(lookEvery)
+		case <-outlived:
+			r.Tell("the command has ended; waiting for " + strings.Join(r.writers(), ", "))
+		case sig := <-signals:
+			if r.command == nil {
+				r.stop()
+				return hang
+			} else if !reachedByTerminal(sig) {
+				_ = r.command.Signal(sig) // it may just have ended
+			}
+		case now := <-ticker.C:
+			if r.HangAfter == 0 || hang != nil {
+				continue
+			}
+			if hang = watch.see(r.look(), now); hang != nil {
+				r.Tell(fmt.Sprintf("nothing has moved for %v: stopping the job", r.HangAfter))
+				r.stop()
+			}
+		}
+	}
+	return hang
+}
+
+// look returns what each recorded process is doing, by the name of its log.
+func (j *Job) look() map[string]hook.Activity {
+	all := map[string]hook.Activity{}
+	names, _ := j.logNames() // whoever reads the recording reports what is wrong with it
+	for _, name := range names {
+		if a, err := hook.Watch(filepath.Join(j.Dir, name)); err == nil {
+			all[name] = a
+		}
+	}
+	return all
+}
