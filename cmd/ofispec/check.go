@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,39 +24,47 @@ import (
 )
 
 type checkFlags struct {
-	profile, html, memory string
-	waive                 []string
-	json                  bool
-	timeout               time.Duration
+	profile, html, memory, export string
+	waive                         []string
+	json                          bool
+	timeout                       time.Duration
 }
 
 func newCheckCommand() *cobra.Command {
 	var flags checkFlags
 	cmd := &cobra.Command{
 		Use:   "check FILE...",
-		Short: "Judge recorded histories",
+		Short: "Judge histories, and recordings of `ofispec record`",
 		Long: `Judge each history: could a provider that keeps the contract have produced it?
 FILE is in the format of docs/history-format.md, and - is standard input.
+It may also be a directory that ` + "`ofispec record`" + ` has saved.
 
 With several files the exit status is the first that applies of
-2 (bad input), 1 (violation), 4 (unknown), 3 (misuse) and 0 (ok).`,
+2 (bad input), 1 (violation), 4 (unknown), 3 (misuse), 5 (the recorded program
+failed or hung) and 0 (ok).`,
 		Example: `  ofispec check run.jsonl
-  ofispec check --profile libfabric --waive error-details --html run.html run.jsonl.gz`,
+  ofispec check --profile libfabric --waive error-details --html run.html run.jsonl.gz
+  ofispec check --export run.jsonl ofispec-recording`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: flags.run,
 	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.profile, "profile", "", "judge by this `profile`, strict or libfabric (default: the file's own, else strict)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
+		[]string{string(history.Strict), string(history.Libfabric)}, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+// register adds the flags that `ofispec record` has too.
+func (flags *checkFlags) register(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringVar(&flags.profile, "profile", "", "judge by this `profile`, strict or libfabric (default: the file's own, else strict)")
+	f.StringVar(&flags.export, "export", "", "write a recording's history, whose lines the findings cite, to this `file`")
 	f.BoolVar(&flags.json, "json", false, "print one JSON object for each file")
 	f.StringVar(&flags.html, "html", "", "write a page with the verdict and a timeline to this `file`")
 	f.StringSliceVar(&flags.waive, "waive", nil, "report this `rule`'s findings, but leave them out of the verdict")
-	f.DurationVar(&flags.timeout, "timeout", 5*time.Minute, "give unknown after this long on one file; 0 for no limit")
+	f.DurationVar(&flags.timeout, "timeout", 5*time.Minute, "give unknown after checking one file for this long; 0 for no limit")
 	f.StringVar(&flags.memory, "memory-limit", "4GiB", "give unknown above this `size` of heap; 0 for no limit")
-	cobra.CheckErr(errors.Join(
-		cmd.RegisterFlagCompletionFunc("waive", cobra.FixedCompletions(ruleNames(), cobra.ShellCompDirectiveNoFileComp)),
-		cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
-			[]string{string(history.Strict), string(history.Libfabric)}, cobra.ShellCompDirectiveNoFileComp))))
-	return cmd
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("waive", cobra.FixedCompletions(ruleNames(), cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func (flags *checkFlags) options() (linearizability.Options, error) {
@@ -91,28 +100,39 @@ func (flags *checkFlags) run(cmd *cobra.Command, files []string) error {
 	if flags.html != "" && sameFile(flags.html, files[0]) {
 		return errors.New("--html names the history itself, which it would overwrite")
 	}
+	if flags.export != "" && (len(files) > 1 || !isDirectory(files[0])) {
+		return errors.New("--export writes the history of one recording: give one directory")
+	}
+	return flags.checkAll(cmd, files, opts)
+}
+
+// gravity holds the exit statuses, each of which hides those before it.
+var gravity = []int{
+	0, exitFailed, linearizability.Misuse.ExitCode(), linearizability.Unknown.ExitCode(), linearizability.Violation.ExitCode(), exitBadInput,
+}
+
+func (flags *checkFlags) checkAll(cmd *cobra.Command, files []string, opts linearizability.Options) error {
 	defer budget.Budget{Memory: opts.MemoryLimit}.Confine()()
 
-	worst, badInput := linearizability.OK, false
+	worst := 0
 	for _, file := range files {
-		verdict, err := flags.checkFile(cmd, file, opts)
+		status, err := flags.checkFile(cmd, file, opts)
 		if err != nil {
-			badInput = true
+			status = exitBadInput
 			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable.Text(file), err)
 			if len(files) > 1 && strings.HasSuffix(err.Error(), "is never opened") {
 				fmt.Fprintln(cmd.ErrOrStderr(), "ofispec: each file is judged alone; if they are the parts of one run, use: cat FILE... | ofispec check -")
 			}
-		} else {
-			worst = graver(worst, verdict)
 		}
+		worst = max(worst, slices.Index(gravity, status))
 		if cmd.Context().Err() != nil {
 			break
 		}
 	}
-	if badInput {
-		return exitCode(exitBadInput)
+	if worst == 0 {
+		return nil
 	}
-	return exitWith(worst)
+	return exitCode(gravity[worst])
 }
 
 func sameFile(a, b string) bool {
@@ -121,7 +141,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts linearizability.Options) (linearizability.Verdict, error) {
+// checkFile prints the report on a history or a recording, and returns its exit status.
+func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts linearizability.Options) (_ int, err error) {
 	ctx := cmd.Context()
 	if flags.timeout > 0 {
 		var cancel context.CancelFunc
@@ -131,14 +152,20 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	report := checkReport{File: file, Result: linearizability.Result{Findings: []linearizability.Finding{}}}
 	bar := newProgressBar(progressTo(cmd))
 	show, erase := bar.phase("reading", humanBytes)
-	t, warnings, err := loadTape(budget.Budget{Context: ctx, Memory: opts.MemoryLimit}, cmd.InOrStdin(), file, show)
+	var t *tape.Tape
+	var warnings []history.Warning
+	if limits := (budget.Budget{Context: ctx, Memory: opts.MemoryLimit}); isDirectory(file) {
+		t, report.Recording, err = flags.loadRecording(limits, file, show)
+	} else {
+		t, warnings, err = loadTape(limits, cmd.InOrStdin(), file, show)
+	}
 	erase()
 	for _, w := range warnings {
 		fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: warning: %v\n", printable.Text(file), w)
 	}
 	if stop, ok := errors.AsType[stoppedReading](err); ok {
 		report.Verdict, report.Reason = linearizability.Unknown, stop.Error()
-		return report.Verdict, report.print(cmd.OutOrStdout(), flags.json)
+		return report.status(), report.print(cmd.OutOrStdout(), flags.json)
 	} else if err != nil {
 		return 0, err
 	}
@@ -150,13 +177,16 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	if erase(); err != nil {
 		return 0, err
 	}
+	if report.Recording != nil {
+		report.Recording.qualify(&report.Result)
+	}
 	if err := report.describe(t, opts.Profile); err != nil {
 		return 0, err
 	}
 	if err := report.print(cmd.OutOrStdout(), flags.json); err != nil || flags.html == "" {
-		return report.Verdict, err
+		return report.status(), err
 	}
-	return report.Verdict, report.writePage(ctx, flags.html, t)
+	return report.status(), report.writePage(ctx, flags.html, t)
 }
 
 // judge gives the verdict on a tape, and tells progress how many calls are done.

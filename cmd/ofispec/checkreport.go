@@ -23,26 +23,53 @@ type checkReport struct {
 	File    string              `json:"file"`
 	Profile history.ProfileName `json:"profile,omitempty"`
 	linearizability.Result
+	Recording *recordingReport `json:"recording,omitempty"`
 
-	hasIdle bool
-	quoted  map[int]string // the calls on the lines of the findings, as far as they are shown
+	provider string // with its version, if the history names it
+	hasIdle  bool
+	quoted   map[int]string // the calls on the lines of the findings, as far as they are shown
 }
 
 func (r *checkReport) describe(t *tape.Tape, profile history.ProfileName) error {
 	r.Profile, r.hasIdle, r.quoted = profile, t.HasIdle(), map[int]string{}
+	if r.provider = t.Header().Provider; r.provider != "" && t.Header().Version != "" {
+		r.provider += " of libfabric " + t.Header().Version
+	}
 	cited, err := t.Lines(r.citedLines())
 	for _, call := range cited {
-		call.Note = "" // it can hold a whole scenario
-		if text, err := call.MarshalJSON(); err == nil {
-			r.quoted[call.Line] = printable.Text(shortened(string(text)))
-		}
+		r.quoted[call.Line] = printable.Text(quote(call))
 	}
 	return err
+}
+
+// quote returns a call as a line of a history. One that names its function starts with that, as its programmer knows it.
+func quote(call history.Call) string {
+	var origin string
+	if call.Function != "" {
+		if origin = call.Function; call.Caller != "" {
+			origin += " in " + call.Caller
+		}
+		origin, call.Function, call.Caller, call.Start, call.End = origin+": ", "", "", 0, 0
+	}
+	call.Note = ""                // it can hold a whole scenario
+	text, _ := call.MarshalJSON() // it cannot fail
+	return shortened(origin) + shortened(string(text))
+}
+
+// status returns the exit status.
+func (r *checkReport) status() int {
+	if r.Verdict == linearizability.OK && r.Recording != nil && r.Recording.Failure != "" {
+		return exitFailed
+	}
+	return r.Verdict.ExitCode()
 }
 
 func (r *checkReport) citedLines() (lines []int) {
 	for _, f := range r.shown() {
 		lines = append(lines, f.Lines...)
+	}
+	for _, n := range r.Notes[:min(len(r.Notes), shownNotes)] {
+		lines = append(lines, n.Lines...)
 	}
 	return lines
 }
@@ -64,16 +91,33 @@ func (r *checkReport) print(out io.Writer, asJSON bool) error {
 		return json.NewEncoder(out).Encode(r)
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %v (%s)\n", printable.Text(r.File), r.Verdict, strings.Join(r.summary(), "; "))
+	fmt.Fprintf(&b, "%s: %s (%s)\n", printable.Text(r.File), r.headline(), printable.Text(strings.Join(r.summary(), "; ")))
 	for _, f := range r.shown() {
 		r.printFinding(&b, f)
 	}
+	r.printNotes(&b)
 	_, err := io.WriteString(out, b.String())
 	return err
 }
 
+func (r *checkReport) headline() string {
+	switch {
+	case r.status() != exitFailed:
+		return r.Verdict.String()
+	case r.Recording.hung:
+		return "no rule was broken, but the job hung"
+	}
+	return "no rule was broken, but the job failed"
+}
+
 func (r *checkReport) summary() []string {
 	var parts []string
+	if r.provider != "" {
+		parts = append(parts, r.provider)
+	}
+	if r.Recording != nil {
+		parts = append(parts, r.Recording.summary())
+	}
 	if r.Profile != "" {
 		parts = append(parts, fmt.Sprintf("%s %s, %s profile",
 			humanize.Comma(int64(r.Checked)), english.PluralWord(r.Checked, "call", ""), r.Profile))
@@ -85,7 +129,7 @@ func (r *checkReport) summary() []string {
 	if r.Reason != "" {
 		parts = append(parts, r.Reason)
 	}
-	if r.Verdict == linearizability.OK && !r.hasIdle {
+	if r.Verdict == linearizability.OK && !r.hasIdle && r.Recording == nil {
 		parts = append(parts, "it has no idle, so nothing had to complete")
 	}
 	return parts
@@ -100,10 +144,34 @@ func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding
 		b.WriteString(", waived")
 	}
 	fmt.Fprintf(b, "\n  %s\n", f.Message)
-	width := len(strconv.Itoa(slices.Max(f.Lines)))
-	for _, line := range f.Lines {
-		text, marker := r.quoted[line], " "
-		if line == f.Line {
+	r.printLines(b, f.Lines, f.Line)
+}
+
+// shownNotes bounds the notes that are printed with their lines: a large job that hangs has some for every rank.
+const shownNotes = 20
+
+func (r *checkReport) printNotes(b *strings.Builder) {
+	hidden := 0
+	for i, n := range r.Notes {
+		if i >= shownNotes && (len(n.Lines) > 0 || n.Kind == noteRefused) {
+			hidden++
+			continue
+		}
+		if i == 0 || len(n.Lines)+len(r.Notes[i-1].Lines) > 0 {
+			b.WriteString("\n")
+		}
+		fmt.Fprintf(b, "  %s: %s\n", n.Kind, printable.Text(n.Message))
+		r.printLines(b, n.Lines, 0)
+	}
+	if hidden > 0 {
+		fmt.Fprintf(b, "  --json has %s.\n", english.Plural(hidden, "more note", ""))
+	}
+}
+
+func (r *checkReport) printLines(b *strings.Builder, lines []int, guilty int) {
+	for _, line := range lines {
+		text, marker, width := r.quoted[line], " ", len(strconv.Itoa(lines[len(lines)-1]))
+		if line == guilty {
 			marker = ">"
 		}
 		if text != "" {

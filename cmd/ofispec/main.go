@@ -20,7 +20,10 @@ import (
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-const exitBadInput = 2
+const (
+	exitBadInput = 2
+	exitFailed   = 5
+)
 
 func main() {
 	selftest.ServeIfWorker()
@@ -54,8 +57,8 @@ func newRootCommand() *cobra.Command {
 for completions, shutdown, credits and multi-receive.
 
 Exit status: 0 ok, 1 violation, 2 bad input or usage, 3 misuse by the
-application, 4 unknown or incomplete.`,
-		Example:       "  ofispec verify\n  ofispec check run.jsonl",
+application, 4 unknown or incomplete, 5 the recorded program failed or hung.`,
+		Example:       "  ofispec record --provider tcp -- mpiexec -n 4 ./app\n  ofispec verify\n  ofispec check run.jsonl",
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -64,6 +67,7 @@ application, 4 unknown or incomplete.`,
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newRecordCommand(),
 		newVerifyCommand(),
 		newCheckCommand(),
 		newConformCommand(),

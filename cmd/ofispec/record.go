@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/ofispec/ofispec/internal/printable"
+	"github.com/ofispec/ofispec/internal/record/hook"
+	"github.com/ofispec/ofispec/internal/record/job"
+)
+
+type recordFlags struct {
+	provider, out, payloads string
+	hangAfter               time.Duration
+	printEnv                bool
+	check                   checkFlags
+}
+
+// minHangAfter keeps a busy machine's scheduling from passing for a hang.
+const minHangAfter = 500 * time.Millisecond
+
+var payloadChoices = map[string]hook.Payloads{"sampled": hook.Sampled, "whole": hook.Whole, "none": hook.NoPayloads}
+
+func newRecordCommand() *cobra.Command {
+	var flags recordFlags
+	cmd := &cobra.Command{
+		Use:   "record [flags] -- COMMAND [ARG...]",
+		Short: "Run a program that uses libfabric, and judge what it and its provider did",
+		Long: `Run an unmodified program, such as an MPI job, with a hook in libfabric that
+records its calls. Then judge the recording, and print the verdict on standard
+error. ` + "`ofispec check DIR`" + ` judges it again. The first run compiles the hook,
+which needs a C compiler and libfabric's headers. See docs/recording.md.
+
+Exit status: 0 ok, 1 the provider broke a rule, 2 bad usage or nothing was
+recorded, 3 the program broke a rule, 4 unknown or incomplete, 5 no rule was
+broken but the program failed or hung.`,
+		Example: `  ofispec record --provider tcp -- mpiexec -n 4 ./app
+  ofispec record --provider shm --hang-after 10s --out run1 -- mpiexec -n 2 ./app
+  eval "$(ofispec record --print-env --out /shared/run2)"; srun ./app; ofispec check /shared/run2`,
+		DisableFlagsInUseLine: true,
+		RunE:                  flags.run,
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false)
+	f.StringVar(&flags.provider, "provider", "", "use this libfabric `provider`, and make MPICH and Open MPI send everything through it")
+	f.StringVar(&flags.out, "out", "", "save the recording in this new or empty `directory` (default: ofispec-recording, numbered if taken)")
+	f.DurationVar(&flags.hangAfter, "hang-after", 0, "stop the job and explain, once every process has polled for this long and nothing has moved")
+	f.StringVar(&flags.payloads, "payloads", "sampled", "`how` messages are hashed: sampled, whole, or none to leave their bytes out")
+	f.BoolVar(&flags.printEnv, "print-env", false, "run nothing, and print the shell commands that make a job record itself")
+	flags.check.register(cmd)
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("out"), cmd.RegisterFlagCompletionFunc("payloads",
+		cobra.FixedCompletions([]string{"sampled", "whole", "none"}, cobra.ShellCompDirectiveNoFileComp))))
+	return cmd
+}
+
+func (flags *recordFlags) validate(command []string) error {
+	switch _, known := payloadChoices[flags.payloads]; {
+	case !known:
+		return fmt.Errorf("--payloads %q: want sampled, whole or none", flags.payloads)
+	case flags.hangAfter != 0 && flags.hangAfter < minHangAfter:
+		return fmt.Errorf("--hang-after %v: want %v or more", flags.hangAfter, minHangAfter)
+	case flags.printEnv && (len(command) > 0 || flags.hangAfter != 0):
+		return errors.New("--print-env runs and watches nothing: give it no command and no --hang-after")
+	case flags.printEnv:
+		return nil
+	case len(command) == 0:
+		return errors.New("give the command to record, as in `ofispec record --provider tcp -- mpiexec -n 4 ./app`")
+	}
+	_, err := exec.LookPath(command[0])
+	return err
+}
+
+func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
+	opts, err := flags.check.options()
+	if err := errors.Join(err, flags.validate(command)); err != nil {
+		return err
+	}
+	library, err := hook.Build(cmd.Context(), "")
+	if err != nil {
+		return err
+	}
+	j, err := job.Create(flags.out, command)
+	if err != nil {
+		return err
+	}
+	settings := hook.Settings{Library: library, Payloads: payloadChoices[flags.payloads]}
+	if settings.Dir, err = filepath.Abs(j.Dir); err != nil {
+		return err
+	}
+	tell := func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "ofispec:", printable.Text(text)) }
+	chosen := job.ProviderEnviron(flags.provider)
+	if flags.printEnv {
+		if err := printEnviron(cmd.OutOrStdout(), settings, chosen); err != nil {
+			return err
+		}
+		tell("once the job has ended, run: ofispec check " + shellquote.Join(settings.Dir))
+		return nil
+	}
+
+	if len(chosen) > 0 {
+		tell("setting " + strings.Join(assignments(chosen), " "))
+	}
+	if err := j.Run(job.Options{
+		Environ: append(settings.Environ(os.Getenv), chosen...), HangAfter: flags.hangAfter, Tell: tell,
+		Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+	}); err != nil {
+		return err
+	}
+	// A signal so far was for the job, which is judged all the same. The next one is for the check.
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(cmd.Context()), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	cmd.SetContext(ctx)
+	cmd.SetOut(cmd.ErrOrStderr())
+	return flags.check.checkAll(cmd, []string{filepath.Clean(j.Dir) + string(filepath.Separator)}, opts)
+}
+
+// printEnviron puts the hook in the recording's directory, which every host can reach, and prints the settings for a shell.
+func printEnviron(out io.Writer, settings hook.Settings, chosen []string) error {
+	if strings.Contains(settings.Dir, ":") {
+		return fmt.Errorf("libfabric cannot load the hook from %s, whose name has a colon", settings.Dir)
+	}
+	library, err := os.ReadFile(settings.Library)
+	if err != nil {
+		return err
+	}
+	settings.Library = filepath.Join(settings.Dir, filepath.Base(settings.Library))
+	if err := os.WriteFile(settings.Library, library, 0o777); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "export %s\n", strings.Join(assignments(append(settings.Environ(os.Getenv), chosen...)), "\nexport "))
+	return err
+}
+
+// assignments quotes the values of NAME=value for a shell.
+func assignments(environ []string) (quoted []string) {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		quoted = append(quoted, name+"="+shellquote.Join(value))
+	}
+	return quoted
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/budget"
+	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/record/job"
+	"github.com/ofispec/ofispec/internal/record/translate"
+	"github.com/ofispec/ofispec/linearizability"
+)
+
+// The kinds of note that only a recording has.
+const (
+	noteFailed     linearizability.NoteKind = "failed"
+	noteRefused    linearizability.NoteKind = "refused"
+	noteIncomplete linearizability.NoteKind = "incomplete"
+	noteNotJudged  linearizability.NoteKind = "not-judged"
+)
+
+// recordingReport is what a report on a directory of `ofispec record` has beyond one on a history.
+type recordingReport struct {
+	*translate.Summary
+	// Failure says how the program failed or hung, if it did.
+	Failure string `json:"failure,omitempty"`
+	hung    bool
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
+}
+
+// loadRecording translates a recording into a tape, and exports it if asked.
+func (flags *checkFlags) loadRecording(limits budget.Budget, dir string, progress func(done, total int64)) (*tape.Tape, *recordingReport, error) {
+	j, err := job.Open(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if j.Holds(flags.export) || j.Holds(flags.html) {
+		return nil, nil, errors.New("--export or --html names a file of the recording itself")
+	}
+	logs, err := j.Load()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer logs.Close()
+	stop := func() error {
+		if reason := limits.Spent(); reason != "" {
+			return stoppedReading{reason: reason}
+		}
+		return nil
+	}
+	if flags.export != "" {
+		if err := exportHistory(&logs.Recording, flags.export, stop); err != nil {
+			return nil, nil, err
+		}
+	}
+
+	t, summary, err := translateToTape(&logs.Recording, limits, stop, progress)
+	if err != nil {
+		return nil, nil, err
+	}
+	report := &recordingReport{Summary: summary}
+	if err := report.describe(j); err != nil {
+		t.Close()
+		return nil, nil, err
+	}
+	return t, report, nil
+}
+
+// translateToTape reads the very lines that an export has, while they are written on another core.
+func translateToTape(r *translate.Recording, limits budget.Budget, stop func() error, progress func(done, total int64)) (*tape.Tape, *translate.Summary, error) {
+	var summary *translate.Summary
+	var writer errgroup.Group
+	in, out := io.Pipe()
+	writer.Go(func() (err error) {
+		summary, err = r.Write(out, stop)
+		out.CloseWithError(err)
+		return err
+	})
+	t, _, err := loadTape(limits, in, "-", progress)
+	in.Close()
+	switch writeErr := writer.Wait(); {
+	case writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe):
+		return nil, nil, writeErr
+	case writeErr == nil && summary.Provider == "": // with no endpoint there are no lines
+		t, err = tape.Of(&history.History{Profile: history.Libfabric})
+	}
+	if _, refused := errors.AsType[*history.Error](err); refused {
+		err = fmt.Errorf("its history, which --export shows, is not valid: %w", err)
+	}
+	return t, summary, err
+}
+
+func exportHistory(r *translate.Recording, path string, stop func() error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = r.Write(file, stop)
+	if err = errors.Join(err, file.Close()); err != nil {
+		// Part of a history would pass for a whole one.
+		return errors.Join(err, os.Truncate(path, 0))
+	}
+	return nil
+}
+
+// describe adds how the job ended. It fails if there is nothing to judge.
+func (r *recordingReport) describe(j *job.Job) error {
+	switch {
+	case j.Outcome != nil:
+		r.Failure, r.hung = j.Outcome.Failure(), j.Outcome.Hang != nil
+	case len(r.Killed) > 0:
+		r.Failure = "the job did not run to its end: killed with an endpoint open: " + strings.Join(r.Killed, ", ")
+	case len(j.Command) > 0:
+		r.Gaps = append(r.Gaps, "how the command ended is not on record")
+	}
+	if r.Transfers > 0 || r.Received || len(r.Gaps) > 0 && r.Processes > 0 || r.hung && r.Provider != "" {
+		if r.Messages == 0 && len(r.Gaps) == 0 && !r.hung {
+			r.Gaps = append(r.Gaps, "none of its transfers could be judged")
+		}
+		return nil
+	}
+	why := "no process opened a fabric of libfabric. On one host MPI passes libfabric by, unless you give --provider; " +
+		"and a process on another host needs the settings of --print-env"
+	if r.Processes > 0 {
+		why = english.Plural(r.Processes, "process", "") + " opened a fabric, and sent nothing through it. " +
+			"On one host MPI uses shared memory of its own, unless you give --provider"
+	}
+	if len(r.Gaps) > 0 {
+		why = strings.Join(r.Gaps, "; ")
+	} else if r.Failure != "" {
+		why = r.Failure + ", before it had made any"
+	}
+	return errors.New("no transfer was recorded: " + why)
+}
+
+// qualify adds the recording's notes to a result, and keeps an incomplete one from passing.
+func (r *recordingReport) qualify(result *linearizability.Result) {
+	note := func(kind linearizability.NoteKind, message string) {
+		result.Notes = append(result.Notes, linearizability.Note{Kind: kind, Message: message, Lines: []int{}})
+	}
+	for _, text := range r.Refused {
+		note(noteRefused, text)
+	}
+	if r.Failure != "" {
+		note(noteFailed, r.Failure+".")
+	}
+	for _, gap := range r.Gaps {
+		note(noteIncomplete, gap+".")
+	}
+	for rest := r.NotJudged; len(rest) > 0; {
+		var items []string
+		why := rest[0].Why
+		for ; len(rest) > 0 && rest[0].Why == why; rest = rest[1:] {
+			items = append(items, fmt.Sprintf("%s (%s)", rest[0].What, humanize.Comma(int64(rest[0].Count))))
+		}
+		note(noteNotJudged, fmt.Sprintf("%s: %s.", strings.Join(items, ", "), why))
+	}
+	if len(r.Gaps) > 0 && result.Verdict == linearizability.OK {
+		result.Verdict, result.Reason = linearizability.Unknown, "the recording is incomplete, and no rule is broken in what it has"
+	}
+}
+
+// summary says what ran.
+func (r *recordingReport) summary() string {
+	text := fmt.Sprintf("%s %s of %s", humanize.Comma(int64(r.Messages)), english.PluralWord(r.Messages, "message", ""),
+		english.Plural(r.Processes, "process", ""))
+	if r.Clocks > 1 {
+		text += fmt.Sprintf(" with %d clocks", r.Clocks)
+	}
+	return text
+}
