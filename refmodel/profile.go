@@ -55,6 +55,13 @@ type Profile struct {
 
 	// MaxGap is the longest gap before a slice of a multi-receive buffer.
 	MaxGap int
+
+	// AlwaysInOrder has one sender's messages match in order, whatever bits their endpoints have.
+	AlwaysInOrder bool
+	// MoreIsHint has a post with more owed all that any other is.
+	MoreIsHint bool
+	// RemoveIsHarmless forbids the removal of an address to disturb the messages from it.
+	RemoveIsHarmless bool
 }
 
 // Strict returns the profile that package impl keeps.
@@ -65,13 +72,12 @@ func Strict() Profile {
 		FullDetails: true, OrderedEntries: true, PeekFinds: true, PromptCancel: true,
 		ReleaseWhenFull: true, CreditsReturn: true, DrainingClose: true, FlushOnBreak: true,
 		ExactShutdownEvent: true, TruncationIsHarmless: true, EndOfStream: true,
-		UniqueContexts: true, PendingSends: true,
+		UniqueContexts: true, PendingSends: true, AlwaysInOrder: true, MoreIsHint: true, RemoveIsHarmless: true,
 		MaxGap: 63,
 	}
 }
 
-// Libfabric returns what the libfabric 2.x man pages promise, with resource
-// management and send-after-send order on.
+// Libfabric returns what the libfabric 2.x man pages promise, with resource management on.
 func Libfabric() Profile {
 	return Profile{MaxGap: contract.AnyGap}
 }

@@ -11,7 +11,7 @@ import (
 // Rule is one rule of the contract. Store its name, not its number.
 type Rule uint8
 
-// The rules. OwnedBuffer, ContextInUse and PendingSends are on the application, and the rest on the provider.
+// The rules. [Rule.Blame] says which are on the application.
 const (
 	Once Rule = iota
 	KnownContext
@@ -47,6 +47,16 @@ const (
 	PendingSends
 
 	Returns
+
+	RemoteData
+	Reserve
+	SharedQueue
+	Address
+	More
+
+	ReservePair
+	AddressInUse
+	MoreFollows
 )
 
 // Rules returns every rule, in the order of the catalogue.

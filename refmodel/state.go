@@ -43,12 +43,8 @@ func (s State) Apply(call *history.Call) ([]State, *Breach) {
 	for i := range actions {
 		var next stateSet
 		for _, from := range states {
-			for about := range from.core.Subjects(&actions[i]) {
-				if from.core.Judge(&actions[i], about)&^contract.Misuses == 0 {
-					to := from.core.Clone(false)
-					to.Apply(&actions[i], about, contract.Misuses)
-					next.add(State{core: to})
-				}
+			for a := range from.core.Readings(&actions[i]) {
+				next.addSuccessors(from.core, a)
 			}
 		}
 		if next.states == nil {
@@ -61,6 +57,7 @@ func (s State) Apply(call *history.Call) ([]State, *Breach) {
 
 // refusal tells the likeliest reason why an action is illegal as things stand.
 func (s State) refusal(a *calls.Action) *contract.Breach {
+	a = slices.Collect(s.core.Readings(a))[0]
 	subjects := slices.AppendSeq(slices.Collect(s.core.Subjects(a)), s.core.WrongSubjects(a))
 	var best contract.Subject
 	for i, about := range subjects {
@@ -76,7 +73,7 @@ func (s State) refusal(a *calls.Action) *contract.Breach {
 //
 // Answers are in their fullest form. A read returns one entry or none, with
 // every field that a provider can give; a truncation keeps all that fits; a
-// credits call answers for one queue, up to its size.
+// credits call answers for one queue, up to its size. What a closed endpoint has left in a queue is not offered.
 func (s State) Answers(call history.Call) []history.Call {
 	view, actions := s.split(question(call))
 	return answered(call, view.Answers(actions[0]), view.Names)
@@ -93,6 +90,16 @@ func (s State) split(call *history.Call) (*contract.State, []calls.Action) {
 type stateSet struct {
 	states []State
 	keys   map[string]bool
+}
+
+func (set *stateSet) addSuccessors(from *contract.State, a *calls.Action) {
+	for about := range from.Subjects(a) {
+		if from.Judge(a, about)&^contract.Misuses == 0 {
+			to := from.Clone(false)
+			to.Apply(a, about, contract.Misuses)
+			set.add(State{core: to})
+		}
+	}
 }
 
 func (set *stateSet) add(s State) {

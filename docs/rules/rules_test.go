@@ -15,17 +15,17 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/faults"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
 const page = "../semantics.md"
 
-func TestEveryProviderRuleHasAFault(t *testing.T) {
+func TestEveryRuleThatScenariosTestHasAFault(t *testing.T) {
 	forEachRule(t, func(t *testing.T, rule refmodel.Rule) {
 		seeded := slices.ContainsFunc(faults.All(), func(f faults.Fault) bool { return f.Rule == rule })
-		// A hang or crash takes a process of its own, which the tests of package conform give it.
-		assert.Equal(t, rule.Blame() == refmodel.BlameProvider && rule != refmodel.Returns, seeded, "has a fault in internal/harness/faults")
+		assert.Equal(t, slices.Contains(scenario.ProviderRules(history.Strict), rule), seeded, "has a fault in internal/harness/faults")
 	})
 }
 

@@ -113,11 +113,27 @@ func (a *Action) Delivers() bool {
 	return a.IsEntry() && a.Kind == ofi.EntryRecv && (a.Err == ofi.OK || a.Err == ofi.ErrTruncated)
 }
 
+// Kinds returns the kinds that entry a can have.
+func (a *Action) Kinds() []ofi.EntryKind {
+	if a.Is(AnyKind) {
+		return []ofi.EntryKind{ofi.EntrySend, ofi.EntryRecv}
+	}
+	return []ofi.EntryKind{a.Kind}
+}
+
 // Releases reports whether entry a hands back a multi-receive buffer.
 func (a *Action) Releases() bool { return a.Is(Release) || a.Kind == ofi.EntryRelease }
 
 // Takes reports whether a is a peek that keeps the message it finds from every other.
 func (a *Action) Takes() bool { return a.Op == Peek && a.Is(Reserves|Discards) && a.Result == ofi.OK }
+
+// Found returns what a peek found, which is zero if it found nothing.
+func (a *Action) Found() Envelope {
+	if a.Extra == nil {
+		return Envelope{}
+	}
+	return a.Extra.Found
+}
 
 // CQData returns the data of a send or an entry.
 func (a *Action) CQData() ofi.Optional[uint64] {

@@ -32,6 +32,10 @@ func (c *Call) WellFormed(timed bool) error {
 		return errors.New(`insert and remove, and no other call, name an "av" and a "peer"`)
 	case !c.Op.info().global && c.Endpoint == "" && c.Queue == "":
 		return fmt.Errorf(`%s has no "ep"`, c.Op)
+	case c.Reserved && c.Multi:
+		return errors.New("a reserved receive takes one message, so it cannot be multi")
+	case c.Index.Value > MaxLen:
+		return fmt.Errorf("index %d is above the limit of %d", c.Index.Value, int64(MaxLen))
 	case len(c.Endpoint) > MaxNameBytes:
 		return fmt.Errorf("the name %s is longer than the limit of %d bytes", Quote(c.Endpoint), MaxNameBytes)
 	}

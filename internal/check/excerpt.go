@@ -71,7 +71,7 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 	p := &x.profile
 	p.MaxGap, p.ReleaseWhenFull, p.CreditsReturn = contract.AnyGap, false, false
 	p.EndOfStream = p.EndOfStream && x.target.Op != calls.Idle // a message that is struck out may hold up the mark
-	if !x.keepTarget() {
+	if x.Guessing || x.Undefined || !x.keepTarget() {
 		return nil
 	}
 	for _, post := range suspects {
@@ -109,6 +109,11 @@ func (x *excerpt) keep(ops ...*infer.Op) {
 		if o != nil && x.kept[o] == nil {
 			c := infer.NewOp(&o.Action)
 			c.ID, c.To, c.Excused, x.kept[o] = o.ID, o.To, o.Excused, c
+			if c.Op == calls.Open && c.Extra.Bound != nil && c.Extra.Bound.AV != calls.Nobody {
+				bound := *c.Extra.Bound
+				bound.AV, bound.Source = calls.Nobody, false // the inserts are struck out
+				c.Extra = &calls.Extra{Config: c.Extra.Config, Bound: &bound}
+			}
 		}
 	}
 }
@@ -128,7 +133,7 @@ func (x *excerpt) keepTarget() bool {
 	case t.Op == calls.Idle:
 		return true
 	case t.Op == calls.Send, t.Op == calls.Recv, t.Op == calls.Finish, t.Op == calls.Connect:
-		return t.Result != ofi.ErrAgain
+		return t.Result != ofi.ErrAgain && !t.Is(calls.Reserved) && (t.Result == ofi.OK || x.Endpoint(t.Endpoint).Bound().AV == calls.Nobody)
 	}
 	return false
 }
@@ -148,7 +153,7 @@ func (x *excerpt) keepPost(post *infer.Op) bool {
 	switch {
 	case post.Tangled || post.Unsure && x.Endpoint(post.Endpoint).Cancels || vague && shows:
 		return false
-	case entry == nil && (to.Nameless || to.Tainted || to.Failures || to.Leaky):
+	case entry == nil && (to.Nameless || to.Tainted || to.Failures || to.Leaky || to.Reserves):
 		return false
 	case entry != nil && (!entry.Named || entry.Post == nil || !x.keepReceive(entry.Post)):
 		return false
@@ -169,7 +174,7 @@ func (x *excerpt) unlessTarget(o *infer.Op) *infer.Op {
 }
 
 func (x *excerpt) keepReceive(r *infer.Op) bool {
-	if r.Unsure || r.Tangled {
+	if r.Unsure || r.Tangled || r.Is(calls.Reserved) {
 		return false
 	}
 	fresh := r.Final != nil && x.kept[r.Final] == nil
@@ -216,7 +221,7 @@ func (x *excerpt) addGhost(send *infer.Op) {
 }
 
 // keepLives keeps the milestones of the endpoints concerned, for their effect alone. It reports
-// false if something that is struck out may have broken a connection, or passed a limit on peers.
+// false if something that is struck out may have broken a connection, passed a limit on peers, or begun a batch.
 func (x *excerpt) keepLives(names *calls.Names) bool {
 	concerned := map[calls.Name]bool{}
 	for o := range x.kept {
@@ -229,7 +234,7 @@ func (x *excerpt) keepLives(names *calls.Names) bool {
 	}
 	for name := range concerned {
 		e := x.Endpoint(name)
-		if e.Peer != calls.Nobody && e.MayTruncate() && !x.profile.TruncationIsHarmless {
+		if e.Batches && x.target.Op == calls.Idle || e.Peer != calls.Nobody && e.MayTruncate() && !x.profile.TruncationIsHarmless {
 			return false
 		}
 		for _, o := range e.Milestones {

@@ -83,13 +83,15 @@ func (n *naive) model(profile refmodel.Profile) porcupine.Model {
 				if in.Is(calls.Unreturned) {
 					n.addClosure(after.states, s)
 				}
-				for _, about := range slices.Collect(s.Subjects(in.Action)) {
-					mark := s.Mark()
-					if broken, _ := s.Apply(in.Action, about, n.excused); broken&^n.excused == 0 {
-						n.misused = n.misused || broken != 0
-						n.addClosure(after.states, s)
+				for a := range s.Readings(in.Action) {
+					for _, about := range slices.Collect(s.Subjects(a)) {
+						mark := s.Mark()
+						if broken, _ := s.Apply(a, about, n.excused); broken&^n.excused == 0 {
+							n.misused = n.misused || broken != 0
+							n.addClosure(after.states, s)
+						}
+						s.Undo(&mark)
 					}
-					s.Undo(&mark)
 				}
 			}
 			return len(after.states) > 0, after

@@ -22,7 +22,9 @@ type walker struct {
 	tags, multis, levels bool
 	rare                 []history.Op
 	sends, receives      int
+	reserved             []ofi.Context
 	shape
+	features
 }
 
 // shape bounds a random history: its posts of each direction, its calls, and how long the slowest take.
@@ -55,19 +57,20 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	} else if w.oneIn(2) {
 		w.names = append(w.names, "C")
 	}
+	w.chooseFeatures()
 	for _, name := range w.names {
-		w.do(history.Call{Op: history.Open, Endpoint: name, Config: &config})
+		w.do(history.Call{Op: history.Open, Endpoint: name, Config: &config, Binding: w.bind(name)})
 	}
-	if w.connected {
+	if w.insertPeers(); w.connected {
 		w.do(history.Call{Op: history.Connect, Endpoint: "A", Peer: "B"})
 	}
 	for range 8 + w.IntN(w.mostCalls) {
 		w.hiddenSteps(w.IntN(5))
-		w.call(w.draw())
+		w.call(w.adorn(w.draw()))
 	}
 	for range 12 * w.IntN(2) {
 		w.hiddenSteps(3)
-		w.call(history.Call{Op: pick(r, history.Read, history.Read, history.Events), Endpoint: pick(r, w.names...)})
+		w.call(w.adorn(history.Call{Op: pick(r, history.Read, history.Read, history.Events), Endpoint: pick(r, w.names...)}))
 	}
 	w.call(history.Call{Op: history.Idle})
 	h.Calls = w.calls
@@ -85,6 +88,9 @@ func (w *walker) hiddenSteps(n int) {
 func (w *walker) do(c history.Call) {
 	if next, _ := w.state.Apply(&c); len(next) > 0 {
 		w.state, w.calls = pick(w.Rand, next...), append(w.calls, c)
+		if c.Found != nil && c.Reserve && !c.Discard {
+			w.reserved = append(w.reserved, c.Context)
+		}
 	}
 }
 
@@ -188,19 +194,22 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 				c.Entries[i].Msg = 0
 			}
 		}
-		if last := len(calls) - 1; len(c.Entries) > 0 && len(calls[last].Entries) > 0 && calls[last].Endpoint == c.Endpoint {
+		if last := len(calls) - 1; len(c.Entries) > 0 && len(calls[last].Entries) > 0 && calls[last].Endpoint == c.Endpoint && calls[last].Queue == c.Queue {
 			calls[last].Entries = append(calls[last].Entries, c.Entries...)
 		} else {
 			calls = append(calls, c)
 		}
 	}
 	h.Calls, h.Timed = calls, r.IntN(2) == 0
+	blurEntries(r, h)
 	for i := range h.Calls {
 		c := &h.Calls[i]
 		if c.Op == history.Crash && r.IntN(2) == 0 {
-			if before := &h.Calls[i-1]; before.Endpoint == c.Endpoint && before.Op > history.Connect && before.Op < history.Crash {
+			if before := &h.Calls[i-1]; (before.Endpoint == c.Endpoint || before.Queue != "") && before.Op > history.Connect && (before.Op < history.Crash || before.Op == history.Discard) {
 				before.Unreturned, before.Result, before.End = true, ofi.OK, 0
-				before.Entries, before.Events, before.Found = nil, nil, nil
+				if before.Entries, before.Events, before.Found = nil, nil, nil; before.Op == history.Peek {
+					before.Data = ofi.Optional[uint64]{}
+				}
 			}
 		}
 		if h.Timed {
@@ -227,6 +236,7 @@ func corrupt(r *rand.Rand, h *history.History) {
 		c.Start, c.End, other.Start, other.End = other.Start, other.End, c.Start, c.End
 	case n == 3:
 		h.Calls = slices.Insert(h.Calls, i, history.Call{Op: history.Idle, Start: c.Start, End: c.Start})
+	case n > 5 && corruptSecond(r, c):
 	case len(c.Entries) > 0:
 		corruptEntry(r, &c.Entries[r.IntN(len(c.Entries))])
 	case c.Op == history.Send:
@@ -241,7 +251,9 @@ func corrupt(r *rand.Rand, h *history.History) {
 }
 
 func corruptEntry(r *rand.Rand, e *history.Entry) {
-	switch r.IntN(6) {
+	switch r.IntN(7) {
+	case 6:
+		e.Data, e.Source = ofi.Optional[uint64]{Value: 1, Present: e.Data.Value != 1}, pick(r, e.Source, "")
 	case 0:
 		e.Err = pick(r, ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone)
 	case 1:

@@ -22,7 +22,8 @@ func (s *State) Results(call calls.Action) iter.Seq[calls.Action] {
 		case calls.Peek:
 			for h := range s.Waiting(e.Name) {
 				send := s.Post(h).Call
-				found := calls.Envelope{Source: send.Endpoint, Len: send.Len, Tag: ofi.Optional[uint64]{Value: send.Tag, Present: send.Is(calls.Tagged)}}
+				found := calls.Envelope{Source: send.Endpoint, Len: send.Len, Tag: ofi.Optional[uint64]{Value: send.Tag, Present: send.Is(calls.Tagged)},
+					Data: send.CQData()}
 				offer(func(a *calls.Action) { a.Extra = &calls.Extra{Found: found} })
 			}
 		case calls.Credits:
@@ -93,8 +94,8 @@ func (s *State) Delivery(message Handle) calls.Action {
 func (s *State) DeliveryIn(m, r *Post) calls.Action {
 	send := m.Call
 	entry := calls.Action{
-		Op: calls.Read, Endpoint: m.At, Kind: ofi.EntryRecv, Context: r.Call.Context, Flags: calls.Answered | send.Flags&calls.Tagged,
-		Len: send.Len, Peer: send.Endpoint, Tag: send.Tag, Msg: send.Msg,
+		Op: calls.Read, Endpoint: m.At, Kind: ofi.EntryRecv, Context: r.Call.Context, Flags: calls.Answered | send.Flags&(calls.Tagged|calls.HasData),
+		Data: send.Data, Len: send.Len, Peer: send.Endpoint, Tag: send.Tag, Msg: send.Msg,
 	}
 	if r.Multi() {
 		entry.Offset, entry.Flags = s.Offset(m), entry.Flags|calls.HasOffset
@@ -115,8 +116,13 @@ func (s *State) Answers(call calls.Action) []calls.Action {
 	candidates := slices.Collect(s.Results(call))
 	if call.Op == calls.Read {
 		var entries []calls.Action
-		for h := range s.Posts(call.Endpoint) {
-			entries = s.Entries(entries, h)
+		for e := range s.Readers(&call) {
+			for h := range s.Posts(e.Name) {
+				entries = s.Entries(entries, h)
+			}
+		}
+		for i := range entries {
+			entries[i].Object = call.Object
 		}
 		candidates = slices.Insert(candidates, 1, entries...)
 	}

@@ -85,6 +85,24 @@ var catalogue = [...]ruleInfo{
 
 	Returns: {name: "returns", basis: implied, manPage: "fi_cq(3), fi_cq_read",
 		statement: "A call that does not block returns, and no call kills the caller's process."},
+
+	RemoteData: {name: "remote-data", manPage: "fi_cq(3), COMPLETION FIELDS",
+		statement: "A send's CQ data is on its receive entry and on a peek, and a send with none gives none."},
+	Reserve: {name: "reserve", manPage: "fi_tagged(3), FLAGS",
+		statement: "A message that a peek has reserved goes to the reserved receive with that context, or is discarded, and to no other."},
+	SharedQueue: {name: "shared-queue", basis: implied, manPage: "fi_endpoint(3), fi_ep_bind",
+		statement: "An entry goes to the queue that is bound to its endpoint and direction."},
+	Address: {name: "address", manPage: "fi_av(3), fi_av_insert",
+		statement: "A table gives out its lowest free index, and a removed peer can be inserted again."},
+	More: {name: "more", manPage: "fi_msg(3), FLAGS",
+		statement: "A post with more is owed all that any post is, once a later one lacks the flag or is refused."},
+
+	ReservePair: {name: "reserve-pair", manPage: "fi_tagged(3), FLAGS",
+		statement: "Post a reserved receive, or discard, only with a context under which a message is reserved."},
+	AddressInUse: {name: "address-in-use", manPage: "fi_av(3), fi_av_remove",
+		statement: "Post only with a peer that is present, insert it once, and remove it only when its posts have ended."},
+	MoreFollows: {name: "more-follows", manPage: "fi_msg(3), FLAGS",
+		statement: "Follow a post that has more with one that has not, before you wait for it."},
 }
 
 func (r Rule) info() ruleInfo {

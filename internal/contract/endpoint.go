@@ -23,12 +23,14 @@ type Endpoint struct {
 	Peer calls.Name // of a connection
 
 	config   *ofi.Config
+	bound    *calls.Bound
 	masks    []uint64 // see match.go
 	tx, rx   promise
 	sends    int // accepted so far
 	awaited  int // sends whose entries are still to be read
 	receives int // outstanding
 	endedAt  cite
+	batches  [2]batch // of sends and of receives
 
 	links, receipts Handle // the first of each chain
 	life            life
@@ -45,7 +47,7 @@ type endpointFlags struct {
 	brokeFirst          bool // it lingers, and its connection may have broken before it went
 }
 
-var nobody = &Endpoint{config: &ofi.Config{}}
+var nobody = &Endpoint{config: &ofi.Config{}, bound: &calls.Bound{}}
 
 // Endpoint returns the named endpoint, or an unopened one, to read.
 func (s *State) Endpoint(name calls.Name) *Endpoint {
@@ -63,7 +65,7 @@ func (s *State) include(name calls.Name) {
 		s.endpoints.Add(Endpoint{})
 	}
 	if s.Endpoint(name) == nobody {
-		*s.editEndpoint(name) = Endpoint{Name: name, config: nobody.config, life: unopened}
+		*s.editEndpoint(name) = Endpoint{Name: name, config: nobody.config, bound: nobody.bound, life: unopened}
 		s.known++
 	}
 }

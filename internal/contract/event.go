@@ -82,7 +82,7 @@ func (j *judge) readEvent() {
 
 // OwesLateError reports whether the sender of m has yet to hear that it went unmatched.
 func (s *State) OwesLateError(m *Post) bool {
-	if !s.LateErrors || !s.Endpoint(m.At).Gone() || m.Stage >= Matched || !m.Is(succeeded|quiet) || m.Is(Forgiven) {
+	if !s.LateErrors || !s.Endpoint(m.At).Gone() || m.Stage >= Matched || !m.Is(succeeded|quiet) || m.Is(Forgiven|Undefined) {
 		return false
 	}
 	from := s.Endpoint(m.From())

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract/store"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -11,7 +12,7 @@ func (j *judge) mayIdle() {
 		if !e.Live() {
 			continue
 		}
-		if j.OwesEntries(e) {
+		if j.mayLeaveBatches(e); j.OwesEntries(e) {
 			j.owesReceives(e)
 			j.owesMessages(e)
 			j.owesSends(e)
@@ -30,6 +31,12 @@ func (j *judge) mayIdle() {
 
 // owes is breaks for a debt to a post, which is raised once.
 func (j *judge) owes(h Handle, rule Rule, format string, args ...any) {
+	switch p := j.Post(h); {
+	case rule == Completes && j.Post(p.Holder).Call != nil && j.Post(p.Holder).Call.Is(calls.Reserved):
+		rule = Reserve
+	case rule == Completes && p.Call.Is(calls.More) && !j.MoreIsHint:
+		rule = More
+	}
 	j.breaks(rule, format, args...)
 	j.noteDebt(h)
 }
@@ -44,7 +51,7 @@ func (j *judge) noteDebt(h Handle) {
 func (j *judge) owesReceives(e *Endpoint) {
 	for h := range j.Receives(e.Name) {
 		switch r := j.Post(h); {
-		case r.Is(Forgiven) || r.Status == released || r.Status == Taken:
+		case r.Is(Forgiven|Undefined) || r.Status == released || r.Status == Taken || j.withheld(r):
 		case r.Multi() && r.Is(Canceled):
 			j.owes(h, Release, "at idle, %v has not read the release of %v, which it canceled. It had to come.", e, r)
 		case j.Broken(e):
@@ -78,7 +85,7 @@ func (s *State) breakLine(e *Endpoint) cite {
 func (j *judge) owesMessages(e *Endpoint) {
 	for h := range j.Inbox(e.Name) {
 		m := j.Post(h)
-		if m.Holder != 0 && !m.Is(Forgiven) {
+		if m.Holder != 0 && !m.Is(Forgiven) && !j.withheld(m) && !j.withheld(j.Post(m.Holder)) {
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", e, j.Post(m.Holder), m)
 			j.noteDebt(m.Holder)
 		}
@@ -97,26 +104,50 @@ func (j *judge) owesMessages(e *Endpoint) {
 
 // Overdue returns a posted receive that message m must have taken by an idle, or zero.
 func (s *State) Overdue(m *Post) Handle {
-	if !m.Waiting() || m.Is(Forgiven) {
+	if !m.Waiting() || m.Is(Forgiven) || s.withheld(m) {
 		return 0
 	}
-	r := s.OldestReceive(m, 0, Forgiven)
-	if r == 0 || s.NoHeadOfLine || m.Stage >= Arrived {
+	if r := s.wanting(m); r != 0 && s.Blocker(m) == 0 {
 		return r
 	}
-	for _, mask := range [...]int{untagged, anyTag} {
-		if h := s.lists.First(matchKey(waitingList, m.At, m.From(), mask, 0)); h != 0 && s.Post(h).Before(m) {
-			return 0 // it may be stuck behind that one
+	return 0
+}
+
+// wanting returns the oldest receive that is owed a message and accepts m, or zero.
+func (s *State) wanting(m *Post) Handle {
+	if r := s.OldestReceive(m, 0, Forgiven|Undefined); r != 0 && !s.withheld(s.Post(r)) {
+		return r
+	}
+	return 0
+}
+
+// Blocker returns another message of its sender that waiting message m may be stuck behind, or zero.
+func (s *State) Blocker(m *Post) Handle {
+	if s.NoHeadOfLine || m.Stage >= Arrived {
+		return 0
+	}
+	inOrder := s.InOrder(m)
+	for _, list := range [...]store.Key{
+		matchKey(waitingList, m.At, m.From(), untagged, 0), matchKey(waitingList, m.At, m.From(), anyTag, 0), reservedFrom(m.At, m.From()),
+	} {
+		for h := range s.lists.All(list) {
+			other := s.Post(h)
+			if inOrder && other.Before(m) || !inOrder && (other.Is(Reserved) || s.wanting(other) == 0) {
+				return h
+			}
+			if inOrder && !other.Is(Reserved) {
+				break // those that wait are in the order sent
+			}
 		}
 	}
-	return r
+	return 0
 }
 
 func (j *judge) owesSends(e *Endpoint) {
 	for h := range j.Outbox(e.Name) {
 		m := j.Post(h)
 		switch to := j.Endpoint(m.At); {
-		case m.Is(Forgiven):
+		case m.Is(Forgiven|Undefined) || j.withheld(m):
 		case j.OwesLateError(m):
 			j.owes(h, LateError, "at idle, %v has had no error event about %v, which went%v without matching %v. "+
 				"No entry can report that loss, so the event had to.", e, to, to.endedAt, m)
@@ -151,7 +182,7 @@ func (s *State) owesShutdownEvent(e *Endpoint) bool {
 
 func (s *State) owesEndEvent(e *Endpoint) bool {
 	return s.EndOfStream && s.Endpoint(e.Peer).finished && !e.sawEnd && !s.mayBeBroken(e) &&
-		s.lists.First(key(waitingList, e.Name, calls.Nobody, 0)) == 0
+		s.lists.First(key(waitingList, e.Name, calls.Nobody, 0)) == 0 && s.lists.First(reservedFrom(e.Name, e.Peer)) == 0
 }
 
 func (j *judge) idle() {

@@ -5,8 +5,8 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// Subject is what an entry or a cancel is about. It is zero for other actions,
-// for a cancel that misses, and for an entry about nothing that the state knows.
+// Subject is what an entry or a cancel is about, or the message that is reserved or
+// discarded. It is zero for other actions, for a cancel that misses, and for an entry about nothing that the state knows.
 type Subject struct {
 	Message, Receive Handle
 	// QuietTo is the peer of a quiet send that was seen, and now reports an error.
@@ -37,6 +37,9 @@ func (s *State) Apply(a *calls.Action, about Subject, excused RuleSet) (broken R
 	s.misuse |= j.broken & Misuses
 	if j.handled && !j.void {
 		j.effect()
+	}
+	if a.Op == calls.Send || a.Op == calls.Recv {
+		j.noteBatch()
 	}
 	return j.broken, j.made
 }
@@ -76,8 +79,9 @@ func (j *judge) rejects(rule Rule, format string, args ...any) {
 func (j *judge) guard() {
 	a := j.a
 	switch j.e = j.Endpoint(a.Endpoint); {
-	case a.Op == calls.Idle, a.Op == calls.Open:
+	case a.Op == calls.Idle, a.Op == calls.Open, a.Op == calls.Insert, a.Op == calls.Remove:
 		j.ownGuard()
+	case a.Object != calls.Nobody && j.mayReadQueue():
 	case !j.e.opened():
 		j.breaks(CallResult, "%v is not open yet.", a.Endpoint)
 	case a.Op.Observed():
@@ -149,6 +153,13 @@ func (j *judge) ownGuard() {
 			"A provider writes only inside outstanding receives.", j.e, j.a.Context)
 	case calls.Idle:
 		j.mayIdle()
+	case calls.Discard:
+		j.mayUseReservation()
+		j.void = j.void || j.Message == 0
+	case calls.Insert:
+		j.mayInsert()
+	case calls.Remove:
+		j.mayRemove()
 	default:
 		j.breaks(CallResult, "%v is no known operation.", j.a.Op)
 	}
@@ -169,7 +180,7 @@ func (j *judge) effect() {
 	case calls.Events:
 		j.readEvent()
 	case calls.Peek:
-		j.learnMask(a)
+		j.peek()
 	case calls.Credits, calls.Wait:
 		j.promise()
 	case calls.Cancel:
@@ -190,6 +201,12 @@ func (j *judge) effect() {
 		j.touch()
 	case calls.Idle:
 		j.idle()
+	case calls.Discard:
+		j.discard(j.Message)
+	case calls.Insert:
+		j.insert()
+	case calls.Remove:
+		j.removePeer()
 	}
 }
 
@@ -197,7 +214,8 @@ func (j *judge) mayRead() {
 	switch a := j.a; {
 	case a.Is(calls.Unreturned):
 	case !a.IsEntry():
-		j.mayReadNothing()
+		j.void = true
+		j.mayReadNothing(j.e)
 	case a.Kind == ofi.EntrySend:
 		j.mayEndSend()
 	default:
@@ -208,7 +226,13 @@ func (j *judge) mayRead() {
 func (j *judge) read() {
 	switch a := j.a; {
 	case a.Is(calls.Unreturned):
-		j.editEndpoint(a.Endpoint).leaky = true
+		for e := range j.Readers(a) {
+			if e.Live() {
+				j.editEndpoint(e.Name).leaky = true
+			}
+		}
+	case j.e.Gone():
+		j.readLeftover()
 	case a.Kind == ofi.EntrySend:
 		j.endSend()
 	default:
@@ -217,14 +241,17 @@ func (j *judge) read() {
 }
 
 // mayReadNothing judges an empty read, which is nearly always legal.
-func (j *judge) mayReadNothing() {
-	e := j.e
-	if j.void = true; e.leaky {
+func (j *judge) mayReadNothing(e *Endpoint) {
+	if e.leaky {
 		return
 	}
+	receives := e.Serves(j.a, ofi.EntryRecv)
 	if e.shut && j.FlushOnBreak {
-		owed := j.first(j.Receives(e.Name), func(r *Post) bool { return !r.Is(Forgiven) && r.Status != released })
-		if owed == 0 && e.awaited > 0 {
+		var owed Handle
+		if receives {
+			owed = j.first(j.Receives(e.Name), func(r *Post) bool { return !r.Is(Forgiven|Undefined) && r.Status != released })
+		}
+		if owed == 0 && e.awaited > 0 && e.Serves(j.a, ofi.EntrySend) {
 			owed = j.first(j.Outbox(e.Name), func(m *Post) bool { return m.AwaitsEntry() && !m.Is(Forgiven) })
 		}
 		if owed != 0 {
@@ -232,7 +259,7 @@ func (j *judge) mayReadNothing() {
 				e, e.endedAt, j.Post(owed))
 		}
 	}
-	if j.a.Result != ofi.ErrTimeout || j.mayBeBroken(e) {
+	if j.a.Result != ofi.ErrTimeout || !receives || j.mayBeBroken(e) {
 		return
 	}
 	for h := range j.Inbox(e.Name) {

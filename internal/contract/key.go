@@ -32,7 +32,9 @@ func (s *State) AppendKey(b []byte, lens *Lens) []byte {
 	if limit := int(max(s.posts.Limit(), s.slices.Limit())); limit > len(places) {
 		places = make([]place, limit)
 	}
-	b = number(b, uint64(s.misuse>>OwnedBuffer))
+	if b = number(b, uint64(s.misuse>>OwnedBuffer)<<1|bit(s.tallies.Len() > 0)); s.tallies.Len() > 0 {
+		b = k.allTallies(b)
+	}
 	if !lens.Spelled {
 		for e := range s.Endpoints() {
 			b = k.endpoint(b, e, places)
@@ -108,7 +110,11 @@ func (k keyWriter) endpoint(b []byte, e *Endpoint, places []place) []byte {
 	c := e.config
 	unusual := c.TxSize|c.RxSize|c.MinMultiRecv|c.MaxLen|c.MaxPeers|e.tx.left|e.rx.left != 0 ||
 		e.Peer != calls.Nobody || c.Type == ofi.Connected || e.tx.returned || e.rx.returned || e.endpointFlags != endpointFlags{}
-	b = append(k.name(b, e.Name), byte(e.life)|bitAt(unusual, 3)|bitAt(e.receives > 0, 4)|bitAt(e.receipts != 0, 5))
+	bound := e.bound != nobody.bound || e.batches != [2]batch{}
+	b = append(k.name(b, e.Name), byte(e.life)|bitAt(unusual, 3)|bitAt(e.receives > 0, 4)|bitAt(e.receipts != 0, 5)|bitAt(bound, 6))
+	if bound {
+		b = k.binding(b, e)
+	}
 	if b = number(b, uint64(c.InjectSize)); unusual {
 		b = k.details(b, e)
 	}
@@ -133,6 +139,30 @@ func (k keyWriter) details(b []byte, e *Endpoint) []byte {
 	return number(b, uint64(c.MaxLen))
 }
 
+func (k keyWriter) binding(b []byte, e *Endpoint) []byte {
+	t := e.bound
+	b = k.name(k.name(k.name(b, t.AV), t.TxQueue), t.RxQueue)
+	return append(b, byte(t.Format), byte(t.DataBytes()), bitAt(calls.SendsInOrder(t.TxOrder), 0)|bitAt(calls.SendsInOrder(t.RxOrder), 1)|
+		bitAt(t.Source, 2)|bitAt(e.batches[0].first != nil, 3)|bitAt(e.batches[1].first != nil, 4))
+}
+
+func (k keyWriter) allTallies(b []byte) []byte {
+	var rows []*tally
+	for h := range k.tallies.Limit() {
+		if row := k.tallies.At(h); row.n != 0 {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(x, y *tally) int {
+		return cmp.Or(cmp.Compare(x.kind, y.kind), k.compare(x.of, y.of), k.compare(x.peer, y.peer), cmp.Compare(x.value, y.value))
+	})
+	b = number(b, uint64(len(rows)))
+	for _, row := range rows {
+		b = numbers(k.name(k.name(b, row.of), row.peer), uint64(row.kind), row.value, row.n)
+	}
+	return b
+}
+
 func (k keyWriter) receives(b []byte, e *Endpoint, places []place) []byte {
 	// A receive that takes no more is in no line, so where it stood among the others is forgotten.
 	receives, stopped := make([]Handle, 0, 8), make([]Handle, 0, 8)
@@ -150,7 +180,7 @@ func (k keyWriter) receives(b []byte, e *Endpoint, places []place) []byte {
 		a, label := r.Call, k.label(r)
 		places[h].post = uint32(i + 1)
 		unusual := a.Peer != calls.Nobody || a.Is(calls.Tagged|calls.Multi) || r.Is(^durable) || label != 0
-		b = append(b, byte(r.Status)|bitAt(r.Is(durable), 3)|bitAt(unusual, 4))
+		b = append(b, byte(r.Status)|bitAt(r.Is(durable), 3)|bitAt(unusual, 4)|bitAt(a.Is(calls.More) && k.withheld(r), 5)|bitAt(a.Is(calls.Reserved), 6))
 		if b = number(number(b, uint64(a.Context)), uint64(a.Len)); unusual {
 			b = number(k.name(b, a.Peer), uint64(r.flags)<<3|bit(a.Is(calls.Tagged))<<2|bit(r.Multi())<<1|bit(r.slice != 0))
 			if b = numbers(b, a.Tag, a.Ignore, label); r.slice != 0 {
@@ -201,6 +231,9 @@ func (k keyWriter) inbox(b []byte, e *Endpoint, places []place) []byte {
 			}
 		}
 		flags := uint64(m.flags&^durable)<<4 | bit(a.Is(calls.Tagged))<<3 | bit(a.Is(calls.Forgettable))<<2 | bit(a.Is(calls.Inject))<<1
+		if a.Is(calls.More | calls.HasData) {
+			flags |= bit(k.withheld(m))<<40 | bit(a.Is(calls.HasData) && m.Stage < Seen)<<41
+		}
 		if m.Stage >= Seen && a.Level < ofi.LevelPersistent {
 			b = number(number(b, flags), uint64(a.Context)) // no call can ask about the rest any more
 			continue
@@ -214,6 +247,9 @@ func (k keyWriter) inbox(b []byte, e *Endpoint, places []place) []byte {
 		b = nibbles(number(b, flags|bit(unusual)), uint64(a.Context), uint64(a.Msg), uint64(a.Len), holder, uint64(places[h].post), uint64(m.holderContext))
 		if unusual {
 			b = numbers(b, slice, a.Tag, label)
+		}
+		if a.Is(calls.HasData) && m.Stage < Seen {
+			b = number(b, a.Data)
 		}
 	}
 	return b

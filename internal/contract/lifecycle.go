@@ -15,6 +15,12 @@ func (j *judge) mayOpen() {
 func (j *judge) open() {
 	j.include(j.a.Endpoint)
 	e := j.editEndpoint(j.a.Endpoint)
+	if j.a.Extra.Bound != nil {
+		e.bound = j.a.Extra.Bound
+		for h := range j.Inbox(e.Name) {
+			j.estrange(e, h)
+		}
+	}
 	if e.life, e.config = live, &j.a.Extra.Config; j.CreditsReturn {
 		e.tx.raise(e.config.TxSize, j.a)
 		e.rx.raise(e.config.RxSize, j.a)
@@ -56,7 +62,7 @@ func (j *judge) shutDown() {
 		}
 	}
 	if e := j.editEndpoint(name); !e.shut {
-		e.shut, e.endedAt = true, cite(j.a.Line)
+		e.shut, e.endedAt, j.shut = true, cite(j.a.Line), j.shut+1
 	}
 }
 
@@ -128,6 +134,12 @@ func (j *judge) mayCrash() {
 // depart ends an endpoint by close or death.
 func (j *judge) depart(how life) {
 	name, brokeFirst := j.e.Name, j.Lingering && j.mayBeBroken(j.e)
+	if how == closed && j.e.bound != nobody.bound {
+		j.leaveEntries(j.e)
+	}
+	if j.e.shut {
+		j.shut--
+	}
 	for h := range j.Outbox(name) {
 		if j.Post(h).Is(Outstanding) {
 			j.handBack(h)
@@ -138,6 +150,7 @@ func (j *judge) depart(how life) {
 		case j.Lingering && j.Endpoint(m.From()).Gone():
 			j.set(h, stranded)
 		case !j.Lingering && m.Stage < Seen:
+			j.unreserve(h)
 			j.leave(h, heldList|turnList)
 			if m.Holder, m.slice = 0, 0; m.Stage < Matched {
 				j.drop(h)
@@ -150,7 +163,7 @@ func (j *judge) depart(how life) {
 		}
 	}
 	e := j.editEndpoint(name)
-	e.life, e.endedAt, e.tx, e.rx = how, cite(j.a.Line), promise{}, promise{}
+	e.life, e.endedAt, e.tx, e.rx, e.batches = how, cite(j.a.Line), promise{}, promise{}, [2]batch{}
 	e.endpointFlags = endpointFlags{shut: e.shut, finished: e.finished, lingers: j.Lingering, brokeFirst: brokeFirst}
 	j.tidyAll(j.Inbox(name))
 	j.tidyAll(j.Outbox(name))

@@ -26,7 +26,7 @@ const (
 
 func matchKey(kind uint64, at, from calls.Name, mask int, tag uint64) store.Key {
 	k := key(kind, at, from, tag)
-	k.Class |= uint64(mask) << 16
+	k.Class |= uint64(mask) << subkindShift
 	return k
 }
 
@@ -109,9 +109,17 @@ func (s *State) candidatesKey(filter *calls.Action, from calls.Name) store.Key {
 	return s.Endpoint(filter.Endpoint).filterKey(waitingList, from, filter)
 }
 
+// InOrder reports whether m has a place among the messages of its sender.
+func (s *State) InOrder(m *Post) bool {
+	return s.AlwaysInOrder || calls.SendsInOrder(s.Endpoint(m.From()).bound.TxOrder) && calls.SendsInOrder(s.Endpoint(m.At).bound.RxOrder)
+}
+
 // EarlierMessage returns the first waiting message that m's sender posted before
 // it and that the filter fits, or zero. The filter must get that one first.
 func (s *State) EarlierMessage(m *Post, filter *calls.Action) Handle {
+	if !s.InOrder(m) {
+		return 0
+	}
 	for h := range s.Candidates(filter, m.From()) {
 		switch other := s.Post(h); {
 		case !other.Before(m):
@@ -166,7 +174,7 @@ func (s *State) Reachable(m *Post) iter.Seq[Handle] {
 // EarlierEntry returns a message of h's sender whose entry must be read before h's, or zero.
 func (s *State) EarlierEntry(h Handle) Handle {
 	m := s.Post(h)
-	if !s.OrderedEntries || s.Endpoint(m.At).leaky {
+	if !s.OrderedEntries || s.Endpoint(m.At).leaky || m.Is(unqueued) {
 		return 0
 	}
 	for other := range s.lists.All(key(turnList, m.At, m.From(), 0)) {

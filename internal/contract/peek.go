@@ -1,6 +1,8 @@
 package contract
 
 import (
+	"cmp"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -8,6 +10,9 @@ import (
 func (j *judge) mayPeek() {
 	switch a := j.a; {
 	case a.Is(calls.Unreturned):
+		if m := j.Post(j.Message); j.Message != 0 && (!j.AnswersPeek(m, a) || j.EarlierMessage(m, a) != 0) {
+			j.rejects(Peek, "%v's peek cannot have taken %v.", j.e, m)
+		}
 	case a.Result == ofi.ErrAgain || a.Extra == nil:
 		if h := j.MustBeFound(a); h != 0 {
 			j.breaks(Peek, "%v's peek found nothing, though %v has been waiting since an earlier idle. It had to report it.", j.e, j.Post(h))
@@ -37,11 +42,13 @@ func (s *State) MustBeFound(peek *calls.Action) Handle {
 }
 
 func (j *judge) mayFind(found *calls.Envelope) {
-	var behind *Post
+	var behind, alike *Post
 	for h := range j.Candidates(j.a, found.Source) {
 		switch m := j.Post(h); {
-		case !m.AnswersPeek(j.a):
-		case j.EarlierMessage(m, j.a) == 0:
+		case !m.resembles(j.a) || j.a.Takes() && j.Message != 0 && h != j.Message:
+		case !j.carries(m, found.Data):
+			alike = cmp.Or(alike, m)
+		case j.EarlierMessage(m, j.a) == 0 && (!j.a.Takes() || h == j.Message):
 			return
 		case behind == nil:
 			behind = m
@@ -52,12 +59,33 @@ func (j *judge) mayFind(found *calls.Envelope) {
 			j.e, behind, j.Post(j.EarlierMessage(behind, j.a)))
 		return
 	}
+	if alike != nil {
+		j.breaks(RemoteData, "%v's peek reported %s for %v, which was sent with %s.", j.e, spellData(found.Data), alike, spellData(alike.Call.CQData()))
+		return
+	}
 	j.breaks(Peek, "%v's peek reported %d bytes from %v, but no such message is waiting for that filter. "+
 		"It could only report a waiting message, or give again.", j.e, found.Len, found.Source)
 }
 
-// AnswersPeek reports whether message p is like the one that a peek found.
-func (p *Post) AnswersPeek(peek *calls.Action) bool {
+func (j *judge) peek() {
+	switch j.learnMask(j.a); {
+	case j.Message == 0:
+	case j.a.Is(calls.Discards):
+		j.discard(j.Message)
+	default:
+		j.reserve(j.Message, j.a.Context)
+	}
+}
+
+// AnswersPeek reports whether message m is like the one that a peek found, or may have if it never returned.
+func (s *State) AnswersPeek(m *Post, peek *calls.Action) bool {
+	if peek.Extra == nil {
+		return m.Waiting() && m.At == peek.Endpoint && m.Call.Fits(peek)
+	}
+	return m.resembles(peek) && s.carries(m, peek.Extra.Found.Data)
+}
+
+func (p *Post) resembles(peek *calls.Action) bool {
 	found := &peek.Extra.Found
 	return p.Waiting() && p.Call.Fits(peek) && p.Call.Len == found.Len &&
 		(found.Source == calls.Nobody || found.Source == p.From()) && (!found.Tag.Present || found.Tag.Value == p.Call.Tag)

@@ -26,6 +26,12 @@ func (j *judge) mayPost() {
 	if e.shut && j.ExactRefusals {
 		j.postAfterShutdown()
 	}
+	if j.namesAbsentPeer() {
+		j.breaks(AddressInUse, "%v posted with the address of %v, which is not in %v. It had to be inserted first.", e, a.Peer, e.vector())
+	}
+	if a.Is(calls.Reserved) {
+		j.mayUseReservation()
+	}
 	if !j.UniqueContexts || a.Context == 0 || a.Is(calls.Quiet) || e.leaky {
 		return
 	}
@@ -78,6 +84,7 @@ func (j *judge) send() {
 	} else {
 		j.listWaiting(j.made)
 	}
+	j.address()
 	e := j.editEndpoint(a.Endpoint)
 	e.unsettled = j.DrainingClose
 	if e.sends++; !a.Is(calls.Quiet) {
@@ -96,6 +103,9 @@ func (j *judge) recv() {
 	r.lists = j.lists.Join(key(receiveList, a.Endpoint, 0, 0), j.made, r.lists)
 	r.lists = j.lists.Join(key(recvContextList, a.Endpoint, 0, uint64(a.Context)), j.made, r.lists)
 	j.listAccepting(j.made)
+	if j.address(); a.Is(calls.Reserved) {
+		j.takeReserved()
+	}
 	e := j.editEndpoint(a.Endpoint)
 	e.receives++
 	e.rx.spend()

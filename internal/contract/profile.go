@@ -10,6 +10,8 @@ type Profile struct {
 	TruncationIsHarmless, EndOfStream, UniqueContexts, PendingSends                       bool
 
 	MaxGap int
+
+	AlwaysInOrder, MoreIsHint, RemoveIsHarmless bool
 }
 
 // AnyGap exceeds every buffer, yet sums of it cannot overflow.

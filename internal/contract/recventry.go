@@ -51,7 +51,7 @@ func (j *judge) mayEndMessage(m, r *Post) {
 // lossMayBeCalled reports whether the entry's error is a fit name for the loss of m, which had claimed r.
 func (j *judge) lossMayBeCalled(m, r *Post) bool {
 	switch {
-	case !j.ExactErrors:
+	case !j.ExactErrors || m.Is(Undefined):
 		return true
 	case j.a.Err == ofi.ErrCanceled:
 		return m.Is(Canceled) || r.Is(Canceled) || j.mayBeBroken(j.e)
@@ -68,6 +68,12 @@ func (j *judge) blameMatch(m, r *Post) {
 		j.breaks(Payload, "%v received %v, which earlier calls show to be lost.", e, m)
 	case m.Holder == j.Receive:
 		j.breaks(Payload, "%v received %v, which is not placed yet.", e, m)
+	case m.Is(Reserved):
+		j.breaks(Reserve, "%v received %v in %v, though a peek had reserved it under context %d.", e, m, r, m.holderContext)
+	case m.Holder != 0 && j.Post(m.Holder).Call.Is(calls.Reserved):
+		j.breaks(Reserve, "%v received %v in %v, though it was reserved for %v.", e, m, r, j.Post(m.Holder))
+	case r.Call.Is(calls.Reserved) && !r.Is(Undefined):
+		j.breaks(Reserve, "%v received %v in %v, which had to get the message that was reserved for it.", e, m, r)
 	case !m.Call.Fits(r.Call):
 		j.breaks(MatchOrder, "%v received %v in %v, whose tag or source filter it does not fit.", e, m, r)
 	case r.Status == Withdrawn && r.Is(Canceled):
@@ -97,13 +103,13 @@ func (j *judge) blameMatch(m, r *Post) {
 
 // MayEndInError reports whether r can give an error entry that is about no message.
 func (s *State) MayEndInError(r *Post) bool {
-	return r.Status == Withdrawn || r.Status == Retired && !r.Is(failed) && (r.Is(Canceled) || s.mayBeBroken(s.Endpoint(r.At)))
+	return r.Status == Withdrawn || r.Status == Retired && !r.Is(failed) && (r.Is(Canceled|Undefined) || s.mayBeBroken(s.Endpoint(r.At)))
 }
 
 // mayFailEmpty judges an error entry that is about no message.
 func (j *judge) mayFailEmpty(r *Post) {
 	e, err := j.e, j.a.Err
-	if j.MayEndInError(r) && (err == ofi.ErrCanceled || j.mayBeBroken(e) && (err == ofi.ErrPeerGone || !j.ExactErrors)) {
+	if j.MayEndInError(r) && (err == ofi.ErrCanceled || r.Is(Undefined) || j.mayBeBroken(e) && (err == ofi.ErrPeerGone || !j.ExactErrors)) {
 		return
 	}
 	holds := j.first(j.Held(j.Receive), func(m *Post) bool { return !m.Is(Lost) })
@@ -198,19 +204,19 @@ func (s *State) removeReceive(h Handle) {
 
 // finishReceiving ends the receiver's interest in a message.
 func (s *State) finishReceiving(h Handle) {
+	s.unreserve(h)
 	s.leave(h, heldList|turnList|waitingList)
 	m := s.Post(h)
 	if m.Holder, m.slice = 0, 0; !m.Is(Lost) {
-		s.see(h, m)
+		if s.see(h, m); m.Call.Msg != 0 && !m.Call.Is(calls.Forgettable) {
+			s.noteSeen(m.At, m.Call.Msg, m.Is(Truncated))
+		}
 	}
 	s.tidy(h)
 }
 
 func (s *State) see(h Handle, m *Post) {
-	m.Stage = Seen
-	if m.Call.Msg != 0 && !m.Call.Is(calls.Forgettable) {
-		s.noteSeen(m.At, m.Call.Msg, m.Is(Truncated))
-	}
+	m.Stage, m.flags = Seen, m.flags&^(unqueued|sourceless)
 	if !m.Is(quiet) || !m.Is(Outstanding) {
 		return
 	}

@@ -24,6 +24,7 @@ func (j *judge) refusal() {
 	switch {
 	case posts && e.shut && j.ExactRefusals && a.Result != ofi.ErrClosed:
 		j.postAfterShutdown()
+	case j.namesAbsentPeer():
 	case posts && a.Result == ofi.ErrAgain:
 		j.mayPutOff()
 	case !j.mayRefuse():
@@ -44,7 +45,7 @@ func (j *judge) mayRefuse() bool {
 	case a.Result == ofi.ErrInvalid && j.senseless():
 		return true
 	case a.Result == ofi.ErrAgain:
-		return a.Op == calls.Cancel && !j.PromptCancel
+		return a.Op == calls.Discard || a.Op == calls.Cancel && !j.PromptCancel
 	case a.Result == ofi.ErrPendingSends || a.Result == ofi.ErrTimeout,
 		a.Op == calls.Read || a.Op == calls.Events || a.Op == calls.Close || a.Op == calls.Cancel:
 		return false
@@ -65,7 +66,7 @@ func (p *Profile) lacks(a *calls.Action) bool {
 // senseless reports whether the call may be refused as invalid.
 func (j *judge) senseless() bool {
 	a, e := j.a, j.e
-	if a.Peer != calls.Nobody && j.badPeer(a.Peer) {
+	if a.Peer != calls.Nobody && j.badPeer(a.Peer) || j.lacksReservation(a) {
 		return true
 	}
 	switch a.Op {

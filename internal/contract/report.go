@@ -1,6 +1,8 @@
 package contract
 
 import (
+	"fmt"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -21,6 +23,9 @@ func (j *judge) mayReport(m, r *Post) {
 	if a.Is(calls.Tagged) && a.Tag != m.Call.Tag { // an untagged message may be reported with tag 0
 		j.breaks(Payload, "%v read tag %#x for %v, which was not sent with it.", e, a.Tag, m)
 	}
+	if a.Err == ofi.OK {
+		j.mayLeaveOut(m)
+	}
 	room := r.Call.Len // the most bytes that the message can have had
 	if r.Multi() {
 		room -= a.Offset
@@ -31,6 +36,35 @@ func (j *judge) mayReport(m, r *Post) {
 		j.mayReportSuccess(m, r, room)
 	}
 	j.mayHoldTheseBytes(m, r)
+}
+
+// mayLeaveOut judges a success entry by what its queue promises.
+func (j *judge) mayLeaveOut(m *Post) {
+	a, e := j.a, j.e
+	if e.bound.Format == calls.FormatTagged && m.Call.Is(calls.Tagged) && !a.Is(calls.Tagged) {
+		j.breaks(Payload, "%v read %v with no tag, from a queue in the tagged format. The entry had to give %#x.", e, m, m.Call.Tag)
+	}
+	if e.bound.Source && a.Peer == calls.Nobody && !m.Is(sourceless) {
+		j.breaks(Payload, "%v read %v with no source, though it had asked for sources. The entry had to name %v.", e, m, m.From())
+	}
+	if (a.Is(calls.HasData) || m.Call.Is(calls.HasData)) && !j.carries(m, a.CQData()) {
+		j.breaks(RemoteData, "%v read %s for %v, which was sent with %s.", e, spellData(a.CQData()), m, spellData(m.Call.CQData()))
+	}
+}
+
+// carries reports whether the receiver of m may be shown this as its CQ data.
+func (s *State) carries(m *Post, shown ofi.Optional[uint64]) bool {
+	from, to := s.Endpoint(m.From()).bound, s.Endpoint(m.At).bound
+	bits := 8 * min(from.DataBytes(), to.DataBytes())
+	return bits == 0 || !to.Format.Holds(calls.FormatData) ||
+		shown.Present == m.Call.Is(calls.HasData) && (shown.Value^m.Call.Data)<<(64-bits) == 0
+}
+
+func spellData(data ofi.Optional[uint64]) string {
+	if !data.Present {
+		return "no CQ data"
+	}
+	return fmt.Sprintf("the CQ data %#x", data.Value)
 }
 
 func (j *judge) mayHoldTheseBytes(m, r *Post) {
@@ -46,21 +80,25 @@ func (j *judge) mayHoldTheseBytes(m, r *Post) {
 
 func (j *judge) mayReportSuccess(m, r *Post, room int) {
 	a, e, length := j.a, j.e, m.Call.Len
-	if r.Multi() && !a.Is(calls.HasOffset) && (length > 0 || j.FullDetails) {
+	kept := a.Len
+	if !e.bound.Format.Holds(calls.FormatMsg) {
+		kept = length
+	}
+	if r.Multi() && !a.Is(calls.HasOffset) && (length > 0 || j.FullDetails) && e.bound.Format.Holds(calls.FormatData) {
 		j.breaks(Slices, "%v read %v in %v with no offset. The entry had to give one.", e, m, r)
 	}
-	pastTheEnd := r.Multi() && (a.Len > room || a.Offset < 0)
+	pastTheEnd := r.Multi() && (kept > room || a.Offset < 0)
 	if pastTheEnd {
 		j.breaks(Slices, "%v read %v as %d bytes at offset %d of %v, which holds only %d. "+
-			"It had to be truncated, or go to the next receive.", e, m, a.Len, a.Offset, r, r.Call.Len)
+			"It had to be truncated, or go to the next receive.", e, m, kept, a.Offset, r, r.Call.Len)
 	}
-	cut := !pastTheEnd && length > room && (a.Len == room || a.Len == length || a.Msg != 0)
+	cut := !pastTheEnd && length > room && (kept == room || kept == length || a.Msg != 0)
 	if cut {
 		j.breaks(Truncation, "%v read success for %v, %d bytes long, in %d bytes of %v. The entry had to say truncated.",
 			e, m, length, room, r)
 	}
-	if a.Len != length && (!cut || a.Len != room) {
-		j.breaks(Payload, "%v read a length of %d for %v, which is %d bytes long.", e, a.Len, m, length)
+	if kept != length && (!cut || kept != room) {
+		j.breaks(Payload, "%v read a length of %d for %v, which is %d bytes long.", e, kept, m, length)
 	}
 	if a.Peer == calls.Nobody && j.FullDetails {
 		j.breaks(Payload, "%v read %v with no source. The entry had to name %v.", e, m, m.From())

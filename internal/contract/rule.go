@@ -42,6 +42,14 @@ const (
 	ContextInUse
 	PendingSends
 	Returns
+	RemoteData
+	Reserve
+	SharedQueue
+	Address
+	More
+	ReservePair
+	AddressInUse
+	MoreFollows
 )
 
 // RuleSet is a set of rules.
@@ -51,7 +59,9 @@ const (
 	// AllRules holds every rule.
 	AllRules RuleSet = 1<<len(catalogue) - 1
 	// Misuses holds the rules on the application. The others are on the provider.
-	Misuses RuleSet = 1<<OwnedBuffer | 1<<ContextInUse | 1<<PendingSends
+	Misuses RuleSet = 1<<OwnedBuffer | 1<<ContextInUse | 1<<PendingSends | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows
+	// SecondRules holds those that only a history in version 2 of the format can break.
+	SecondRules RuleSet = 1<<RemoteData | 1<<Reserve | 1<<SharedQueue | 1<<Address | 1<<More | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows
 )
 
 // SetOf returns the set of some rules, which may be those of package refmodel.

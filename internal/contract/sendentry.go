@@ -31,7 +31,7 @@ func (j *judge) strayEntry() {
 func (j *judge) maySucceed(m *Post) {
 	e, to, level := j.e, j.Endpoint(m.At), m.Call.Level
 	switch need := j.StageFor(level); {
-	case m.Is(Forgiven):
+	case m.Is(Forgiven | Undefined):
 		return
 	case m.Stage < need:
 		j.breaks(Level, "%v read success for %v at level %v, but %v cannot have %s yet. The entry had to wait for that.",
@@ -91,6 +91,8 @@ func (j *judge) endSend() {
 	case m.Is(Lost):
 		m.flags |= succeeded
 		j.cutStream(m.At) // no cancel can answer for the loss now
+	case m.Is(Undefined):
+		m.flags &^= Canceled
 	default:
 		m.flags = m.flags&^(Canceled|losable) | succeeded
 	}
@@ -108,13 +110,13 @@ func (s *State) reachedLevel(m *Post) bool {
 
 // HasCause reports whether the send of m has any reason to fail.
 func (s *State) HasCause(m *Post) bool {
-	return m.Is(Canceled|Truncated) || s.Endpoint(m.At).Gone() || s.mayBeBroken(s.Endpoint(m.From()))
+	return m.Is(Canceled|Truncated|Undefined) || s.Endpoint(m.At).Gone() || s.mayBeBroken(s.Endpoint(m.From()))
 }
 
 // MayFail reports whether the send of m can end in this error.
 func (s *State) MayFail(m *Post, err ofi.Errno) bool {
 	switch from := s.Endpoint(m.From()); {
-	case !s.ExactErrors:
+	case !s.ExactErrors || m.Is(Undefined):
 		return s.HasCause(m)
 	case err == ofi.ErrTruncated:
 		return m.Is(Truncated)

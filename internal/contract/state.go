@@ -23,6 +23,7 @@ type State struct {
 	links     store.Table[link]
 	slices    store.Table[slice]
 	receipts  store.Table[receipt]
+	tallies   store.Table[tally]
 	lists     store.Lists
 	totals
 
@@ -33,6 +34,7 @@ type totals struct {
 	misuse RuleSet
 	serial uint64 // of the latest post
 	known  int    // endpoints that were opened or sent to
+	shut   int    // those that have shut down and are still open
 }
 
 // New returns the state with no endpoints. Only an undoable one has [State.Undo].
@@ -40,7 +42,8 @@ func New(p Profile, names *calls.Names, undoable bool) *State {
 	return &State{
 		Profile: p, Names: names,
 		endpoints: store.NewTable[Endpoint](undoable), posts: store.NewTable[Post](undoable), links: store.NewTable[link](undoable),
-		slices: store.NewTable[slice](undoable), receipts: store.NewTable[receipt](undoable), lists: store.NewLists(undoable),
+		slices: store.NewTable[slice](undoable), receipts: store.NewTable[receipt](undoable), tallies: store.NewTable[tally](undoable),
+		lists: store.NewLists(undoable),
 	}
 }
 
@@ -49,20 +52,21 @@ func (s *State) Clone(undoable bool) *State {
 	return &State{
 		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, totals: s.totals,
 		endpoints: s.endpoints.Clone(undoable), posts: s.posts.Clone(undoable), links: s.links.Clone(undoable),
-		slices: s.slices.Clone(undoable), receipts: s.receipts.Clone(undoable), lists: s.lists.Clone(undoable),
+		slices: s.slices.Clone(undoable), receipts: s.receipts.Clone(undoable), tallies: s.tallies.Clone(undoable),
+		lists: s.lists.Clone(undoable),
 	}
 }
 
 // Mark is a moment in the life of a state.
 type Mark struct {
-	endpoints, posts, links, slices, receipts store.Mark
-	lists                                     store.ListsMark
-	totals                                    totals
+	endpoints, posts, links, slices, receipts, tallies store.Mark
+	lists                                              store.ListsMark
+	totals                                             totals
 }
 
 // Mark returns the present moment.
 func (s *State) Mark() Mark {
-	return Mark{s.endpoints.Mark(), s.posts.Mark(), s.links.Mark(), s.slices.Mark(), s.receipts.Mark(), s.lists.Mark(), s.totals}
+	return Mark{s.endpoints.Mark(), s.posts.Mark(), s.links.Mark(), s.slices.Mark(), s.receipts.Mark(), s.tallies.Mark(), s.lists.Mark(), s.totals}
 }
 
 // Undo returns to an earlier moment.
@@ -72,6 +76,7 @@ func (s *State) Undo(to *Mark) {
 	s.links.Undo(to.links)
 	s.slices.Undo(to.slices)
 	s.receipts.Undo(to.receipts)
+	s.tallies.Undo(to.tallies)
 	s.lists.Undo(to.lists)
 	s.totals = to.totals
 }
@@ -83,6 +88,7 @@ func (s *State) Forget(before *Mark) {
 	s.links.Forget(before.links)
 	s.slices.Forget(before.slices)
 	s.receipts.Forget(before.receipts)
+	s.tallies.Forget(before.tallies)
 	s.lists.Forget(before.lists)
 }
 
@@ -90,7 +96,9 @@ func (s *State) Forget(before *Mark) {
 func (s *State) Misuse() RuleSet { return s.misuse }
 
 // Size returns how many rows the state holds, roughly.
-func (s *State) Size() int { return s.posts.Len() + s.endpoints.Len() + s.receipts.Len() }
+func (s *State) Size() int {
+	return s.posts.Len() + s.endpoints.Len() + s.receipts.Len() + s.tallies.Len()
+}
 
 // A kind of list, or of row in the index. Each is one bit of a key's class.
 const (
@@ -105,12 +113,17 @@ const (
 	heldList                    // the claims on one receive whose entries are unread
 	idList                      // the message to an endpoint with one id
 	durableList                 // the messages that lie in an endpoint's persistent buffers with one context
+	reservedList                // see reserve.go
 	linkRow
 	receiptRow
+	tallyRow
 
 	kindBits = iota
 	anyList  = 1<<kindBits - 1
 )
+
+// subkindShift is where a key's class has room for four bits more of its kind.
+const subkindShift = 16
 
 // key names a list of an endpoint. It packs exactly, for up to 2^22 names.
 func key(kind uint64, at, peer calls.Name, value uint64) store.Key {

@@ -45,7 +45,7 @@ func (s *State) Can(step Step) bool {
 		_, ok := s.retirement(step.Receive)
 		return ok
 	case Withdraw:
-		return r.Status == Accepting && (r.Is(Canceled) || s.Flushes(s.Endpoint(r.At)))
+		return r.Status == Accepting && (r.Is(Canceled|Undefined) || s.Flushes(s.Endpoint(r.At)))
 	default:
 		return m.Stage < s.Ceiling(m) && m.Stage.Rise() == step.Kind
 	}
@@ -135,6 +135,8 @@ func (s *State) Ceiling(m *Post) Stage {
 		return Posted // nobody could tell
 	case m.Is(Lost) || !s.Endpoint(m.At).TakesSteps():
 		return Arrived
+	case m.Is(Reserved):
+		return Matched
 	case m.Holder == 0:
 		return Processed
 	}
@@ -142,17 +144,18 @@ func (s *State) Ceiling(m *Post) Stage {
 }
 
 func (s *State) claim(message, receive Handle, offsets Span) {
+	s.unreserve(message)
 	s.leave(message, waitingList)
 	m, r := s.Post(message), s.Post(receive)
 	m.Holder, m.flags = receive, m.flags&^idled
 	m.lists = s.lists.Join(held(receive), message, m.lists)
-	if s.OrderedEntries {
+	if s.OrderedEntries && !m.Is(unqueued) {
 		m.lists = s.lists.Join(key(turnList, m.At, m.From(), 0), message, m.lists)
 	}
 	if offsets.Lo+m.Call.Len > r.Call.Len {
 		m.flags |= Truncated
 		s.editLink(m.From(), m.At).truncated = true
-	} else if r.Is(durable) {
+	} else if r.Is(durable) && !m.Is(Lost) {
 		m.flags, m.holderContext = m.flags|durable, r.Call.Context
 		s.join(message, key(durableList, m.At, 0, uint64(m.holderContext)))
 	}
@@ -233,7 +236,7 @@ func (s *State) retirement(h Handle) (minEnd int, ok bool) {
 			if m.Call.Len > wanted && r.Accepts(m) && s.Can(s.claimOf(other, h)) {
 				wanted = m.Call.Len
 			}
-			if r.Accepts(m) && !m.Is(Bypassed) {
+			if r.Accepts(m) && !m.Is(Bypassed) && s.InOrder(m) {
 				break // the rest must wait for it
 			}
 		}

@@ -1,15 +1,16 @@
 package contract
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// HasSubject reports whether a is an entry or a cancel that can be about some post.
+// HasSubject reports whether a can be about some post.
 func (s *State) HasSubject(a *calls.Action) bool {
-	return (a.IsEntry() || a.Op == calls.Cancel) && a.Result == ofi.OK && s.Endpoint(a.Endpoint).Live()
+	return (a.IsEntry() || a.Op == calls.Cancel || a.Takes() || usesReservation(a)) && a.Result == ofi.OK && s.Endpoint(a.Endpoint).Live()
 }
 
 // Subjects yields what an action can be about as things stand, older posts first.
@@ -21,11 +22,30 @@ func (s *State) Subjects(a *calls.Action) iter.Seq[Subject] {
 			yield(Subject{})
 		case a.Op == calls.Cancel:
 			s.cancelSubjects(a, yield)
+		case a.Takes():
+			s.messageSubjects(s.Candidates(a, cmp.Or(a.Found().Source, a.Peer)), func(m *Post) bool { return s.AnswersPeek(m, a) }, yield)
+		case usesReservation(a):
+			s.messageSubjects(s.reservations(a), func(*Post) bool { return true }, yield)
 		case a.Kind == ofi.EntrySend:
 			s.sendSubjects(a, yield)
 		default:
 			s.receiveSubjects(a, yield)
 		}
+	}
+}
+
+// messageSubjects yields the wanted messages, or else nothing in particular.
+func (s *State) messageSubjects(messages iter.Seq[Handle], wanted func(*Post) bool, yield func(Subject) bool) {
+	none := true
+	for h := range messages {
+		if wanted(s.Post(h)) {
+			if none = false; !yield(Subject{Message: h}) {
+				return
+			}
+		}
+	}
+	if none {
+		yield(Subject{})
 	}
 }
 

@@ -48,7 +48,7 @@ type Post struct {
 	Note any
 
 	serial        uint64
-	holderContext ofi.Context // of the persistent buffer that a durable message lies in
+	holderContext ofi.Context // that a message is reserved under, or of the persistent buffer that it lies in
 
 	// At is the receiving endpoint.
 	At calls.Name
@@ -71,20 +71,24 @@ const (
 	Outstanding Flags = 1 << iota // the sender has not read its final entry
 	Truncated
 	Lost
-	Canceled  // cancel hit it
-	MustFail  // the send's entry can only be an error
-	succeeded // that entry was a success
-	quiet     // the send has given no entry, and will give none on success
-	shadowed  // a later post has the same context
-	idled     // it was waiting at an idle
-	durable   // a persistent buffer, or a message that is whole in one
-	losable   // cancel hit it while its receiver lived
-	stranded  // its sender went before its lingering receiver
-	overtaken // the end event has passed it
-	tainted   // the application wrote its buffer while it was lent
-	missing   // a recovery did not find it
-	failed    // a buffer has given its one error entry
-	stretched // a buffer's release relies on gaps between its slices
+	Canceled   // cancel hit it
+	MustFail   // the send's entry can only be an error
+	succeeded  // that entry was a success
+	quiet      // the send has given no entry, and will give none on success
+	shadowed   // a later post has the same context
+	idled      // it was waiting at an idle
+	durable    // a persistent buffer, or a message that is whole in one
+	losable    // cancel hit it while its receiver lived
+	stranded   // its sender went before its lingering receiver
+	overtaken  // the end event has passed it
+	tainted    // the application wrote its buffer while it was lent
+	missing    // a recovery did not find it
+	failed     // a buffer has given its one error entry
+	stretched  // a buffer's release relies on gaps between its slices
+	Reserved   // a peek has tied the message to a context
+	unqueued   // and so its entry has no place among those of its sender
+	Undefined  // it has lost its address or has no reservation, and may end in any way, or never
+	sourceless // its receiver may have no address for its sender
 
 	// The rest are set only after a rule was broken, so that one fault is one finding.
 
@@ -114,7 +118,7 @@ func (p *Post) From() calls.Name { return p.Call.Endpoint }
 func (p *Post) Multi() bool { return p.Call.Is(calls.Multi) }
 
 // Waiting reports whether message m has yet to claim a receive.
-func (p *Post) Waiting() bool { return p.Holder == 0 && p.Stage < Matched && !p.Is(Lost) }
+func (p *Post) Waiting() bool { return p.Holder == 0 && p.Stage < Matched && !p.Is(Lost|Reserved) }
 
 // AwaitsEntry reports whether the sender can still read an entry under the message's context.
 func (p *Post) AwaitsEntry() bool { return p.flags&(Outstanding|quiet) == Outstanding }
@@ -177,7 +181,7 @@ func (s *State) handBack(h Handle) {
 // tidy forgets a message if neither end can still ask about it.
 func (s *State) tidy(h Handle) {
 	switch m := s.Post(h); {
-	case m.Is(Outstanding) || m.Holder != 0:
+	case m.Is(Outstanding|Reserved) || m.Holder != 0:
 	case m.Stage >= Seen && !m.mustPersist(), m.Is(Lost) && !s.OwesLateError(m):
 		s.remove(h)
 	}

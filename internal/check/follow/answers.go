@@ -2,6 +2,7 @@ package follow
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,8 +21,9 @@ import (
 type inquiry struct {
 	*Follower
 	contract.AnswerSet
-	call   calls.Action
-	claims map[claim]calls.Action // with the entry of each
+	call    calls.Action
+	readers map[calls.Name]bool    // the endpoints whose entries it can give
+	claims  map[claim]calls.Action // with the entry of each
 	// failures are the error entries that receives might give, if any receive can.
 	failures contract.AnswerSet
 	mayFail  bool
@@ -33,7 +35,10 @@ type claim struct{ message, receive *infer.Op }
 func (f *Follower) Answers(call calls.Action) []calls.Action {
 	f.advancePastPosts()
 	defer f.witness.Adopt()
-	q := inquiry{Follower: f, call: call, claims: map[claim]calls.Action{}}
+	q := inquiry{Follower: f, call: call, claims: map[claim]calls.Action{}, readers: map[calls.Name]bool{}}
+	for e := range f.witness.State.Readers(&call) {
+		q.readers[e.Name] = call.Op == calls.Read && e.Name != calls.Nobody
+	}
 	for _, from := range f.origins {
 		if !from.misused {
 			q.survey(from)
@@ -66,30 +71,30 @@ func (f *Follower) Answers(call calls.Action) []calls.Action {
 // survey follows every run from an origin.
 func (q *inquiry) survey(from *origin) {
 	s := q.search(from, q.pending, 0, plan.BlindBeyond(q.pending))
-	state, reads := s.State, q.call.Op == calls.Read
+	state := s.State
 	s.Claims = func(message, receive contract.Handle) {
 		m, r := state.Post(message), state.Post(receive)
 		c := claim{infer.Of(m), infer.Of(r)}
-		if _, known := q.claims[c]; !known && reads && m.At == q.call.Endpoint && c.message.Delivery() == nil && !r.Multi() {
-			q.claims[c] = state.DeliveryIn(m, r)
+		if _, known := q.claims[c]; !known && q.readers[m.At] && c.message.Delivery() == nil && !r.Multi() {
+			entry := state.DeliveryIn(m, r)
+			entry.Object = q.call.Object
+			q.claims[c] = entry
 		}
 	}
-	for h := range state.Inbox(q.call.Endpoint) {
+	for _, h := range q.ofReaders(state, state.Inbox) {
 		if holder := state.Post(h).Holder; holder != 0 {
 			s.Claims(h, holder)
 		}
 	}
 	for _, run := range s.All([]*plan.Move{s.At()}, q.pending) {
 		s.Goto(run)
-		if q.offer(state, slices.Collect(state.Results(q.call))); !reads {
-			continue
-		}
+		q.offer(state, slices.Collect(state.Results(q.call)))
 		filled := map[calls.Action]bool{}
-		for _, h := range slices.Backward(slices.Collect(state.Posts(q.call.Endpoint))) {
+		for _, h := range slices.Backward(q.ofReaders(state, state.Posts)) {
 			q.offerEntries(state, h)
 			// On its way to a receive, a search fills the older ones with the same filter in every way.
 			p := state.Post(h).Call
-			filter := calls.Action{Peer: p.Peer, Tag: p.Tag, Ignore: p.Ignore, Flags: p.Flags & calls.Tagged}
+			filter := calls.Action{Endpoint: p.Endpoint, Peer: p.Peer, Tag: p.Tag, Ignore: p.Ignore, Flags: p.Flags & calls.Tagged}
 			if p.Op == calls.Recv && state.Post(h).Status == contract.Accepting && (p.Is(calls.Multi) || !filled[filter]) {
 				filled[filter] = true
 				s.Fill(h, func() { q.offerEntries(state, h) })
@@ -98,8 +103,21 @@ func (q *inquiry) survey(from *origin) {
 	}
 }
 
+// ofReaders collects the posts of each endpoint that the call reads.
+func (q *inquiry) ofReaders(state *contract.State, posts func(calls.Name) iter.Seq[contract.Handle]) (all []contract.Handle) {
+	for e := range state.Readers(&q.call) {
+		if q.readers[e.Name] {
+			all = slices.AppendSeq(all, posts(e.Name))
+		}
+	}
+	return all
+}
+
 func (q *inquiry) offerEntries(state *contract.State, post contract.Handle) {
 	entries := state.Entries(nil, post)
+	for i := range entries {
+		entries[i].Object = q.call.Object
+	}
 	q.offer(state, entries)
 	for i := range entries {
 		if e := &entries[i]; e.Kind == ofi.EntryRecv && !e.Delivers() {
@@ -136,7 +154,7 @@ func (q *inquiry) confirm(entry calls.Action) {
 	p.Goto(last.Parent)
 	defer p.State.Undo(new(p.State.Mark()))
 	p.Retake(last)
-	for h := range p.State.Inbox(q.call.Endpoint) {
+	for _, h := range q.ofReaders(p.State, p.State.Inbox) {
 		m := p.State.Post(h)
 		if entry, noted := q.claims[claim{infer.Of(m), infer.Of(p.State.Post(m.Holder))}]; noted {
 			q.offer(p.State, []calls.Action{entry})

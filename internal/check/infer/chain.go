@@ -85,10 +85,7 @@ func (k key) with(context ofi.Context) key {
 }
 
 func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
-	op := calls.Recv
-	if entry.Kind == ofi.EntrySend {
-		op = calls.Send
-	}
+	op := postOf(entry.Kind)
 	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
 	quietError := op == calls.Send && entry.Err != ofi.OK && e.quiet.any && !p.profile.QuietIsSilent
 	// A slice may be read by a call that outlasts the one that read the release.

@@ -62,7 +62,7 @@ func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
 	}
 	from, tag := entry.Peer, &entry.Action
 	known = entry.Is(calls.Tagged) && entry.Tag != 0 // an untagged message may be reported with tag 0
-	if r := entry.Post; r != nil && !r.Unsure {
+	if r := entry.Post; r != nil && !r.Unsure && !r.Is(calls.Reserved) {
 		if from == calls.Nobody {
 			from = r.Peer
 		}
@@ -81,7 +81,7 @@ func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
 func (p *Pairer) calm(name calls.Name) bool {
 	e := p.Endpoint(name)
 	peer := p.Endpoint(e.Peer)
-	return e.opened && !e.Ending && !e.Leaky &&
+	return e.opened && !e.Ending && !e.Leaky && !e.Batches &&
 		(e.Peer == calls.Nobody || !peer.Ending && (p.profile.TruncationIsHarmless || !e.MayTruncate() && !peer.MayTruncate()))
 }
 
@@ -118,7 +118,15 @@ func (p *Pairer) seen(send *Op) bool {
 		return p.undelivered == 0 && !p.commits
 	}
 	later := send.lane.sent - send.counts[0]
+	if !p.inOrder(send) {
+		later = 0
+	}
 	return send.Level != ofi.LevelCommit && min(send.lane.waiting, p.Endpoint(send.To).waiting) <= later
+}
+
+func (p *Pairer) inOrder(send *Op) bool {
+	return p.profile.AlwaysInOrder ||
+		calls.SendsInOrder(p.Endpoint(send.Endpoint).bound.TxOrder) && calls.SendsInOrder(p.Endpoint(send.To).bound.RxOrder)
 }
 
 // overdue returns a posted receive that a message from some sender must have taken, or nil.
@@ -144,7 +152,7 @@ func (p *Pairer) overdue(posted map[key]*Op) (receive *Op, from calls.Name) {
 			}
 		}
 		switch sender := p.Endpoint(k.peer()); {
-		case wanted == nil || sender.Ending || sender.Cancels:
+		case wanted == nil || sender.Ending || sender.Cancels || sender.Batches:
 			v.excused = true
 		case v.receive == nil || wanted.ID < v.receive.ID || wanted == v.receive && k.peer() < v.from:
 			v.receive, v.from = wanted, k.peer()

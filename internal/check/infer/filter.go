@@ -17,6 +17,12 @@ const (
 	maxMasks = 8
 )
 
+func (e *Endpoint) learnMask(filter *Op) {
+	if filter.Is(calls.Tagged) && len(e.masks) < maxMasks && !slices.Contains(e.masks, filter.Ignore) {
+		e.masks = append(e.masks, filter.Ignore)
+	}
+}
+
 func (e *Endpoint) filterKey(at, from calls.Name, filter *calls.Action) key {
 	if !filter.Is(calls.Tagged) {
 		return keyOf(at, from, untagged, 0)

@@ -49,8 +49,8 @@ func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy()
 // them that it can be about now. Both are good until the next call.
 func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	const few = 127 // a heap's first slots hold its earliest, if not in order
-	r := entry.Post
-	l := m.sends.get(m.Endpoint(r.To).filterKey(r.To, cmp.Or(entry.Peer, r.Peer), &r.Action))
+	r := entry.Post.filter()
+	l := m.sends.get(m.Endpoint(r.Endpoint).filterKey(r.Endpoint, cmp.Or(entry.Peer, r.Peer), &r.Action))
 	if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {
 		return nil, nil
 	}
@@ -62,7 +62,7 @@ func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	}
 	for _, send := range all {
 		waits := func(earlier *Op) bool {
-			return sentBefore(earlier, send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
+			return sentBefore(earlier, send) && m.inOrder(send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
 		}
 		if send.Start <= m.now && !slices.ContainsFunc(all, waits) {
 			ready = append(ready, send)
@@ -94,8 +94,9 @@ func (m *matcher) owe(entry *Op) {
 }
 
 func agrees(entry, send *Op) bool {
-	return entry.Imagined || (send.Len == entry.Len+entry.Overflow || entry.Err != ofi.OK && entry.Overflow == 0) &&
-		(!entry.Is(calls.Tagged) || entry.Tag == send.Tag) && (entry.Msg == 0 || send.Msg == 0)
+	return entry.Imagined || (entry.sizeless || send.Len == entry.Len+entry.Overflow || entry.Err != ofi.OK && entry.Overflow == 0) &&
+		(!entry.Is(calls.Tagged) || entry.Tag == send.Tag) && (entry.Msg == 0 || send.Msg == 0) &&
+		(!entry.Is(calls.HasData) || uint8(entry.Data) == uint8(send.Data))
 }
 
 // dueAt returns by when a send's own entry shows that it had claimed a receive.

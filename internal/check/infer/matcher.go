@@ -140,7 +140,9 @@ func (m *matcher) foresee(entry *Op) {
 // arrive puts a post in its lines, once it has begun.
 func (m *matcher) arrive(post *Op) {
 	e := m.Endpoint(post.To)
-	if post.arrived = true; post.Op == calls.Recv {
+	if post.arrived = true; post.Is(calls.Reserved) {
+		return // it competes with nothing
+	} else if post.Op == calls.Recv {
 		if post.Final == nil && post.Cancel == nil && !post.Is(calls.Multi) {
 			m.imagineEntry(post)
 		}
@@ -181,6 +183,8 @@ func (m *matcher) pull(o *Op) {
 		m.pull(o.Previous)
 	}
 	switch post := o.Post; {
+	case o.Op == calls.Peek && o.Final != nil && o.Final.Op == calls.Recv:
+		m.fill(o.Final)
 	case post == nil:
 	case o.Delivers():
 		m.claim(o)
@@ -248,7 +252,7 @@ func (m *matcher) claim(entry *Op) bool {
 	}
 	entry.progress = unclaimed
 	set(&m.journal, &entry.progress, claimed)
-	if m.failed = m.failed || entry.Post.Start > m.now; send != nil {
+	if m.failed = m.failed || entry.Post.filter().Start > m.now; send != nil {
 		m.record(entry, send)
 	} else if !entry.Imagined {
 		m.failed = true
@@ -282,14 +286,17 @@ func (m *matcher) makeWay(entry, send *Op) bool {
 	posted := m.earliest(r)
 	for _, from := range [...]calls.Name{calls.Nobody, send.Endpoint} {
 		for k := range e.messageKeys(r.To, from, &send.Action) {
-			if l := m.receives.get(k); l != nil {
+			if l := m.receives.get(k); l != nil && r.Post == nil {
 				if older := m.first(&l.paired, m.awaitsMessage); older.rank < posted && older.op != r && first(m.nextInto(older.op)) {
 					return true
 				}
 			}
 		}
 	}
-	l, sent := m.sends.need(e.filterKey(r.To, send.Endpoint, &r.Action)), m.earliest(send)
+	if !m.inOrder(send) {
+		return false
+	}
+	l, sent := m.sends.need(e.filterKey(r.To, send.Endpoint, &r.filter().Action)), m.earliest(send)
 	if earlier := m.first(&l.paired, awaitsClaim); earlier.rank < sent && first(earlier.op.Partner) {
 		return true
 	}
@@ -332,6 +339,12 @@ func (m *matcher) record(entry, send *Op) {
 		if !post.placed {
 			m.place(post, m.earliest(post))
 		}
+	}
+	if r.Post != nil {
+		if !r.Post.pulled {
+			m.pull(r.Post) // it is the peek that takes the message
+		}
+		return
 	}
 	for _, from := range [...]calls.Name{calls.Nobody, send.Endpoint} {
 		for k := range e.messageKeys(r.To, from, &send.Action) {

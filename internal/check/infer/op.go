@@ -26,9 +26,9 @@ type Op struct {
 	// Previous is the part before it in the same call.
 	Previous *Op
 
-	// Post is the post that an entry belongs to, or that a cancel hit.
+	// Post is the post that an entry belongs to, or that a cancel hit. For a reserved receive or a discard it is the likeliest peek.
 	Post *Op
-	// Final is a post's final entry.
+	// Final is a post's final entry, and the other way round for such a peek.
 	Final *Op
 	// Partner is the entry that delivers a send, and the send of such an entry.
 	Partner *Op
@@ -64,6 +64,7 @@ type Op struct {
 	point
 	progress         progress
 	arrived          bool // a post is at the matcher; a delivery is in its stream's unread
+	sizeless         bool // an entry whose format has no length
 	pulled, hopeless bool // it is being placed; no repair has helped it
 	shared           bool // a post of the other direction had its context at the same time
 	listed           bool // a receive that is in its queue there
@@ -165,4 +166,12 @@ func (o *Op) Commit() {
 		clear(r.Slices[:kept])
 		r.Slices = r.Slices[kept:]
 	}
+}
+
+// filter returns the op whose filter chose the message of receive o.
+func (o *Op) filter() *Op {
+	if o.Post != nil {
+		return o.Post
+	}
+	return o
 }

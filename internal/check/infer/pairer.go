@@ -1,7 +1,7 @@
 package infer
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
@@ -21,16 +21,23 @@ type Pairer struct {
 	lastDue   int64 // the End of the op that was due before this one
 	endpoints []*Endpoint
 
-	chains shelf[chain]
-	alike  shelf[queue] // see chain.go
-	lanes  shelf[lane]
-	sends  map[calls.MsgID]*Op // those that no entry has named
+	chains    shelf[chain]
+	alike     shelf[queue] // see chain.go
+	lanes     shelf[lane]
+	sends     map[calls.MsgID]*Op // those that no entry has named
+	queues    map[calls.Name]sharedQueue
+	addresses map[address]inserts
+	reserved  map[reservation][]*Op // the peeks that no receive or discard has followed
 	// horizon is a time before which nothing that is still running began.
 	horizon int64
 
 	open, undelivered int
 	commits           bool // some send waits for one
+	shutdowns         bool // one has begun
 
+	// Guessing says that some entry may belong to another endpoint or direction than it was
+	// given, so that no count holds. Undefined says that some post may end in any way, or never.
+	Guessing, Undefined bool
 	// Paired, if set, hears of each op that is due, once it is paired.
 	Paired func(*Op)
 }
@@ -48,26 +55,35 @@ type Endpoint struct {
 	Nameless, Tainted bool
 	// Sloppy says that not even the number of its outstanding posts is sure.
 	Sloppy bool
+	// Reserves says that a peek has reserved or discarded, and Batches that a post has been withheld.
+	Reserves, Batches bool
 	// Longest is the longest message sent to it.
 	Longest int
 
-	opened, namelessSends bool
-	canceling             int      // cancels that are running
-	shortest              int      // of its receives
-	masks                 []uint64 // the ignore masks of its receives
-	quiet                 quietSends
-	credits               [2]account
+	bound                                     calls.Bound
+	last                                      [2]lastPost
+	opened, connected, closing, namelessSends bool
+	canceling                                 int      // cancels that are running
+	shortest                                  int      // of its receives
+	masks                                     []uint64 // the ignore masks of its receives
+	quiet                                     quietSends
+	credits                                   [2]account
 	inbound
 }
 
 type quietSends struct{ any, withContext, lending bool }
+
+// Bound returns what e was opened with.
+func (e *Endpoint) Bound() *calls.Bound { return &e.bound }
 
 // MayTruncate reports whether any message can have been truncated at e.
 func (e *Endpoint) MayTruncate() bool { return e.Longest > e.shortest }
 
 // NewPairer returns a Pairer that has seen nothing.
 func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
-	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1, tidyEvery: 1024}
+	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1, tidyEvery: 1024,
+		queues: map[calls.Name]sharedQueue{}, addresses: map[address]inserts{}, reserved: map[reservation][]*Op{},
+	}
 	p.chains = newShelf(func(c *chain) bool { return c.spent(p.horizon) })
 	p.alike = newShelf(func(q *queue) bool { return q.first(unended).op == nil })
 	p.lanes = newShelf(func(l *lane) bool { return l.waiting == 0 })
@@ -123,14 +139,22 @@ func (p *Pairer) begin(o *Op) {
 	p.beginCredits(e, o)
 	switch o.Op {
 	case calls.Send, calls.Recv:
-		if o.IsPost() {
+		if p.noteBatch(e, o); o.IsPost() {
 			p.beginPost(e, o)
 		}
 	case calls.Read, calls.Events:
-		o.Harmless = !o.Is(calls.Answered|calls.Unreturned) && o.Result == ofi.OK && e.opened && !e.Ending
-		if o.Op == calls.Read && o.Is(calls.Unreturned) || o.Op == calls.Events && o.Is(calls.Answered) {
-			e.Leaky, e.Milestones = e.Leaky || o.Op == calls.Read, append(e.Milestones, o)
+		o.Harmless = !o.Is(calls.Answered|calls.Unreturned) && o.Result == ofi.OK && (e.opened || o.Endpoint == calls.Nobody)
+		if o.Op == calls.Read && o.Is(calls.Unreturned) {
+			p.leak(o)
+		} else if o.Op == calls.Events && o.Is(calls.Answered) {
+			e.Milestones = append(e.Milestones, o)
 		}
+	case calls.Peek:
+		if o.Takes() {
+			p.beginTake(e, o)
+		}
+	case calls.Insert, calls.Remove:
+		p.beginAddress(o)
 	case calls.Cancel:
 		e.canceling++
 		p.noteCancel(e, o)
@@ -142,20 +166,28 @@ func (p *Pairer) begin(o *Op) {
 		}
 		e.Milestones = append(e.Milestones, o)
 		e.Ending = e.Ending || o.Op == calls.Shutdown || o.Op == calls.Close || o.Op == calls.Crash
-		if o.Op == calls.Connect {
+		switch e.closing, p.shutdowns = e.closing || o.Op == calls.Close, p.shutdowns || o.Op == calls.Shutdown; o.Op {
+		case calls.Connect:
 			e.Peer, p.Endpoint(o.Peer).Peer = o.Peer, o.Endpoint
+		case calls.Open:
+			e.connected = o.Extra.Config.Type == ofi.Connected
+			p.bind(e, o)
 		}
 	}
 }
 
 func (p *Pairer) beginPost(e *Endpoint, o *Op) {
+	if known, needed := p.addressOf(e, o); needed && known.over == 0 {
+		p.Undefined = true
+	}
 	if o.To = o.Endpoint; o.Op == calls.Recv {
+		if o.Is(calls.Reserved) {
+			e.uncounted = true
+		}
 		if e.shortest = min(e.shortest, o.Len); o.Is(calls.Multi) {
 			e.shortest = 0
 		}
-		if o.Is(calls.Tagged) && len(e.masks) < maxMasks && !slices.Contains(e.masks, o.Ignore) {
-			e.masks = append(e.masks, o.Ignore)
-		}
+		e.learnMask(o)
 		p.join(o)
 		return
 	}
@@ -178,16 +210,27 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 }
 
 func (p *Pairer) due(o *Op) {
+	sure := !o.IsEntry() || p.attribute(o)
 	e := p.Endpoint(o.Endpoint)
-	o.Harmless = o.Harmless && !e.Ending
+	o.Harmless = o.Harmless && !e.Ending && (o.Endpoint != calls.Nobody || !p.shutdowns)
 	p.dueCredits(e, o)
 	switch {
 	case o.IsEntry():
-		o.Unordered = e.Leaky
+		o.Unordered, o.sizeless = e.Leaky, o.Err == ofi.OK && e.bound.Format == calls.FormatContext
 		if p.pairWithPost(e, o); o.Delivers() {
 			p.pairWithSend(e, o)
 		}
+		o.Named, o.Unordered = o.Named && sure, o.Unordered || o.Post != nil && (o.Post.Is(calls.Reserved) || o.Post.Unsure && e.Reserves)
+	case o.Op == calls.Discard && o.Result == ofi.OK:
+		p.useReservation(e, o)
+	case o.Op == calls.Insert && o.Result == ofi.OK:
+		p.dueInsert(o)
 	case o.IsPost():
+		if known, needed := p.addressOf(e, o); needed && known.begun == 0 {
+			p.refute(o, contract.AddressInUse, "%v posted with the address of %v, which was never inserted.", o.Peer)
+		} else if o.Is(calls.Reserved) {
+			p.useReservation(e, o)
+		}
 		if o.lane != nil {
 			o.counts[0] = o.lane.sent
 		}
@@ -205,22 +248,24 @@ func (p *Pairer) due(o *Op) {
 			p.proveLent(e, o, contract.OwnedBuffer, "%v wrote or freed the buffer of %v before reading its final entry.")
 		}
 	case o.Op == calls.Idle && len(p.running) == 0 && p.lastDue < o.Start:
-		p.proveDebts(o)
+		if p.proveBatches(o); !p.Guessing && !p.Undefined {
+			p.proveDebts(o)
+		}
 	case o.Op == calls.Recover && o.Result == ofi.OK && !o.Is(calls.Unreturned):
 		p.noteRecovery(o)
 	case o.Op == calls.Stray && e.opened:
 		p.refute(o, contract.HandsOff, "at %v, bytes changed outside every outstanding receive.")
 	case o.Is(calls.Hung | calls.Died):
 		p.refute(o, contract.Returns, "a call of %v never returned from the provider.")
-	case o.Result == ofi.ErrPendingSends && p.profile.ExactRefusals:
+	case o.Result == ofi.ErrPendingSends && o.Op.TakesEffect(o.Result) && p.profile.ExactRefusals:
 		p.refute(o, contract.PendingSends, "%v called %v with a send outstanding.", o.Op)
 	}
 }
 
 // refute marks an op as impossible. The story begins with its endpoint.
 func (p *Pairer) refute(o *Op, rule contract.Rule, format string, args ...any) {
-	if o.Impossible == nil {
-		o.Edit().Impossible = contract.Tell(p.names, rule, &o.Action, format, append([]any{o.Endpoint}, args...)...)
+	if o.Impossible == nil && !p.Guessing {
+		o.Edit().Impossible = contract.Tell(p.names, rule, &o.Action, format, append([]any{cmp.Or(o.Endpoint, o.Object)}, args...)...)
 	}
 }
 

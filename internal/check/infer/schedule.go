@@ -150,8 +150,10 @@ func (s *Schedule) meet(before int64) {
 // goesFirst reports whether an op is best tried as it begins: it only enables others, or changes nothing.
 func goesFirst(o *Op) bool {
 	switch o.Op {
-	case calls.Open, calls.Connect, calls.Peek:
+	case calls.Open, calls.Connect, calls.Insert:
 		return true
+	case calls.Peek:
+		return !o.Takes() || o.Is(calls.Unreturned)
 	case calls.Read, calls.Events:
 		return !o.Is(calls.Answered)
 	}

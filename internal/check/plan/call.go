@@ -41,32 +41,6 @@ func (p *Planner) explainRecover() bool {
 	return p.reachAll(p.those(p.State.Inbox(p.op.Endpoint), func(m *contract.Post) bool { return found[m.Call.Msg] }), placement, p.act)
 }
 
-func (p *Planner) explainPeek() bool {
-	s, a := p.State, &p.op.Action
-	if a.Result != ofi.OK || a.Extra == nil {
-		return p.pursue(0, func() bool {
-			h := s.MustBeFound(a)
-			if h != 0 {
-				p.wantGone(h)
-			}
-			return h == 0 && p.act()
-		})
-	}
-	for h := range s.Candidates(a, a.Extra.Found.Source) {
-		if s.Post(h).AnswersPeek(a) && p.spend() && p.pursue(0, func() bool {
-			m := s.Post(h)
-			earlier := s.EarlierMessage(m, a)
-			if m.Waiting() && earlier != 0 {
-				p.wantGone(earlier)
-			}
-			return m.Waiting() && earlier == 0 && p.act()
-		}) {
-			return true
-		}
-	}
-	return false
-}
-
 func (p *Planner) explainCancel() bool {
 	s, a := p.State, &p.op.Action
 	var likeliest contract.Subject

@@ -14,8 +14,10 @@ type Move struct {
 	Parent *Move
 	Depth  int
 
-	Op    *infer.Op
-	Steps []Step
+	Op *infer.Op
+	// Reading is the op's entry with an endpoint and a kind, if it does not tell them.
+	Reading *calls.Action
+	Steps   []Step
 	// Message, Receive and QuietTo are the op's [contract.Subject].
 	Message, Receive *infer.Op
 	QuietTo          calls.Name
@@ -24,6 +26,14 @@ type Move struct {
 	Broken           contract.RuleSet
 	// Settled gives the offsets of earlier claims that this move has made final.
 	Settled []contract.Settled
+}
+
+// Action returns what the move applies.
+func (m *Move) Action() *calls.Action {
+	if m.Reading != nil {
+		return m.Reading
+	}
+	return &m.Op.Action
 }
 
 // Step is a hidden step. One that brings a message to a stage includes those to the stages before.
@@ -92,7 +102,7 @@ func (c *Cursor) Goto(to *Move) {
 	for _, m := range slices.Backward(redo) {
 		c.before = c.State.Mark()
 		if c.Retake(m); !m.Skipped {
-			c.apply(m.Op, m.subject(), contract.AllRules)
+			c.apply(m, m.subject(), contract.AllRules)
 			c.State.TakeSettled(false)
 		}
 		c.push(m)
@@ -121,9 +131,9 @@ func (c *Cursor) Retake(m *Move) {
 	}
 }
 
-func (c *Cursor) apply(o *infer.Op, about contract.Subject, excused contract.RuleSet) contract.RuleSet {
-	broken, made := c.State.Apply(&o.Action, about, excused)
-	if made != 0 {
+func (c *Cursor) apply(m *Move, about contract.Subject, excused contract.RuleSet) contract.RuleSet {
+	broken, made := c.State.Apply(m.Action(), about, excused)
+	if o := m.Op; made != 0 {
 		o.Handle = made
 		if c.State.Annotate(made, o); o.Pardoned {
 			c.State.Pardon(made)
@@ -138,7 +148,7 @@ func (c *Cursor) Breaches(m *Move) []*contract.Breach {
 	mark := c.State.Mark()
 	defer c.State.Undo(&mark)
 	c.Retake(m)
-	return c.State.Breaches(&m.Op.Action, m.subject())
+	return c.State.Breaches(m.Action(), m.subject())
 }
 
 // Commit gives up the oldest moves for good, and returns them.

@@ -69,7 +69,7 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 // another to the same peer: whatever entry it would have got later, the other can take instead.
 func (p *Planner) standsIn(first *contract.Post, about contract.Subject) bool {
 	plain := func(m *contract.Post) bool {
-		return m.Call != nil && m.Call.Level < ofi.LevelPersistent && !m.Is(contract.Truncated|contract.Canceled|contract.MustFail)
+		return m.Call != nil && m.Call.Level < ofi.LevelPersistent && !m.Is(contract.Truncated|contract.Canceled|contract.MustFail|contract.Undefined)
 	}
 	other := p.State.Post(about.Message)
 	return p.op.Err == ofi.OK && first.Stage >= contract.Seen && plain(first) && plain(other) && other.At == first.At && !other.Lends()
@@ -82,7 +82,7 @@ func (p *Planner) endSend(about contract.Subject) bool {
 	case about.Message == 0:
 		return end()
 	case p.op.Err == ofi.OK:
-		return m.Is(contract.Forgiven) && end() || p.reach(about.Message, s.StageFor(m.Call.Level), end)
+		return m.Is(contract.Forgiven|contract.Undefined) && end() || p.reach(about.Message, s.StageFor(m.Call.Level), end)
 	case !s.MayFail(m, p.op.Err) && p.mayTruncate(m):
 		return p.claimed(about.Message, end) // only a truncation is left as a cause
 	}

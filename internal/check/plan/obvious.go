@@ -11,7 +11,7 @@ import (
 func Plain(o *infer.Op) bool {
 	switch o.Op {
 	case calls.Send, calls.Recv, calls.Read, calls.Peek, calls.Credits, calls.Wait, calls.Commit, calls.Events:
-		return !o.Is(calls.Unreturned) && o.Err == ofi.OK && !o.Is(calls.Multi|calls.HasOffset) && !o.Releases() &&
+		return !o.Is(calls.Unreturned) && o.Err == ofi.OK && !o.Is(calls.Multi|calls.HasOffset|calls.Reserved) && !o.Takes() && !o.Releases() &&
 			(o.Op == calls.Read || !o.Is(calls.Answered))
 	}
 	return false

@@ -33,6 +33,7 @@ type Planner struct {
 	Cut, MisuseRefused bool
 
 	op       *infer.Op
+	entry    *calls.Action // the reading of it that is being tried, if it has several
 	excused  contract.RuleSet
 	found    func(*Move) bool
 	outcomes int
@@ -53,6 +54,9 @@ func New(s *contract.State, stop func() bool) *Planner {
 func (p *Planner) Explain(o *infer.Op, found func(*Move) bool) bool {
 	p.op, p.excused, p.found, p.outcomes, p.spent, p.steps = o, o.Excused|p.Excused, found, 0, 0, p.steps[:0]
 	p.before = p.State.Mark()
+	if o.Is(calls.AnyEndpoint | calls.AnyKind) {
+		return p.explainEachReading()
+	}
 	if !o.Is(calls.Unreturned) {
 		return p.explain()
 	}
@@ -61,6 +65,18 @@ func (p *Planner) Explain(o *infer.Op, found func(*Move) bool) bool {
 		return p.explain() || p.skip()
 	}
 	return p.skip() || p.explain()
+}
+
+// explainEachReading is for an entry that does not tell its endpoint or its kind. The op takes each in turn.
+func (p *Planner) explainEachReading() bool {
+	o, given := p.op, p.op.Action
+	defer func() { o.Endpoint, o.Kind, p.entry = given.Endpoint, given.Kind, nil }()
+	for p.entry = range p.State.Readings(&given) {
+		if o.Endpoint, o.Kind = p.entry.Endpoint, p.entry.Kind; p.explain() {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Planner) explain() bool {
@@ -108,8 +124,10 @@ func (p *Planner) attempt() bool {
 		return p.explainReceiveEntry()
 	case a.Op == calls.Events && a.Is(calls.Answered):
 		return p.explainEvent()
-	case a.Op == calls.Peek && !a.Is(calls.Unreturned):
+	case a.Op == calls.Peek && (a.Takes() || !a.Is(calls.Unreturned)):
 		return p.explainPeek()
+	case a.Op == calls.Discard || a.Is(calls.Reserved):
+		return p.useReservation()
 	case a.Op == calls.Cancel:
 		return p.explainCancel()
 	case a.Op == calls.Shutdown:
@@ -128,8 +146,8 @@ func (p *Planner) act() bool { return p.apply(contract.Subject{}) }
 func (p *Planner) apply(about contract.Subject) bool {
 	s, o := p.State, p.op
 	mark, lived := s.Mark(), s.Endpoint(o.Endpoint).Live()
-	move := Move{Op: o, Message: p.opOf(about.Message), Receive: p.opOf(about.Receive), QuietTo: about.QuietTo}
-	if move.Broken = p.Cursor.apply(o, about, p.excused); move.Broken&^p.excused != 0 {
+	move := Move{Op: o, Reading: p.entry, Message: p.opOf(about.Message), Receive: p.opOf(about.Receive), QuietTo: about.QuietTo}
+	if move.Broken = p.Cursor.apply(&move, about, p.excused); move.Broken&^p.excused != 0 {
 		p.MisuseRefused = p.MisuseRefused || move.Broken&^p.excused&^contract.Misuses == 0
 		return false
 	}

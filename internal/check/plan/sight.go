@@ -150,9 +150,13 @@ func BlindBeyond(ops []*infer.Op) func(*contract.Post) bool {
 	}
 	read := map[owner]bool{}
 	for _, o := range ops {
-		if o.IsEntry() && o.Kind != ofi.EntrySend {
+		if o.Is(calls.AnyEndpoint | calls.AnyKind) {
+			read[owner{calls.Nobody, o.Context}] = true
+		} else if o.IsEntry() && o.Kind != ofi.EntrySend {
 			read[owner{o.Endpoint, o.Context}] = true
 		}
 	}
-	return func(r *contract.Post) bool { return !read[owner{r.At, r.Call.Context}] }
+	return func(r *contract.Post) bool {
+		return !read[owner{r.At, r.Call.Context}] && !read[owner{calls.Nobody, r.Call.Context}]
+	}
 }

@@ -220,8 +220,10 @@ func (p *Planner) wantRivals(message, receive contract.Handle, ordered bool) {
 		case h == message || p.claimsBefore(m, other, ordered):
 		case other.From() == m.From():
 			sameTag := other.Call.Tag == m.Call.Tag && other.Call.Is(calls.Tagged) == m.Call.Is(calls.Tagged)
-			if ordered && (other.Before(m) || !sameTag) {
+			if ordered && (other.Before(m) || !sameTag || !p.State.InOrder(m)) {
 				p.wantClaimed(h)
+			} else if r.Multi() && !p.State.InOrder(m) && p.ask(question{askShared, h, receive}) {
+				p.wantClaim(h, receive)
 			}
 		case r.Multi() && p.ask(question{askShared, h, receive}):
 			p.wantClaim(h, receive)
@@ -267,10 +269,14 @@ func (p *Planner) wantGone(message contract.Handle) {
 	}
 	if p.wantClaimed(message); losable {
 		p.want(lose)
-		// Before it is lost, it may be the message that does not fit a buffer.
-		if r := s.OldestReceive(m, 0, contract.Bypassed); r != 0 && s.Post(r).Multi() {
-			p.wantVacant(r)
-		}
+		p.wantRetiredBy(m)
+	}
+}
+
+// wantRetiredBy is for a message that is about to wait no more. Before that, it may be the one that does not fit a buffer.
+func (p *Planner) wantRetiredBy(m *contract.Post) {
+	if r := p.State.OldestReceive(m, 0, contract.Bypassed); r != 0 && p.State.Post(r).Multi() {
+		p.wantVacant(r)
 	}
 }
 
@@ -293,7 +299,7 @@ func (p *Planner) wantFilled(receive contract.Handle) {
 		if slices.Contains(senders, m.From()) || !r.Accepts(m) || !p.allows(m, r) {
 			continue
 		}
-		if p.wantClaim(h, receive); !m.Is(contract.Bypassed) {
+		if p.wantClaim(h, receive); !m.Is(contract.Bypassed) && s.InOrder(m) {
 			senders = append(senders, m.From())
 			p.wantWayPast(h, receive)
 		}

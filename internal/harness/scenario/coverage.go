@@ -3,6 +3,7 @@ package scenario
 import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -32,10 +33,12 @@ func (c Coverage) Untested(profile history.ProfileName) (rules []refmodel.Rule) 
 }
 
 // ProviderRules returns the rules that a provider must keep in the profile, apart from
-// returns: a run sees a hang or crash for itself, and reports it under that name.
+// returns: a run sees a hang or crash for itself, and reports it under that name. Nor do
+// scenarios make the calls that take version 2 of the format.
 func ProviderRules(profile history.ProfileName) (rules []refmodel.Rule) {
 	for _, rule := range refmodel.Rules() {
-		if rule.Blame() == refmodel.BlameProvider && rule != refmodel.Returns && (profile != history.Libfabric || !rule.StrictOnly()) {
+		tested := rule != refmodel.Returns && !contract.SecondRules.Has(contract.Rule(rule))
+		if rule.Blame() == refmodel.BlameProvider && tested && (profile != history.Libfabric || !rule.StrictOnly()) {
 			rules = append(rules, rule)
 		}
 	}

@@ -1,0 +1,106 @@
+package infer
+
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// sharedQueue is what a Pairer knows of a named queue.
+type sharedQueue struct {
+	endpoints []calls.Name
+	leaks     []*Op // the reads of it that never returned
+}
+
+func (p *Pairer) bind(e *Endpoint, open *Op) {
+	if open.Extra.Bound == nil {
+		return
+	}
+	e.bound = *open.Extra.Bound
+	for i, name := range [...]calls.Name{e.bound.TxQueue, e.bound.RxQueue} {
+		if name == calls.Nobody || i > 0 && name == e.bound.TxQueue {
+			continue
+		}
+		q := p.queues[name]
+		q.endpoints = append(q.endpoints, open.Endpoint)
+		p.queues[name] = q
+		e.Leaky, e.Milestones = e.Leaky || len(q.leaks) > 0, append(e.Milestones, q.leaks...)
+	}
+}
+
+// readers returns the endpoints whose entries a read can give.
+func (p *Pairer) readers(read *Op) []calls.Name {
+	if read.Endpoint == calls.Nobody {
+		return p.queues[read.Object].endpoints
+	}
+	return []calls.Name{read.Endpoint}
+}
+
+func (p *Pairer) leak(read *Op) {
+	for _, name := range p.readers(read) {
+		e := p.Endpoint(name)
+		e.Leaky, e.Milestones = true, append(e.Milestones, read)
+	}
+	if read.Endpoint == calls.Nobody {
+		q := p.queues[read.Object]
+		q.leaks = append(q.leaks, read)
+		p.queues[read.Object] = q
+	}
+}
+
+// attribute gives an entry the endpoint and kind that it does not tell, and reports whether
+// they are sure. Nor are they for one that a closed endpoint may have left, which can say anything.
+func (p *Pairer) attribute(entry *Op) (sure bool) {
+	if !entry.Is(calls.AnyEndpoint|calls.AnyKind) && (entry.Object == calls.Nobody || !p.Endpoint(entry.Endpoint).closing) {
+		return true
+	}
+	type reading struct {
+		at   calls.Name
+		kind ofi.EntryKind
+		*chain
+	}
+	var readings []reading
+	sure = true
+	for _, name := range p.readers(entry) {
+		for _, kind := range entry.Kinds() {
+			e, c := p.Endpoint(name), p.chains.need(chainKey(name, entry.Context, postOf(kind)))
+			owned := c.size > 0 || c.sloppy || len(c.released) > 0 || kind == ofi.EntrySend && entry.Err != ofi.OK && e.quiet.any
+			if owned && (entry.Object == calls.Nobody || e.bound.Queue(kind) == entry.Object) {
+				readings, sure = append(readings, reading{name, kind, c}), len(readings) == 0 && (entry.Object == calls.Nobody || !e.closing)
+			}
+		}
+	}
+	best := int64(calls.Never)
+	for _, r := range readings {
+		rank := int64(calls.Never - 1)
+		if send := p.sends[entry.Msg]; send != nil && send.To == r.at && r.kind == ofi.EntryRecv {
+			rank = -1
+		} else if r.size > 0 {
+			rank = int64(r.head.ID)
+		}
+		if rank < best {
+			best, entry.Endpoint, entry.Kind = rank, r.at, r.kind
+		}
+		if !sure {
+			p.doubt(r.chain)
+		}
+	}
+	p.Guessing = p.Guessing || !sure
+	return sure
+}
+
+// doubt notes that any post of a chain may have had an entry that is put down to another.
+func (p *Pairer) doubt(c *chain) {
+	if c.sloppy = true; c.size > 0 {
+		c.head.Unsure = true
+	}
+	for _, buffer := range c.released {
+		buffer.Unsure = true
+	}
+}
+
+func postOf(kind ofi.EntryKind) calls.Op {
+	if kind == ofi.EntrySend {
+		return calls.Send
+	}
+	return calls.Recv
+}
