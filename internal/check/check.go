@@ -19,6 +19,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/budget"
 	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/check/notes"
 	"github.com/ofispec/ofispec/internal/contract"
 )
 
@@ -37,6 +38,7 @@ type Options struct {
 // Report is what a check has found. It and its parts are those of package linearizability, which explains them.
 type Report struct {
 	Findings []Finding
+	Notes    []notes.Note
 	Checked  int
 	// Stopped is empty only if a witness of the whole history was replayed.
 	Stopped string

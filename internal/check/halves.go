@@ -45,7 +45,7 @@ func inHalves(t *tape.Tape, opts Options, stop func() bool) (sum Report, err err
 }
 
 func (r *Report) add(part *Report) {
-	r.Findings = append(r.Findings, part.Findings...)
+	r.Findings, r.Notes = append(r.Findings, part.Findings...), append(r.Notes, part.Notes...)
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Line - b.Line })
 	if r.Stopped == "" {
 		r.Stopped, r.line = part.Stopped, part.line

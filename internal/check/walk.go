@@ -64,7 +64,9 @@ func (w *walk) run() error {
 		}
 	}
 	if w.follow(w.schedule.Next(true), true) && w.finish() && w.commit(w.Len()) {
-		w.finished = w.heed(w.replay.Finish(w.State.TakeSettled(true), w.tape.Len()))
+		if w.finished = w.heed(w.replay.Finish(w.State.TakeSettled(true), w.tape.Len())); w.finished {
+			w.Notes = w.replay.Notes()
+		}
 	}
 	return nil
 }

@@ -69,6 +69,9 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 		"peer promise":   func(k keyed, n int) { k.editLink(1, 2).promisedUntil = k.Endpoint(1).sends + n },
 		"quiet":          func(k keyed, n int) { k.editLink(1, 2).quiet = n },
 		"quiet and cut":  func(k keyed, n int) { k.editLink(1, 2).quietCut = n },
+		"data":           func(k keyed, n int) { m := k.Post(k.message).Call; m.Flags, m.Data = calls.HasData, uint64(n) },
+		"tally":          func(k keyed, n int) { k.setTally(counter{of: 1}, uint64(n)) },
+		"tally's value":  func(k keyed, n int) { k.setTally(counter{of: 1, value: uint64(n)}, 1) },
 		"seen":           func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), false) },
 		"seen cut":       func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), true) },
 	} {
@@ -107,6 +110,22 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 		"misuse":      func(k keyed) { k.misuse = 1 << ContextInUse },
 	} {
 		keys.after(name, change)
+	}
+	none := ofi.Some(calls.Order(0))
+	for _, bound := range []calls.Bound{
+		{AV: 1}, {TxQueue: 1}, {RxQueue: 1}, {Terms: calls.Terms{TxOrder: none}}, {Terms: calls.Terms{RxOrder: none}},
+		{Terms: calls.Terms{DataSize: ofi.Some(4)}}, {Terms: calls.Terms{Format: calls.FormatMsg}}, {Terms: calls.Terms{Source: true}},
+	} {
+		keys.after(fmt.Sprint(bound), func(k keyed) { k.Endpoint(1).bound = &bound })
+	}
+	for _, withheld := range []bool{false, true} {
+		for _, post := range []func(keyed) Handle{func(k keyed) Handle { return k.message }, func(k keyed) Handle { return k.receive }} {
+			keys.after(fmt.Sprint("batch ", withheld), func(k keyed) {
+				p := k.Post(post(k))
+				p.Call.Flags = calls.More
+				*k.Endpoint(p.From()).batch(p.Call) = batch{p.Call, p.serial + 1 - bit(withheld)}
+			})
+		}
 	}
 }
 

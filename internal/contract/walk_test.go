@@ -33,7 +33,11 @@ func newWalker(seed uint64) *walker {
 		config.Type = ofi.Connected
 	}
 	for _, addr := range [walkEndpoints]ofi.Addr{"A", "B", "C"} {
-		w.Apply(&calls.Action{Op: calls.Open, Endpoint: w.Names.Of(addr), Extra: &calls.Extra{Config: config}}, Subject{}, 0)
+		extra := &calls.Extra{Config: config}
+		if w.oneIn(3) {
+			extra.Bound = &calls.Bound{AV: 1, TxQueue: 1, RxQueue: 1}
+		}
+		w.Apply(&calls.Action{Op: calls.Open, Endpoint: w.Names.Of(addr), Extra: extra}, Subject{}, 0)
 	}
 	w.Apply(&calls.Action{Op: calls.Connect, Endpoint: 1, Peer: 2}, Subject{}, 0)
 	return w
@@ -76,19 +80,25 @@ func (w *walker) someAction() *calls.Action {
 	case n < 20:
 		w.sent++
 		a.Op, a.Peer, a.Msg, a.Len, a.Level = calls.Send, w.someName(), w.sent, w.random.IntN(4), ofi.Level(w.random.IntN(6))
-		w.adorn(&a, calls.Inject, calls.Quiet, calls.Tagged)
+		w.adorn(&a, calls.Inject, calls.Quiet, calls.Tagged, calls.More)
 	case n < 40:
 		a.Op, a.Len = calls.Recv, 1+w.random.IntN(8)
-		w.adorn(&a, calls.Multi, calls.Persistent, calls.Tagged)
+		w.adorn(&a, calls.Multi, calls.Persistent, calls.Tagged, calls.More)
+		if !a.Is(calls.Multi) {
+			w.adorn(&a, calls.Reserved)
+		}
 	case n < 50:
 		a.Op, a.Flags, a.Kind, a.Len = calls.Read, calls.Answered, ofi.EntryKind(w.random.IntN(3)), w.random.IntN(4)
 		a.Msg, a.Err = calls.MsgID(w.random.IntN(int(w.sent)+1)), calls.EntryErrs[w.random.IntN(3)]
 	case n < 75:
 		return w.someAnswer(calls.Action{Op: calls.Read, Endpoint: a.Endpoint})
 	case n < 83:
-		return w.someAnswer(calls.Action{Op: []calls.Op{calls.Events, calls.Peek, calls.Credits}[n%3], Endpoint: a.Endpoint, Peer: calls.Name(n % 2)})
+		return w.someAnswer(calls.Action{Op: []calls.Op{calls.Events, calls.Peek, calls.Credits}[n%3], Endpoint: a.Endpoint, Peer: calls.Name(n % 2), Context: a.Context,
+			Flags: []calls.Flags{0, calls.Reserves, calls.Discards}[w.random.IntN(3)]})
+	case n < 87:
+		a.Op, a.Object, a.Peer, a.Endpoint = []calls.Op{calls.Insert, calls.Remove}[n%2], 1, a.Endpoint, calls.Nobody
 	case n < 98:
-		a.Op, a.Msg = []calls.Op{calls.Idle, calls.Cancel, calls.Commit, calls.Touch}[n%4], calls.MsgID(w.random.IntN(int(w.sent)+1))
+		a.Op, a.Msg = []calls.Op{calls.Idle, calls.Cancel, calls.Commit, calls.Touch, calls.Discard}[n%5], calls.MsgID(w.random.IntN(int(w.sent)+1))
 	default:
 		a.Op, a.Extra = []calls.Op{calls.Finish, calls.Shutdown, calls.Close, calls.Crash, calls.Recover}[w.random.IntN(5)], &calls.Extra{}
 	}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/check/notes"
 	"github.com/ofispec/ofispec/internal/check/plan"
 	"github.com/ofispec/ofispec/internal/contract"
 )
@@ -53,3 +54,6 @@ func (r *Replay) Finish(settled []contract.Settled, actions int) error {
 	}
 	return r.finish(settled, actions)
 }
+
+// Notes returns those of a replay that has finished.
+func (r *Replay) Notes() []notes.Note { return r.watcher.Notes(r.state.Names) }

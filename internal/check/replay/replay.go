@@ -13,6 +13,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/check/infer"
+	"github.com/ofispec/ofispec/internal/check/notes"
 	"github.com/ofispec/ofispec/internal/check/plan"
 	"github.com/ofispec/ofispec/internal/contract"
 )
@@ -20,9 +21,10 @@ import (
 // verifier takes a witness a part at a time. A search decides some things late, so
 // it holds back the moves that those may yet change.
 type verifier struct {
-	state  *contract.State
-	latest int64 // the latest Start so far
-	count  int
+	state   *contract.State
+	latest  int64 // the latest Start so far
+	count   int
+	watcher notes.Watcher
 
 	held       []*plan.Move
 	departures map[calls.Name]*plan.Move // among them
@@ -115,6 +117,7 @@ func (r *verifier) verify(m *plan.Move) error {
 		return nil
 	}
 	about := contract.Subject{Message: r.handle(m.Message), Receive: r.handle(m.Receive), QuietTo: m.QuietTo}
+	r.watcher.Action(r.state, m.Action())
 	broken, made := r.state.Apply(m.Action(), about, o.Excused)
 	for rule := range (broken &^ o.Excused).All() {
 		return fmt.Errorf("it breaks %v", rule)
@@ -149,6 +152,7 @@ func (r *verifier) take(planned plan.Step) bool {
 	if !r.state.Can(step) {
 		return false
 	}
+	r.watcher.Step(r.state, step)
 	r.state.Take(step)
 	return true
 }

@@ -1,0 +1,97 @@
+package notes
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+
+	"github.com/ofispec/ofispec/internal/contract"
+)
+
+// stuckPosts says, at an idle, what each endpoint still waits for. Nothing but another call can end those posts.
+func (w *Watcher) stuckPosts(s *contract.State) (notes []Note) {
+	for e := range s.Endpoints() {
+		if !e.Live() || len(notes) >= most {
+			continue
+		}
+		// A multi-receive buffer stays posted for whatever may come, so nobody waits for it.
+		if r, others := latest(s, s.Receives(e.Name), func(r *contract.Post) bool { return !r.Multi() }); r != nil {
+			why, args := w.whyUnfilled(s, r)
+			notes = append(notes, waits(s, r, others, why, args))
+		}
+		if m, others := latest(s, s.Outbox(e.Name), (*contract.Post).AwaitsEntry); m != nil {
+			why, args := whyUnended(s, m)
+			notes = append(notes, waits(s, m, others, why, args))
+		}
+	}
+	return notes
+}
+
+// latest returns the post that a blocked caller is likeliest to be waiting for, and how many more there are.
+func latest(s *contract.State, posts iter.Seq[contract.Handle], wanted func(*contract.Post) bool) (last *contract.Post, others int) {
+	for h := range posts {
+		if p := s.Post(h); wanted(p) && !p.Is(contract.Forgiven) {
+			last, others = p, others+1
+		}
+	}
+	return last, others - 1
+}
+
+func waits(s *contract.State, p *contract.Post, others int, why string, args []any) Note {
+	story := "%v waits for the entry of %v"
+	if others > 0 {
+		story += fmt.Sprintf(", and of %d before it", others)
+	}
+	return tell(s.Names, Stuck, story+". "+why, append([]any{p.From(), p}, args...)...)
+}
+
+const (
+	blocked   = "behind %v, which nothing receives. Such a message may block its sender's later ones."
+	undefined = "Its address was removed, or it had none, so it need never end."
+	broken    = "Its connection has broken, and a provider need not end the posts of such a one."
+)
+
+func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []any) {
+	e := s.Endpoint(r.At)
+	var unwanted *contract.Post
+	for h := range s.Waiting(e.Name) {
+		switch m := s.Post(h); {
+		case !m.Call.Fits(r.Call):
+			unwanted = cmp.Or(unwanted, m)
+		case s.Blocker(m) != 0:
+			return "It fits %v, but that is " + blocked, []any{m, s.Post(s.Blocker(m))}
+		}
+	}
+	for _, d := range w.drops {
+		if d.to == e.Name && d.first.Fits(r.Call) {
+			return "It fits %v, which %v's %v dropped.", []any{d.first, d.close.Endpoint, d.close}
+		}
+	}
+	switch from := s.Endpoint(r.Call.Peer); {
+	case r.Is(contract.Undefined):
+		return undefined, nil
+	case !s.OwesEntries(e):
+		return broken, nil
+	case from.Gone():
+		return "It takes messages only from %v, which has gone.", []any{from}
+	case unwanted != nil:
+		return "No message that fits it was sent. %v has sent %v, but its tag or source does not fit.", []any{unwanted.From(), unwanted}
+	}
+	return "No message that fits it was sent.", nil
+}
+
+func whyUnended(s *contract.State, m *contract.Post) (string, []any) {
+	switch {
+	case m.Is(contract.Undefined):
+		return undefined, nil
+	case !s.OwesEntries(s.Endpoint(m.From())):
+		return broken, nil
+	case m.Is(contract.Reserved):
+		return "%v has reserved it, and has neither received nor discarded it.", []any{m.At}
+	case m.Stage == contract.Seen:
+		return "%v has not committed it.", []any{m.At}
+	case s.OldestReceive(m, 0, 0) != 0 && s.Blocker(m) != 0:
+		return "It is " + blocked, []any{s.Post(s.Blocker(m))}
+	}
+	return "%v has no receive for it, and a provider may hold a send back, at any level, until there is one.", []any{m.At}
+}
