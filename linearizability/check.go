@@ -43,5 +43,8 @@ func Check(ctx context.Context, h *history.History, opts Options) (Result, error
 	for _, f := range report.Findings {
 		result.Findings = append(result.Findings, Finding{refmodel.Rule(f.Rule), f.Line, f.Lines, f.Message, f.Waived})
 	}
+	for _, n := range report.Notes {
+		result.Notes = append(result.Notes, Note{NoteKind(n.Kind), n.Message, n.Lines})
+	}
 	return result, err
 }

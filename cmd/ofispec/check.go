@@ -205,6 +205,9 @@ func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, prog
 			Rule: refmodel.Rule(f.Rule), Line: f.Line, Lines: f.Lines, Message: f.Message, Waived: f.Waived,
 		})
 	}
-	verdict := linearizability.Verdict(report.Verdict())
-	return linearizability.Result{Verdict: verdict, Findings: findings, Checked: report.Checked, Reason: report.Stopped}, err
+	result := linearizability.Result{Verdict: linearizability.Verdict(report.Verdict()), Findings: findings, Checked: report.Checked, Reason: report.Stopped}
+	for _, n := range report.Notes {
+		result.Notes = append(result.Notes, linearizability.Note{Kind: linearizability.NoteKind(n.Kind), Message: n.Message, Lines: n.Lines})
+	}
+	return result, err
 }

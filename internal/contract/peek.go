@@ -45,7 +45,7 @@ func (j *judge) mayFind(found *calls.Envelope) {
 	var behind, alike *Post
 	for h := range j.Candidates(j.a, found.Source) {
 		switch m := j.Post(h); {
-		case !m.resembles(j.a) || j.a.Takes() && j.Message != 0 && h != j.Message:
+		case !j.resembles(m, j.a) || j.a.Takes() && j.Message != 0 && h != j.Message:
 		case !j.carries(m, found.Data):
 			alike = cmp.Or(alike, m)
 		case j.EarlierMessage(m, j.a) == 0 && (!j.a.Takes() || h == j.Message):
@@ -82,11 +82,11 @@ func (s *State) AnswersPeek(m *Post, peek *calls.Action) bool {
 	if peek.Extra == nil {
 		return m.Waiting() && m.At == peek.Endpoint && m.Call.Fits(peek)
 	}
-	return m.resembles(peek) && s.carries(m, peek.Extra.Found.Data)
+	return s.resembles(m, peek) && s.carries(m, peek.Extra.Found.Data)
 }
 
-func (p *Post) resembles(peek *calls.Action) bool {
+func (s *State) resembles(p *Post, peek *calls.Action) bool {
 	found := &peek.Extra.Found
-	return p.Waiting() && p.Call.Fits(peek) && p.Call.Len == found.Len &&
+	return p.Waiting() && p.Call.Fits(peek) && (p.Call.Len == found.Len || !s.Endpoint(p.At).bound.Format.Holds(calls.FormatMsg)) &&
 		(found.Source == calls.Nobody || found.Source == p.From()) && (!found.Tag.Present || found.Tag.Value == p.Call.Tag)
 }

@@ -172,7 +172,7 @@ func (s *State) canLose(m *Post) bool {
 		return false
 	}
 	if m.Stage == Matched {
-		return !s.FlushOnBreak && s.Flushes(e)
+		return !s.FlushOnBreak && s.Flushes(e) || m.Is(Undefined) && m.Is(losable)
 	}
 	return m.Is(losable) || s.lostByFailure(m)
 }
