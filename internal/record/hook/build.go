@@ -30,7 +30,7 @@ const libraryName = "libofispec-fi.so"
 // libfabric unloads its providers at exit, while other threads may still be inside them: hence nodelete.
 var (
 	compileFlags = []string{"-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g", "-fPIC", "-fvisibility=hidden", "-pthread"}
-	linkFlags    = []string{"-shared", "-Wl,-z,nodelete"}
+	linkFlags    = []string{"-shared", "-Wl,-z,nodelete", "-ldl"}
 )
 
 // Build returns the path of the hook, which it compiles unless cache already has it. An empty cache means ofispec's directory
@@ -117,7 +117,7 @@ func compile(ctx context.Context, cc []string, library string) error {
 		files[i] = filepath.Join(work, name)
 	}
 	built := filepath.Join(work, libraryName)
-	out, err := exec.CommandContext(ctx, cc[0], slices.Concat(cc[1:], linkFlags, files, []string{"-o", built})...).CombinedOutput()
+	out, err := exec.CommandContext(ctx, cc[0], slices.Concat(cc[1:], files, linkFlags, []string{"-o", built})...).CombinedOutput()
 	switch {
 	case err == nil:
 		return os.Rename(built, library)

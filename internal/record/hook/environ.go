@@ -28,7 +28,8 @@ type Settings struct {
 }
 
 // Environ returns the variables, as NAME=value, that make libfabric load the hook.
-// They keep the hooks and the provider path that getenv already gives.
+// They keep the hooks and the provider path that getenv already gives. With no such path, libfabric no longer loads
+// the providers in its own directory of plugins; if there are any, the hook says so on standard error.
 func (s Settings) Environ(getenv func(string) string) []string {
 	return []string{
 		"FI_HOOK=" + appendItem(getenv("FI_HOOK"), ";", "ofispec"),

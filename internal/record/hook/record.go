@@ -42,7 +42,7 @@ type Open struct {
 	AVType    AVType
 	RxCtxBits int // of an address vector: so many top bits of an Addr choose a receive context
 
-	// The rest is of endpoints. A context or alias has its parent's values, with those that it was given on top.
+	// The rest means something only for endpoints. A context or alias has its parent's values, with those that it was given on top.
 	Type               EndpointType
 	Index              int // of a context in its scalable endpoint
 	AddrFormat         uint32

@@ -1,6 +1,12 @@
 /* The way in: libfabric loads this library as a provider, and shows it each fabric that is opened. */
+#include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include <rdma/providers/fi_prov.h>
 
@@ -118,6 +124,26 @@ __attribute__((constructor)) static void watch_forks(void)
 	pthread_atfork(lock, unlock, after_fork);
 }
 
+/* FI_PROVIDER_PATH, by which the hook is found, takes the place of the directory where libfabric's own plugins are. */
+static void warn_of_hidden_providers(const void *inside_libfabric)
+{
+	const char *path = getenv("FI_PROVIDER_PATH"), *slash;
+	char pattern[PATH_MAX];
+	Dl_info library;
+	glob_t found;
+	int length;
+
+	if (!path || strchr(path, ':') || !dladdr(inside_libfabric, &library))
+		return;
+	slash = strrchr(library.dli_fname, '/');
+	length = slash ? (int)(slash - library.dli_fname) : 0;
+	(void)snprintf(pattern, sizeof pattern, "%.*s/libfabric/*-fi.so", length, library.dli_fname);
+	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+		dprintf(STDERR_FILENO, "ofispec: the providers in %.*s/libfabric are not loaded: to use them, set FI_PROVIDER_PATH to that directory\n",
+			length, library.dli_fname);
+	globfree(&found);
+}
+
 __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);
 
 struct fi_provider *fi_prov_ini(void)
@@ -130,5 +156,6 @@ struct fi_provider *fi_prov_ini(void)
 		.fabric = hook_fabric,
 	};
 
+	warn_of_hidden_providers(__builtin_return_address(0));
 	return &provider;
 }

@@ -85,7 +85,7 @@ struct log_value {
 	uint64_t value, flags;
 };
 
-/* call.object is the parent. Attributes that the new object does not have are 0. */
+/* call.object is the parent. Attributes that the new object does not have are its parent's. */
 struct log_open {
 	struct log_call call;
 	uint32_t object;
