@@ -23,6 +23,7 @@ func main() {
 	root.AddCommand(
 		newCheckCommand(),
 		newExploreCommand(),
+		newRecordCommand(),
 		newTransportCommand(),
 	)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
