@@ -119,7 +119,7 @@ func TestSourcesAreDigestedAgain(t *testing.T) {
 		payloads   Payloads
 		size       int
 		seesMiddle bool
-	}{{Sampled, 1000, true}, {Sampled, 16 << 10, true}, {Sampled, 1<<20 + 3, false}, {Whole, 1<<20 + 3, true}} {
+	}{{Sampled, 24, true}, {Sampled, 1000, true}, {Sampled, 16 << 10, true}, {Sampled, 1<<20 + 3, false}, {Whole, 1<<20 + 3, true}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			r := newJob(t, c.payloads, built(t, scenarios), rxm, "sources", fmt.Sprint(c.size)).run()
 			r.requireDelivered(t, 5)

@@ -71,11 +71,7 @@ func (d *decoder) decode(b []byte) (Record, error) {
 	case kindStack:
 		d.stack(f)
 	default:
-		c := Call{
-			Function: function, Object: Object(f.u32()), Thread: f.i32(), Stack: d.stacks[uint64(f.u32())],
-			Result: f.i32(), Start: f.i64(), End: f.i64(),
-		}
-		if r = decodeCall(kind, c, f); r == nil {
+		if r = decodeCall(kind, d.call(function, f), f); r == nil {
 			return nil, fmt.Errorf("a record is of the unknown kind %d", kind)
 		}
 	}
@@ -83,6 +79,25 @@ func (d *decoder) decode(b []byte) (Record, error) {
 		return nil, fmt.Errorf("a record of kind %d is too short", kind)
 	}
 	return r, nil
+}
+
+// slot reads the call that a thread is inside.
+func (d *decoder) slot(b []byte) Record {
+	f := &fields{rest: b[4:postSize]}
+	kind := f.u16()
+	c := d.call(Function(f.u16()), f)
+	c.Result, c.End = 0, 0
+	if kind != kindPost {
+		kind = kindCall
+	}
+	return decodeCall(kind, c, f)
+}
+
+func (d *decoder) call(function Function, f *fields) Call {
+	return Call{
+		Function: function, Object: Object(f.u32()), Thread: f.i32(), Stack: d.stacks[uint64(f.u32())],
+		Result: f.i32(), Start: f.i64(), End: f.i64(),
+	}
 }
 
 func decodeCall(kind uint16, c Call, f *fields) Record {

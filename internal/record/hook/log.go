@@ -23,7 +23,7 @@ const (
 	slotSize   = 192
 	postSize   = 128
 	bufferAt   = headerSize + 256*slotSize
-	bufferSize = 128 << 10
+	bufferSize = 64 << 10
 	streamAt   = bufferAt + bufferSize
 )
 
@@ -145,24 +145,23 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		var (
 			d      decoder
-			record bytes.Buffer
 			latest = map[int]int64{} // the start of each thread's last call
 		)
-		in := bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, streamAt, l.flushed), bytes.NewReader(l.tail)), 64<<10)
+		in := &unpacker{in: bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, streamAt, l.flushed), bytes.NewReader(l.tail)), 64<<10)}
 		if l.flushed > 0 {
 			if n, _ := l.file.ReadAt(make([]byte, 1), streamAt+l.flushed-1); n == 0 {
 				yield(nil, errors.New("the log is cut short"))
 				return
 			}
 		}
-		for at, size := int64(0), l.flushed+int64(len(l.tail)); at < size; at += int64(record.Len()) {
+		for n := 1; in.more(); n++ {
 			var r Record
-			err := readRecord(in, &record, size-at)
+			record, err := in.next()
 			if err == nil {
-				r, err = d.decode(record.Bytes()[4:])
+				r, err = d.decode(record[4:])
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("the log is damaged at byte %d of its records: %w", at, err))
+				yield(nil, fmt.Errorf("the log is damaged in record %d: %w", n, err))
 				return
 			}
 			if r == nil {
@@ -174,39 +173,13 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 			}
 		}
 		for slots := l.slots; len(slots) > 0; slots = slots[postSize:] {
-			r, err := d.decode(slots[4:postSize])
-			if err != nil || r == nil {
-				yield(nil, errors.New("the log is damaged in a call that had not returned"))
-				return
-			}
 			// The process may have been killed between logging a call and clearing its slot.
-			c := r.Base()
-			c.Result, c.End = 0, 0
-			if c.Start > latest[c.Thread] && !yield(r, nil) {
+			r := d.slot(slots)
+			if c := r.Base(); c.Start > latest[c.Thread] && !yield(r, nil) {
 				return
 			}
 		}
 	}
-}
-
-// readRecord fills record with the next one, which may be up to limit bytes long.
-func readRecord(in *bufio.Reader, record *bytes.Buffer, limit int64) error {
-	b, err := in.Peek(4)
-	if err != nil {
-		return err
-	}
-	size := int64(binary.LittleEndian.Uint32(b))
-	if size < 8 || size > limit {
-		return fmt.Errorf("a record has the size %d", size)
-	}
-	record.Reset()
-	record.Grow(int(size))
-	b = record.AvailableBuffer()[:size]
-	if _, err := io.ReadFull(in, b); err != nil {
-		return err
-	}
-	record.Write(b)
-	return nil
 }
 
 // Activity is what a process is doing now. Two looks at it, some time apart, tell these cases:
@@ -246,9 +219,7 @@ func Watch(path string) (Activity, error) {
 		a.LastPoll = max(a.LastPoll, f.i64())
 	}
 	for slots := busySlots(front); len(slots) > 0; slots = slots[postSize:] {
-		if r, _ := new(decoder).decode(slots[4:postSize]); r != nil {
-			a.Inside = append(a.Inside, *r.Base())
-		}
+		a.Inside = append(a.Inside, *new(decoder).slot(slots).Base())
 	}
 	return a, nil
 }

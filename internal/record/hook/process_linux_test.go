@@ -100,7 +100,7 @@ func TestForkAndKill(t *testing.T) {
 
 func TestWatchAndKill(t *testing.T) {
 	t.Parallel()
-	j := scenario(t, rxm, "phases", 500)
+	j := scenario(t, rxm, "phases", 2000)
 	in, err := j.StdinPipe()
 	require.NoError(t, err)
 	out, err := j.StdoutPipe()
@@ -123,7 +123,7 @@ func TestWatchAndKill(t *testing.T) {
 	assert.Empty(t, computing.Inside)
 	assert.Equal(t, 2, computing.Endpoints)
 	live := j.log()
-	live.requireDelivered(t, 500)
+	live.requireDelivered(t, 2000)
 	assert.Equal(t, live.records[len(live.records)-1].Base().End, computing.LastMove)
 
 	fmt.Fprintln(in)
@@ -137,7 +137,7 @@ func TestWatchAndKill(t *testing.T) {
 	j.requireKilled(j.Wait())
 	until(func(a Activity) bool { return !a.Alive })
 	r := j.log()
-	r.requireDelivered(t, 500)
+	r.requireDelivered(t, 2000)
 	last := r.records[len(r.records)-1].Base()
 	assert.Equal(t, FiCQSRead, last.Function)
 	assert.False(t, last.Returned())
@@ -148,7 +148,7 @@ func requireStopped(t *testing.T, j *job, r *recording, why syscall.Errno) {
 	assert.Equal(t, why, r.Failure)
 	assert.Equal(t, 1, strings.Count(j.stderr.String(), "has stopped, and the program goes on"), j.stderr.String())
 	assert.Contains(t, strings.ToLower(j.stderr.String()), why.Error())
-	require.True(t, len(r.sends()) > 100 && len(r.sends()) < 1000, "%d sends", len(r.sends()))
+	require.True(t, len(r.sends()) > 100 && len(r.sends()) < 4000, "%d sends", len(r.sends()))
 	assert.Less(t, r.records[len(r.records)-1].Base().End, r.Stopped)
 }
 
@@ -160,7 +160,7 @@ func TestFullDisk(t *testing.T) {
 		return newJob(t, Sampled, "unshare", append(unshared(t, "--mount"), "sh", "-c", script, "sh", size, t.TempDir(), built(t, scenarios), rxm)...)
 	}
 	t.Run("later", func(t *testing.T) {
-		j := onTmpfs(t, "350k")
+		j := onTmpfs(t, "200k")
 		requireStopped(t, j, j.run(), syscall.ENOSPC)
 	})
 	t.Run("at once", func(t *testing.T) {
@@ -171,7 +171,7 @@ func TestFullDisk(t *testing.T) {
 		assert.ErrorIs(t, err, ErrNotBegun)
 	})
 	t.Run("limit", func(t *testing.T) {
-		j := scenario(t, rxm, "many", 350<<10)
+		j := scenario(t, rxm, "many", 200<<10)
 		requireStopped(t, j, j.run(), syscall.EFBIG)
 	})
 	t.Run("no directory", func(t *testing.T) {

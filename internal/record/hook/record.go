@@ -10,6 +10,9 @@ type Record interface{ Base() *Call }
 type Object uint32
 
 // A Call is what all records have.
+//
+// The Start of a read of a queue or counter may be early by a tick of the kernel, up to 10 ms.
+// It still follows the End of each earlier call of its thread, and of each that the process had logged and was no poll.
 type Call struct {
 	Function   Function
 	Object     Object // what it was called on

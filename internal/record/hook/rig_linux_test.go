@@ -139,6 +139,7 @@ func (j *job) log() *recording {
 type recording struct {
 	*Log
 	records []Record
+	byPost  map[uint64][]Entry
 }
 
 func load(t *testing.T, path string) *recording {
@@ -147,7 +148,13 @@ func load(t *testing.T, path string) *recording {
 	require.NoError(t, err)
 	l, records, err := readAll(b)
 	require.NoError(t, err)
-	return &recording{l, records}
+	r := &recording{l, records, map[uint64][]Entry{}}
+	for _, read := range calls[*Read](r) {
+		for _, e := range read.Entries {
+			r.byPost[e.Post] = append(r.byPost[e.Post], e)
+		}
+	}
+	return r
 }
 
 // calls returns the records of one type, of the functions if any are given.
@@ -169,16 +176,7 @@ func (r *recording) sends() []*Post    { return r.accepted(Function.Sends) }
 func (r *recording) receives() []*Post { return r.accepted(Function.Receives) }
 
 // entries returns those that name a post, or with 0 those that name none.
-func (r *recording) entries(post uint64) (found []Entry) {
-	for _, read := range calls[*Read](r) {
-		for _, e := range read.Entries {
-			if e.Post == post {
-				found = append(found, e)
-			}
-		}
-	}
-	return found
-}
+func (r *recording) entries(post uint64) []Entry { return r.byPost[post] }
 
 func (r *recording) entry(t *testing.T, p *Post) Entry {
 	t.Helper()

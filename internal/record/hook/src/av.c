@@ -36,7 +36,7 @@ void log_address(struct call *call, fi_addr_t index, uint64_t flags, const void 
 	struct log_value record = {.value = index, .flags = flags};
 
 	/* A program may ask for a name again and again, and be none the further. */
-	call_log(call, call->head.record.function == FN_GETNAME ? POLL : MOVE, REC_ADDRESS, &record, sizeof record, address, size);
+	call_log(call, call->head->record.function == FN_GETNAME ? POLL : MOVE, REC_ADDRESS, &record, sizeof record, address, size);
 }
 
 /* Logs an address that only the provider can spell. */

@@ -6,8 +6,8 @@
 
 #include "hook.h"
 
-static __thread struct thread *self;
-static pthread_key_t exit_key;
+/* In a library that was loaded late, this is faster than __thread. */
+static pthread_key_t self_key;
 
 static void end_thread(void *arg)
 {
@@ -23,12 +23,11 @@ static void end_thread(void *arg)
 	free(thread->stacks);
 	free(thread->scratch);
 	free(thread);
-	self = NULL;
 }
 
 __attribute__((constructor)) static void watch_threads(void)
 {
-	pthread_key_create(&exit_key, end_thread);
+	pthread_key_create(&self_key, end_thread);
 }
 
 static void take_slot(struct thread *thread, struct log_file *log)
@@ -49,6 +48,8 @@ static void take_slot(struct thread *thread, struct log_file *log)
 /* What the thread knew was about its parent's log. */
 void thread_after_fork(void)
 {
+	struct thread *self = pthread_getspecific(self_key);
+
 	if (!self)
 		return;
 	free(self->stacks);
@@ -60,7 +61,7 @@ void thread_after_fork(void)
 
 bool call_enter(struct call *call, struct object *object, enum function function)
 {
-	struct thread *thread = self;
+	struct thread *thread = pthread_getspecific(self_key);
 
 	call->thread = NULL;
 	if (!object || (thread && thread->inside))
@@ -69,28 +70,25 @@ bool call_enter(struct call *call, struct object *object, enum function function
 	if (!call->log)
 		return false;
 	if (!thread) {
-		thread = self = allocate(sizeof *thread);
+		thread = allocate(sizeof *thread);
 		if (!thread)
 			return false;
-		pthread_setspecific(exit_key, thread);
+		pthread_setspecific(self_key, thread);
 	}
 	if (!thread->id)
 		take_slot(thread, call->log);
 	thread->inside = true;
 	call->thread = thread;
 	call->object = object;
-	call->head = (struct log_call){
+	call->head = &thread->slot->post.call;
+	*call->head = (struct log_call){
 		.record = {.kind = REC_CALL, .function = function}, .object = id_of(object), .thread = thread->id};
 	return true;
 }
 
 void call_start(struct call *call)
 {
-	struct log_call *shown = &call->thread->slot->post.call;
-
-	*shown = call->head;
-	call->head.start = now();
-	STORE(shown->start, call->head.start);
+	STORE(call->head->start, now());
 }
 
 void call_begin(struct call *call, struct object *object, enum function function)
@@ -101,16 +99,22 @@ void call_begin(struct call *call, struct object *object, enum function function
 	call_start(call);
 }
 
+/* A start may be early. This one is cheap, and still follows all that the process is known to have done. */
 void call_begin_poll(struct call *call, struct object *object, enum function function)
 {
-	if (call_enter(call, object, function))
-		call_start(call);
+	uint64_t tick, last_move;
+
+	if (!call_enter(call, object, function))
+		return;
+	tick = recently();
+	last_move = LOAD(call->log->header.last_move);
+	STORE(call->head->start, MAX(tick, MAX(last_move, call->thread->last_end) + 1));
 }
 
 void call_returned(struct call *call, ssize_t result)
 {
-	call->head.end = now();
-	call->head.result = (int32_t)result;
+	call->head->end = call->thread->last_end = now();
+	call->head->result = (int32_t)result;
 }
 
 void call_log(struct call *call, enum progress progress, enum record_kind kind, void *record, size_t size,
@@ -118,31 +122,42 @@ void call_log(struct call *call, enum progress progress, enum record_kind kind, 
 {
 	struct log_call *head = record;
 
-	*head = call->head;
+	if (head != call->head)
+		*head = *call->head;
 	head->record.kind = kind;
 	lock();
 	log_append(&head->record, size, tail, tail_size);
 	if (progress == MOVE) {
 		STORE(call->log->header.moves, call->log->header.moves + 1);
-		STORE(call->log->header.last_move, head->end);
+		STORE(call->log->header.last_move, MAX(head->end, call->log->header.last_move));
 	}
 	unlock();
 }
 
+struct call call_aside(const struct call *call, struct log_call *head, const struct object *object, enum function function)
+{
+	struct call aside = *call;
+
+	*head = *call->head;
+	head->record.function = function;
+	head->object = id_of(object);
+	head->result = 0;
+	aside.head = head;
+	return aside;
+}
+
 void call_leave(struct call *call)
 {
-	STORE(call->thread->slot->post.call.start, 0);
+	STORE(call->head->start, 0);
 	call->thread->inside = false;
 }
 
 int call_end(struct call *call, int result)
 {
-	struct log_call record;
-
 	if (!call->thread)
 		return result;
 	call_returned(call, result);
-	call_log(call, MOVE, REC_CALL, &record, sizeof record, NULL, 0);
+	call_log(call, MOVE, REC_CALL, call->head, sizeof *call->head, NULL, 0);
 	call_leave(call);
 	return result;
 }
@@ -163,7 +178,7 @@ void count_poll(const struct call *call)
 	struct log_slot *slot = call->thread->slot;
 
 	STORE(slot->polls, slot->polls + 1);
-	STORE(slot->last_poll, call->head.start);
+	STORE(slot->last_poll, call->head->start);
 }
 
 bool poll_is_new(const struct call *call, uint64_t key)
@@ -175,7 +190,7 @@ bool poll_is_new(const struct call *call, uint64_t key)
 		thread->moves = moves;
 		thread->poll_count = 0;
 	}
-	key = mix(key, (uint64_t)call->head.object << 16 | call->head.record.function);
+	key = mix(key, (uint64_t)call->head->object << 16 | call->head->record.function);
 	for (size_t i = 0; i < thread->poll_count; i++)
 		if (thread->polls[i] == key)
 			return false;
@@ -187,13 +202,11 @@ bool poll_is_new(const struct call *call, uint64_t key)
 
 void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
 {
-	struct log_call record;
-
 	count_poll(call);
 	/* -FI_EAVAIL only says that the next read will tell. */
 	if (result != -FI_EAVAIL && poll_is_new(call, mix(0, (uint64_t)result))) {
 		call_returned(call, result);
-		call_log(call, POLL, kind, &record, sizeof record, NULL, 0);
+		call_log(call, POLL, kind, call->head, sizeof *call->head, NULL, 0);
 	}
 	call_leave(call);
 }

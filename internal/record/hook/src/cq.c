@@ -74,7 +74,7 @@ struct source {
 
 static void find_source(struct source *s, const struct pending *p, struct log_entry *entry, void *buf, bool has_len)
 {
-	uint64_t room = p->record.len;
+	uint64_t room = p->len;
 
 	s->iov = p->iov;
 	if (p->multi) {
@@ -91,7 +91,7 @@ static void find_source(struct source *s, const struct pending *p, struct log_en
 	s->len = p->key.side == SIDE_RECV && has_len ? MIN(entry->len, room) : room;
 	s->access = p->key.side == SIDE_RECV && !p->device && s->len <= SMALL_RECEIVE ? DIRECT : CHECKED;
 	/* A close gave the buffer back, and a receive that failed wrote nothing. */
-	if (!p->readable || is_closed(p->record.call.object) ||
+	if (!p->readable || is_closed(p->endpoint) ||
 	    (p->key.side == SIDE_RECV && entry->error && entry->error != FI_ETRUNC))
 		s->iov = NULL;
 }
@@ -103,9 +103,9 @@ enum news { OLD_MISS, NEW_MISS, NEWS };
 static void release_peek(const struct call *call, struct pending *p)
 {
 	/* Its own thread has not come back from the provider yet. */
-	if (!p->record.call.end)
-		p->record.call.end = call->head.end;
-	log_append(&p->record.call.record, sizeof p->record, NULL, 0);
+	if (!p->peek.call.end)
+		p->peek.call.end = call->head->end;
+	log_append(&p->peek.call.record, sizeof p->peek, NULL, 0);
 	p->held = false;
 }
 
@@ -118,12 +118,12 @@ static enum news pair(const struct call *call, struct log_entry *entry, void *bu
 	lock();
 	p = posts_of(id_of(call->object), entry);
 	if (p) {
-		if (!p->ambiguous && p->record.flags & FI_PEEK && entry->error == FI_ENOMSG)
+		if (!p->ambiguous && p->flags & FI_PEEK && entry->error == FI_ENOMSG)
 			news = p->held ? OLD_MISS : NEW_MISS;
 		else if (p->held)
 			release_peek(call, p);
 		if (!p->ambiguous) {
-			entry->post = p->record.id;
+			entry->post = p->id;
 			find_source(&source, p, entry, buf, has_len);
 		}
 		if ((!p->multi || entry->flags & FI_MULTI_RECV || entry->error == FI_ECANCELED) && pending_remove(p))
@@ -131,7 +131,7 @@ static enum news pair(const struct call *call, struct log_entry *entry, void *bu
 	}
 	unlock();
 	if (source.iov)
-		entry->digest = digest(call->log->header.payloads, source.access, source.iov, 0, source.len);
+		entry->digest = digest(call->log->header.payloads, source.access, source.iov, source.len);
 	/* A device's memory cannot be read, mapped or not. */
 	if (entry->digest.state == DIGEST_UNMAPPED && !(source.ended && source.ended->key.side == SIDE_SEND))
 		entry->digest.state = DIGEST_ABSENT;
@@ -141,10 +141,8 @@ static enum news pair(const struct call *call, struct log_entry *entry, void *bu
 
 static void log_entries(struct call *call, enum progress progress, const struct log_entry *entries, size_t count)
 {
-	struct log_call record;
-
 	take_stack(call);
-	call_log(call, progress, REC_READ, &record, sizeof record, entries, count * sizeof *entries);
+	call_log(call, progress, REC_READ, call->head, sizeof *call->head, entries, count * sizeof *entries);
 }
 
 static ssize_t end_read(struct call *call, const void *buf, size_t room, const fi_addr_t *sources, ssize_t result)

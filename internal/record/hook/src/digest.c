@@ -13,22 +13,51 @@ enum {
 	EDGE = 4096,   /* so much at each end, */
 	PIECES = 64,   /* and so many pieces between, */
 	PIECE = 128,   /* of this size */
-	LANES = 4,
-	BLOCK = LANES * 8,
+	BLOCK = 32,
 };
+
+/* Four hashes, each of every fourth word, which the processor can work on side by side. */
+struct lanes {
+	uint64_t a, b, c, d;
+};
+
+static const struct lanes seed = {1, 2, 3, 4};
+
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof word);
+	return word;
+}
+
+static inline struct lanes absorb(struct lanes l, const uint8_t *block)
+{
+	return (struct lanes){mix(l.a, word_at(block)), mix(l.b, word_at(block + 8)), mix(l.c, word_at(block + 16)),
+			      mix(l.d, word_at(block + 24))};
+}
+
+static inline struct log_digest finish(struct lanes l, size_t len, uint64_t first_word)
+{
+	struct log_digest result = {.hash = mix(mix(mix(l.a, len), l.b), mix(mix(l.c, 0), l.d))};
+	uint64_t head_and_state = (first_word & UINT64_MAX >> 8) | (uint64_t)DIGEST_TAKEN << 56;
+
+	memcpy((char *)&result + offsetof(struct log_digest, head), &head_and_state, sizeof head_and_state);
+	return result;
+}
 
 /* Bytes are gathered into a buffer, which is hashed whenever it is full. */
 struct hasher {
 	enum access access;
 	enum digest_state state;
-	uint64_t lanes[LANES];
+	struct lanes lanes;
 	const struct iovec *iov; /* the one that is being read, */
 	size_t iov_start;        /* which begins at this offset */
 	struct iovec wanted[PIECES];
 	size_t wanted_count, wanted_size; /* not yet copied, if access is CHECKED */
 	size_t size;                      /* in the buffer, with those */
 	bool begun;
-	struct log_digest result;
+	uint64_t first_word;
 	uint8_t buffer[4096];
 };
 
@@ -57,6 +86,7 @@ static void fetch(struct hasher *h)
 static void hash_buffer(struct hasher *h)
 {
 	size_t padded = (h->size + BLOCK - 1) / BLOCK * BLOCK;
+	struct lanes lanes = h->lanes;
 
 	if (h->wanted_count)
 		fetch(h);
@@ -64,16 +94,10 @@ static void hash_buffer(struct hasher *h)
 		return;
 	memset(h->buffer + h->size, 0, padded - h->size);
 	if (!h->begun && h->size)
-		memcpy(h->result.head, h->buffer, sizeof h->result.head);
-	for (size_t at = 0; at < padded; at += BLOCK) {
-		uint64_t words[LANES];
-
-		memcpy(words, h->buffer + at, BLOCK);
-		h->lanes[0] = mix(h->lanes[0], words[0]);
-		h->lanes[1] = mix(h->lanes[1], words[1]);
-		h->lanes[2] = mix(h->lanes[2], words[2]);
-		h->lanes[3] = mix(h->lanes[3], words[3]);
-	}
+		h->first_word = word_at(h->buffer);
+	for (size_t at = 0; at < padded; at += BLOCK)
+		lanes = absorb(lanes, h->buffer + at);
+	h->lanes = lanes;
 	h->begun = true;
 	h->size = 0;
 }
@@ -106,36 +130,41 @@ static void take(struct hasher *h, size_t offset, size_t len)
 	}
 }
 
-struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t offset, size_t len)
+static struct log_digest digest_any(enum payloads payloads, enum access access, const struct iovec *iov, size_t len)
 {
 	struct hasher h;
 
-	if (payloads == PAYLOADS_NONE)
-		return (struct log_digest){.state = DIGEST_ABSENT};
-	/* An initializer would also clear the two arrays, which takes longer than a small message does. */
+	/* An initializer would also clear the two arrays. */
 	h.access = access;
 	h.state = DIGEST_TAKEN;
-	for (size_t i = 0; i < LANES; i++)
-		h.lanes[i] = i + 1;
+	h.lanes = seed;
 	h.iov = iov;
 	h.iov_start = h.wanted_count = h.wanted_size = h.size = 0;
 	h.begun = false;
-	h.result = (struct log_digest){.hash = len, .state = DIGEST_TAKEN};
-
+	h.first_word = 0;
 	if (len <= WHOLE || payloads == PAYLOADS_WHOLE) {
-		take(&h, offset, len);
+		take(&h, 0, len);
 	} else {
 		size_t stride = (len - EDGE - EDGE) / PIECES;
 
-		take(&h, offset, EDGE);
+		take(&h, 0, EDGE);
 		for (size_t i = 0; i < PIECES; i++)
-			take(&h, offset + EDGE + i * stride, PIECE);
-		take(&h, offset + len - EDGE, EDGE);
+			take(&h, EDGE + i * stride, PIECE);
+		take(&h, len - EDGE, EDGE);
 	}
 	hash_buffer(&h);
-	if (h.state != DIGEST_TAKEN)
-		return (struct log_digest){.state = h.state};
-	for (size_t i = 0; i < LANES; i++)
-		h.result.hash = mix(mix(h.result.hash, 0), h.lanes[i]);
-	return h.result;
+	return h.state == DIGEST_TAKEN ? finish(h.lanes, len, h.first_word) : (struct log_digest){.state = h.state};
+}
+
+struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t len)
+{
+	uint8_t block[BLOCK] = {0};
+
+	if (payloads == PAYLOADS_NONE)
+		return (struct log_digest){.state = DIGEST_ABSENT};
+	if (access == CHECKED || !len || len > BLOCK || len > iov->iov_len)
+		return digest_any(payloads, access, iov, len);
+	/* A short cut to the same result, for the messages whose latency shows. */
+	memcpy(block, iov->iov_base, len);
+	return finish(absorb(seed, block), len, word_at(block));
 }

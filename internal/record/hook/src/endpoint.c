@@ -29,21 +29,10 @@ void take_rx_attr(struct log_open *open, const struct fi_rx_attr *attr)
 	take(&open->rx_size, attr->size);
 }
 
-/* The hook's own questions are logged as part of the call that led to them. */
-static struct call aside(const struct call *call, const struct object *object, enum function function)
-{
-	struct call question = *call;
-
-	question.head.record.function = function;
-	question.head.object = id_of(object);
-	question.head.result = 0;
-	return question;
-}
-
 static void log_name(const struct call *call, struct object *endpoint)
 {
 	const struct fi_ops_cm *cm = REAL(endpoint, cm);
-	struct call question = aside(call, endpoint, FN_GETNAME);
+	struct call question = call_aside(call, &(struct log_call){0}, endpoint, FN_GETNAME);
 	char address[MAX_ADDRESS] = {0};
 	size_t size = sizeof address;
 
@@ -56,7 +45,7 @@ static void log_name(const struct call *call, struct object *endpoint)
 void log_connected(const struct call *call, struct object *endpoint)
 {
 	const struct fi_ops_cm *cm = REAL(endpoint, cm);
-	struct call question = aside(call, endpoint, FN_GETPEER);
+	struct call question = call_aside(call, &(struct log_call){0}, endpoint, FN_GETPEER);
 	char address[MAX_ADDRESS] = {0};
 	size_t size = sizeof address;
 
@@ -70,7 +59,7 @@ void log_connected(const struct call *call, struct object *endpoint)
 void log_enabled(const struct call *call)
 {
 	struct object *endpoint = call->object;
-	struct call question = aside(call, endpoint, FN_GETOPT);
+	struct call question = call_aside(call, &(struct log_call){0}, endpoint, FN_GETOPT);
 	size_t class = endpoint->fid->fclass, least = 0, size = sizeof least;
 
 	if ((class == FI_CLASS_EP || class == FI_CLASS_SEP) && endpoint->open.type != FI_EP_MSG)

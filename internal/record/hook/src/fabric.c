@@ -18,15 +18,14 @@
  */
 static void begin(struct call *call, struct object *fabric, enum function function)
 {
+	struct log_call head;
 	struct call opening;
 
 	call_begin(call, fabric, function);
 	if (!call->thread || __atomic_exchange_n(&fabric->announced, true, __ATOMIC_RELAXED))
 		return;
-	opening = *call;
-	opening.head.record.function = FN_FABRIC;
-	opening.head.object = 0;
-	opening.head.end = opening.head.start = call->head.start - 1;
+	opening = call_aside(call, &head, NULL, FN_FABRIC);
+	head.end = --head.start;
 	log_open(&opening, fabric);
 }
 

@@ -8,8 +8,19 @@
  *
  * Numbers are little-endian, and no struct has padding. Times are nanoseconds
  * of CLOCK_MONOTONIC. Flags, error codes and enums are libfabric's own.
- * A record may grow at its end only if it has no tail. Any other change needs
- * a new LOG_VERSION.
+ *
+ * A record is a struct and a tail. Calls repeat themselves, so in the stream a
+ * struct is packed, as the changes to its 64-bit words since the last one with
+ * the same function, or since zeros:
+ *
+ *   a byte     the function
+ *   a byte     the number of words
+ *   bytes      a bit for each word, lowest first, set if it has changed
+ *   varints    the signed difference of each such word, as Go's encoding/binary has it
+ *
+ * The tail follows as it is, except that each log_entry is packed against the
+ * one before it, without the first two bytes. Any change to all this needs a
+ * new LOG_VERSION.
  */
 #ifndef OFISPEC_FORMAT_H
 #define OFISPEC_FORMAT_H
@@ -18,7 +29,7 @@
 
 #define LOG_MAGIC 0x0a676f6c2d69666fULL /* "ofi-log\n" */
 
-enum { LOG_VERSION = 1, LOG_SLOTS = 256, LOG_BUFFER = 128 * 1024 };
+enum { LOG_VERSION = 1, LOG_SLOTS = 256, LOG_BUFFER = 64 * 1024, LOG_WORDS = 32 /* in a struct, at most */ };
 
 /* The calls that are logged. Their numbers are stored, so only append. */
 enum function {
@@ -47,6 +58,7 @@ enum function {
 	FN_GETNAME, FN_GETPEER, FN_LISTEN, FN_CONNECT, FN_ACCEPT, FN_REJECT, FN_SHUTDOWN,
 	FN_AV_INSERT, FN_AV_INSERTSVC, FN_AV_INSERTSYM, FN_AV_REMOVE,
 	FN_JOIN, FN_MR_REG, FN_MR_REGV, FN_MR_REGATTR, FN_QUEUE_WORK,
+	FUNCTIONS
 };
 
 /* Each kind of record, with its struct and the tail that follows it. */
@@ -65,7 +77,7 @@ enum record_kind {
 };
 
 struct log_record {
-	uint32_t size; /* with this struct and the tail; records are not aligned */
+	uint32_t size; /* of the whole struct and the tail, unpacked */
 	uint16_t kind;
 	uint16_t function;
 };

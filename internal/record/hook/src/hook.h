@@ -35,6 +35,7 @@
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 /* Folds a word into a hash. For a given hash, no two words give the same result. */
 static inline uint64_t mix(uint64_t hash, uint64_t word)
@@ -46,6 +47,8 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
 /* process.c */
 
 uint64_t now(void);
+/* A time that has passed, by at most a tick of the kernel. It costs a fifth as much. */
+uint64_t recently(void);
 void describe_process(struct log_header *header);
 
 /* log.c. One lock guards the log, and all else that threads share. */
@@ -57,6 +60,7 @@ struct log_file *log_get(void);
 /* Adds a record of `size` bytes and its tail. Both of these need the lock. */
 void log_append(struct log_record *record, size_t size, const void *tail, size_t tail_size);
 void log_stop(int error);
+void out_of_memory(void);
 /* Like calloc, but stops the recording if it fails. */
 void *allocate(size_t size);
 void log_after_fork(void);
@@ -151,6 +155,7 @@ struct thread {
 	uint32_t id;
 	bool inside; /* so that the calls which a provider makes to itself are let through */
 	struct log_slot *slot, spare_slot;
+	uint64_t last_end;            /* of the latest call that it timed */
 	uint64_t moves;               /* the log's count when `polls` was last emptied */
 	uint64_t polls[POLLS_LOGGED]; /* the keys of those that it has logged since */
 	size_t poll_count;
@@ -163,7 +168,7 @@ struct call {
 	struct thread *thread; /* NULL if the call is not recorded; all below is then unset */
 	struct log_file *log;
 	struct object *object;
-	struct log_call head;
+	struct log_call *head; /* in the thread's slot */
 };
 
 /* Whether a call made progress, as a watcher of the log sees it. */
@@ -175,9 +180,11 @@ void call_start(struct call *call);
 void call_begin(struct call *call, struct object *object, enum function function);
 void call_begin_poll(struct call *call, struct object *object, enum function function);
 void call_returned(struct call *call, ssize_t result);
-/* Logs a record that begins with a log_call, which it fills in. */
+/* Logs a record that begins with a log_call. It fills that in, unless it is the call's own. */
 void call_log(struct call *call, enum progress progress, enum record_kind kind, void *record, size_t size,
 	      const void *tail, size_t tail_size);
+/* Returns a call under which to log something else with the same times, such as a question of the hook's own. */
+struct call call_aside(const struct call *call, struct log_call *head, const struct object *object, enum function function);
 void call_leave(struct call *call);
 /* Ends a call whose function and result are all that is logged. */
 int call_end(struct call *call, int result);
@@ -237,7 +244,7 @@ struct post_key {
 
 struct post {
 	struct call call;
-	struct log_post record;
+	struct log_post *record; /* in the thread's slot */
 	struct post_key key;
 	bool awaited; /* it is among the pending */
 	bool held;    /* a peek that is logged only if it finds something */
@@ -258,7 +265,9 @@ struct pending {
 	bool multi, held;
 	bool readable; /* its buffer is worth a digest at the entry */
 	bool device;   /* its buffer may not be the host's memory */
-	struct log_post record;
+	uint64_t id, flags, len;
+	uint32_t endpoint;
+	struct log_post peek; /* if it is held */
 	size_t count;
 	struct iovec iov[];
 };
@@ -279,8 +288,8 @@ enum access {
 	CHECKED, /* through the kernel, which costs a microsecond and cannot fault */
 };
 
-/* Digests `len` bytes of the iovecs, from `offset`. They must hold that many. */
-struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t offset, size_t len);
+/* Digests the first `len` bytes of the iovecs. They must hold that many. */
+struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t len);
 bool copy_checked(void *to, const void *from, size_t size);
 
 /* stack.c */

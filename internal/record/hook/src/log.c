@@ -23,6 +23,9 @@ static struct log_file *file;
 static char path[PATH_MAX];
 static int fd = -1;
 static struct stat identity;
+static struct {
+	uint64_t records[FUNCTIONS][LOG_WORDS], entry[LOG_WORDS];
+} last; /* what the next are packed against */
 
 void lock(void)
 {
@@ -70,15 +73,19 @@ void log_stop(int error)
 	lower_shield(shield);
 }
 
+void out_of_memory(void)
+{
+	lock();
+	log_stop(ENOMEM);
+	unlock();
+}
+
 void *allocate(size_t size)
 {
 	void *memory = calloc(1, size);
 
-	if (!memory) {
-		lock();
-		log_stop(ENOMEM);
-		unlock();
-	}
+	if (!memory)
+		out_of_memory();
 	return memory;
 }
 
@@ -135,6 +142,7 @@ static int create(const char *dir)
 	mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (mapped == MAP_FAILED)
 		return errno;
+	memset(&last, 0, sizeof last);
 	mapped->header = header;
 	STORE(mapped->header.magic, LOG_MAGIC);
 	STORE(file, mapped);
@@ -167,46 +175,81 @@ struct log_file *log_get(void)
 	return LOAD(state) == RECORDING ? file : NULL;
 }
 
-static bool flush(void)
+/* Makes room for `size` bytes at a place in the stream. Returns where they go, or NULL. */
+static uint8_t *room_for(uint64_t at, size_t size)
 {
-	struct shield shield = raise_shield();
-	int error = write_at(file->buffer, LOG_BUFFER, sizeof *file + file->header.flushed);
+	size_t used = at - file->header.flushed;
+	struct shield shield;
+	int error;
 
+	if (used + size <= LOG_BUFFER)
+		return file->buffer + used;
+	shield = raise_shield();
+	error = write_at(file->buffer, used, sizeof *file + file->header.flushed);
 	if (error)
 		log_stop(error);
 	else
-		STORE(file->header.flushed, file->header.flushed + LOG_BUFFER);
-	/* A reader must see the count before it can see the buffer reused. */
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		STORE(file->header.flushed, at);
 	lower_shield(shield);
-	return !error;
+	return error ? NULL : file->buffer;
 }
 
-/* Copies bytes to their place in the stream, and advances it. */
-static bool put(uint64_t *at, const void *bytes, size_t size)
-{
-	for (size_t done = 0, n; done < size; done += n, *at += n) {
-		size_t used;
+enum { MAX_PACKED = 2 + LOG_WORDS / 8 + LOG_WORDS * 10 };
 
-		if (*at - file->header.flushed == LOG_BUFFER && !flush())
-			return false;
-		used = *at - file->header.flushed;
-		n = MIN(size - done, LOG_BUFFER - used);
-		memcpy(file->buffer + used, (const char *)bytes + done, n);
+/* Returns the end of what it wrote. */
+static uint8_t *pack(uint8_t *out, const void *next, uint64_t *before, size_t words)
+{
+	uint8_t *bits = out, *at = out + (words + 7) / 8;
+	uint32_t changed = 0;
+
+	for (size_t i = 0; i < words; i++) {
+		uint64_t word, change;
+
+		memcpy(&word, (const uint64_t *)next + i, sizeof word);
+		change = word - before[i];
+		if (!change)
+			continue;
+		before[i] = word;
+		changed |= 1U << i;
+		for (change = change << 1 ^ -(change >> 63); change >= 0x80; change >>= 7)
+			*at++ = (uint8_t)(change | 0x80);
+		*at++ = (uint8_t)change;
 	}
-	return true;
+	for (size_t i = 0; i < words; i += 8)
+		*bits++ = (uint8_t)(changed >> i);
+	return at;
 }
 
 void log_append(struct log_record *record, size_t size, const void *tail, size_t tail_size)
 {
+	size_t step = record->kind == REC_READ ? sizeof(struct log_entry) : MAX_PACKED;
 	uint64_t at;
+	uint8_t *out;
 
 	if (state != RECORDING)
 		return;
-	record->size = (uint32_t)(size + tail_size);
 	at = file->header.committed;
-	if (put(&at, record, size) && put(&at, tail, tail_size))
-		STORE(file->header.committed, at);
+	out = room_for(at, MAX_PACKED);
+	if (!out)
+		return;
+	record->size = (uint32_t)(size + tail_size);
+	out[0] = (uint8_t)record->function;
+	out[1] = (uint8_t)(size / 8);
+	at += (size_t)(pack(out + 2, record, last.records[record->function], size / 8) - out);
+	for (size_t done = 0; done < tail_size; done += step) {
+		const char *part = (const char *)tail + done;
+		size_t n = MIN(step, tail_size - done);
+
+		out = room_for(at, MAX_PACKED);
+		if (!out)
+			return;
+		if (record->kind == REC_READ)
+			n = (size_t)(pack(out, part, last.entry, n / 8) - out);
+		else
+			memcpy(out, part, n);
+		at += n;
+	}
+	STORE(file->header.committed, at);
 }
 
 /* The child begins a log of its own if it ever calls libfabric. It was forked with the lock held. */

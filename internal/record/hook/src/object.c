@@ -253,7 +253,7 @@ int object_end(struct call *call, struct object *object, int result)
 		return call_end(call, result);
 	call_returned(call, result);
 	object->announced = true;
-	object->open.call = call->head;
+	object->open.call = *call->head;
 	object->log = call->log;
 	count_endpoint(call, object, 1);
 	log_open(call, object);

@@ -47,12 +47,17 @@ bool is_closed(uint32_t object)
 	return object < closed_size && closed[object];
 }
 
+static bool same_key(struct post_key a, struct post_key b)
+{
+	return a.context == b.context && a.queue == b.queue && a.side == b.side;
+}
+
 /* Returns the pointer that leads to the key, or the NULL at the end of its bucket. */
 static struct pending **link_to(struct post_key key)
 {
-	struct pending **link = &buckets[mix(mix(key.queue, key.context), key.side) & (bucket_count - 1)];
+	struct pending **link = &buckets[mix((uint64_t)key.queue * SIDES + key.side, key.context) & (bucket_count - 1)];
 
-	while (*link && memcmp(&(*link)->key, &key, sizeof key) != 0)
+	while (*link && !same_key((*link)->key, key))
 		link = &(*link)->next;
 	return link;
 }
@@ -107,6 +112,7 @@ void pending_add(struct pending *p)
 	}
 	p->next = NULL;
 	p->posts = 1;
+	p->ambiguous = false;
 	*link = p;
 	key_count++;
 }

@@ -1,6 +1,5 @@
 /* What is done before and after every post. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "hook.h"
 
@@ -15,7 +14,7 @@ static enum side side_of(enum function function)
 
 static bool is_peek(const struct post *post)
 {
-	return post->key.side == SIDE_RECV && post->record.flags & FI_PEEK;
+	return post->key.side == SIDE_RECV && post->record->flags & FI_PEEK;
 }
 
 /* The flags in effect, in which FI_COMPLETION says whether success gives an entry. */
@@ -40,22 +39,29 @@ static uint64_t poll_key(const struct log_post *r)
 /* Another thread may read the entry before the post returns, so this comes first. */
 static void await_entry(struct post *post, const struct post_args *args, bool readable, bool device)
 {
-	uint64_t flags = post->record.flags;
+	uint64_t flags = post->record->flags;
 	bool tagged = args->function == FN_TRECV || args->function == FN_TRECVV;
-	struct pending *p = allocate(sizeof *p + args->count * sizeof *p->iov);
+	struct pending *p = malloc(sizeof *p + args->count * sizeof *p->iov);
 
-	if (!p)
+	if (!p) {
+		out_of_memory();
 		return;
+	}
 	p->key = post->key;
-	p->record = post->record;
+	p->id = post->record->id;
+	p->flags = flags;
+	p->len = post->record->len;
+	p->endpoint = post->call.head->object;
 	p->held = post->held;
+	if (p->held)
+		p->peek = *post->record;
 	/* In op_flags, FI_MULTI_RECV is meant for untagged receives. */
 	p->multi = post->key.side == SIDE_RECV && flags & FI_MULTI_RECV && !tagged && !is_peek(post);
 	p->readable = readable && !(flags & (post->key.side == SIDE_SEND ? FI_INJECT : FI_PEEK | FI_DISCARD));
 	p->device = device;
 	p->count = args->count;
-	if (args->count)
-		memcpy(p->iov, args->iov, args->count * sizeof *p->iov);
+	for (size_t i = 0; i < args->count; i++)
+		p->iov[i] = args->iov[i];
 	lock();
 	pending_add(p);
 	unlock();
@@ -66,10 +72,10 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 {
 	struct object *endpoint = object_of(&ep->fid);
 	const struct log_open *attr = &endpoint->open;
-	struct log_post *r = &post->record;
 	struct call *call = &post->call;
 	enum side side = side_of(args->function);
 	struct binding binding;
+	struct log_post *r;
 	bool readable, device;
 
 	if (!call_enter(call, endpoint, args->function))
@@ -77,23 +83,22 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	binding = side == SIDE_RECV ? endpoint->rx : endpoint->tx;
 	readable = side != SIDE_OTHER && !(attr->mode & FI_MSG_PREFIX && attr->prefix_size);
 	device = attr->caps & FI_HMEM;
-	*r = (struct log_post){
-		.id = __atomic_add_fetch(&posts, 1, __ATOMIC_RELAXED),
-		.context = (uintptr_t)args->context,
-		.flags = effective_flags(args, side == SIDE_RECV ? attr->rx_flags : attr->tx_flags, binding),
-		.addr = args->addr,
-		.tag = args->tag,
-		.ignore = args->ignore,
-	};
-	if (r->flags & FI_REMOTE_CQ_DATA)
-		r->data = args->data;
-	if (args->count)
-		r->buffer = (uintptr_t)args->iov[0].iov_base;
+	r = post->record = &call->thread->slot->post;
+	r->id = __atomic_add_fetch(&posts, 1, __ATOMIC_RELAXED);
+	r->context = (uintptr_t)args->context;
+	r->flags = effective_flags(args, side == SIDE_RECV ? attr->rx_flags : attr->tx_flags, binding);
+	r->addr = args->addr;
+	r->tag = args->tag;
+	r->ignore = args->ignore;
+	r->data = r->flags & FI_REMOTE_CQ_DATA ? args->data : 0;
+	r->buffer = args->count ? (uintptr_t)args->iov[0].iov_base : 0;
+	r->digest = (struct log_digest){0};
+	r->len = 0;
 	for (size_t i = 0; i < args->count; i++)
 		r->len += args->iov[i].iov_len;
 	/* A provider may refuse a length that is too long without reading the buffer. */
 	if (side == SIDE_SEND && readable && r->len <= attr->max_msg_size)
-		r->digest = digest(call->log->header.payloads, device ? CHECKED : DIRECT, args->iov, 0, r->len);
+		r->digest = digest(call->log->header.payloads, device ? CHECKED : DIRECT, args->iov, r->len);
 	readable &= side == SIDE_RECV || r->digest.state == DIGEST_TAKEN;
 	if (r->digest.state == DIGEST_UNMAPPED)
 		r->digest.state = DIGEST_ABSENT;
@@ -101,11 +106,9 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	post->key = (struct post_key){.context = r->context, .queue = binding.queue, .side = side};
 	post->awaited = false;
 	post->held = is_peek(post) && binding.queue && !poll_is_new(call, poll_key(r));
-	call->head.record.kind = REC_POST;
+	call->head->record.kind = REC_POST;
 	take_stack(call);
-	call->thread->slot->post = *r;
 	call_start(call);
-	r->call = call->head;
 	if (r->flags & FI_COMPLETION)
 		await_entry(post, args, readable, device);
 	return endpoint;
@@ -122,8 +125,8 @@ static bool settle(const struct post *post, ssize_t result)
 	if (p && result < 0) {
 		if (pending_remove(p))
 			free(p);
-	} else if (p && p->record.id == post->record.id) {
-		p->record.call = post->call.head;
+	} else if (p && p->id == post->record->id) {
+		p->peek.call = *post->call.head;
 	} else if (p) {
 		unheld = p->ambiguous;
 	}
@@ -144,12 +147,12 @@ ssize_t post_end(struct post *post, ssize_t result)
 	if (refused || (result >= 0 && is_peek(post))) {
 		progress = POLL;
 		count_poll(call);
-		logged = is_peek(post) ? !post->held : poll_is_new(call, poll_key(&post->record));
+		logged = is_peek(post) ? !post->held : poll_is_new(call, poll_key(post->record));
 	}
 	if (post->awaited && (result < 0 || post->held) && settle(post, result))
 		logged = true;
 	if (logged)
-		call_log(call, progress, REC_POST, &post->record, sizeof post->record, NULL, 0);
+		call_log(call, progress, REC_POST, post->record, sizeof *post->record, NULL, 0);
 	call_leave(call);
 	return result;
 }

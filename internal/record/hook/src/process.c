@@ -8,12 +8,22 @@
 
 #include "hook.h"
 
-uint64_t now(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec t;
 
-	clock_gettime(CLOCK_MONOTONIC, &t);
+	clock_gettime(clock, &t);
 	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
+uint64_t now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t recently(void)
+{
+	return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 static int32_t number_in(const char *variable, int32_t otherwise)

@@ -166,5 +166,5 @@ __attribute__((noinline)) void take_stack(struct call *call)
 	for (; rank > 0; rank--)
 		set->order[rank] = set->order[rank - 1];
 	set->order[0] = way;
-	call->head.stack = chains[way].id;
+	call->head->stack = chains[way].id;
 }

@@ -98,7 +98,7 @@ static void messages(void)
 /* Five messages of NUMBER bytes. Before its entry is read, each source but the first is changed somewhere, or unmapped. */
 static void sources(void)
 {
-	size_t len = (size_t)number, places[] = {0, 0, len - 1, len / 2 - 200};
+	size_t len = (size_t)number, places[] = {0, 0, len - 1, len / 2 - len / 256};
 	char *in = malloc(len);
 	struct rig r = {0};
 
@@ -493,7 +493,7 @@ static void many(void)
 	if (number)
 		MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)number, (rlim_t)number}));
 	open_rig(&r);
-	for (uint64_t i = 0; i < 1000; i++)
+	for (uint64_t i = 0; i < 4000; i++)
 		exchange(&r, i);
 	close_rig(&r);
 }
@@ -513,7 +513,7 @@ static void stolen(void)
 		if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".ofilog"))
 			EXPECT(dup2(fileno(own), fd), fd);
 	}
-	for (uint64_t i = 0; i < 1000; i++)
+	for (uint64_t i = 0; i < 4000; i++)
 		exchange(&r, i);
 	MUST(fstat(fileno(own), &st));
 	MUST(st.st_size);
@@ -562,6 +562,16 @@ static void callers(void)
 	close_rig(&r);
 }
 
+/* Every kind of record, for the stored sample. */
+static void sample(void)
+{
+	provider = "tcp";
+	connected();
+	provider = "sockets";
+	errors();
+	slices();
+}
+
 int main(int argc, char **argv)
 {
 #define SCENARIO(name) {#name, name}
@@ -572,7 +582,7 @@ int main(int argc, char **argv)
 		SCENARIO(messages), SCENARIO(sources), SCENARIO(errors), SCENARIO(slices), SCENARIO(contexts),
 		SCENARIO(idle), SCENARIO(connected), SCENARIO(scalable), SCENARIO(shared), SCENARIO(onesided),
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
-		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers),
+		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
 	};
 
 	if (argc < 3)
