@@ -139,8 +139,8 @@ func busySlots(front []byte) (records []byte) {
 // Records yields the calls in the order in which they were logged, and then those that had not returned. It stops after an error.
 // It can be used again, and its memory does not grow with the number of calls.
 //
-// Calls are logged as they return, so those of one thread are in order, with one exception: a peek that repeats a failed one
-// is logged just before the read of its answer, and only if that is not FI_ENOMSG.
+// Calls are logged as they return, so those of one thread are in order, with one exception: a peek that would be
+// left out if it failed is logged just before the read of its answer, and so not at all if that is never read.
 func (l *Log) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		var (

@@ -70,6 +70,7 @@ func link(name, source string, libraries ...string) (string, error) {
 func needTools(t *testing.T) {
 	t.Helper()
 	if !hasTools() {
+		require.Empty(t, *sanitize, "needs a C compiler and libfabric's headers")
 		t.Skip("needs a C compiler and libfabric's headers")
 	}
 }

@@ -68,7 +68,7 @@ static int end_insert(struct call *call, const void *addresses, size_t count, co
 	uint32_t format;
 	bool pointers;
 
-	if (!call->thread || result < 0 || !count)
+	if (!call->thread || result <= 0)
 		return call_end(call, result);
 	call_returned(call, result);
 	format = call->object->open.addr_format;

@@ -1,5 +1,6 @@
 /* Domains, and the objects that are opened from them. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <rdma/fi_eq.h>
@@ -8,29 +9,38 @@
 
 /*
  * tcp tells its kinds of domain apart by the address of their table, so that
- * must stay. The wrappers are written into the table itself, and are then also
- * called for domains that were never wrapped. A table that cannot be written is copied.
+ * must stay. There the wrappers are written into the table itself, and are then
+ * also called for domains that were never wrapped.
  */
 static struct patch {
 	struct patch *next;
-	const struct fi_ops_domain *original, *patched;
+	const struct fi_ops_domain *table;
 	union {
 		struct fi_ops_domain ops;
 		uintptr_t words[TABLE_WORDS];
-	} real, copy;
+	} real;
 } *patches;
+
+static const struct patch *patch_of(const struct fi_ops_domain *table)
+{
+	const struct patch *patch = patches;
+
+	while (patch && patch->table != table)
+		patch = patch->next;
+	return patch;
+}
 
 /* Begins a call, and returns the provider's own functions. */
 static const struct fi_ops_domain *begin(struct call *call, struct fid_domain *domain, enum function function)
 {
+	struct object *o = object_find(&domain->fid);
 	const struct patch *patch;
 
 	lock();
-	for (patch = patches; patch->patched != domain->ops;)
-		patch = patch->next;
+	patch = patch_of(domain->ops);
 	unlock();
-	call_begin(call, object_find(&domain->fid), function);
-	return &patch->real.ops;
+	call_begin(call, o, function);
+	return patch ? &patch->real.ops : REAL(o, domain);
 }
 
 void take_info(struct object *object, const struct fi_info *info)
@@ -174,56 +184,49 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 	return call_end(&call, REAL(o, mr)->regattr(fid, attr, flags, mr));
 }
 
-/* Writes through the kernel, which fails where a store would fault. Other threads may be reading the table. */
-static bool overwrite(const struct patch *patch, struct fi_ops_domain *table)
+/* The kernel fails where a store would fault. */
+static bool is_writable(void *table)
 {
-	bool written = true;
+	struct iovec size_field = {table, sizeof(size_t)};
 
-	for (size_t i = 0; written && i < TABLE_WORDS; i++) {
-		struct iovec same = {(uintptr_t *)table + i, sizeof(uintptr_t)};
-
-		if (patch->copy.words[i] == patch->real.words[i])
-			continue;
-		written = process_vm_writev(getpid(), &same, 1, &same, 1, 0) > 0;
-		if (written)
-			STORE(((uintptr_t *)table)[i], patch->copy.words[i]);
-	}
-	return written;
+	return process_vm_writev(getpid(), &size_field, 1, &size_field, 1, 0) > 0;
 }
 
-static void patch_domain(struct fid_domain *domain)
+/* Returns whether the table has the wrappers. Other threads may be using it. */
+static bool patch_table(struct fi_ops_domain *table, const struct fi_ops_domain *wrappers)
 {
-	static const struct fi_ops_domain none, ops = {
-		.av_open = domain_av_open, .cq_open = domain_cq_open, .endpoint = domain_endpoint,
-		.endpoint2 = domain_endpoint2, .scalable_ep = domain_scalable_ep, .cntr_open = domain_cntr_open,
-		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx};
-	struct patch *fresh = allocate(sizeof *fresh), *patch;
+	uintptr_t wrapped[TABLE_WORDS] = {0};
+	struct patch *patch = NULL;
+	bool patched;
 
 	lock();
-	patch = patches;
-	while (patch && patch->original != domain->ops && patch->patched != domain->ops)
-		patch = patch->next;
-	if (!patch && fresh) {
-		patch = fresh;
-		fresh = NULL;
-		overlay_table(patch->real.words, domain->ops, &none, sizeof none);
-		overlay_table(patch->copy.words, domain->ops, &ops, sizeof ops);
-		patch->original = domain->ops;
-		patch->patched = overwrite(patch, domain->ops) ? domain->ops : &patch->copy.ops;
+	if (!patch_of(table) && is_writable(table))
+		patch = calloc(1, sizeof *patch);
+	if (patch) {
+		overlay_table(patch->real.words, table, &(struct fi_ops_domain){0}, sizeof *table);
+		overlay_table(wrapped, table, wrappers, sizeof *wrappers);
+		patch->table = table;
 		patch->next = patches;
 		patches = patch;
+		for (size_t i = 0; i < TABLE_WORDS; i++)
+			if (wrapped[i] != patch->real.words[i])
+				STORE(((uintptr_t *)table)[i], wrapped[i]);
 	}
-	if (patch && domain->ops != patch->patched)
-		domain->ops = &patch->copy.ops;
+	patched = patch_of(table) != NULL;
 	unlock();
-	free(fresh);
+	return patched;
 }
 
 void wrap_domain(struct object *object)
 {
+	static const struct fi_ops_domain ops = {
+		.av_open = domain_av_open, .cq_open = domain_cq_open, .endpoint = domain_endpoint,
+		.endpoint2 = domain_endpoint2, .scalable_ep = domain_scalable_ep, .cntr_open = domain_cntr_open,
+		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx};
 	static const struct fi_ops_mr mr = {.reg = mr_reg, .regv = mr_regv, .regattr = mr_regattr};
 	struct fid_domain *domain = (struct fid_domain *)object->fid;
 
-	patch_domain(domain);
+	if (strcmp(object->provider, "tcp") != 0 || !patch_table(domain->ops, &ops))
+		SWAP(object, domain, domain->ops, ops);
 	SWAP(object, mr, domain->mr, mr);
 }

@@ -71,7 +71,7 @@ void log_after_fork(void);
 enum table_index {
 	TABLE_fid,
 	TABLE_fabric, TABLE_av = TABLE_fabric, TABLE_cq = TABLE_av, TABLE_eq = TABLE_av,
-	TABLE_cntr = TABLE_av, TABLE_ep = TABLE_av,
+	TABLE_cntr = TABLE_av, TABLE_domain = TABLE_av, TABLE_ep = TABLE_av,
 	TABLE_cm, TABLE_mr = TABLE_cm,
 	TABLE_msg, TABLE_rma, TABLE_tagged, TABLE_atomic, TABLE_collective,
 	TABLES

@@ -26,6 +26,9 @@ static uint64_t effective_flags(const struct post_args *args, uint64_t op_flags,
 		return flags | FI_INJECT;
 	if (args->from == ENDPOINT_FLAGS)
 		flags |= op_flags;
+	/* In op_flags, FI_MULTI_RECV is meant for untagged receives. */
+	if (args->function == FN_TRECV || args->function == FN_TRECVV)
+		flags &= ~FI_MULTI_RECV;
 	if (!binding.queue)
 		return flags & ~FI_COMPLETION;
 	return !binding.selective || flags & FI_PEEK ? flags | FI_COMPLETION : flags;
@@ -40,7 +43,6 @@ static uint64_t poll_key(const struct log_post *r)
 static void await_entry(struct post *post, const struct post_args *args, bool readable, bool device)
 {
 	uint64_t flags = post->record->flags;
-	bool tagged = args->function == FN_TRECV || args->function == FN_TRECVV;
 	struct pending *p = malloc(sizeof *p + args->count * sizeof *p->iov);
 
 	if (!p) {
@@ -55,8 +57,7 @@ static void await_entry(struct post *post, const struct post_args *args, bool re
 	p->held = post->held;
 	if (p->held)
 		p->peek = *post->record;
-	/* In op_flags, FI_MULTI_RECV is meant for untagged receives. */
-	p->multi = post->key.side == SIDE_RECV && flags & FI_MULTI_RECV && !tagged && !is_peek(post);
+	p->multi = post->key.side == SIDE_RECV && flags & FI_MULTI_RECV && !is_peek(post);
 	p->readable = readable && !(flags & (post->key.side == SIDE_SEND ? FI_INJECT : FI_PEEK | FI_DISCARD));
 	p->device = device;
 	p->count = args->count;

@@ -104,7 +104,7 @@ int main(int argc, char **argv)
 	struct fid_av *av;
 	struct fid_ep *ep;
 
-	provider = "fake";
+	provider = "tcp"; /* whose domain's table the hook tries to write */
 	MUST(entry()->fabric(&(struct fi_fabric_attr){.fabric = &own}, &fabric, &(struct fi_provider){.name = provider}));
 	MUST(fi_domain(fabric, &info, &domain, NULL));
 	MUST(fi_endpoint(domain, &info, &ep, NULL));

@@ -99,7 +99,7 @@ static void messages(void)
 static void sources(void)
 {
 	size_t len = (size_t)number, places[] = {0, 0, len - 1, len / 2 - len / 256};
-	char *in = malloc(len);
+	static char in[2 << 20];
 	struct rig r = {0};
 
 	open_rig(&r);
@@ -118,7 +118,6 @@ static void sources(void)
 		MUST(munmap(out, len));
 	}
 	close_rig(&r);
-	free(in);
 }
 
 static ssize_t peek(struct rig *r, uint64_t tag, uint64_t flags, struct iovec *iov)
