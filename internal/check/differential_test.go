@@ -201,8 +201,11 @@ func (tr *trial) model() error {
 
 // oracle shows an untimed history to an oracle, and at one call compares its answers with the naive search's.
 func (tr *trial) oracle() error {
-	if tr.history.Timed {
-		return nil
+	for i, call := range tr.history.Calls {
+		// To an oracle, a call that never returns takes effect at once or never. That is the same only if a crash is next.
+		if tr.history.Timed || call.Unreturned && i+1 < len(tr.history.Calls) && tr.history.Calls[i+1].Op != history.Crash {
+			return nil
+		}
 	}
 	oracle, got, asked := refmodel.NewOracle(tr.profile), check.OK, tr.IntN(len(tr.history.Calls))
 	for i, call := range tr.history.Calls {

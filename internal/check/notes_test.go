@@ -28,6 +28,7 @@ func TestNotes(t *testing.T) {
 		"all is well":   {[]string{inject, recv, received, closeA, idle}, nil},
 		"no idle":       {[]string{recv}, nil},
 		"moved later":   {[]string{recv, idle, inject, received}, nil},
+		"a finding":     {[]string{inject, recv, idle}, nil},
 		"a mere buffer": {[]string{`{"op":"recv","ep":"B","len":8,"multi":true}`, idle}, nil},
 		"both send first": {
 			[]string{send, `{"op":"send","ep":"B","to":"A","ctx":2,"len":8}`, idle},
@@ -47,7 +48,7 @@ func TestNotes(t *testing.T) {
 			tp, _, err := tape.Read(strings.NewReader(`{"ofispec":1}` + "\n" + `{"op":"open","ep":"A"}` + "\n" + `{"op":"open","ep":"B"}` + "\n" + strings.Join(c.lines, "\n")))
 			require.NoError(t, err)
 			report, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(refmodel.Libfabric())}, math.MaxInt)
-			require.Equal(t, check.OK, report.Verdict())
+			require.Equal(t, name == "a finding", report.Verdict() != check.OK)
 			require.Len(t, report.Notes, len(c.notes), "%v", report.Notes)
 			for i, n := range report.Notes {
 				require.Contains(t, fmt.Sprint(n.Kind, " ", n.Lines, " ", n.Message), c.notes[i])

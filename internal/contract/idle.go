@@ -85,7 +85,7 @@ func (s *State) breakLine(e *Endpoint) cite {
 func (j *judge) owesMessages(e *Endpoint) {
 	for h := range j.Inbox(e.Name) {
 		m := j.Post(h)
-		if m.Holder != 0 && !m.Is(Forgiven) && !j.withheld(m) && !j.withheld(j.Post(m.Holder)) {
+		if m.Holder != 0 && !m.Is(Forgiven) {
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", e, j.Post(m.Holder), m)
 			j.noteDebt(m.Holder)
 		}

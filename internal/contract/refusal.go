@@ -24,10 +24,9 @@ func (j *judge) refusal() {
 	switch {
 	case posts && e.shut && j.ExactRefusals && a.Result != ofi.ErrClosed:
 		j.postAfterShutdown()
-	case j.namesAbsentPeer():
 	case posts && a.Result == ofi.ErrAgain:
 		j.mayPutOff()
-	case !j.mayRefuse():
+	case !j.mayRefuse() && !j.namesAbsentPeer():
 		j.breaks(CallResult, "%v's %v gave %v, for which nothing in the history is a reason. It could have given ok.", e, a.Op, a.Result)
 	}
 }

@@ -65,7 +65,7 @@ func (p *Pairer) useReservation(e *Endpoint, o *Op) {
 	under := reservation{o.Endpoint, o.Context}
 	switch peeks := p.reserved[under]; len(peeks) {
 	case 0:
-		if !e.Reserves {
+		if !e.Reserves && !e.Ending {
 			p.refute(o, contract.ReservePair, "%v has no message reserved under context %d.", o.Context)
 		}
 		return

@@ -50,9 +50,11 @@ func (w *Watcher) Step(s *contract.State, step contract.Step) {
 	}
 }
 
-// Action hears of an action before it is applied.
-func (w *Watcher) Action(s *contract.State, a *calls.Action) {
+// Action hears of an action before it is applied, and whether it is a finding.
+func (w *Watcher) Action(s *contract.State, a *calls.Action, found bool) {
 	switch {
+	case a.Op == calls.Idle && found:
+		w.stuck = nil // whoever waits does so for that reason
 	case a.Op == calls.Idle:
 		w.stuck = w.stuckPosts(s)
 	case a.Op.Observed() || !a.Op.TakesEffect(a.Result):

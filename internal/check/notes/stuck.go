@@ -58,6 +58,8 @@ func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []an
 		switch m := s.Post(h); {
 		case !m.Call.Fits(r.Call):
 			unwanted = cmp.Or(unwanted, m)
+		case m.Is(contract.Forgiven):
+			return "It fits %v, which a finding speaks of.", []any{m}
 		case s.Blocker(m) != 0:
 			return "It fits %v, but that is " + blocked, []any{m, s.Post(s.Blocker(m))}
 		}

@@ -117,7 +117,7 @@ func (r *verifier) verify(m *plan.Move) error {
 		return nil
 	}
 	about := contract.Subject{Message: r.handle(m.Message), Receive: r.handle(m.Receive), QuietTo: m.QuietTo}
-	r.watcher.Action(r.state, m.Action())
+	r.watcher.Action(r.state, m.Action(), o.Excused != 0)
 	broken, made := r.state.Apply(m.Action(), about, o.Excused)
 	for rule := range (broken &^ o.Excused).All() {
 		return fmt.Errorf("it breaks %v", rule)
