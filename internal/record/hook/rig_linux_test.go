@@ -99,6 +99,8 @@ func newJob(t *testing.T, payloads Payloads, program string, args ...string) *jo
 	j.Env = slices.Concat(os.Environ(), Settings{built(t, library), j.dir, payloads}.Environ(os.Getenv), []string{
 		// Debian's libfabric loads a library that would catch signals, and leave files behind.
 		"IPATH_NO_BACKTRACE=1",
+		// rxm takes longer to clear its buffers than most scenarios take to run.
+		"FI_OFI_RXM_BUFFER_SIZE=1024",
 		// libfabric 1.17 unlocks a mutex that it does not hold as it exits, and races with its own threads.
 		"TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 report_mutex_bugs=0 ignore_noninstrumented_modules=1",
 	})
