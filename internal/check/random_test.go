@@ -205,7 +205,7 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 	for i := range h.Calls {
 		c := &h.Calls[i]
 		if c.Op == history.Crash && r.IntN(2) == 0 {
-			if before := &h.Calls[i-1]; (before.Endpoint == c.Endpoint || before.Queue != "") && before.Op > history.Connect && (before.Op < history.Crash || before.Op == history.Discard) {
+			if before := &h.Calls[i-1]; (before.Endpoint == c.Endpoint || before.Queue != "" && len(before.Entries) == 0) && before.Op > history.Connect && (before.Op < history.Crash || before.Op == history.Discard) {
 				before.Unreturned, before.Result, before.End = true, ofi.OK, 0
 				if before.Entries, before.Events, before.Found = nil, nil, nil; before.Op == history.Peek {
 					before.Data = ofi.Optional[uint64]{}

@@ -2,8 +2,9 @@
 package notes
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
@@ -94,7 +95,7 @@ func (w *Watcher) Notes(names *calls.Names) (notes []Note) {
 	for _, d := range w.drops {
 		what := "%[4]v"
 		if d.count > 1 {
-			what = fmt.Sprint(d.count, " messages, the first of them %[4]v")
+			what = humanize.Comma(int64(d.count)) + " messages, the first of them %[4]v"
 		}
 		story := "%[1]v's %[2]v dropped " + what + ", on the way to %[3]v. A close may drop what has not arrived: " +
 			"first read the entry of each send at level transmit, or wait for an answer."

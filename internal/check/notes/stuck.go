@@ -2,8 +2,9 @@ package notes
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/ofispec/ofispec/internal/contract"
 )
@@ -40,7 +41,7 @@ func latest(s *contract.State, posts iter.Seq[contract.Handle], wanted func(*con
 func waits(s *contract.State, p *contract.Post, others int, why string, args []any) Note {
 	story := "%v waits for the entry of %v"
 	if others > 0 {
-		story += fmt.Sprintf(", and of %d before it", others)
+		story += ", and of " + humanize.Comma(int64(others)) + " before it"
 	}
 	return tell(s.Names, Stuck, story+". "+why, append([]any{p.From(), p}, args...)...)
 }
