@@ -9,7 +9,9 @@
 (*   ContractSizes          sizes beyond 32 bits, and buffer layouts       *)
 (*   ContractWorld          the state, and the provider's hidden steps     *)
 (*   ContractQueues         reading entries and events                     *)
+(*   ContractPeeks          peeks, reservations and discards               *)
 (*   ContractCalls          the other calls, and when one may be refused   *)
+(*   ContractBindings       named queues and address vectors               *)
 (*   ContractObservations   crash, recover, touch and idle                 *)
 (*   TraceContract          the search for a run that explains a history   *)
 (*                                                                         *)
@@ -30,22 +32,24 @@ Effect(e, i, c) ==
   CASE c.op = "connect"  -> Connect(e, c)
     [] c.op = "send"     -> Send(e, i, c)
     [] c.op = "recv"     -> Recv(e, i, c)
-    [] c.op = "entry"    -> Entry(e, c.entry)
+    [] c.op = "entry"    -> \E x \in Readings(c.entry) : Entry(e, x)
     [] c.op = "event"    -> Event(e, c.event)
     [] c.op = "cancel"   -> Cancel(e, c)
     [] c.op = "commit"   -> Commit(e, c)
     [] c.op = "finish"   -> Finish(e)
     [] c.op = "shutdown" -> Shutdown(e, c)
     [] c.op = "close"    -> Close(e, c)
-    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e) /\ UNCHANGED world ELSE Blind(e)
+    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e, c) /\ UNCHANGED world ELSE Blind({e})
     [] c.op = "events"   -> c.result = "ok" /\ UNCHANGED world
-    [] c.op = "peek"     -> c.result = "ok" /\ Peek(e, c)
+    [] c.op = "peek"     -> Peek(e, c)
+    [] c.op = "discard"  -> Discard(e, c)
     [] c.op = "credits"  -> c.result = "ok" /\ Credits(e, c)
     [] c.op = "wait"     -> c.result = "ok" /\ Promise(e, c)
 
 Refused(e, c) ==
   IF c.op = "peek" /\ c.result = "again" THEN PeekMisses(e, c)
-  ELSE Holds(MayRefuse(e, c)) /\ UNCHANGED world
+  ELSE /\ Holds(MayRefuse(e, c))
+       /\ ep' = [ep EXCEPT ![e].withheld = BatchEnded(e, c)] /\ UNCHANGED <<msg, rcv, misuse>>
 
 (* call-result: strict says `closed`; libfabric just may not do anything.  *)
 AfterClose(c) ==
@@ -63,6 +67,9 @@ Call(i) ==
     [] c.op = "stray"   -> FALSE  \* hands-off: never legal
     [] c.op = "recover" -> IF c.result = "ok" THEN Recover(e, c) ELSE UNCHANGED world
     [] c.op = "open"    -> IF TakesEffect(c) THEN Open(e, i) ELSE UNCHANGED world
+    [] c.op \in {"insert", "remove"} -> VectorCall(c)
+    [] c.op = "entry" /\ c.queue # Nobody -> QueueEntry(c)
+    [] c.op = "read" /\ c.queue # Nobody  -> QueueRead(c)
     [] OTHER ->
          \/ Live(e) /\ IF TakesEffect(c) THEN Effect(e, i, c) ELSE Refused(e, c)
          \/ ep[e].life = "closed" /\ AfterClose(c) /\ UNCHANGED world

@@ -3,7 +3,7 @@
 (* The calls other than reads, made by a live endpoint e.  Each action is  *)
 (* the call c = Calls[i] taking effect; MayRefuse says when it need not.   *)
 (***************************************************************************)
-EXTENDS ContractQueues
+EXTENDS ContractPeeks
 
 Target(e, c) == IF c.to = Nobody THEN ep[e].peer ELSE c.to
 
@@ -29,12 +29,18 @@ Credits(e, c) ==
 WaitIsOver(e, c) == Count(c.tx) \preceq Promised(e, c) /\ Count(c.rx) \preceq ep[e].rx
 
 -----------------------------------------------------------------------------
+(* address: what a message from s loses if its receiver's vector lacks s.  *)
+Estranged(message, s, av) ==
+  IF av = Nobody \/ Listed(av, s) THEN message
+  ELSE [message EXCEPT !.stranger = TRUE, !.adrift = @ \/ (~Strict /\ WasRemoved(av, s))]
+
 Open(e, i) ==
   /\ ~Opened(e)
   /\ ep' = [ep EXCEPT ![e].life = "open", ![e].opening = i,
                       ![e].tx[Nobody] = IF Strict THEN Calls[i].txSize ELSE Zero,
                       ![e].rx = IF Strict THEN Calls[i].rxSize ELSE Zero]
-  /\ UNCHANGED <<msg, rcv, misuse>>
+  /\ msg' = Changing(SendsTo(e), LAMBDA m : Estranged(msg[m], From(m), Calls[i].av))
+  /\ UNCHANGED <<rcv, misuse>>
 
 Connect(e, c) ==
   /\ Opened(c.to)
@@ -45,52 +51,51 @@ Connect(e, c) ==
 (* context-in-use, persistence: to post with a context again is to touch   *)
 (* the messages that were read under it.                                   *)
 (***************************************************************************)
-UseContext(e, c) ==
-  misuse' = misuse \cup When(Strict /\ ~ep[e].blind /\ c.ctx # NoContext /\ Holders(e, c.ctx) # {},
-                             {"context-in-use"})
+ContextInUse(e, c) ==
+  When(Strict /\ ~ep[e].blind /\ c.ctx # NoContext /\ Holders(e, c.ctx) # {}, {"context-in-use"})
 
 Reused(e, ctx, stage) ==
   Changing({m \in SendsTo(e) : msg[m].durable /\ Calls[msg[m].into].ctx = ctx /\ msg[m].reached >= stage},
            LAMBDA m : [msg[m] EXCEPT !.durable = FALSE])
+
+(* more: a post without the flag ends the batch of its direction, and so   *)
+(* does one that is refused.                                               *)
+BatchEnded(e, c) == {p \in ep[e].withheld : Calls[p].op # c.op}
+Batched(e, i, c) == IF c.more /\ ~Strict THEN ep[e].withheld \cup {i} ELSE BatchEnded(e, c)
 
 (* call-result: sends that must be refused with `invalid`.                 *)
 Senseless(e, c) ==
   Strict /\ (ep[e].finished \/ IF c.inject THEN Config(e).injectSize \prec c.len ELSE c.quiet)
 
 Send(e, i, c) ==
-  LET to == Target(e, c) IN
+  LET to      == Target(e, c)
+      message == Estranged([Posted(to, ~Gone(to)) EXCEPT !.adrift = Lacks(e, to)], e, Vector(to))
+  IN
   /\ ~Senseless(e, c) /\ (Connected(e) => ep[e].peer # Nobody)
   /\ IF Strict THEN ~ep[e].shut ELSE c.level # "commit"
-  /\ msg' = (i :> Posted(to, ~Gone(to))) @@ Reused(e, c.ctx, Seen)
+  /\ msg' = (i :> message) @@ Reused(e, c.ctx, Seen)
   /\ ep' = [ep EXCEPT ![to].waiting[e] = IF Gone(to) THEN @ ELSE Append(@, i),
                       ![e].tx = [t \in DOMAIN @ |-> UseOne(@[t])],
-                      ![e].latest = (c.ctx :> i) @@ @]
-  /\ IF c.quiet THEN UNCHANGED misuse ELSE UseContext(e, c)
+                      ![e].latest = (c.ctx :> i) @@ @, ![e].withheld = Batched(e, i, c)]
+  /\ misuse' = misuse \cup When(~c.quiet, ContextInUse(e, c)) \cup When(Lacks(e, to), {"address-in-use"})
   /\ UNCHANGED rcv
 
+(* reserve: a reserved receive takes its message as it is posted.  Any     *)
+(* other joins the list, as does one that finds no reservation.            *)
 Recv(e, i, c) ==
-  /\ Strict => ~ep[e].shut
-  /\ rcv' = (i :> Empty) @@ rcv /\ msg' = Reused(e, c.ctx, Seen)
-  /\ ep' = [ep EXCEPT ![e].posted = Append(@, i), ![e].rx = UseOne(@), ![e].latest = (c.ctx :> i) @@ @]
-  /\ UseContext(e, c)
+  LET ties   == When(c.reserved, Under(e, c.ctx))
+      faults == IF c.reserved THEN When(ties = {}, {"reserve-pair"}) ELSE When(Lacks(e, c.from), {"address-in-use"})
+  IN
+  \E taken \in IF ties = {} THEN {{}} ELSE {{m} : m \in ties} :
+    /\ Strict => ~ep[e].shut
+    /\ rcv' = (i :> [Empty EXCEPT !.adrift = faults # {}]) @@ rcv
+    /\ msg' = [m \in taken |-> TakenBy(m, i)] @@ Reused(e, c.ctx, Seen)
+    /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, taken) EXCEPT
+                !.posted = IF taken = {} THEN Append(@, i) ELSE @, !.rx = UseOne(@),
+                !.latest = (c.ctx :> i) @@ @, !.withheld = Batched(e, i, c)]]
+    /\ misuse' = misuse \cup ContextInUse(e, c) \cup faults
 
 -----------------------------------------------------------------------------
-LoseWaiting(e, set) ==
-  /\ \A m \in set : Losable(m)
-  /\ msg' = Changing(set, Lost)
-  /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, set)]
-  /\ UNCHANGED <<rcv, misuse>>
-
-(* peek: it finds the first of some sender's messages that fit.            *)
-Peek(e, c) ==
-  \E m \in Waiting(e) :
-    /\ Fits(m, c) /\ c.found.len = Calls[m].len /\ TagOf(m, c.found.tag)
-    /\ Holds(SourceOf(m, c.found.src))
-    /\ LoseWaiting(e, {k \in Ahead(m) : Fits(k, c)})
-
-(* Strict misses none that was waiting at an idle, unless it is lost.      *)
-PeekMisses(e, c) == LoseWaiting(e, {m \in Waiting(e) : Strict /\ msg[m].idled /\ Fits(m, c)})
-
 (* cancel: it hits one post.  Strict stops a receive at once.              *)
 Cancel(e, c) ==
   \/ Holds(c.ctx = NoContext \/ Holders(e, c.ctx) = {} \/ ep[e].blind) /\ UNCHANGED world
@@ -102,7 +107,7 @@ Cancel(e, c) ==
                /\ UNCHANGED msg
        /\ UNCHANGED misuse
 
-Committable(e, c) == {m \in SendsTo(e) : Calls[m].msg = c.msg /\ msg[m].reached >= Seen}
+Committable(e, c) == {m \in SendsTo(e) : Calls[m].msg = c.msg /\ msg[m].reached >= Seen /\ ~msg[m].dropped}
 
 Commit(e, c) ==
   \E m \in Committable(e, c) :
@@ -139,12 +144,12 @@ Shutdown(e, c) ==
   /\ UNCHANGED rcv
 
 (* The endpoint goes, with each of its messages at Stage or beyond.  What  *)
-(* was waiting for it is lost.                                             *)
+(* was waiting or reserved there is lost.                                  *)
 Go(e, how, Stage(_)) ==
-  /\ msg' = Changing(SendsOf(e) \cup Waiting(e), LAMBDA m :
+  /\ msg' = Changing(SendsOf(e) \cup Unclaimed(e), LAMBDA m :
               LET message == IF From(m) = e THEN Reach(msg[m], Stage(m)) ELSE msg[m]
-              IN  [message EXCEPT !.lost = @ \/ m \in Waiting(e)])
-  /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, Waiting(e)) EXCEPT !.life = how, !.posted = <<>>]]
+              IN  [message EXCEPT !.lost = @ \/ m \in Unclaimed(e)])
+  /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, Unclaimed(e)) EXCEPT !.life = how, !.posted = <<>>, !.withheld = {}]]
   /\ UNCHANGED rcv
 
 (***************************************************************************)
@@ -182,7 +187,8 @@ Invalid(e, c) ==
          LET to == Target(e, c)
          IN  \/ to = Nobody \/ Unreachable(e, to) \/ Crowded(to) \/ Senseless(e, c)
              \/ TooLong(e, c) \/ TooLong(to, c) \/ (c.inject /\ Config(e).injectSize \prec c.len)
-    [] c.op = "recv"     -> Unreachable(e, c.from) \/ TooLong(e, c)
+    [] c.op = "recv"     -> Unreachable(e, c.from) \/ TooLong(e, c) \/ (c.reserved /\ Under(e, c.ctx) = {})
+    [] c.op = "discard"  -> Under(e, c.ctx) = {}
     [] c.op = "peek"     -> Unreachable(e, c.from)
     [] c.op = "credits"  -> Unreachable(e, c.to)
     [] c.op = "wait"     -> \/ Unreachable(e, c.to)
@@ -197,11 +203,11 @@ Again(e, c) ==
     [] c.op = "recv"   -> ep[e].rx = Zero
     [] c.op = "close"  -> c.try /\ (Strict => Draining(e))
     [] c.op = "cancel" -> ~Strict
-    [] c.op = "read"   -> ~Flushing(e)
-    [] OTHER           -> c.op = "events"
+    [] c.op = "read"   -> ~Flushing(e, c)
+    [] OTHER           -> c.op \in {"events", "discard"}
 
 TimesOut(e, c) ==
-  CASE c.op = "read" -> ~Ready(e)
+  CASE c.op = "read" -> ~Ready(e, c)
     [] c.op = "wait" -> ~(Strict /\ WaitIsOver(e, c))
     [] OTHER         -> c.op = "events"
 
@@ -212,9 +218,13 @@ PeerFails(e, c) ==
      \/ /\ c.op \in {"send", "credits", "wait"} /\ c.to # Nobody /\ ~Live(c.to)
         /\ Strict => c.result = "peer_gone"
 
+NamesAbsentPeer(e, c) ==
+  (c.op = "send" /\ Lacks(e, c.to)) \/ (c.op = "recv" /\ ~c.reserved /\ Lacks(e, c.from))
+
 MayRefuse(e, c) ==
   IF Strict /\ ep[e].shut /\ c.op \in {"send", "recv"} THEN c.result = "closed"
   ELSE \/ c.op = "connect"
+       \/ c.result # "again" /\ NamesAbsentPeer(e, c)
        \/ CASE c.result = "again"       -> Again(e, c)
             [] c.result = "unsupported" -> ~Strict
             [] c.result = "invalid"     -> Invalid(e, c) \/ PeerFails(e, c)

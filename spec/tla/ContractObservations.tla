@@ -2,7 +2,7 @@
 (***************************************************************************)
 (* The lines of a history that are not calls: crash, recover, touch, idle. *)
 (***************************************************************************)
-EXTENDS ContractCalls
+EXTENDS ContractBindings
 
 \* returns: a process may be killed at any time, but never hangs or dies inside the provider.
 Returns(c) == ~c.breakdown
@@ -22,7 +22,7 @@ Recover(e, c) ==
       missed == {m \in named \ found : msg[m].durable /\ LevelStage(m) >= Placed /\ ~msg[m].touched}
   IN
   /\ Gone(e) /\ Cardinality(found) = Cardinality(Items(c.msgs))
-  /\ \A m \in found : CanReach(m, Placed) /\ ~msg[m].cut
+  /\ \A m \in found : CanReach(m, Placed) /\ ~msg[m].cut /\ ~msg[m].dropped
   /\ \A m \in missed : msg[m].outcome # "success"
   /\ msg' = Changing(found \cup missed, LAMBDA m :
               IF m \in found THEN Reach(msg[m], Placed) ELSE [msg[m] EXCEPT !.barred = TRUE])
@@ -57,26 +57,30 @@ Touch(e, c) ==
 (***************************************************************************)
 (* At idle nothing is owed to a live endpoint.  In libfabric no entry is   *)
 (* owed on a broken connection, so Owed holds those that can be owed one.  *)
+(* A post that is withheld or adrift is owed only the entry of a claim.    *)
 (***************************************************************************)
 Alive == {e \in Endpoints : Live(e)}
 Owed  == {e \in Alive : Strict \/ ~Broken(e)}
+Owing(p) == ~Withheld(p) /\ ~Adrift(p)
 
 (***************************************************************************)
 (* completes: a waiting message that fits a posted receive must have been  *)
-(* lost, unless libfabric holds it behind one that nobody wants.           *)
+(* lost, unless libfabric holds it behind one that nobody wants, or that   *)
+(* is reserved.  With no order, any other of its sender's may be in front. *)
 (***************************************************************************)
-Wanted(m)  == \E r \in Items(ep[msg[m].to].posted) : Fits(m, Calls[r])
-Blocked(m) == ~Strict /\ msg[m].reached < Arrived /\ \E k \in Ahead(m) : ~Wanted(k)
-Overdue    == {m \in UNION {Waiting(e) : e \in Owed} : Wanted(m) /\ ~Blocked(m)}
+Wanted(m)  == msg[m].tied = {} /\ \E r \in Items(ep[msg[m].to].posted) : Owing(r) /\ Fits(m, Calls[r])
+InFront(m) == IF InOrder(m) THEN Before(Line(m), m) ELSE Items(Line(m))
+Blocked(m) == ~Strict /\ msg[m].reached < Arrived /\ \E k \in InFront(m) : ~Wanted(k)
+Overdue    == {m \in UNION {Waiting(e) : e \in Owed} : Wanted(m) /\ ~Blocked(m) /\ ~Withheld(m)}
 
 (* completes, peer-gone, cancel, shutdown-flush: the sends that have ended. *)
 SendsEnded(e) ==
-  /\ \A m \in OpenSends(e) :
+  /\ \A m \in OpenSends(e) : Owing(m) =>
        /\ msg[m].reached < Max(Seen, LevelStage(m))
        /\ ~Gone(msg[m].to) /\ ~Broken(e)
        /\ ~msg[m].lost /\ m \notin Overdue
   /\ \A m \in SendsOf(e) :  \* quiet: one that has failed says so in libfabric
-       ~Strict /\ Gone(msg[m].to) /\ msg[m].outcome = "none" => CanReach(m, LevelStage(m))
+       ~Strict /\ Owing(m) /\ Gone(msg[m].to) /\ msg[m].outcome = "none" => CanReach(m, LevelStage(m))
 
 (* completes, cancel, release, shutdown-flush: the receives that have.     *)
 WithRoomLeft(r) ==
@@ -85,26 +89,28 @@ WithRoomLeft(r) ==
 
 RecvsEnded(e) ==
   \A r \in OpenRecvs(e) :
-    /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
     /\ Unread(r) = {}
-    /\ Possible(WithRoomLeft(r), MaxGap)
+    /\ Owing(r) => /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
+                   /\ Possible(WithRoomLeft(r), MaxGap)
 
 (* late-error, shutdown-event, end-of-stream: the events that are due.     *)
 EventsDue(e) ==
   LET peer == ep[e].peer
       late == {m \in SendsOf(e) : /\ Calls[m].quiet \/ msg[m].outcome = "success"
-                                  /\ Gone(msg[m].to) /\ ~CanReach(m, Matched)}
+                                  /\ Gone(msg[m].to) /\ ~CanReach(m, Matched) /\ Owing(m)}
   IN IF peer = Nobody THEN When(Strict, {ErrorEvent(msg[m].to) : m \in late})
      ELSE When(/\ ~ep[e].shut /\ ~Snapped(e)
                /\ IF Gone(peer) THEN Strict ELSE ep[peer].shut, {ShutdownEvent})
-            \cup When(Strict /\ ep[peer].finished /\ ~Broken(e) /\ Waiting(e) \subseteq Overdue, {EndEvent})
+            \cup When(Strict /\ ep[peer].finished /\ ~Broken(e) /\ Unclaimed(e) \subseteq Overdue, {EndEvent})
 
 (* credit-return: strict promises its queues again, less what they hold.   *)
 Returned(e) ==
-  LET unfinished == OpenSends(e) \cup {m \in SendsOf(e) \ Overdue : msg[m].into = Nobody /\ ~msg[m].lost}
+  LET unmatched  == {m \in SendsOf(e) \ Overdue : msg[m].into = Nobody /\ msg[m].reached < Matched}
+      unfinished == OpenSends(e) \cup {m \in unmatched : ~msg[m].lost}
   IN [ep[e] EXCEPT !.tx[Nobody] = Larger(@, Config(e).txSize (-) Size(Cardinality(unfinished))),
                    !.rx = Larger(@, Config(e).rxSize (-) Size(Cardinality(OpenRecvs(e))))]
 
+(* more-follows: every batch has ended, whatever this provider did.        *)
 Idle ==
   /\ \A m \in Overdue : Losable(m)
   /\ \A e \in Owed : SendsEnded(e) /\ RecvsEnded(e)
@@ -114,7 +120,7 @@ Idle ==
               LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
               IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ Gone(now.to)])
   /\ rcv' = [r \in DOMAIN rcv |->
-               IF Calls[r].ep \in Owed /\ ~rcv[r].ended
+               IF Calls[r].ep \in Owed /\ ~rcv[r].ended /\ Owing(r)
                THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]
-  /\ UNCHANGED misuse
+  /\ misuse' = misuse \cup When(\E e \in Endpoints : ep[e].withheld # {}, {"more-follows"})
 =============================================================================

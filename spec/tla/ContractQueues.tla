@@ -12,30 +12,33 @@ EXTENDS ContractWorld
 (***************************************************************************)
 Named(x, causes) == causes # {} /\ x.err # "ok" /\ (Strict => x.err \in causes)
 
-When(condition, causes) == IF condition THEN causes ELSE {}
-BreakCauses(e)          == When(Broken(e), {"canceled", "peer_gone"})
+AnyCause       == {"truncated", "canceled", "peer_gone", "io"}
+BreakCauses(e) == When(Broken(e), {"canceled", "peer_gone"})
 
 SendCauses(m) ==
   BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"})
     \cup When(Gone(msg[m].to), {"peer_gone"}) \cup When(msg[m].cut, {"truncated"})
+    \cup When(msg[m].adrift, AnyCause)
 
 RecvCauses(r) == BreakCauses(Calls[r].ep) \cup When(rcv[r].hit, {"canceled"})
 
 LossCauses(m) ==
   RecvCauses(msg[m].into) \cup When(Canceled(m), {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
+    \cup When(msg[m].adrift, AnyCause)
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
 (* level, quiet: success needs the level's stage, and a send that is not   *)
-(* quiet.                                                                  *)
+(* quiet.  That of a send that is adrift shows nothing.                    *)
 (***************************************************************************)
 CanSucceed(m) ==
   /\ CanReach(m, LevelStage(m)) /\ ~msg[m].barred
   /\ ~(Strict /\ msg[m].cut /\ LevelStage(m) >= Matched)
 
 SendSucceeds(m, x) ==
-  /\ x.err = "ok" /\ x.ctx = Calls[m].ctx /\ ~Calls[m].quiet /\ CanSucceed(m)
-  /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success"]]
+  /\ x.err = "ok" /\ x.ctx = Calls[m].ctx /\ ~Calls[m].quiet
+  /\ IF msg[m].adrift THEN msg' = [msg EXCEPT ![m] = [Reach(@, Copied) EXCEPT !.outcome = "unjudged"]]
+     ELSE CanSucceed(m) /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success"]]
 
 SendFails(m, x) ==
   /\ IF Calls[m].quiet THEN ~Strict ELSE x.ctx = Calls[m].ctx
@@ -77,7 +80,8 @@ BareRelease(e, r, x) == Calls[r].multi /\ Take(e, r, x, rcv[r], <<>>)
 (***************************************************************************)
 Flush(e, r, x) ==
   /\ ~rcv[r].flushed /\ (Claimants(r) # {} => Calls[r].multi)
-  /\ Named(x, RecvCauses(r)) /\ x.err # "truncated" /\ (~Broken(e) => x.err = "canceled")
+  /\ Named(x, RecvCauses(r) \cup When(rcv[r].adrift, AnyCause)) /\ x.err # "truncated"
+  /\ ~Broken(e) /\ ~rcv[r].adrift => x.err = "canceled"
   /\ Take(e, r, x, [rcv[r] EXCEPT !.flushed = TRUE], <<>>)
 
 (***************************************************************************)
@@ -91,22 +95,43 @@ BytesOf(m, r, x) ==
   \/ msg[m].touched \/ rcv[r].spoilt
   \/ ~x.corrupt /\ (x.msg = Calls[m].msg \/ NoName \in {x.msg, Calls[m].msg})
 
+(* Each format has room for more than the one before.  What an entry has   *)
+(* no room for is not judged.  An open that names none has the format 0.   *)
+MsgFormat == 2   DataFormat == 3   TaggedFormat == 4
+HasRoom(e, format) == Config(e).format = 0 \/ Config(e).format >= format
+
+(* remote-data: the bytes that both sides carry are those of the send.     *)
+DataOf(m, data) ==
+  LET bits == 0 .. 8 * Min(Config(From(m)).dataSize, Config(msg[m].to).dataSize) - 1 IN
+  \/ bits = {} \/ ~HasRoom(msg[m].to, DataFormat)
+  \/ IF Absent \in {data, Calls[m].data} THEN data = Calls[m].data
+     ELSE data[1] \cap bits = Calls[m].data[1] \cap bits
+
+(* A success has all that its queue promises.                              *)
+Complete(e, m, x) ==
+  /\ DataOf(m, x.data)
+  /\ Config(e).format = TaggedFormat /\ Calls[m].tag # Absent => x.tag # Absent
+  /\ Config(e).source /\ ~msg[m].stranger => x.src # Nobody
+
 (* truncation, error-details, slices: its lengths and its offset.          *)
-Measures(m, r, x) ==
+Measures(e, m, r, x) ==
   /\ x.err = IF msg[m].cut THEN "truncated" ELSE "ok"
-  /\ x.len (+) x.olen = Calls[m].len
-  /\ msg[m].cut = (x.olen # Zero)
-  /\ IF Calls[r].multi THEN x.off = Absent => ~Strict /\ (msg[m].cut \/ x.len = Zero)
-     ELSE x.len \preceq Calls[r].len /\ (Strict /\ msg[m].cut => x.len = Calls[r].len)
+  /\ HasRoom(e, MsgFormat) =>
+       /\ x.len (+) x.olen = Calls[m].len
+       /\ msg[m].cut = (x.olen # Zero)
+       /\ ~Calls[r].multi => x.len \preceq Calls[r].len /\ (Strict /\ msg[m].cut => x.len = Calls[r].len)
+  /\ HasRoom(e, DataFormat) /\ Calls[r].multi /\ x.off = Absent => ~Strict /\ (msg[m].cut \/ x.len = Zero)
 
 Delivered(e, m, r, x) ==
-  LET offset == IF x.off = Absent THEN Anything ELSE Exactly(x.off)
+  LET offset == IF x.off = Absent \/ ~HasRoom(e, DataFormat) THEN Anything ELSE Exactly(x.off)
+      size   == IF HasRoom(e, MsgFormat) THEN Exactly(x.len) ELSE Anything
       layout == IF ~Calls[r].multi THEN <<>>
                 ELSE [rcv[r].layout EXCEPT ![msg[m].slice].start = Both(@, offset),
-                                           ![msg[m].slice].size  = Both(@, Exactly(x.len))]
+                                           ![msg[m].slice].size  = Both(@, size)]
   IN
   /\ Holds(/\ CanReach(m, Placed) /\ SourceOf(m, x.src) /\ TagOf(m, x.tag)
-           /\ BytesOf(m, r, x) /\ Measures(m, r, x) /\ Possible(layout, MaxGap))
+           /\ BytesOf(m, r, x) /\ Measures(e, m, r, x) /\ Possible(layout, MaxGap)
+           /\ (x.err = "ok" => Complete(e, m, x)))
   /\ Take(e, r, x, [rcv[r] EXCEPT !.layout = layout], m :> Reach(msg[m], Seen))
 
 (* A message that is lost after its claim ends that receive in an error.   *)
@@ -116,13 +141,18 @@ Aborted(e, m, r, x) ==
   /\ Take(e, r, x, rcv[r], m :> Lost(m))
 
 (* entry-order: strict reads one sender's messages as they were claimed.   *)
-InTurn(e, m) == Strict /\ ~ep[e].blind => m = Head(ep[e].unread[From(m)])
+(* The message of a reserved receive has no place in that order.           *)
+InTurn(e, m) ==
+  Strict /\ ~ep[e].blind /\ m \in Items(ep[e].unread[From(m)]) => m = Head(ep[e].unread[From(m)])
 
 RecvEntry(e, x) ==
   \E r \in {q \in OpenRecvs(e) : x.ctx = Calls[q].ctx} :
     IF x.kind = "release" THEN BareRelease(e, r, x)
     ELSE \/ Flush(e, r, x)
          \/ \E m \in Unread(r) : InTurn(e, m) /\ (Delivered(e, m, r, x) \/ Aborted(e, m, r, x))
+
+(* An entry with no kind may be a send's or a receive's.                   *)
+Readings(x) == IF x.kind = "any" THEN {[x EXCEPT !.kind = kind] : kind \in {"send", "recv"}} ELSE {x}
 
 Entry(e, x) ==
   /\ IF x.kind = "send" THEN SendEntry(e, x) ELSE RecvEntry(e, x)
@@ -132,18 +162,26 @@ Entry(e, x) ==
 (* A read that never returned may have taken entries that no line shows.   *)
 (* The rules that rest on what is still unread no longer bind there.       *)
 (***************************************************************************)
-Blind(e) == ep' = [ep EXCEPT ![e].blind = TRUE] /\ UNCHANGED <<msg, rcv, misuse>>
+Blind(readers) ==
+  /\ ep' = [e \in Endpoints |-> [ep[e] EXCEPT !.blind = @ \/ e \in readers]]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+(* The read c is of e itself, or of its queue for this kind of entry.      *)
+Covers(c, e, kind) == c.queue \in {Nobody, IF kind = "send" THEN Config(e).txQueue ELSE Config(e).rxQueue}
 
 (***************************************************************************)
 (* shutdown-flush, wake: a read may come back empty, unless a strict       *)
 (* shutdown has queued entries.  One that blocks may not give up on a      *)
 (* message that is known to be placed, either.                             *)
 (***************************************************************************)
-Flushing(e) == Strict /\ ep[e].shut /\ ~ep[e].blind /\ OpenSends(e) \cup OpenRecvs(e) # {}
+Flushing(e, c) ==
+  /\ Strict /\ ep[e].shut /\ ~ep[e].blind
+  /\ When(Covers(c, e, "send"), OpenSends(e)) \cup When(Covers(c, e, "recv"), OpenRecvs(e)) # {}
 
-Ready(e) ==
-  \/ Flushing(e)
-  \/ ~Broken(e) /\ ~ep[e].blind /\ \E m \in SendsTo(e) : msg[m].reached = Placed /\ InTurn(e, m)
+Ready(e, c) ==
+  \/ Flushing(e, c)
+  \/ /\ Covers(c, e, "recv") /\ ~Broken(e) /\ ~ep[e].blind
+     /\ \E m \in SendsTo(e) : msg[m].reached = Placed /\ InTurn(e, m)
 
 -----------------------------------------------------------------------------
 ShutdownEvent    == [kind |-> "shutdown", peer |-> Nobody]

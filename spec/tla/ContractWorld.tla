@@ -13,6 +13,8 @@ CONSTANTS
 Nobody    == 0    \* as an endpoint: any or none; as a post: none
 NoContext == "0"
 NoName    == "0"  \* the payload has no name, or the recorder could not tell
+NoIndex   == -1   \* in an address vector: present, at an index that no line gives
+Removed   == -2   \* or present no longer
 MaxGap    == IF Strict THEN Size(63) ELSE Huge
 
 VARIABLES
@@ -32,8 +34,11 @@ Unopened ==
    heard    |-> {},          \* the events that it has read
    blind    |-> FALSE,       \* a read of it never returned
    posted   |-> <<>>,        \* the receives that take messages, oldest first
-   waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first
+   waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first, with the reserved
    unread   |-> [s \in Endpoints |-> <<>>],  \* strict: by sender, as claimed
+   withheld |-> {},          \* the posts of a batch that has not ended
+   listed   |-> <<>>,        \* by address vector: its index there
+   doubled  |-> {},          \* the address vectors that have had it inserted twice
    latest   |-> <<>>,        \* by context: the latest post
    tx       |-> [t \in Endpoints \cup {Nobody} |-> Zero],  \* promised, by target
    rx       |-> Zero]
@@ -71,8 +76,12 @@ Posted(to, alive) ==
    slice    |-> 0,       \* and its place in that one's layout
    cut      |-> FALSE,   \* it is longer than its room
    durable  |-> FALSE,   \* that room is whole, persistent and not yet reused
+   tied     |-> {},      \* the context under which it is reserved, if any
+   dropped  |-> FALSE,   \* by a discard
+   adrift   |-> FALSE,   \* an address is missing: it may be lost, and its send end anyhow
+   stranger |-> FALSE,   \* its receiver may have no address for its sender
    reported |-> FALSE,   \* the receiver has read its entry, good or bad
-   outcome  |-> "none",  \* what the sender has read: "success" or "error"
+   outcome  |-> "none",  \* what the sender has read: "success", "error" or "unjudged"
    hit      |-> FALSE,   \* by a cancel
    barred   |-> FALSE,   \* its send can no longer succeed
    touched  |-> FALSE,   \* its source was written too early
@@ -84,6 +93,7 @@ Empty ==
    hit     |-> FALSE,  \* by a cancel
    flushed |-> FALSE,  \* it has given an error entry that belongs to no message
    ended   |-> FALSE,  \* its final entry has been read
+   adrift  |-> FALSE,  \* after a misuse it may end in any error, or take nothing
    touched |-> FALSE,  \* the application has written it
    spoilt  |-> FALSE]  \* and did so too early
 
@@ -98,6 +108,7 @@ Holds(guard) == guard = TRUE
 
 Max(a, b)          == IF a < b THEN b ELSE a
 Min(a, b)          == IF a < b THEN a ELSE b
+When(holds, set)   == IF holds THEN set ELSE {}
 Items(seq)         == {seq[i] : i \in DOMAIN seq}
 Without(seq, set)  == SelectSeq(seq, LAMBDA x : x \notin set)
 Before(seq, x)     == {seq[i] : i \in 1 .. (CHOOSE j \in DOMAIN seq : seq[j] = x) - 1}
@@ -112,9 +123,24 @@ From(m)      == Calls[m].ep
 SendsOf(e)   == {m \in DOMAIN msg : From(m) = e}
 SendsTo(e)   == {m \in DOMAIN msg : msg[m].to = e}
 RecvsOf(e)   == {r \in DOMAIN rcv : Calls[r].ep = e}
-Waiting(e)   == UNION {Items(ep[e].waiting[s]) : s \in Endpoints}
-Ahead(m)     == Before(ep[msg[m].to].waiting[From(m)], m)
+Unclaimed(e) == UNION {Items(ep[e].waiting[s]) : s \in Endpoints}
+Waiting(e)   == {m \in Unclaimed(e) : msg[m].tied = {}}
+Reserved(e)  == Unclaimed(e) \ Waiting(e)
 Claimants(r) == {m \in DOMAIN msg : msg[m].into = r}
+Withheld(p)  == p \in ep[Calls[p].ep].withheld
+Adrift(p)    == IF p \in DOMAIN msg THEN msg[p].adrift ELSE rcv[p].adrift
+
+(* match-order: one sender's messages have an order in strict, and         *)
+(* otherwise only if both sides have the sas bit.                          *)
+InOrder(m) == Strict \/ (Config(From(m)).txSas /\ Config(msg[m].to).rxSas)
+Line(m)    == ep[msg[m].to].waiting[From(m)]
+Ahead(m)   == When(InOrder(m), {k \in Before(Line(m), m) : msg[k].tied = {}})
+
+(* An endpoint with no address vector has every peer.                      *)
+Vector(e)         == IF Opened(e) /\ ~Connected(e) THEN Config(e).av ELSE Nobody
+WasRemoved(av, p) == av \in DOMAIN ep[p].listed /\ ep[p].listed[av] = Removed
+Listed(av, p)     == av \in DOMAIN ep[p].listed /\ ep[p].listed[av] # Removed
+Lacks(e, p)       == p # Nobody /\ Vector(e) # Nobody /\ ~Listed(Vector(e), p)
 
 (* In libfabric a truncation may act as a shutdown by either side.         *)
 Snapped(e) == ~Strict /\ \E m \in DOMAIN msg : msg[m].cut /\ e \in {From(m), msg[m].to}
@@ -160,6 +186,7 @@ Changing(set, Change(_)) == [m \in DOMAIN msg |-> IF m \in set THEN Change(m) EL
 LostByFailure(m) ==
   \/ Gone(From(m)) /\ msg[m].reached < Arrived
   \/ Broken(From(m)) /\ msg[m].reached < (IF Strict THEN Matched ELSE Placed)
+  \/ msg[m].adrift /\ msg[m].reached < Placed
 
 Losable(m) == Holds(LostByFailure(m) \/ (Canceled(m) /\ msg[m].reached < Matched))
 
@@ -173,7 +200,7 @@ NoLongerWaiting(endpoint, set) ==
   [endpoint EXCEPT !.waiting = [s \in Endpoints |-> Without(@[s], set)]]
 
 (* In the same way, these receives may have stopped taking messages.       *)
-MayStop(r) == rcv[r].hit \/ Broken(Calls[r].ep) \/ (Calls[r].multi /\ ~Strict)
+MayStop(r) == rcv[r].hit \/ rcv[r].adrift \/ Broken(Calls[r].ep) \/ (Calls[r].multi /\ ~Strict)
 
 -----------------------------------------------------------------------------
 (***************************************************************************)

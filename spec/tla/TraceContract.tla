@@ -41,7 +41,8 @@ Happen(i) ==
 Concerns(c, e) ==
   LET near == e \in {c.ep, ep[c.ep].peer} IN
   CASE c.op \in {"idle", "event"} -> TRUE
-    [] c.op \in {"open", "connect", "touch", "stray", "recover"} -> FALSE
+    [] c.op \in {"open", "connect", "touch", "stray", "recover", "insert", "remove"} -> FALSE
+    [] c.ep = Nobody \/ (c.op = "entry" /\ c.entry.kind = "any") -> TRUE
     [] c.op \in {"send", "recv", "credits", "wait", "commit"} ->
          c.result \notin {"ok", "again", "unknown"} /\ near
     [] c.op \in {"read", "events"} -> c.result = "timeout" /\ near

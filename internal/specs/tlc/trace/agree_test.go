@@ -147,7 +147,9 @@ func firstViolation(checked linearizability.Result) int {
 
 // examples returns the sample histories of the checker and the manual, and some corners that walks rarely reach.
 func examples(t *testing.T) (samples []sample) {
-	for _, pattern := range []string{"linearizability/testdata/*/*.jsonl", "docs/rules/*.jsonl", "internal/specs/tlc/trace/testdata/*.jsonl"} {
+	for _, pattern := range []string{
+		"linearizability/testdata/*/*.jsonl", "docs/rules/*.jsonl", "history/testdata/v2.jsonl", "internal/specs/tlc/trace/testdata/*.jsonl",
+	} {
 		paths, err := filepath.Glob("../../../../" + pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, paths, pattern)
@@ -183,7 +185,8 @@ func recordings(t *testing.T, random *rand.Rand, n int) (samples []sample) {
 
 func walks(t *testing.T, random *rand.Rand, n int) (samples []sample) {
 	for range n {
-		samples = append(samples, newSample(t, "walk", "of the model", walk(random)))
+		samples = append(samples, newSample(t, "walk", "of the model", walk(random, features{})),
+			newSample(t, "walk v2", "of the model", walk(random, someFeatures(random))))
 	}
 	return samples
 }

@@ -23,6 +23,7 @@ func corrupt(random *rand.Rand, h *history.History) *history.History {
 var corruptions = []func(random *rand.Rand, h *history.History, at int){
 	dropLine, repeatLine, moveLine, moveLine, addIdle, addIdle, changeResult, changeResult,
 	changePost, changeEntry, changeEntry, changeEntry, swapProfile, blurTimes, neverReturn,
+	changeExtension, changeExtension, changeExtension,
 }
 
 func dropLine(_ *rand.Rand, h *history.History, at int) { h.Calls = slices.Delete(h.Calls, at, at+1) }
@@ -43,7 +44,8 @@ func addIdle(_ *rand.Rand, h *history.History, at int) {
 
 func changeResult(random *rand.Rand, h *history.History, at int) {
 	c := &h.Calls[at]
-	c.Result, c.Entries, c.Events, c.Found = ofi.Errno(random.IntN(int(ofi.ErrPendingSends)+1)), nil, nil, nil
+	c.Result = ofi.Errno(random.IntN(int(ofi.ErrPendingSends) + 1))
+	dropAnswer(c)
 }
 
 func changePost(random *rand.Rand, h *history.History, at int) {
@@ -108,5 +110,13 @@ func blurTimes(random *rand.Rand, h *history.History, at int) {
 
 func neverReturn(_ *rand.Rand, h *history.History, at int) {
 	c := &h.Calls[at]
-	c.Unreturned, c.Result, c.End, c.Entries, c.Events, c.Found = true, ofi.OK, 0, nil, nil, nil
+	c.Unreturned, c.Result, c.End = true, ofi.OK, 0
+	dropAnswer(c)
+}
+
+func dropAnswer(c *history.Call) {
+	c.Entries, c.Events, c.Found, c.Index = nil, nil, nil, ofi.Optional[uint64]{}
+	if c.Op == history.Peek {
+		c.Data = ofi.Optional[uint64]{}
+	}
 }

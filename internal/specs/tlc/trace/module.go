@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 const rootModule = "Recorded"
 
 // module is a generated TLA+ module that holds histories of one profile. No
-// text from a history gets into it: endpoints become numbers.
+// text from a history gets into it: names become numbers.
 type module struct {
 	calls     []string
 	lines     []int // by call
@@ -40,7 +41,7 @@ func (m *module) add(h *history.History) {
 	}
 	slices.SortStableFunc(calls, func(a, b history.Call) int { return cmp.Compare(a.End, b.End) })
 
-	names := endpoints{"": 0}
+	names := names{numbering[ofi.Addr]{}, numbering[string]{}}
 	var parts []part
 	s := span{first: len(m.calls) + 1, due: len(m.calls)}
 	for _, c := range calls {
@@ -63,7 +64,7 @@ func (m *module) add(h *history.History) {
 		}
 		m.calls = append(m.calls, p.fields.with("overlaps", set(overlaps)).String())
 	}
-	m.spans, m.endpoints = append(m.spans, s), max(m.endpoints, len(names)-1)
+	m.spans, m.endpoints = append(m.spans, s), max(m.endpoints, len(names.numbering))
 }
 
 // part is a call, or one entry or event of a read.
@@ -89,6 +90,7 @@ func (m *module) files(profile history.ProfileName, budget int) map[string]strin
 }
 
 const dataText = `---- MODULE RecordedData ----
+EXTENDS Integers
 Spans == <<%s>>
 Lines == <<
   %s>>

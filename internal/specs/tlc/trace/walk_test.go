@@ -23,18 +23,29 @@ type walker struct {
 	sent    history.MsgID
 	// These features are on in only some walks, so that the others go deeper.
 	connected, tagged, multi, anonymous bool
+	features
+	bindings map[ofi.Addr]*history.Binding
+	// reserved holds the peeks whose reservations have not been used.
+	reserved []history.Call
 }
 
-func walk(random *rand.Rand) *history.History {
+func walk(random *rand.Rand, f features) *history.History {
 	h := &history.History{Profile: pick(random, history.Strict, history.Libfabric)}
 	w := walker{
 		Rand: random, names: []ofi.Addr{"A", "B", "C"}[:2+random.IntN(2)],
 		lengths:   pick(random, []int{8}, []int{0, 8, 16}, []int{10, 70, 100, 200}, []int{1 << 31, 1<<32 + 1, 1 << 39}),
 		ops:       []history.Op{history.Send, history.Send, history.Recv, history.Recv, history.Read, history.Read, history.Read, history.Read},
 		connected: random.IntN(3) == 0, tagged: random.IntN(3) == 0, multi: random.IntN(2) == 0, anonymous: random.IntN(6) == 0,
+		features: f, bindings: map[ofi.Addr]*history.Binding{},
+	}
+	w.ops = append(w.ops, f.ops()...)
+	skipped := []history.Op{history.Open, history.Connect, history.Discard, history.Insert, history.Remove}
+	rarity := 3
+	if f.any() {
+		rarity = 8
 	}
 	for op := range calls.Ops() {
-		if op := history.Op(op); op != history.Open && op != history.Connect && !slices.Contains(w.ops, op) && random.IntN(3) == 0 {
+		if op := history.Op(op); !slices.Contains(skipped, op) && !slices.Contains(w.ops, op) && random.IntN(rarity) == 0 {
 			w.ops = append(w.ops, op)
 		}
 	}
@@ -47,15 +58,21 @@ func walk(random *rand.Rand) *history.History {
 		}
 		err := oracle.Observe(call)
 		if breach, ok := errors.AsType[*refmodel.Breach](err); err == nil || ok && breach.Rule.Blame() == refmodel.BlameApplication {
-			h.Calls = longer.Calls
+			if h.Calls = longer.Calls; call.Reserve && call.Found != nil {
+				w.reserved = append(w.reserved, call)
+			}
 		}
 	}
 	for _, call := range w.setUp() {
 		take(call)
 	}
-	for range 6 + random.IntN(30) {
-		if answers := oracle.Answers(w.call()); len(answers) > 0 {
-			take(w.choose(answers))
+	for range 2*rarity + random.IntN(30) {
+		if call := w.extend(w.call()); call.AV != "" {
+			take(call)
+		} else if left, ok := w.leftover(h.Calls, call); ok {
+			take(w.reword(left))
+		} else if answers := oracle.Answers(call); len(answers) > 0 {
+			take(w.reword(w.choose(answers)))
 		}
 	}
 	return h
@@ -67,23 +84,24 @@ func (w *walker) setUp() (calls []history.Call) {
 		config.Type, w.names = ofi.Connected, w.names[:2]
 	}
 	for _, name := range w.names {
-		calls = append(calls, history.Call{Op: history.Open, Endpoint: name, Config: config})
+		w.bindings[name] = w.binding()
+		calls = append(calls, history.Call{Op: history.Open, Endpoint: name, Config: config, Binding: w.bindings[name]})
 	}
 	if w.connected {
 		calls = append(calls, history.Call{Op: history.Connect, Endpoint: "A", Peer: "B"})
 	}
-	return calls
+	return append(calls, w.firstInserts()...)
 }
 
 // choose favours answers that get somewhere.
-func (w *walker) choose(answers []history.Call) (answer history.Call) {
-	for range 5 {
-		answer = pick(w.Rand, answers...)
-		if answer.Result == ofi.OK && (answer.Op != history.Read || answer.Entries != nil) {
-			break
-		}
+func (w *walker) choose(answers []history.Call) history.Call {
+	useful := slices.DeleteFunc(slices.Clone(answers), func(c history.Call) bool {
+		return c.Result != ofi.OK || c.Op == history.Read && c.Entries == nil
+	})
+	if len(useful) > 0 && w.IntN(8) > 0 {
+		answers = useful
 	}
-	return answer
+	return pick(w.Rand, answers...)
 }
 
 func (w *walker) call() history.Call {
