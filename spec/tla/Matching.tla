@@ -6,6 +6,7 @@
 EXTENDS Naturals, Sequences
 
 CONSTANTS Profile,   \* "strict" or "libfabric"
+          Sas,       \* the sides with that ordering bit: of "tx" and "rx"
           Sends,     \* the messages 1..Sends go to B
           Senders,   \* of "A" and "C"
           Tags,      \* the tags that a message may have; 0 stands for none
@@ -36,8 +37,13 @@ Strict     == Profile = "strict"
 Msgs       == 1..Sends
 Range(s)   == {s[i] : i \in DOMAIN s}
 If(p, set) == IF p THEN set ELSE {}
-Before(m)  == {k \in 1..(m - 1) : posts[k].from = posts[m].from}
 Canceled   == {c.recv : c \in cancels}
+
+(* One sender's messages have an order only if both sides ask for it, or   *)
+(* in strict.  Without one, none is before another.                        *)
+InOrder    == Strict \/ Sas = {"tx", "rx"}
+Fellows(m) == {k \in DOMAIN posts : posts[k].from = posts[m].from}
+Before(m)  == If(InOrder, {k \in Fellows(m) : k < m})
 
 (* The filters, over tags of two bits.  Ignore is a mask.                  *)
 Filter(name) ==
@@ -127,10 +133,12 @@ Reads(Did(_)) ==
        Read(r, 0) /\ UNCHANGED <<stage, queue>> /\ Did(<<"failed", r, "canceled">>)
 
 (* Idle: B polled until nothing moved.  In libfabric an unwanted message   *)
-(* may hold up those behind it on the wire.                                *)
-HeldUp(m) == ~Strict /\ stage[m] < Arrived /\ \E k \in Before(m) : Waiting(k)
+(* may hold up those behind it on the wire, which with no order is any.    *)
+Wanted(m) == \E r \in Free : Fits(m, filters[r])
+HeldUp(m) == /\ ~Strict /\ stage[m] < Arrived
+             /\ \E k \in IF InOrder THEN Before(m) ELSE Fellows(m) : Waiting(k) /\ ~Wanted(k)
 IsIdle == /\ unread = Free \ Canceled
-          /\ \A m \in Msgs, r \in Free : Waiting(m) /\ Fits(m, filters[r]) => HeldUp(m)
+          /\ \A m \in Msgs : Waiting(m) /\ Wanted(m) => HeldUp(m)
 Idle == /\ IsIdle /\ mark' = IF Peeks = {} THEN 0 ELSE Len(posts)
         /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, peeks, got>>
 

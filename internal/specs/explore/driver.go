@@ -86,6 +86,11 @@ func (d *driver) open(cfg ofi.Config, names ...ofi.Addr) {
 	}
 }
 
+// openBound adds a connectionless endpoint to the start.
+func (d *driver) openBound(name ofi.Addr, binding history.Binding) {
+	d.setUp(history.Call{Op: history.Open, Endpoint: name, Config: &ofi.Config{InjectSize: maxLength}, Binding: &binding})
+}
+
 func (d *driver) setUp(call history.Call) {
 	broken, _ := d.start.Apply(d.actionOf(&call), contract.Subject{}, 0)
 	d.assume(broken == 0, "the Go model refuses %v: it breaks %v", call.Op, slices.Collect(broken.All()))
@@ -130,6 +135,9 @@ func (m *move) also(note func(*log)) *move {
 	}
 	return m
 }
+
+// logged has m recorded among the log's calls.
+func (m *move) logged() *move { return m.also(func(l *log) { l.did = append(l.did, m) }) }
 
 // label joins words as a step's name. It is the spec's tuple, without the punctuation.
 func label(words ...any) string { return strings.TrimSuffix(fmt.Sprintln(words...), "\n") }

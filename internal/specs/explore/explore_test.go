@@ -96,7 +96,8 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 		"OrderedEntries": "completion-pair", "PeekFinds": "matching-peek", "PromptCancel": "multirecv-cancel",
 		"ReleaseWhenFull": "multirecv-cancel", "CreditsReturn": "credits-targets", "DrainingClose": "close-quiet",
 		"FlushOnBreak": "shutdown-gone", "ExactShutdownEvent": "shutdown-gone", "EndOfStream": "shutdown-pair",
-		"UniqueContexts": "close", "PendingSends": "shutdown-gone",
+		"UniqueContexts": "close", "PendingSends": "shutdown-gone", "AlwaysInOrder": "matching-cancel",
+		"MoreIsHint": "queues", "RemoveIsHarmless": "addresses",
 		// No bounded spec has a truncation on a connection. docs/specs.md says so.
 		"TruncationIsHarmless": "",
 	}

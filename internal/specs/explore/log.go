@@ -22,6 +22,8 @@ type log struct {
 	receiveLogs [maxPosts]receiveLog
 	// got holds the moves by which B read its entries, in order.
 	got []*move
+	// did holds the further moves that a protocol's properties read, in order.
+	did []*move
 	// broken holds each rule that a decided move broke.
 	broken       contract.RuleSet
 	sent, posted uint8 // how many sends and receives were accepted
@@ -86,7 +88,7 @@ type endpointLog struct {
 
 // A note is a small number that only one protocol keeps.
 const (
-	noteRefusal = iota // close: the reason, as an ofi.Errno
+	noteRefusal = iota // close: the reason, as an ofi.Errno; addresses: a removed peer's insert failed
 	noteUnsettled
 	noteHastyOK // shutdown: ok with a send outstanding and no break before
 	noteHastyPending
@@ -102,6 +104,10 @@ const (
 	notePeekMark
 	noteSlot // shared error source: the message of the latest error read
 	noteWrongSource
+	noteIdled // queues: nothing was posted since the latest idle
+	noteBatch // A's, and then B's and C's
+	_
+	_
 	noteCount
 )
 
@@ -147,6 +153,17 @@ func (l *log) everyPair(is func(earlier, later *history.Entry) bool) bool {
 		}
 	}
 	return true
+}
+
+// countCalls counts the calls in did that satisfy is.
+func (l *log) countCalls(is func(*history.Call) bool) int {
+	n := 0
+	for _, m := range l.did {
+		if is(m.call) {
+			n++
+		}
+	}
+	return n
 }
 
 // countSends counts the accepted sends that satisfy is.
@@ -214,7 +231,7 @@ func (l *log) depart(name ofi.Addr) {
 // appendKey encodes the log. The size of a key bounds a search, so what is zero
 // or implied in a run with no mishap is written only once there is one.
 func (l *log) appendKey(b []byte) []byte {
-	plain := l.broken == 0 && l.endpoints == [2]endpointLog{} && l.notes == [noteCount]uint8{}
+	plain := l.broken == 0 && len(l.did) == 0 && l.endpoints == [2]endpointLog{} && l.notes == [noteCount]uint8{}
 	head := len(b)
 	b = append(b, l.sent|l.posted<<3, uint8(len(l.got)))
 	for i := range l.sends() {
@@ -241,6 +258,10 @@ func (l *log) appendKey(b []byte) []byte {
 	for _, e := range l.endpoints {
 		b = append(b, bit(e.closing), bit(e.gone), bit(e.shut), bit(e.finished), uint8(e.closeResult))
 		b = append(b, e.events[:]...)
+	}
+	b = append(b, uint8(len(l.did)))
+	for _, m := range l.did {
+		b = binary.AppendUvarint(b, m.id)
 	}
 	return append(binary.AppendUvarint(b, uint64(l.broken)), l.notes[:]...)
 }

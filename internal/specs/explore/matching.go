@@ -21,7 +21,15 @@ func tag(n int) ofi.Optional[uint64] { return ofi.Optional[uint64]{Value: uint64
 // matching drives Matching.tla. Message m has length m, so that a peek can name it.
 func matching(d *driver) {
 	tags, peeks := d.numbers("Tags", 0, 3), d.words("Peeks", filterNames...)
-	d.open(ofi.Config{}, a, b, c)
+	sas := d.words("Sas", "tx", "rx")
+	order := func(side string) ofi.Optional[history.Order] {
+		return ofi.Some(history.OrderSAS * history.Order(bit(slices.Contains(sas, side))))
+	}
+	d.open(ofi.Config{})
+	for _, name := range []ofi.Addr{a, b, c} {
+		d.openBound(name, history.Binding{Terms: history.Terms{TxOrder: order("tx"), RxOrder: order("rx")}})
+	}
+	inOrder := d.strict || len(sas) == 2
 
 	for m := range upTo(d.sends) {
 		for _, from := range d.senders() {
@@ -55,9 +63,12 @@ func matching(d *driver) {
 		idle.also(func(l *log) { l.notes[noteMark] = l.sent })
 	}
 
-	matchingRules(d)
+	matchingRules(d, inOrder)
 	d.witness(d.sends > 1 && d.receives > 0 && len(tags)*len(d.senders()) > 1, "MessagePassesAnother",
 		func(s *state) bool { return s.received(2) && s.send(1).holder == 0 })
+	d.witness(!inOrder && d.sends > 1 && d.receives > 0, "MessageOvertakes", func(s *state) bool {
+		return s.received(2) && s.before(1, 2) && s.send(1).holder == 0 && s.fits(1, s.receive(1).filter)
+	})
 	d.witness(len(peeks) > 0, "PeekFinds", func(s *state) bool { return s.notes[notePeekMsg] != 0 })
 }
 
@@ -87,14 +98,14 @@ func (l *log) fits(m history.MsgID, index uint8) bool {
 }
 
 // matchedInTurn reports whether nothing that had to match before e is still to be read.
-func (l *log) matchedInTurn(e *history.Entry) bool {
+func (l *log) matchedInTurn(e *history.Entry, inOrder bool) bool {
 	for q := range upTo(int(e.Context) - 1) {
 		if l.fits(e.Msg, l.receive(q).filter) && !l.ended(q) {
 			return false
 		}
 	}
 	for k := range e.Msg {
-		if l.before(k, e.Msg) && l.fits(k, l.receive(int(e.Context)).filter) &&
+		if inOrder && l.before(k, e.Msg) && l.fits(k, l.receive(int(e.Context)).filter) &&
 			l.entries(func(f *history.Entry) bool { return f.Msg == k && f.Context < e.Context }) == 0 {
 			return false
 		}
@@ -102,10 +113,10 @@ func (l *log) matchedInTurn(e *history.Entry) bool {
 	return true
 }
 
-func matchingRules(d *driver) {
+func matchingRules(d *driver, inOrder bool) {
 	d.invariants["MatchOrder"] = func(s *state) bool {
 		return s.everyEntry(func(e *history.Entry) bool {
-			return e.Msg == 0 || s.fits(e.Msg, s.receive(int(e.Context)).filter) && (s.matchedInTurn(e) || !s.isIdle())
+			return e.Msg == 0 || s.fits(e.Msg, s.receive(int(e.Context)).filter) && (s.matchedInTurn(e, inOrder) || !s.isIdle())
 		})
 	}
 	d.invariants["Peek"] = func(s *state) bool {
@@ -118,7 +129,7 @@ func matchingRules(d *driver) {
 			case e.Msg == 0 || e.Context <= ofi.Context(s.notes[notePeekReceives]) || !s.fits(e.Msg, filter):
 				return true
 			case found != 0:
-				return !s.before(e.Msg, found)
+				return !inOrder || !s.before(e.Msg, found)
 			}
 			return !d.strict || e.Msg > history.MsgID(s.notes[notePeekMark])
 		})

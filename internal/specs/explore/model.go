@@ -32,6 +32,7 @@ type Model struct {
 var protocols = map[string]func(*driver){
 	"MCCompletion": completion, "MCClose": closing, "MCShutdown": shutdown,
 	"MCCredits": credits, "MCMultiRecv": multiRecv, "MCMatching": matching,
+	"MCReserve": reserve, "MCQueues": queues, "MCAddresses": addresses,
 
 	"TwoCompletions": twoCompletions, "BestEffortClose": bestEffortClose, "ShutdownAsEnd": shutdownAsEnd,
 	"DeliveryAsDurable": deliveryAsDurable, "EarlyReuse": earlyReuse, "SummedCredits": summedCredits,

@@ -20,8 +20,8 @@ type state struct {
 	// A path posts each number once, so these need no undoing.
 	messageHandles, receiveHandles [maxPosts + 1]contract.Handle
 
-	steps    []contract.Step    // scratch
-	subjects []contract.Subject // scratch
+	steps    []contract.Step // scratch
+	meanings []meaning       // scratch
 }
 
 type moment struct {
@@ -117,12 +117,12 @@ const ambiguous = 1 << 63
 
 // apply puts a move's call to the contract, and reports whether the move happens.
 func (s *state) apply(m *move) bool {
-	about, sure := s.subject(m.action)
+	meant, sure := s.meaningOf(m.action)
 	if !sure {
 		s.broken |= ambiguous
 		return true
 	}
-	broken, made := s.model.Apply(m.action, about, contract.Misuses)
+	broken, made := s.model.Apply(meant.call, meant.about, contract.Misuses)
 	switch broken &^= contract.Misuses; {
 	case broken != 0:
 		s.broken |= broken
@@ -135,26 +135,48 @@ func (s *state) apply(m *move) bool {
 	return !m.careful || s.model.Misuse() == 0
 }
 
-// subject returns the post that a call is about, or false if it is legal for
-// several. If it is legal for none, any will do for the contract to refuse it.
-func (s *state) subject(a *calls.Action) (about contract.Subject, sure bool) {
-	s.subjects = s.subjects[:0]
-	for about = range s.model.Subjects(a) {
-		s.subjects = append(s.subjects, about)
-	}
-	if len(s.subjects) <= 1 {
-		return about, true
-	}
-	legal := 0
-	for _, subject := range s.subjects {
-		if s.model.Judge(a, subject)&^contract.Misuses == 0 {
-			about, legal = subject, legal+1
+// meaning is a call with its endpoint filled in, and the post that it is about.
+type meaning struct {
+	call  *calls.Action
+	about contract.Subject
+}
+
+// meaningOf returns what a call means, or false if it is legal in several
+// meanings. If it is legal in none, any will do for the contract to refuse it.
+func (s *state) meaningOf(a *calls.Action) (meant meaning, sure bool) {
+	s.meanings = s.meanings[:0]
+	if !a.Is(calls.AnyEndpoint) {
+		s.addMeanings(a)
+	} else {
+		for _, call := range slices.Collect(s.model.Readings(a)) {
+			s.addMeanings(call)
 		}
 	}
-	return about, legal <= 1
+	if meant = s.meanings[0]; len(s.meanings) == 1 {
+		return meant, true
+	}
+	legal := 0
+	for _, m := range s.meanings {
+		if s.model.Judge(m.call, m.about)&^contract.Misuses == 0 {
+			meant, legal = m, legal+1
+		}
+	}
+	return meant, legal <= 1
+}
+
+func (s *state) addMeanings(call *calls.Action) {
+	before := len(s.meanings)
+	for about := range s.model.Subjects(call) {
+		s.meanings = append(s.meanings, meaning{call, about})
+	}
+	if len(s.meanings) == before {
+		s.meanings = append(s.meanings, meaning{call: call})
+	}
 }
 
 var idleAction = &calls.Action{Op: calls.Idle}
 
 // isIdle reports whether the contract would accept an idle, which is when nothing is owed.
-func (s *state) isIdle() bool { return s.model.Judge(idleAction, contract.Subject{}) == 0 }
+func (s *state) isIdle() bool {
+	return s.model.Judge(idleAction, contract.Subject{})&^contract.Misuses == 0
+}

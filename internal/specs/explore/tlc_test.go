@@ -143,6 +143,17 @@ var specMutants = []mutant{
 	{"Peek", "matching-peek", `{m \in Msgs : First(m, f)}`, `{m \in Msgs : Waiting(m) /\ Fits(m, f)}`},
 	{"Cancel", "matching-cancel", `If(Strict /\ r \in Free, {r})`, `{}`},
 	{"CancelEnds", "matching-libfabric", `Withdraw(r) == r \in Canceled`, `Withdraw(r) == FALSE`},
+
+	{"Reserve", "reserve", `holder[m] = 0 /\ tied[m] = 0`, `holder[m] = 0`},
+	{"ReservePair", "reserve", `/\ (kind = "reserved" => taken # {})`, ``},
+	{"RemoteData", "reserve-data", `THEN {"none"}`, `THEN {"none", "zero"}`},
+
+	{"SharedQueue", "queues", `If(Strict => Users(q) = {e}, {"nobody"})`, `{"nobody"}`},
+	{"More", "queues-libfabric", `If(flag = "more" /\ ~Strict, @ \cup {post})`, `If(flag # "last" /\ ~Strict, @ \cup {post})`},
+	{"MoreFollows", "queues-libfabric", `IsIdle /\ ~Unfinished`, `IsIdle`},
+
+	{"Address", "addresses", `If(p = "B" \/ ~Strict, {m`, `If(TRUE, {m`},
+	{"AddressInUse", "addresses", `Present(p) /\ ~InUse(p)`, `Present(p)`},
 }
 
 func TestEveryPropertyHasAMutant(t *testing.T) {
