@@ -8,7 +8,7 @@ EXTENDS Naturals, Sequences, FiniteSets
 
 CONSTANTS Profile,   \* "strict" or "libfabric"
           Sends,     \* A sends the messages 1..Sends, at level transmit
-          Modes,     \* of "inject", and "quiet", which asks for no entry
+          Modes,     \* of "inject", and in strict "quiet", which asks for no entry
           Receives,  \* B posts the receives 1..Receives
           Filters,   \* of "any" and "from-A"
           Changes,   \* how many inserts and removes may follow the insert of B

@@ -16,13 +16,15 @@ const (
 
 // addresses drives Addresses.tla.
 func addresses(d *driver) {
+	modes := d.words("Modes", "inject", "quiet")
+	d.assume(d.strict || !slices.Contains(modes, "quiet"), "the mode quiet needs the strict profile here")
 	d.open(ofi.Config{})
 	d.openBound(a, history.Binding{AV: vector})
 	d.openBound(b, history.Binding{AV: vector})
 	d.setUp(insertion(b, 0))
 
 	for m := range upTo(d.sends) {
-		for _, mode := range d.words("Modes", "inject", "quiet") {
+		for _, mode := range modes {
 			d.offerSend(m, history.Call{Len: 1, Level: ofi.LevelTransmit, Inject: true, Quiet: mode == "quiet"}, "", mode).logged()
 		}
 		for _, entry := range d.offerSendEntries(m, ofi.Context(m)) {
