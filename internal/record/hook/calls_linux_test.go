@@ -204,6 +204,20 @@ func TestEntriesOfEqualContextsAreNotGuessed(t *testing.T) {
 	assert.Equal(t, sends[2].Digest, r.entry(t, sends[2]).Digest)
 }
 
+func TestManyPostsAndBatches(t *testing.T) {
+	t.Parallel()
+	r := scenario(t, rxm, "burst", 0).run()
+	r.requireDelivered(t, 700)
+	assert.True(t, slices.ContainsFunc(calls[*Read](r, FiCQReadFrom), func(read *Read) bool { return len(read.Entries) > 1 }))
+	assert.Equal(t, Addr(0), r.entry(t, r.receives()[699]).Source)
+}
+
+func TestACloseGivesBuffersBack(t *testing.T) {
+	t.Parallel()
+	r := scenario(t, rxm, "late", 0).run()
+	assert.Zero(t, r.entry(t, r.receives()[0]).Digest)
+}
+
 func TestAnIdlePollerAddsNothing(t *testing.T) {
 	t.Parallel()
 	short, long := scenario(t, rxm, "idle", 10), scenario(t, rxm, "idle", 10000)

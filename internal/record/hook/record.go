@@ -126,7 +126,7 @@ type Entry struct {
 	Flags       Flags
 	Len         uint64
 	Data, Tag   uint64
-	Source      Addr   // AddrUnspec unless fi_cq_readfrom gave one
+	Source      Addr   // AddrUnspec, or what fi_cq_readfrom left in its array, which without FlagSource may be anything
 	Overflow    uint64 // olen
 	Offset      int64  // of a slice in its multi-receive buffer; otherwise, or if the provider did not say, -1
 	Err         Errno

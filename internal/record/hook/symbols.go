@@ -30,7 +30,8 @@ type Symbols struct {
 //
 // It returns "" if the program is stripped, was rebuilt since or is not on this machine, if MPI's own thread made the call,
 // or if the program's frame is not among the innermost 32. It does so too for a nil stack: the hook unwinds only when it meets
-// a new chain of calls, and after a thread's first 1,024 such chains, only once in 256 calls.
+// a new chain of calls, and after a thread's first 1,024 such chains, only once in 256 calls. Stacks are tested on x86-64,
+// and are empty where return addresses are signed.
 func (s *Symbols) Caller(stack *Stack) string {
 	if stack == nil {
 		return ""

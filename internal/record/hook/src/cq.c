@@ -43,17 +43,16 @@ static bool may_be(enum side side, uint64_t flags)
 /* Returns the posts of which an entry must be. If those of several keys could be meant, none can be trusted again. */
 static struct pending *posts_of(uint32_t queue, const struct log_entry *entry)
 {
-	const struct post_key keys[] = {
-		{entry->context, queue, SIDE_SEND},
-		{entry->context, queue, SIDE_RECV},
-		{entry->context, ANY_QUEUE, SIDE_RECV},
-		{entry->context, queue, SIDE_OTHER},
-	};
+	static const struct {
+		enum side side;
+		bool shared;
+	} kinds[] = {{SIDE_SEND, false}, {SIDE_RECV, false}, {SIDE_RECV, true}, {SIDE_OTHER, false}};
 	struct pending *first = NULL;
 	bool several = false;
 
-	for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-		struct pending *p = may_be(keys[i].side, entry->flags) ? pending_find(keys[i]) : NULL;
+	for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+		struct post_key key = {entry->context, kinds[i].shared ? ANY_QUEUE : queue, kinds[i].side};
+		struct pending *p = may_be(key.side, entry->flags) ? pending_find(key) : NULL;
 
 		if (p && first)
 			several = first->ambiguous = p->ambiguous = true;
@@ -147,6 +146,7 @@ static void log_entries(struct call *call, enum progress progress, const struct 
 
 static ssize_t end_read(struct call *call, const void *buf, size_t room, const fi_addr_t *sources, ssize_t result)
 {
+	static const struct log_entry blank = {.source = FI_ADDR_NOTAVAIL, .offset = UINT64_MAX};
 	struct log_entry *entries;
 	size_t size;
 
@@ -164,9 +164,14 @@ static ssize_t end_read(struct call *call, const void *buf, size_t room, const f
 		struct fi_cq_tagged_entry e = {0};
 
 		memcpy(&e, (const char *)buf + i * size, size);
-		entries[i] = (struct log_entry){
-			.context = (uintptr_t)e.op_context, .flags = e.flags, .len = e.len, .data = e.data, .tag = e.tag,
-			.source = sources ? sources[i] : FI_ADDR_NOTAVAIL, .offset = UINT64_MAX};
+		entries[i] = blank;
+		entries[i].context = (uintptr_t)e.op_context;
+		entries[i].flags = e.flags;
+		entries[i].len = e.len;
+		entries[i].data = e.data;
+		entries[i].tag = e.tag;
+		if (sources)
+			entries[i].source = sources[i];
 		pair(call, &entries[i], e.buf, size > sizeof(struct fi_cq_entry));
 	}
 	if (entries)

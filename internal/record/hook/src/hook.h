@@ -155,6 +155,7 @@ struct thread {
 	uint32_t id;
 	bool inside; /* so that the calls which a provider makes to itself are let through */
 	struct log_slot *slot, spare_slot;
+	uint64_t last_post;           /* the id of its latest */
 	uint64_t last_end;            /* of the latest call that it timed */
 	uint64_t moves;               /* the log's count when `polls` was last emptied */
 	uint64_t polls[POLLS_LOGGED]; /* the keys of those that it has logged since */

@@ -175,29 +175,32 @@ struct log_file *log_get(void)
 	return LOAD(state) == RECORDING ? file : NULL;
 }
 
-/* Makes room for `size` bytes at a place in the stream. Returns where they go, or NULL. */
-static uint8_t *room_for(uint64_t at, size_t size)
+/* Writes out the stream up to a place. */
+static bool flush(uint64_t at)
 {
-	size_t used = at - file->header.flushed;
-	struct shield shield;
-	int error;
+	struct shield shield = raise_shield();
+	int error = write_at(file->buffer, at - file->header.flushed, sizeof *file + file->header.flushed);
 
-	if (used + size <= LOG_BUFFER)
-		return file->buffer + used;
-	shield = raise_shield();
-	error = write_at(file->buffer, used, sizeof *file + file->header.flushed);
 	if (error)
 		log_stop(error);
 	else
 		STORE(file->header.flushed, at);
 	lower_shield(shield);
-	return error ? NULL : file->buffer;
+	return !error;
 }
 
 enum { MAX_PACKED = 2 + LOG_WORDS / 8 + LOG_WORDS * 10 };
 
+/* Makes room for MAX_PACKED bytes at a place in the stream. Returns where they go, or NULL. */
+static inline uint8_t *room_at(uint64_t at)
+{
+	if (at - file->header.flushed > LOG_BUFFER - MAX_PACKED && !flush(at))
+		return NULL;
+	return file->buffer + (at - file->header.flushed);
+}
+
 /* Returns the end of what it wrote. */
-static uint8_t *pack(uint8_t *out, const void *next, uint64_t *before, size_t words)
+static inline uint8_t *pack(uint8_t *out, const void *next, uint64_t *before, size_t words)
 {
 	uint8_t *bits = out, *at = out + (words + 7) / 8;
 	uint32_t changed = 0;
@@ -229,7 +232,7 @@ void log_append(struct log_record *record, size_t size, const void *tail, size_t
 	if (state != RECORDING)
 		return;
 	at = file->header.committed;
-	out = room_for(at, MAX_PACKED);
+	out = room_at(at);
 	if (!out)
 		return;
 	record->size = (uint32_t)(size + tail_size);
@@ -240,7 +243,7 @@ void log_append(struct log_record *record, size_t size, const void *tail, size_t
 		const char *part = (const char *)tail + done;
 		size_t n = MIN(step, tail_size - done);
 
-		out = room_for(at, MAX_PACKED);
+		out = room_at(at);
 		if (!out)
 			return;
 		if (record->kind == REC_READ)

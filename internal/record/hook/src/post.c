@@ -3,7 +3,16 @@
 
 #include "hook.h"
 
-static uint64_t posts;
+/* Threads take ids in blocks, to spare most posts an atomic instruction. */
+static uint64_t next_id(struct thread *thread)
+{
+	enum { BLOCK = 1024 };
+	static uint64_t taken;
+
+	if (thread->last_post % BLOCK == 0)
+		thread->last_post = __atomic_fetch_add(&taken, BLOCK, __ATOMIC_RELAXED);
+	return ++thread->last_post;
+}
 
 static enum side side_of(enum function function)
 {
@@ -85,7 +94,7 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	readable = side != SIDE_OTHER && !(attr->mode & FI_MSG_PREFIX && attr->prefix_size);
 	device = attr->caps & FI_HMEM;
 	r = post->record = &call->thread->slot->post;
-	r->id = __atomic_add_fetch(&posts, 1, __ATOMIC_RELAXED);
+	r->id = next_id(call->thread);
 	r->context = (uintptr_t)args->context;
 	r->flags = effective_flags(args, side == SIDE_RECV ? attr->rx_flags : attr->tx_flags, binding);
 	r->addr = args->addr;

@@ -194,6 +194,49 @@ static void contexts(void)
 	close_rig(&r);
 }
 
+enum { BURST = 700 };
+
+/* Many receives wait at once, and their entries are read in batches, with sources. */
+static void burst(void)
+{
+	static struct fi_cq_tagged_entry entries[BURST];
+	static fi_addr_t sources[BURST];
+	static uint64_t in[BURST];
+	struct rig r = {.caps = FI_TAGGED | FI_SOURCE};
+
+	open_rig(&r);
+	for (uint64_t i = 0; i < BURST; i++)
+		POST(&r, fi_trecv(r.b.ep, &in[i], sizeof *in, NULL, FI_ADDR_UNSPEC, i, 0, &in[i]));
+	for (uint64_t i = 0; i < BURST; i++)
+		POST(&r, fi_tinject(r.a.ep, &i, sizeof i, r.b.addr, i));
+	while (!*(volatile uint64_t *)&in[BURST - 1])
+		progress(&r);
+	for (ssize_t done = 0; done < BURST; progress(&r)) {
+		ssize_t n = fi_cq_readfrom(r.b.rx, entries, BURST, sources);
+
+		done += n > 0 ? n : 0;
+	}
+	close_rig(&r);
+}
+
+/* The entry is read after its endpoint was closed, and its buffer given back. */
+static void late(void)
+{
+	char *in = mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct fi_cq_tagged_entry entry;
+	struct rig r = {0};
+
+	open_rig(&r);
+	POST(&r, fi_recv(r.b.ep, in, 8, NULL, FI_ADDR_UNSPEC, CONTEXT(2)));
+	POST(&r, fi_inject(r.a.ep, "hello", 6, r.b.addr));
+	while (!*(volatile char *)in)
+		progress(&r);
+	MUST(fi_close(&r.b.ep->fid));
+	MUST(mprotect(in, 8, PROT_NONE));
+	EXPECT(fi_cq_read(r.b.rx, &entry, 1), 1);
+	_exit(0);
+}
+
 /* NUMBER rounds of every kind of poll. */
 static void idle(void)
 {
@@ -582,6 +625,7 @@ int main(int argc, char **argv)
 		SCENARIO(idle), SCENARIO(connected), SCENARIO(scalable), SCENARIO(shared), SCENARIO(onesided),
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
 		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
+		SCENARIO(burst), SCENARIO(late),
 	};
 
 	if (argc < 3)
