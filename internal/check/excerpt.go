@@ -86,7 +86,11 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 		}
 	}
 	for o := range x.kept {
-		if o.Op == calls.Send && o.IsPost() && o.Delivery() == nil {
+		switch {
+		case o.Op != calls.Send || !o.IsPost():
+		case x.mayBeBlocked(o):
+			return nil
+		case o.Delivery() == nil:
 			x.addGhost(o)
 		}
 	}
@@ -190,6 +194,17 @@ func (x *excerpt) mayHoldStranger(r *infer.Op) bool {
 	e := x.Endpoint(r.To)
 	return e.Nameless || e.Tainted || x.Unnamed(r.To, func(send *infer.Op) bool {
 		return x.kept[send] == nil && send.Start <= x.target.End && send.Fits(&r.Action)
+	}) != nil
+}
+
+// mayBeBlocked reports whether the target is an idle, at which a message outside the excerpt may hold up this one.
+func (x *excerpt) mayBeBlocked(send *infer.Op) bool {
+	idle, to := x.target, x.Endpoint(send.To)
+	if entry := send.Delivery(); idle.Op != calls.Idle || x.profile.NoHeadOfLine || entry != nil && entry.Precedes(idle) {
+		return false
+	}
+	return to.Nameless || to.Tainted || to.LastDelivery >= idle.Start || x.Unnamed(send.To, func(other *infer.Op) bool {
+		return x.kept[other] == nil && other.Endpoint == send.Endpoint && !idle.Precedes(other) && (!send.Precedes(other) || !x.InOrder(send))
 	}) != nil
 }
 

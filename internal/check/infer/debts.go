@@ -118,13 +118,14 @@ func (p *Pairer) seen(send *Op) bool {
 		return p.undelivered == 0 && !p.commits
 	}
 	later := send.lane.sent - send.counts[0]
-	if !p.inOrder(send) {
+	if !p.InOrder(send) {
 		later = 0
 	}
 	return send.Level != ofi.LevelCommit && min(send.lane.waiting, p.Endpoint(send.To).waiting) <= later
 }
 
-func (p *Pairer) inOrder(send *Op) bool {
+// InOrder reports whether a send has a place among the messages of its sender.
+func (p *Pairer) InOrder(send *Op) bool {
 	return p.profile.AlwaysInOrder ||
 		calls.SendsInOrder(p.Endpoint(send.Endpoint).bound.TxOrder) && calls.SendsInOrder(p.Endpoint(send.To).bound.RxOrder)
 }

@@ -62,7 +62,7 @@ func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	}
 	for _, send := range all {
 		waits := func(earlier *Op) bool {
-			return sentBefore(earlier, send) && m.inOrder(send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
+			return sentBefore(earlier, send) && m.InOrder(send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
 		}
 		if send.Start <= m.now && !slices.ContainsFunc(all, waits) {
 			ready = append(ready, send)

@@ -293,7 +293,7 @@ func (m *matcher) makeWay(entry, send *Op) bool {
 			}
 		}
 	}
-	if !m.inOrder(send) {
+	if !m.InOrder(send) {
 		return false
 	}
 	l, sent := m.sends.need(e.filterKey(r.To, send.Endpoint, &r.filter().Action)), m.earliest(send)

@@ -59,6 +59,8 @@ type Endpoint struct {
 	Reserves, Batches bool
 	// Longest is the longest message sent to it.
 	Longest int
+	// LastDelivery is when its latest entry with a message was due.
+	LastDelivery int64
 
 	bound                                     calls.Bound
 	last                                      [2]lastPost
@@ -270,7 +272,7 @@ func (p *Pairer) refute(o *Op, rule contract.Rule, format string, args ...any) {
 }
 
 func (p *Pairer) pairWithSend(e *Endpoint, entry *Op) {
-	if entry.Is(calls.Corrupt) && !e.Tainted {
+	if e.LastDelivery = entry.End; entry.Is(calls.Corrupt) && !e.Tainted {
 		p.refute(entry, contract.Payload, "%v found bytes in its buffer that no send held.")
 	}
 	switch send := p.sends[entry.Msg]; {
