@@ -96,7 +96,8 @@ BytesOf(m, r, x) ==
   \/ ~x.corrupt /\ (x.msg = Calls[m].msg \/ NoName \in {x.msg, Calls[m].msg})
 
 (* Each format has room for more than the one before.  What an entry has   *)
-(* no room for is not judged.  An open that names none has the format 0.   *)
+(* no room for is not judged, except an offset that it gives anyway.       *)
+(* An open that names no format has 0.                                     *)
 MsgFormat == 2   DataFormat == 3   TaggedFormat == 4
 HasRoom(e, format) == Config(e).format = 0 \/ Config(e).format >= format
 
@@ -123,7 +124,7 @@ Measures(e, m, r, x) ==
   /\ HasRoom(e, DataFormat) /\ Calls[r].multi /\ x.off = Absent => ~Strict /\ (msg[m].cut \/ x.len = Zero)
 
 Delivered(e, m, r, x) ==
-  LET offset == IF x.off = Absent \/ ~HasRoom(e, DataFormat) THEN Anything ELSE Exactly(x.off)
+  LET offset == IF x.off = Absent THEN Anything ELSE Exactly(x.off)
       size   == IF HasRoom(e, MsgFormat) THEN Exactly(x.len) ELSE Anything
       layout == IF ~Calls[r].multi THEN <<>>
                 ELSE [rcv[r].layout EXCEPT ![msg[m].slice].start = Both(@, offset),
