@@ -20,7 +20,8 @@ type Logs struct {
 
 // Load opens the logs, which nobody may be writing any more.
 func (j *Job) Load() (*Logs, error) {
-	if alive := j.writers(); len(alive) > 0 {
+	look := j.look()
+	if alive := writers(look); len(alive) > 0 {
 		return nil, fmt.Errorf("the job is still running: %s", strings.Join(alive, ", "))
 	}
 	names, err := j.logNames()
@@ -48,7 +49,8 @@ func (j *Job) Load() (*Logs, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		default:
 			l.Logs = append(l.Logs, translate.Log{
-				Name: name, Process: log.Process, Records: log.Records(), Waiting: hang.Waiting[name], Stuck: hang.Stuck[name],
+				Name: name, Process: log.Process, Records: log.Records(),
+				LastPoll: look[name].LastPoll, Waiting: hang.Waiting[name], Stuck: hang.Stuck[name],
 			})
 		}
 	}

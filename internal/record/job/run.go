@@ -85,13 +85,13 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 	defer ticker.Stop()
 	watch := watcher{after: r.HangAfter, tell: r.Tell}
 	var outlived <-chan time.Time
-	for r.command != nil || len(r.writers()) > 0 {
+	for r.command != nil || len(writers(r.look())) > 0 {
 		select {
 		case <-ended:
 			r.command, ended, outlived = nil, nil, time.After(grace)
 			ticker.Reset(lookEvery)
 		case <-outlived:
-			r.Tell("the command has ended; waiting for " + strings.Join(r.writers(), ", "))
+			r.Tell("the command has ended; waiting for " + strings.Join(writers(r.look()), ", "))
 		case sig := <-signals:
 			if r.command == nil {
 				r.stop()

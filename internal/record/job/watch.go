@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -57,7 +58,7 @@ func (w *watcher) see(look map[string]hook.Activity, now time.Time) *Hang {
 		hang.Waiting[name] = lastSeen(a)
 		for start, stuck := range p.inside {
 			if stuck >= w.after {
-				hang.Stuck[name] = start
+				hang.Stuck[name] = min(start, cmp.Or(hang.Stuck[name], start))
 			}
 		}
 		switch {
@@ -117,8 +118,8 @@ func lastSeen(a hook.Activity) int64 {
 }
 
 // writers describes the recorded processes that are still running.
-func (j *Job) writers() (alive []string) {
-	for _, a := range j.look() {
+func writers(look map[string]hook.Activity) (alive []string) {
+	for _, a := range look {
 		if a.Alive {
 			alive = append(alive, describe(a.Process))
 		}

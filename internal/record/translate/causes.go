@@ -13,12 +13,18 @@ import (
 type causes struct {
 	readers map[*process]*reader
 	// flying counts the messages that were sent and not yet seen, under each of the views.
-	flying map[envelope]int
+	flying map[envelope]flock
 	// posted holds the receives whose messages have not been seen, oldest first, and ignores the masks that each endpoint has used.
 	posted  map[filter][]*receive
 	ignores map[*endpoint][]uint64
 
 	opened, connected, gone map[*endpoint]bool
+}
+
+// A flock is some messages in flight.
+type flock struct {
+	count int
+	from  *endpoint // nil if they are not all of one sender
 }
 
 // views are the sets of facts by which messages are counted. An entry needs one message under each view that it can fill in.
@@ -27,20 +33,25 @@ var views = [...]facts{
 	factLen | factHash, factTag | factData | factLen | factHash,
 }
 
-// A doubt is what a step lacks. The later ones are less likely to be the fault of that step.
+// A doubt is why a step waits. When all wait, the earliest of these is lifted first.
 type doubt uint8
 
 const (
-	noDoubt     doubt = iota
-	noBystander       // some other message, or some peer's going, that it may or may not need
-	noDeparture       // the going of the peer that its error names
-	noLikeSend        // a send of the same tag is in flight, but it differs
+	noDoubt doubt = iota
+	// Nothing tells whose its message is, so the true one may be yet to come from another sender.
+	anonymous
+	// An earlier message of its sender, with another tag, may fit its receive too, and would have had to take some other.
+	overtaking
+	// It lacks the message of an older receive, or has an error that names no peer.
+	noBystander
+	noDeparture // the peer that its error names has not gone
+	noLikeSend  // a send of the same tag is in flight, but it differs
 	noSend
 )
 
 func newCauses(readers map[*process]*reader) *causes {
 	return &causes{
-		readers: readers, flying: map[envelope]int{}, posted: map[filter][]*receive{}, ignores: map[*endpoint][]uint64{},
+		readers: readers, flying: map[envelope]flock{}, posted: map[filter][]*receive{}, ignores: map[*endpoint][]uint64{},
 		opened: map[*endpoint]bool{}, connected: map[*endpoint]bool{}, gone: map[*endpoint]bool{},
 	}
 }
@@ -50,7 +61,14 @@ func (c *causes) note(s *step) {
 	switch {
 	case s.sent.to != nil:
 		for _, view := range views {
-			c.flying[s.sent.only(view)]++
+			key := s.sent.only(view)
+			f := c.flying[key]
+			if f.count == 0 {
+				f.from = s.sent.from
+			} else if f.from != s.sent.from {
+				f.from = nil
+			}
+			c.flying[key] = flock{f.count + 1, f.from}
 		}
 	case s.posted != nil:
 		f := s.posted.filter
@@ -68,16 +86,21 @@ func (c *causes) note(s *step) {
 
 // admit returns what a step still lacks. It uses up the causes that are there, and may be called again.
 func (c *causes) admit(s *step) doubt {
-	if s.peer != nil && !c.opened[s.peer] {
-		return noSend
-	}
-	if e := s.endpoint; e != nil && e.peer != nil && e.deaf == "" && !c.connected[e] && s.Op != calls.Open && s.Op != calls.Connect && s.Op != calls.Recv {
-		return noSend
-	}
 	for _, a := range s.arrivals {
-		if d := c.admitArrival(a); d != noDoubt {
+		if d := c.hunch(a); d != noDoubt {
+			return d
+		} else if d := c.admitArrival(a); d != noDoubt {
 			return d
 		}
+	}
+	e := s.endpoint
+	switch {
+	case s.excused:
+		return noDoubt
+	case s.peer != nil && !c.opened[s.peer]:
+		return noSend
+	case (s.Op == calls.Send || s.Op == calls.Shutdown) && e.peer != nil && !c.connected[e]:
+		return noSend
 	}
 	for _, peer := range s.departures {
 		if peer == nil {
@@ -97,6 +120,7 @@ func (c *causes) admitArrival(a *arrival) doubt {
 		if d := c.lacks(a.envelope); d != noDoubt {
 			return d
 		}
+		c.inferSource(a)
 		for older := c.older(a); older != nil; older = c.older(a) {
 			if !c.settle(older) {
 				return noBystander
@@ -113,13 +137,38 @@ func (c *causes) admitArrival(a *arrival) doubt {
 
 func (c *causes) lacks(m envelope) (d doubt) {
 	for _, view := range views {
-		if m.knows(view) && c.flying[m.only(view)] == 0 {
+		if m.knows(view) && c.flying[m.only(view)].count == 0 {
 			if d = noLikeSend; view&^(factTag|factFrom) == 0 {
 				return noSend
 			}
 		}
 	}
 	return d
+}
+
+// hunch returns a doubt about an arrival whose message is there, and which may rest on another that cannot be named.
+func (c *causes) hunch(a *arrival) doubt {
+	if a.to == nil || a.claimed || a.admitted || a.waited || c.lacks(a.envelope) != noDoubt {
+		return noDoubt
+	}
+	switch c.inferSource(a); {
+	case a.from == nil:
+		return anonymous
+	case a.receive != nil && a.receive.ignore != 0 && c.flying[a.only(factFrom)].count > c.flying[a.only(factFrom|factTag)].count:
+		return overtaking
+	}
+	return noDoubt
+}
+
+// inferSource names the sender of a message that did not say, if all like it are of one.
+func (c *causes) inferSource(a *arrival) {
+	for _, view := range views {
+		if a.from == nil && a.knows(view) && (view&factData != 0 && a.flagged || view&factHash != 0 && a.hash != 0) {
+			if a.from = c.flying[a.only(view)].from; a.from != nil {
+				a.known |= factFrom
+			}
+		}
+	}
 }
 
 // older returns a receive that was posted before that of an arrival, fits its message, and has not been accounted for.
@@ -156,7 +205,12 @@ func (c *causes) use(a *arrival) {
 	for _, view := range views {
 		// The peek that reserved a message has used up all but its bytes.
 		if a.to != nil && !a.leaves && a.knows(view) && (!a.claimed || view&factHash != 0) {
-			takeOne(c.flying, a.only(view))
+			key := a.only(view)
+			if f := c.flying[key]; f.count > 1 {
+				c.flying[key] = flock{f.count - 1, f.from}
+			} else {
+				delete(c.flying, key)
+			}
 		}
 	}
 	if r := a.receive; r != nil && len(r.arrivals) > 0 {
@@ -176,11 +230,15 @@ func (c *causes) retire(f filter) {
 	}
 }
 
-// force admits a step with the causes that it has.
-func (c *causes) force(s *step) {
-	for _, a := range s.arrivals {
-		if !a.admitted {
-			c.use(a)
-		}
+// excuse lifts the doubt that admit last gave for a step, and no other.
+func (c *causes) excuse(s *step, d doubt) {
+	i := slices.IndexFunc(s.arrivals, func(a *arrival) bool { return !a.admitted })
+	switch {
+	case i < 0:
+		s.excused = true
+	case d == anonymous || d == overtaking:
+		s.arrivals[i].waited = true
+	default:
+		c.use(s.arrivals[i])
 	}
 }

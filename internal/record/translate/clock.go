@@ -14,8 +14,9 @@ type clock struct {
 	// until is the time past which some log of it lacks calls.
 	until int64
 	// open holds the steps that have begun, until the shift at their end is known.
-	open    []*step
-	waiting bool
+	open []*step
+	// doubt is why it waits, if it does.
+	doubt doubt
 }
 
 // A shift is added to the times from one on.

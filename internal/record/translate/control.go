@@ -35,7 +35,13 @@ func (w *world) controlSteps(p *process) (steps []*step) {
 			steps = append(steps, end)
 		}
 	}
-	steps = append(steps, p.deaths()...)
+	// A read that never returned may have taken entries with it.
+	for _, c := range p.inside {
+		if q := p.queues[c.Object]; isRead(c.Function) && q.bound() {
+			steps = append(steps, w.readStep(p, q, c))
+		}
+	}
+	steps = append(steps, w.deaths(p)...)
 	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.at, b.at) })
 	return steps
 }

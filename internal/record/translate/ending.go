@@ -1,36 +1,52 @@
 package translate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// blame finds the calls that hung or killed their process.
+// blame finds the call that killed its process, if one did.
 //
 // When one rank faults, the launcher kills the others, which are nearly always inside some poll. So a fault is laid on
-// a call only if its process was the first to end, as far as one clock shows, and had no other thread on record.
+// the earliest call that never returned, and only if each process that may have faulted elsewhere was seen alive after it.
 func (w *world) blame(fault string) {
+	var first *process
 	for _, p := range w.processes {
-		if p.Stuck != 0 && len(p.inside) > 0 {
-			p.fatal = p.inside[0]
+		if p.endedInside() && (first == nil || p.entered() < first.entered()) {
+			first = p
 		}
 	}
-	if fault == "" || len(w.Gaps) > 0 || len(w.processes) == 0 {
+	if fault == "" || first == nil || len(w.Gaps) > 0 || first.inside[0].Function.Blocks() {
 		return
 	}
-	p := slices.MinFunc(w.processes, func(a, b *process) int { return cmp.Compare(max(a.last, a.Exited), max(b.last, b.Exited)) })
-	otherClocks := slices.ContainsFunc(w.processes, func(other *process) bool { return other.Clock != p.Clock })
-	if !otherClocks && p.Exited == 0 && len(p.threads) == 1 && len(p.inside) == 1 && !p.inside[0].Function.Blocks() {
-		p.fatal, p.fault = p.inside[0], fault
+	for _, p := range w.processes {
+		if p.Clock != first.Clock || !p.endedInside() && max(p.last, p.LastPoll, p.Exited) <= first.entered() {
+			return
+		}
 	}
+	first.fatal, first.fault = first.inside[0], fault
+}
+
+// endedInside reports whether a process ended with its only thread on record inside a call.
+func (p *process) endedInside() bool {
+	return p.Exited == 0 && len(p.threads) == 1 && len(p.inside) == 1
+}
+
+// entered returns the latest time at which that call can have begun. The hook times a read by a coarse clock.
+func (p *process) entered() int64 {
+	const tick = int64(10 * time.Millisecond)
+	if isRead(p.inside[0].Function) {
+		return p.inside[0].Start + tick
+	}
+	return p.inside[0].Start
 }
 
 // deaths returns a crash for each endpoint that a process left open, and for the one whose call killed it.
-func (p *process) deaths() (steps []*step) {
+func (w *world) deaths(p *process) (steps []*step) {
 	if p.Stopped != 0 || p.Waiting != 0 && p.fatal == nil {
 		return nil
 	}
@@ -38,7 +54,7 @@ func (p *process) deaths() (steps []*step) {
 	for _, e := range p.endpoints {
 		s := &step{at: p.last + 2, endpoint: e, Call: calls.Call{Op: calls.Crash, Endpoint: e.name, Start: p.last + 1}}
 		if e == guilty {
-			s.Note, s.Function = p.lastWords(e), p.fatal.Function.String()
+			s.Note, s.Function, s.Caller = p.lastWords(e), p.fatal.Function.String(), w.symbols.Caller(p.fatal.Stack)
 		} else if e.close != nil {
 			continue
 		}
@@ -61,7 +77,7 @@ func (p *process) guilty() *endpoint {
 		return nil
 	} else if e := p.handles[p.fatal.Object].endpoint(); e != nil {
 		return e
-	} else if q := p.queues[p.fatal.Object]; q != nil && len(q.receivers)+len(q.senders) > 0 {
+	} else if q := p.queues[p.fatal.Object]; q.bound() {
 		return slices.Concat(q.receivers, q.senders)[0]
 	}
 	return p.endpoints[0]
@@ -71,17 +87,19 @@ func (m *merge) writeEnding() error {
 	w, hung := m.world, false
 	m.end = max(m.end, m.now) + 1
 	for _, s := range m.deaths {
-		if s.End = m.end; s.endpoint.process.Exited == 0 && s.endpoint.process.Waiting == 0 && !slices.Contains(w.Killed, s.endpoint.process.name) {
-			w.Killed = append(w.Killed, s.endpoint.process.name)
-		}
+		s.End = m.end
 		if err := m.out.Write(&s.Call); err != nil {
 			return err
 		}
 	}
 	for _, p := range w.processes {
+		if p.Exited == 0 && p.Waiting == 0 && len(w.deaths(p)) > 0 {
+			w.Killed = append(w.Killed, p.name)
+		}
 		if p.Stuck != 0 {
-			return nil // the others had no time to notice its death
-		} else if p.Waiting != 0 {
+			w.noIdle = reason(p.name + " was stuck inside a call")
+		}
+		if p.Waiting != 0 {
 			hung = true
 			w.noteVain(m.readers[p])
 		}
@@ -99,6 +117,8 @@ func (m *merge) writeEnding() error {
 func (w *world) whyNoIdle() reason {
 	if len(w.Gaps) > 0 {
 		return "the recording is incomplete"
+	} else if w.noIdle != "" {
+		return w.noIdle
 	}
 	for _, e := range w.endpoints {
 		if e.process.Waiting == 0 || e.close != nil {
@@ -110,7 +130,7 @@ func (w *world) whyNoIdle() reason {
 			return reason(fmt.Sprintf("%s had stopped reading its queue %q", e.process.name, q.name))
 		}
 	}
-	return w.noIdle
+	return ""
 }
 
 // neglected returns a queue that the endpoint had to read, and did not while it waited. Providers make progress only when read.

@@ -8,18 +8,18 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-func (r *reader) readStep(q *queue, c *hook.Call) *step {
-	s := r.step(calls.Read, nil, c)
+func (w *world) readStep(p *process, q *queue, c *hook.Call) *step {
+	s := w.step(p, calls.Read, nil, c)
 	s.at, s.Queue = place(c), q.root().name
 	return s
 }
 
 func (r *reader) read(record *hook.Read) {
 	q := r.queues[record.Object]
-	if q == nil || len(q.senders)+len(q.receivers) == 0 {
+	if !q.bound() {
 		return
 	}
-	s := r.readStep(q, &record.Call)
+	s := r.world.readStep(r.process, q, &record.Call)
 	s.Entries = make([]calls.Entry, 0, len(record.Entries)) // arrivals point into it
 	for i := range record.Entries {
 		raw := &record.Entries[i]
@@ -32,7 +32,7 @@ func (r *reader) read(record *hook.Read) {
 			r.untiedEntry(s, q, raw)
 		case p.step == nil:
 		case p.step.Op == calls.Send:
-			r.noteTouch(p, raw, s.at)
+			r.noteTouch(p, raw, s)
 			r.sendEntry(s, q, raw, p.step.endpoint, p.step.peer)
 		case p.step.Op == calls.Recv:
 			r.receiveEntry(s, q, raw, p.step.endpoint, p)
@@ -105,11 +105,13 @@ func (r *reader) sendEntry(s *step, q *queue, raw *hook.Entry, e, to *endpoint) 
 }
 
 // noteTouch reports a source that changed before its entry. A touch is of the latest post with its context, so it goes right after the send.
-func (r *reader) noteTouch(p *post, raw *hook.Entry, at int64) {
+func (r *reader) noteTouch(p *post, raw *hook.Entry, read *step) {
 	if !lends(p.Post) || p.Digest.State != hook.Taken || raw.Digest.State == hook.Absent || raw.Digest == p.Digest {
 		return
 	}
-	r.emit(&step{at: at, Call: calls.Call{
+	// The start of a read is coarse, and the two must not overlap.
+	read.Start = min(max(read.Start, p.End+2), read.End)
+	r.emit(&step{at: read.at, Call: calls.Call{
 		Op: calls.Touch, Endpoint: p.step.Endpoint, Context: p.step.Context, Start: p.End + 1, End: p.End + 1, Thread: p.step.Thread,
 		Note: "some time between the post and its entry",
 	}})
@@ -155,6 +157,7 @@ func (r *reader) describe(entry *calls.Entry, a *arrival, q *queue, raw *hook.En
 	if entry.Source = r.reportedSource(e, raw).addr(); entry.Err != ofi.OK {
 		return
 	}
+	a.entry = entry
 	switch a.hash = r.world.hash(e, raw.Len, raw.Digest); {
 	case r.Payloads == hook.NoPayloads:
 	case e.blind() || raw.Digest.State != hook.Taken:
@@ -164,7 +167,7 @@ func (r *reader) describe(entry *calls.Entry, a *arrival, q *queue, raw *hook.En
 		r.world.omit("the bytes of a message", unsureSource)
 	}
 	if !e.blind() {
-		a.entry, a.known = entry, a.known|factHash
+		a.known |= factHash
 	}
 }
 
@@ -195,7 +198,7 @@ func (r *reader) sighting(e *endpoint, raw *hook.Entry, by *receive, tag, data o
 	} else if by != nil && by.ignore == 0 {
 		m.tagged, m.tag, m.known = by.tagged, by.tag, factTag
 	}
-	if by != nil {
+	if m.from, m.flagged = cmp.Or(m.from, e.peer), data.Present; by != nil {
 		m.from = cmp.Or(m.from, by.from)
 	}
 	if m.from != nil {
@@ -204,7 +207,7 @@ func (r *reader) sighting(e *endpoint, raw *hook.Entry, by *receive, tag, data o
 	if raw.Err == 0 && e.format() >= hook.FormatMsg {
 		m.known |= factLen
 	}
-	// Data with no flag is either litter, or the provider's slip: sockets leaves the flag off for a message that had to wait.
+	// Data with no flag is either litter, or the provider's slip.
 	if raw.Err == 0 && e.format() >= hook.FormatData && (data.Present || raw.Data == 0) {
 		m.known |= factData
 	}

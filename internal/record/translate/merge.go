@@ -30,7 +30,7 @@ type merge struct {
 func newMerge(w *world, out *codec.Writer) *merge {
 	m := &merge{
 		world: w, out: out, readers: map[*process]*reader{}, clocks: makeClocks(w.processes),
-		namer: namer{equals: map[envelope]equals{}, flying: map[envelope]int{}},
+		namer: namer{world: w, equals: map[envelope]equals{}, flying: map[envelope]int{}},
 	}
 	w.Clocks, m.causes = len(m.clocks), newCauses(m.readers)
 	for _, p := range w.processes {
@@ -70,42 +70,52 @@ func (m *merge) run() error {
 }
 
 func (m *merge) schedule(c *clock) {
-	c.waiting = false
-	if s := c.head(); s != nil && s.at-1 > c.until {
-		m.cut = true
-	} else if s != nil {
+	c.doubt = noDoubt
+	if s := c.head(); s != nil && s.at-1 <= c.until {
 		m.runs.push(c.time(s.at), c)
+	} else if c.until != math.MaxInt64 {
+		m.cut = true
 	}
 }
 
 // next returns the clock whose step comes next, or nil at the end.
 func (m *merge) next() *clock {
-	for !m.runs.empty() {
+	for !m.runs.empty() || m.excuseOne() {
 		c := m.runs.pop()
-		if len(m.clocks) == 1 || m.causes.admit(c.head()) == noDoubt {
+		if len(m.clocks) == 1 {
+			return c
+		} else if c.doubt = m.causes.admit(c.head()); c.doubt == noDoubt {
 			return c
 		}
-		c.waiting = true
 	}
-	if m.cut {
-		return nil // what they wait for may lie past the cut
-	}
-	// All wait, so some cause will never come. The step with the best excuse goes first, and the checker judges it.
+	return nil
+}
+
+// excuseOne is for when all clocks wait, so that no more causes will come. It lets the one with the least doubt go on, for the checker to judge.
+func (m *merge) excuseOne() bool {
 	var best *clock
-	least := noSend + 1
+	rivals := 0
 	for _, c := range m.clocks {
-		if !c.waiting {
+		if c.doubt == noDoubt {
 			continue
 		}
-		if doubt := m.causes.admit(c.head()); doubt < least {
-			best, least = c, doubt
+		if c.doubt <= noBystander {
+			rivals++
+		}
+		if best == nil || c.doubt < best.doubt {
+			best = c
 		}
 	}
-	if best != nil {
-		m.causes.force(best.head())
-		best.waiting = false
+	// After a cut, what they wait for may have happened all the same.
+	if best == nil || m.cut {
+		return false
 	}
-	return best
+	if rivals > 1 {
+		m.world.Guesses++
+	}
+	m.causes.excuse(best.head(), best.doubt)
+	m.schedule(best)
+	return true
 }
 
 func (m *merge) take(c *clock) error {
@@ -134,12 +144,12 @@ func (m *merge) wake(s *step) {
 	m.causes.note(s)
 	switch s.Op {
 	case calls.Send:
-		if c := s.peer.process.clock; c.waiting {
+		if c := s.peer.process.clock; c.doubt != noDoubt {
 			m.schedule(c)
 		}
 	case calls.Open, calls.Connect, calls.Shutdown, calls.Close, calls.Crash:
 		for _, c := range m.clocks {
-			if c.waiting {
+			if c.doubt != noDoubt {
 				m.schedule(c)
 			}
 		}

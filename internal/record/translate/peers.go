@@ -85,15 +85,17 @@ func (p *process) settleLoans(unsure map[parcel]bool) {
 
 // findMissingRanks holds the logs against the size of the job.
 func (w *world) findMissingRanks() {
-	size, present := 0, map[int]bool{}
+	size, present := 0, map[int]int{}
+	w.Jobs = 1
 	for _, p := range w.processes {
 		if p.Rank >= 0 {
-			size, present[p.Rank] = max(size, p.Ranks, p.Rank+1), true
+			present[p.Rank]++
+			size, w.Jobs = max(size, p.Ranks, p.Rank+1), max(w.Jobs, present[p.Rank])
 		}
 	}
 	if missing := size - len(present); missing > 0 {
 		first := 0
-		for present[first] {
+		for present[first] > 0 {
 			first++
 		}
 		w.gap("there is no log of %d of the job's %d ranks, the first being rank %d", missing, size, first)

@@ -111,9 +111,8 @@ func (r *reader) send(p *hook.Post, e *endpoint) *step {
 		}
 		return s
 	}
-	r.world.Messages++
 	s.sent = envelope{
-		known: allFacts, to: to, from: e, tagged: s.Tag.Present, tag: s.Tag.Value,
+		known: allFacts, to: to, from: e, tagged: s.Tag.Present, tag: s.Tag.Value, flagged: s.Data.Present,
 		data: s.Data.Value & to.dataMask(), n: p.Len, hash: r.world.hash(to, p.Len, p.Digest),
 	}
 	if !s.Quiet && len(e.tx) > 0 {
@@ -124,7 +123,7 @@ func (r *reader) send(p *hook.Post, e *endpoint) *step {
 
 // hash returns that of a message, or 0 where it proves nothing.
 func (w *world) hash(to *endpoint, length uint64, d hook.Digest) uint64 {
-	if d.State != hook.Taken || w.unsure[parcel{to, length}] {
+	if d.State != hook.Taken || w.mixedHashes || w.unsure[parcel{to, length}] {
 		return 0
 	}
 	return d.Hash

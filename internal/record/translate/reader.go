@@ -51,8 +51,7 @@ func streams(record hook.Record) bool {
 	case *hook.Read:
 		return len(r.Entries) > 0
 	}
-	c := record.Base()
-	return c.Function == hook.FiShutdown || isRead(c.Function) && !c.Returned()
+	return record.Base().Function == hook.FiShutdown
 }
 
 // head returns the next step, or nil.
@@ -113,11 +112,7 @@ func (r *reader) interpret(record hook.Record) {
 	case *hook.Event:
 		r.event(record)
 	case *hook.Call:
-		if record.Function == hook.FiShutdown {
-			r.shutdown(record)
-		} else if q := r.queues[record.Object]; q != nil && len(q.senders)+len(q.receivers) > 0 {
-			r.emit(r.readStep(q, record))
-		}
+		r.shutdown(record)
 	}
 }
 

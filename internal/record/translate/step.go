@@ -19,6 +19,8 @@ type step struct {
 	arrivals       []*arrival
 	// departures are the peers whose going would explain its errors. Nil stands for one that is not known.
 	departures []*endpoint
+	// excused says that it need wait no longer for any endpoint to open, connect or go.
+	excused bool
 }
 
 // place returns the place of a record's steps.
@@ -33,7 +35,7 @@ func place(record hook.Record) int64 {
 // An envelope is what is known of a message.
 type envelope struct {
 	known              facts
-	tagged             bool
+	tagged, flagged    bool // the second says that it has FI_REMOTE_CQ_DATA
 	to, from           *endpoint
 	tag, data, hash, n uint64
 }
@@ -95,11 +97,11 @@ type arrival struct {
 	// envelope has no target if it shows no message.
 	envelope
 	receive *receive // nil if it is not known
-	// entry is where the message's name goes, if it can have one.
+	// entry is that of a receive that succeeded.
 	entry *calls.Entry
 	// leaves says that the message goes on waiting, and claimed that a peek had reserved it.
-	leaves, claimed bool
-	admitted        bool
+	leaves, claimed  bool
+	waited, admitted bool
 }
 
 // step starts the line for a call.

@@ -12,7 +12,11 @@ type Summary struct {
 	Provider  string `json:"provider"`
 	Version   string `json:"version"`
 	Processes int    `json:"processes"`
-	Clocks    int    `json:"clocks"`
+	// Jobs is how many processes have the commonest rank, since a script may start several jobs.
+	Jobs   int `json:"jobs"`
+	Clocks int `json:"clocks"`
+	// Guesses counts the times that either of two clocks could have gone first. A wrong one can look like a fault in matching.
+	Guesses int `json:"guesses"`
 	// Transfers counts the sends and one-sided posts that were accepted, and Messages those of them that are in the history.
 	Transfers int        `json:"transfers"`
 	Messages  int        `json:"messages"`
@@ -51,6 +55,7 @@ const (
 	badArguments  reason = "it was refused for an argument that is not on record"
 	sharedContext reason = "a post that is not judged had the same context"
 	otherClock    reason = "the two ends have different clocks"
+	unflagged     reason = "the provider gave the data without it, which breaks remote-data; the data itself was judged"
 	unsureSource  reason = "the sender may have written to its buffer, or that was not hashed"
 	unsureTarget  reason = "the entry does not tell which bytes are its own"
 )

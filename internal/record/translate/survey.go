@@ -31,7 +31,7 @@ func survey(r *Recording, stop func() error) (*world, error) {
 		if err := s.read(); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Name, err)
 		}
-		w.endpoints = append(w.endpoints, p.endpoints...)
+		w.endpoints, w.mixedHashes = append(w.endpoints, p.endpoints...), w.mixedHashes || p.Payloads != r.Logs[0].Payloads
 	}
 	w.nameProvider()
 	w.findMissingRanks()
@@ -78,6 +78,9 @@ func (s *surveyor) read() error {
 			s.threads[c.Thread] = c.End
 		} else {
 			s.inside = append(s.inside, c)
+		}
+		if c.Start == s.Stuck {
+			s.fatal = c
 		}
 		if streams(record) {
 			s.latest = max(s.latest, place(record))

@@ -31,6 +31,8 @@ type Log struct {
 	Name string
 	hook.Process
 	Records iter.Seq2[hook.Record, error]
+	// LastPoll is when it last polled, which the records leave out.
+	LastPoll int64
 	// Waiting is when it was last seen, if it was alive in a job that hung. What it did after that is ignored.
 	Waiting int64
 	// Stuck is the start of the call in which it hung, if it did.

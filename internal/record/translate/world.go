@@ -16,6 +16,8 @@ type world struct {
 	endpoints []*endpoint
 	// unsure holds the kinds of message whose source may have changed after the post. Their digests prove nothing.
 	unsure map[parcel]bool
+	// mixedHashes says that the processes were not all told to hash alike.
+	mixedHashes bool
 	// deaf is a reason that holds for every endpoint.
 	deaf reason
 	// notices says that some remote write carries CQ data, and so gives its target an entry.
@@ -142,6 +144,9 @@ type queue struct {
 	// owed counts the posts in the history that await an entry here.
 	owed int
 }
+
+// bound reports whether a queue, which may be nil, gets the entries of some endpoint.
+func (q *queue) bound() bool { return q != nil && len(q.senders)+len(q.receivers) > 0 }
 
 func (q *queue) root() *queue {
 	for q.joined != nil {
