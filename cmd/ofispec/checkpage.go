@@ -17,6 +17,9 @@ import (
 func (r *checkReport) writePage(ctx context.Context, path string, t *tape.Tape) (err error) {
 	const mostActions = 20_000
 	title, result := r.File, r.Result
+	if r.status() == exitFailed {
+		title += ": " + r.headline()
+	}
 	var h *history.History
 	if t.Len() <= mostActions {
 		h, err = t.History()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -17,6 +18,7 @@ import (
 	"github.com/ofispec/ofispec/internal/record/job"
 	"github.com/ofispec/ofispec/internal/record/translate"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // The kinds of note that only a recording has.
@@ -167,15 +169,26 @@ func (r *recordingReport) qualify(result *linearizability.Result) {
 		}
 		note(noteNotJudged, fmt.Sprintf("%s: %s.", strings.Join(items, ", "), why))
 	}
+	if r.Guesses > 0 && result.Verdict == linearizability.Violation && !slices.ContainsFunc(result.Findings, standsInAnyOrder) {
+		result.Verdict, result.Reason = linearizability.Unknown, "the findings may rest on a guessed order between clocks: record on one host to be sure"
+	}
 	if len(r.Gaps) > 0 && result.Verdict == linearizability.OK {
 		result.Verdict, result.Reason = linearizability.Unknown, "the recording is incomplete, and no rule is broken in what it has"
 	}
+}
+
+// standsInAnyOrder reports whether a finding blames the provider for something that no order between clocks could explain.
+func standsInAnyOrder(f linearizability.Finding) bool {
+	return !f.Waived && slices.Contains([]refmodel.Rule{refmodel.Once, refmodel.KnownContext, refmodel.Quiet, refmodel.Returns}, f.Rule)
 }
 
 // summary says what ran.
 func (r *recordingReport) summary() string {
 	text := fmt.Sprintf("%s %s of %s", humanize.Comma(int64(r.Messages)), english.PluralWord(r.Messages, "message", ""),
 		english.Plural(r.Processes, "process", ""))
+	if r.Jobs > 1 {
+		text += fmt.Sprintf(" in %d jobs", r.Jobs)
+	}
 	if r.Clocks > 1 {
 		text += fmt.Sprintf(" with %d clocks", r.Clocks)
 	}
