@@ -231,7 +231,9 @@ func TestCorrectPrograms(t *testing.T) {
 	}
 	each(t, func(t *testing.T, m mpi, provider string) {
 		for _, name := range names {
-			t.Run(name, func(t *testing.T) { requireCorrect(t, name, m.record(t, provider, strconv.Itoa(ranksOn(provider)), name)) })
+			t.Run(name, func(t *testing.T) {
+				requireCorrect(t, name, m.record(t, provider, strconv.Itoa(ranksOn(provider)), name))
+			})
 		}
 	})
 }
