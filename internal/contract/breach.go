@@ -83,10 +83,11 @@ func (b *Breach) describe(post *calls.Action) string {
 	return fmt.Sprintf("message %d%s", post.Msg, b.cite(post.Line))
 }
 
-// plain quotes a name that could otherwise pass for prose or drive a terminal.
+// plain quotes a name that could otherwise pass for prose or drive a terminal. A word and a number, as in rank 0, cannot.
 func plain(name string) string {
 	odd := func(r rune) bool { return r == ' ' || r == '"' || !unicode.IsPrint(r) }
-	if name == "" || strings.ContainsFunc(name, odd) {
+	word, number, spaced := strings.Cut(name, " ")
+	if word == "" || strings.ContainsFunc(word, odd) || spaced && (number == "" || strings.Trim(number, "0123456789/") != "") {
 		return strconv.Quote(name)
 	}
 	return name
