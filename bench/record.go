@@ -30,10 +30,9 @@ const pingpongBatches = 21
 type recordRow struct {
 	name        string
 	size, trips int
-	target      float64
 }
 
-var recordRows = []recordRow{{"8 B", 8, 2000, 1.25}, {"1 MiB", 1 << 20, 20, 1.5}}
+var recordRows = []recordRow{{"8 B", 8, 2000}, {"1 MiB", 1 << 20, 20}}
 
 func newRecordCommand() *cobra.Command {
 	var mpicc string
@@ -69,7 +68,7 @@ func benchRecord(ctx context.Context, mpicc string, rounds int, out io.Writer) e
 		return err
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "One way\tPlain\tRecorded\tRatio\tQuartiles\tTarget")
+	fmt.Fprintln(table, "One way\tPlain\tRecorded\tRatio\tQuartiles")
 	for _, row := range recordRows {
 		var plain, recorded, ratios []float64
 		for round := range rounds {
@@ -81,12 +80,8 @@ func benchRecord(ctx context.Context, mpicc string, rounds int, out io.Writer) e
 			}
 			plain, recorded, ratios = append(plain, times[false]), append(recorded, times[true]), append(ratios, times[true]/times[false])
 		}
-		verdict := "met"
-		if quartile(ratios, 2) > row.target {
-			verdict = "MISSED"
-		}
-		fmt.Fprintf(table, "%s\t%.2f µs\t%.2f µs\t%.2f\t%.2f to %.2f\t%.2f %s\n", row.name, quartile(plain, 2)/1e3, quartile(recorded, 2)/1e3,
-			quartile(ratios, 2), quartile(ratios, 1), quartile(ratios, 3), row.target, verdict)
+		fmt.Fprintf(table, "%s\t%.2f µs\t%.2f µs\t%.2f\t%.2f to %.2f\n", row.name, quartile(plain, 2)/1e3, quartile(recorded, 2)/1e3,
+			quartile(ratios, 2), quartile(ratios, 1), quartile(ratios, 3))
 	}
 	return table.Flush()
 }

@@ -118,8 +118,12 @@ func (r *verifier) verify(m *plan.Move) error {
 	}
 	about := contract.Subject{Message: r.handle(m.Message), Receive: r.handle(m.Receive), QuietTo: m.QuietTo}
 	r.watcher.Action(r.state, m.Action(), o.Excused != 0)
-	broken, made := r.state.Apply(m.Action(), about, o.Excused)
-	for rule := range (broken &^ o.Excused).All() {
+	excused := o.Excused
+	if excused.Has(contract.Release) && o.Is(calls.HasOffset) {
+		excused |= 1 << contract.Slices // the search blames the release that moved the slice; here it has only one offset, the wrong one
+	}
+	broken, made := r.state.Apply(m.Action(), about, excused)
+	for rule := range (broken &^ excused).All() {
 		return fmt.Errorf("it breaks %v", rule)
 	}
 	if made != 0 {
