@@ -40,12 +40,19 @@ func TestNotes(t *testing.T) {
 		},
 		"the receiver closes": {[]string{inject, `{"op":"close","ep":"B"}`}, []string{"lost-at-close [4 5] B's close (line 5) dropped the 8-byte"}},
 		"nothing is sent":     {[]string{recv, recv, idle}, []string{"stuck [5] B waits for the entry of receive 7 (line 5), and of 1 before it. No message"}},
-		"the wrong tag":       {[]string{other, recv, idle}, []string{"stuck [4 5] B waits for the entry of receive 7 (line 5). No message that fits it was sent. A has"}},
+		"the wrong tag":       {[]string{other, recv, idle}, []string{"stuck [4 5] B waits for the entry of receive 7 (line 5). No message that fits it is waiting. A has"}},
 		"head of line":        {[]string{other, inject, recv, idle}, []string{"stuck [4 5 6] B waits for the entry of receive 7 (line 6). It fits the"}},
+		"the second that is dropped": {
+			[]string{other, inject, closeA, `{"op":"recv","ep":"B","ctx":6,"len":8,"tag":2}`, recv, idle},
+			[]string{"dropped 2 messages", "stuck [5 6 8] B waits for the entry of receive 7 (line 8), and of 1 before it. It fits"},
+		},
+		"the sender dies":     {[]string{inject, `{"op":"crash","ep":"A"}`, recv, idle}, []string{"which was lost when A died"}},
+		"reserved":            {[]string{inject, `{"op":"peek","ep":"B","tag":1,"reserve":true,"found":{"len":8}}`, recv, idle}, []string{"a peek has reserved that"}},
+		"left in the queue":   {[]string{inject, recv, `{"op":"close","ep":"B"}`, `{"op":"read","cq":"q","entries":[{"kind":"recv","ctx":7,"len":8}]}`}, nil},
 		"the source has gone": {[]string{recv, closeA, idle}, []string{"stuck [4] B waits for the entry of receive 7 (line 4). It takes messages only from A"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tp, _, err := tape.Read(strings.NewReader(`{"ofispec":1}` + "\n" + `{"op":"open","ep":"A"}` + "\n" + `{"op":"open","ep":"B"}` + "\n" + strings.Join(c.lines, "\n")))
+			tp, _, err := tape.Read(strings.NewReader(`{"ofispec":2}` + "\n" + `{"op":"open","ep":"A"}` + "\n" + `{"op":"open","ep":"B","rx_cq":"q"}` + "\n" + strings.Join(c.lines, "\n")))
 			require.NoError(t, err)
 			report, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(refmodel.Libfabric())}, math.MaxInt)
 			require.Equal(t, name == "a finding", report.Verdict() != check.OK)

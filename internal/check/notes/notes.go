@@ -33,20 +33,30 @@ const most = 100
 type Watcher struct {
 	closes map[calls.Name]*calls.Action
 	drops  []drop
-	stuck  []Note // as of the latest idle, unless something has moved since
+	lost   map[calls.Name][]*calls.Action // the sends of the messages to each endpoint that never came
+	stuck  []Note                         // as of the latest idle, unless something has moved since
 }
 
 // drop is the messages to one endpoint that one close has cost.
 type drop struct {
 	close *calls.Action
 	to    calls.Name
-	first *calls.Action
-	count int
+	sends []*calls.Action
 }
 
 // Step hears of a hidden step before it is taken.
 func (w *Watcher) Step(s *contract.State, step contract.Step) {
-	if m := s.Post(step.Message); step.Kind == contract.Lose && w.closes[m.From()] != nil {
+	if step.Kind != contract.Lose {
+		return
+	}
+	if w.lost == nil {
+		w.lost = map[calls.Name][]*calls.Action{}
+	}
+	m := s.Post(step.Message)
+	if !m.Is(contract.Canceled) {
+		w.lost[m.At] = append(w.lost[m.At], m.Call)
+	}
+	if w.closes[m.From()] != nil {
 		w.drop(w.closes[m.From()], m)
 	}
 }
@@ -59,6 +69,8 @@ func (w *Watcher) Action(s *contract.State, a *calls.Action, found bool) {
 	case a.Op == calls.Idle:
 		w.stuck = w.stuckPosts(s)
 	case a.Op.Observed() || !a.Op.TakesEffect(a.Result):
+	case a.Delivers() && w.closes[a.Endpoint] != nil:
+		w.undrop(a)
 	case a.Op == calls.Close && s.Endpoint(a.Endpoint).Live():
 		w.close(s, a)
 		fallthrough
@@ -84,25 +96,38 @@ func (w *Watcher) drop(by *calls.Action, m *contract.Post) {
 		return
 	}
 	if i := slices.IndexFunc(w.drops, func(d drop) bool { return d.close == by && d.to == m.At }); i >= 0 {
-		w.drops[i].count++
+		w.drops[i].sends = append(w.drops[i].sends, m.Call)
 	} else if len(w.drops) < most {
-		w.drops = append(w.drops, drop{by, m.At, m.Call, 1})
+		w.drops = append(w.drops, drop{by, m.At, []*calls.Action{m.Call}})
+	}
+}
+
+// undrop takes back a message whose entry its closed receiver had left in a queue.
+func (w *Watcher) undrop(entry *calls.Action) {
+	for i := range w.drops {
+		if d := &w.drops[i]; d.close == w.closes[entry.Endpoint] && d.to == entry.Endpoint && len(d.sends) > 0 {
+			j := max(0, slices.IndexFunc(d.sends, func(send *calls.Action) bool { return send.Msg == entry.Msg }))
+			d.sends[j], d.sends = d.sends[0], d.sends[1:]
+		}
 	}
 }
 
 // Notes returns those of the run so far.
 func (w *Watcher) Notes(names *calls.Names) (notes []Note) {
 	for _, d := range w.drops {
+		if len(d.sends) == 0 {
+			continue
+		}
 		what := "%[4]v"
-		if d.count > 1 {
-			what = humanize.Comma(int64(d.count)) + " messages, the first of them %[4]v"
+		if len(d.sends) > 1 {
+			what = humanize.Comma(int64(len(d.sends))) + " messages, the first of them %[4]v"
 		}
 		story := "%[1]v's %[2]v dropped " + what + ", on the way to %[3]v. A close may drop what has not arrived: " +
 			"first read the entry of each send at level transmit, or wait for an answer."
 		if d.to == d.close.Endpoint {
-			story = "%[1]v's %[2]v dropped " + what + ", which it had not received."
+			story = "%[1]v's %[2]v dropped " + what + ", with no entry read."
 		}
-		notes = append(notes, tell(names, LostAtClose, story, d.close.Endpoint, d.close, d.to, d.first))
+		notes = append(notes, tell(names, LostAtClose, story, d.close.Endpoint, d.close, d.to, d.sends[0]))
 	}
 	return append(notes, w.stuck...)
 }

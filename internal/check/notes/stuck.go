@@ -48,7 +48,7 @@ func waits(s *contract.State, p *contract.Post, others int, why string, args []a
 
 const (
 	blocked   = "behind %v, which nothing receives. Such a message may block its sender's later ones."
-	undefined = "Its address was removed, or it had none, so it need never end."
+	undefined = "An address at either end was removed, or it lacked an address or a reservation, so it need never end."
 	broken    = "Its connection has broken, and a provider need not end the posts of such a one."
 )
 
@@ -65,9 +65,18 @@ func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []an
 			return "It fits %v, but that is " + blocked, []any{m, s.Post(s.Blocker(m))}
 		}
 	}
-	for _, d := range w.drops {
-		if d.to == e.Name && d.first.Fits(r.Call) {
-			return "It fits %v, which %v's %v dropped.", []any{d.first, d.close.Endpoint, d.close}
+	if m, _ := latest(s, s.Inbox(e.Name), func(m *contract.Post) bool { return m.Is(contract.Reserved) && m.Call.Fits(r.Call) }); m != nil {
+		return "It fits %v, but a peek has reserved that, and no reserved receive or discard has followed.", []any{m}
+	}
+	for _, send := range w.lost[e.Name] {
+		switch from := s.Endpoint(send.Endpoint); {
+		case !send.Fits(r.Call):
+		case w.closes[from.Name] != nil:
+			return "It fits %v, which %v's %v dropped.", []any{send, from, w.closes[from.Name]}
+		case from.Gone():
+			return "It fits %v, which was lost when %v died.", []any{send, from}
+		default:
+			return "It fits %v, which a removed address or a broken connection has lost.", []any{send}
 		}
 	}
 	switch from := s.Endpoint(r.Call.Peer); {
@@ -78,9 +87,9 @@ func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []an
 	case from.Gone():
 		return "It takes messages only from %v, which has gone.", []any{from}
 	case unwanted != nil:
-		return "No message that fits it was sent. %v has sent %v, but its tag or source does not fit.", []any{unwanted.From(), unwanted}
+		return "No message that fits it is waiting. %v has sent %v, but the receive's filter does not take that.", []any{unwanted.From(), unwanted}
 	}
-	return "No message that fits it was sent.", nil
+	return "No message that fits it is waiting.", nil
 }
 
 func whyUnended(s *contract.State, m *contract.Post) (string, []any) {
