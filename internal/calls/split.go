@@ -38,9 +38,10 @@ func (a *Action) setArguments(c *Call, names *Names) {
 	a.Flags |= flagIf(c.Inject, Inject) | flagIf(c.Quiet, Quiet) | flagIf(c.Multi, Multi) |
 		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | breakdown(c) |
 		flagIf(c.More, More) | flagIf(c.Reserve, Reserves) | flagIf(c.Discard, Discards) | flagIf(c.Reserved, Reserved)
-	if c.Op == Insert {
+	switch c.Op {
+	case Insert:
 		a.setData(c.Index)
-	} else if c.Op == Send {
+	case Send:
 		a.setData(c.Data)
 	}
 	if c.Tag.Present {

@@ -71,7 +71,7 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 	p := &x.profile
 	p.MaxGap, p.ReleaseWhenFull, p.CreditsReturn = contract.AnyGap, false, false
 	p.EndOfStream = p.EndOfStream && x.target.Op != calls.Idle // a message that is struck out may hold up the mark
-	if x.Guessing || x.Undefined || !x.keepTarget() {
+	if x.Guessing || !x.keepTarget() {
 		return nil
 	}
 	for _, post := range suspects {
@@ -87,6 +87,8 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 	}
 	for o := range x.kept {
 		switch {
+		case o.IsPost() && x.MayBeUndefined(o):
+			return nil
 		case o.Op != calls.Send || !o.IsPost():
 		case x.mayBeBlocked(o):
 			return nil
@@ -135,6 +137,9 @@ func (x *excerpt) keepTarget() bool {
 	case t.Op == calls.Events:
 		return t.Event != ofi.EventError
 	case t.Op == calls.Idle:
+		return true
+	case t.Op == calls.Insert:
+		x.keep(slices.Collect(x.Changes(t.Object))...)
 		return true
 	case t.Op == calls.Send, t.Op == calls.Recv, t.Op == calls.Finish, t.Op == calls.Connect:
 		return t.Result != ofi.ErrAgain && !t.Is(calls.Reserved) && (t.Result == ofi.OK || x.Endpoint(t.Endpoint).Bound().AV == calls.Nobody)

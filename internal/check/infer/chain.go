@@ -70,6 +70,9 @@ func (p *Pairer) join(post *Op) {
 	if other := p.chains.get(chainKey(post.Endpoint, post.Context, calls.Send+calls.Recv-post.Op)); other != nil && other.size > 0 {
 		post.shared, other.head.shared = true, true
 	}
+	if c.size == 0 && p.holders.spent != nil {
+		p.noteHolder(chainKey(post.Endpoint, post.Context, post.Op), c)
+	}
 	c.tail = post
 	c.size++
 	p.open++

@@ -125,9 +125,10 @@ func (p *Pairer) seen(send *Op) bool {
 }
 
 // InOrder reports whether a send has a place among the messages of its sender.
-func (p *Pairer) InOrder(send *Op) bool {
-	return p.profile.AlwaysInOrder ||
-		calls.SendsInOrder(p.Endpoint(send.Endpoint).bound.TxOrder) && calls.SendsInOrder(p.Endpoint(send.To).bound.RxOrder)
+func (p *Pairer) InOrder(send *Op) bool { return p.inOrder(send.Endpoint, send.To) }
+
+func (p *Pairer) inOrder(from, to calls.Name) bool {
+	return p.profile.AlwaysInOrder || calls.SendsInOrder(p.Endpoint(from).bound.TxOrder) && calls.SendsInOrder(p.Endpoint(to).bound.RxOrder)
 }
 
 // overdue returns a posted receive that a message from some sender must have taken, or nil.

@@ -50,19 +50,20 @@ func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy()
 func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	const few = 127 // a heap's first slots hold its earliest, if not in order
 	r := entry.Post.filter()
-	l := m.sends.get(m.Endpoint(r.Endpoint).filterKey(r.Endpoint, cmp.Or(entry.Peer, r.Peer), &r.Action))
-	if l == nil || m.first(&l.unpaired, isUnpaired).op == nil {
+	from := cmp.Or(entry.Peer, r.Peer)
+	q := m.line(entry, r, from)
+	if q == nil || m.first(q, isUnpaired).op == nil {
 		return nil, nil
 	}
 	ready, all = m.scratch[0][:0], m.scratch[1][:0]
-	for _, s := range l.unpaired[:min(few, len(l.unpaired))] {
-		if isUnpaired(s.op) && agrees(entry, s.op) {
+	for _, s := range (*q)[:min(few, len(*q))] {
+		if isUnpaired(s.op) && agrees(entry, s.op) && (from == calls.Nobody || s.op.Endpoint == from) {
 			all = append(all, s.op)
 		}
 	}
 	for _, send := range all {
 		waits := func(earlier *Op) bool {
-			return sentBefore(earlier, send) && m.InOrder(send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
+			return sentBefore(earlier, send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
 		}
 		if send.Start <= m.now && !slices.ContainsFunc(all, waits) {
 			ready = append(ready, send)
@@ -70,6 +71,34 @@ func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	}
 	m.scratch = [2][]*Op{ready, all}
 	return ready, all
+}
+
+// line returns the unpaired sends among whose first a delivery's own should be. That is the line of
+// its filter if it has one sender, who keeps order. Otherwise any number of others may stand before it there.
+func (m *matcher) line(entry, r *Op, from calls.Name) *queue {
+	e, tag := m.Endpoint(r.Endpoint), &r.Action
+	if r.Ignore != 0 {
+		tag = &entry.Action
+	}
+	told := entry.Err == ofi.OK && !entry.Imagined && !entry.sizeless && (r.Ignore == 0 || entry.Is(calls.Tagged))
+	if told && (from == calls.Nobody || !m.inOrder(from, r.Endpoint)) {
+		if q := m.looks.get(e.lookKey(r.Endpoint, tag, &entry.Action)); q != nil && m.first(q, isUnpaired).op != nil {
+			return q
+		}
+	}
+	if l := m.sends.get(e.filterKey(r.Endpoint, from, &r.Action)); l != nil {
+		return &l.unpaired
+	}
+	return nil
+}
+
+// lookKey names the messages to e with the tag of one action, and the length and CQ data of another.
+func (e *Endpoint) lookKey(at calls.Name, tag, rest *calls.Action) key {
+	k := keyOf(at, calls.Nobody, int(tag.Flags&calls.Tagged), tag.Tag).with(ofi.Context(rest.Len))
+	if e.bound.Format.Holds(calls.FormatData) {
+		k.Value += rest.Data << (64 - 8*min(e.bound.DataBytes(), 2)) // enough to tell ranks apart
+	}
+	return k
 }
 
 // imagineEntry gives a receive that has no entry in sight the one that it would

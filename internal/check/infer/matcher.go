@@ -29,6 +29,7 @@ type matcher struct {
 	receives shelf[line]   // that have an entry still to claim, by filter
 	sends    shelf[line]   // that have not claimed, by sender and each filter that fits them
 	unpaired shelf[queue]  // deliveries with no send yet, by what they say of it
+	looks    shelf[queue]  // sends with no delivery yet, by what that would say of them
 	streams  shelf[stream] // deliveries by sender, where their order counts
 
 	ready  []placement
@@ -77,6 +78,7 @@ func newMatcher(p *Pairer) *matcher {
 			return l.paired.first(awaitsClaim).op == nil && l.unpaired.first(isUnpaired).op == nil
 		}),
 		unpaired: newShelf(func(q *queue) bool { return q.first(isUnpaired).op == nil }),
+		looks:    newShelf(func(q *queue) bool { return q.first(isUnpaired).op == nil }),
 		streams:  newShelf((*stream).spent),
 	}
 	m.receives = newShelf(func(l *line) bool { return l.paired.first(m.awaitsMessage).op == nil })
@@ -87,6 +89,7 @@ func (m *matcher) tidy() {
 	m.receives.tidy()
 	m.sends.tidy()
 	m.unpaired.tidy()
+	m.looks.tidy()
 	m.streams.tidy()
 }
 
@@ -150,6 +153,9 @@ func (m *matcher) arrive(post *Op) {
 			m.receives.need(e.filterKey(post.To, post.Peer, &post.Action)).paired.add(post.postedBy(), post, m.awaitsMessage)
 		}
 		return
+	}
+	if post.Partner == nil {
+		m.looks.need(e.lookKey(post.To, &post.Action, &post.Action)).add(post.postedBy(), post, isUnpaired)
 	}
 	for k := range e.messageKeys(post.To, post.Endpoint, &post.Action) {
 		if l := m.sends.need(k); post.Partner != nil {

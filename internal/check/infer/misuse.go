@@ -1,6 +1,9 @@
 package infer
 
 import (
+	"iter"
+	"slices"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
@@ -14,6 +17,7 @@ type address struct{ av, peer calls.Name }
 type inserts struct {
 	begun, over int
 	removed     bool
+	changes     []*Op // its inserts and removes
 }
 
 func (p *Pairer) beginAddress(o *Op) {
@@ -22,10 +26,10 @@ func (p *Pairer) beginAddress(o *Op) {
 	}
 	at := address{o.Object, o.Peer}
 	known := p.addresses[at]
-	if o.Op == calls.Insert {
+	if known.changes = append(known.changes, o); o.Op == calls.Insert {
 		known.begun, o.counts[0] = known.begun+1, known.over
 	} else {
-		known.removed, p.Undefined = true, true
+		known.removed, p.undefined = true, true
 	}
 	p.addresses[at] = known
 }
@@ -47,6 +51,42 @@ func (p *Pairer) addressOf(e *Endpoint, post *Op) (known inserts, needed bool) {
 	return p.addresses[address{e.bound.AV, post.Peer}], true
 }
 
+// Changes yields the inserts and removes of an address vector, in no order.
+func (p *Pairer) Changes(av calls.Name) iter.Seq[*Op] {
+	return func(yield func(*Op) bool) {
+		for at, known := range p.addresses {
+			for _, o := range known.changes {
+				if at.av == av && !yield(o) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// MayBeUndefined reports whether a post may have lacked its address, or been cut off by a remove at either end.
+func (p *Pairer) MayBeUndefined(post *Op) bool {
+	own, needed := p.addressOf(p.Endpoint(post.Endpoint), post)
+	if needed && (!own.insertedBetween(nil, post) || own.mayCut(post)) {
+		return true
+	}
+	return post.Op == calls.Send && p.addresses[address{p.Endpoint(post.To).bound.AV, post.Endpoint}].mayCut(post)
+}
+
+func (known inserts) insertedBetween(remove, post *Op) bool {
+	return slices.ContainsFunc(known.changes, func(o *Op) bool {
+		return o.Op == calls.Insert && o.Precedes(post) && (remove == nil || remove.Precedes(o))
+	})
+}
+
+func (known inserts) mayCut(post *Op) bool {
+	return slices.ContainsFunc(known.changes, func(o *Op) bool {
+		before := func(entry *Op) bool { return entry != nil && entry.Precedes(o) }
+		over := before(post.Final) && !post.Unsure && (post.Op == calls.Recv || before(post.Delivery()) && post.Partner.Named)
+		return o.Op == calls.Remove && !over && !known.insertedBetween(o, post)
+	})
+}
+
 type reservation struct {
 	at      calls.Name
 	context ofi.Context
@@ -65,7 +105,7 @@ func (p *Pairer) useReservation(e *Endpoint, o *Op) {
 	under := reservation{o.Endpoint, o.Context}
 	switch peeks := p.reserved[under]; len(peeks) {
 	case 0:
-		if !e.Reserves && !e.Ending {
+		if !e.Ending {
 			p.refute(o, contract.ReservePair, "%v has no message reserved under context %d.", o.Context)
 		}
 		return

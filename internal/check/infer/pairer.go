@@ -26,6 +26,7 @@ type Pairer struct {
 	lanes     shelf[lane]
 	sends     map[calls.MsgID]*Op // those that no entry has named
 	queues    map[calls.Name]sharedQueue
+	holders   shelf[[]holder] // see queue.go
 	addresses map[address]inserts
 	reserved  map[reservation][]*Op // the peeks that no receive or discard has followed
 	// horizon is a time before which nothing that is still running began.
@@ -33,11 +34,12 @@ type Pairer struct {
 
 	open, undelivered int
 	commits           bool // some send waits for one
+	undefined         bool // some post may end in any way, or never
 	shutdowns         bool // one has begun
 
 	// Guessing says that some entry may belong to another endpoint or direction than it was
-	// given, so that no count holds. Undefined says that some post may end in any way, or never.
-	Guessing, Undefined bool
+	// given, so that no count holds.
+	Guessing bool
 	// Paired, if set, hears of each op that is due, once it is paired.
 	Paired func(*Op)
 }
@@ -133,7 +135,9 @@ func (p *Pairer) tidy(now int64) {
 	}
 	p.chains.tidy()
 	p.alike.tidy()
-	p.lanes.tidy()
+	if p.lanes.tidy(); p.holders.spent != nil {
+		p.holders.tidy()
+	}
 }
 
 func (p *Pairer) begin(o *Op) {
@@ -180,7 +184,7 @@ func (p *Pairer) begin(o *Op) {
 
 func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 	if known, needed := p.addressOf(e, o); needed && known.over == 0 {
-		p.Undefined = true
+		p.undefined = true
 	}
 	if o.To = o.Endpoint; o.Op == calls.Recv {
 		if o.Is(calls.Reserved) {
@@ -250,7 +254,7 @@ func (p *Pairer) due(o *Op) {
 			p.proveLent(e, o, contract.OwnedBuffer, "%v wrote or freed the buffer of %v before reading its final entry.")
 		}
 	case o.Op == calls.Idle && len(p.running) == 0 && p.lastDue < o.Start:
-		if p.proveBatches(o); !p.Guessing && !p.Undefined {
+		if p.proveBatches(o); !p.Guessing && !p.undefined {
 			p.proveDebts(o)
 		}
 	case o.Op == calls.Recover && o.Result == ofi.OK && !o.Is(calls.Unreturned):

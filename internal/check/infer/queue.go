@@ -1,6 +1,8 @@
 package infer
 
 import (
+	"slices"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -47,26 +49,60 @@ func (p *Pairer) leak(read *Op) {
 	}
 }
 
+// holder is a chain that an entry may belong to.
+type holder struct {
+	at   calls.Name
+	kind ofi.EntryKind
+	*chain
+}
+
+// holdersOf returns all of those, and perhaps more. From the first entry that tells no endpoint, they are kept by queue and context.
+func (p *Pairer) holdersOf(entry *Op) (holders []holder) {
+	if entry.Endpoint != calls.Nobody || entry.Err != ofi.OK || entry.Kind == ofi.EntryRelease { // a quiet send's error has any context
+		for _, name := range p.readers(entry) {
+			for _, kind := range entry.Kinds() {
+				holders = append(holders, holder{name, kind, p.chains.need(chainKey(name, entry.Context, postOf(kind)))})
+			}
+		}
+		return holders
+	}
+	spent := func(h holder) bool { return h.spent(p.horizon) }
+	if p.holders.spent == nil {
+		p.holders = newShelf(func(holders *[]holder) bool {
+			return !slices.ContainsFunc(*holders, func(h holder) bool { return !spent(h) })
+		})
+		for _, it := range p.chains.items[1:] {
+			p.noteHolder(it.key, it.item)
+		}
+	}
+	listed := p.holders.need(keyOf(entry.Object, calls.Nobody, 0, uint64(entry.Context)))
+	*listed = slices.DeleteFunc(*listed, spent)
+	return *listed
+}
+
+func (p *Pairer) noteHolder(k key, c *chain) {
+	h := holder{k.at(), ofi.EntryRecv, c}
+	if calls.Op(k.kind()) == calls.Send {
+		h.kind = ofi.EntrySend
+	}
+	if listed := p.holders.need(keyOf(p.Endpoint(h.at).bound.Queue(h.kind), calls.Nobody, 0, k.Value)); !slices.Contains(*listed, h) {
+		*listed = append(*listed, h)
+	}
+}
+
 // attribute gives an entry the endpoint and kind that it does not tell, and reports whether
 // they are sure. Nor are they for one that a closed endpoint may have left, which can say anything.
 func (p *Pairer) attribute(entry *Op) (sure bool) {
 	if !entry.Is(calls.AnyEndpoint|calls.AnyKind) && (entry.Object == calls.Nobody || !p.Endpoint(entry.Endpoint).closing) {
 		return true
 	}
-	type reading struct {
-		at   calls.Name
-		kind ofi.EntryKind
-		*chain
-	}
-	var readings []reading
+	var readings []holder
 	sure = true
-	for _, name := range p.readers(entry) {
-		for _, kind := range entry.Kinds() {
-			e, c := p.Endpoint(name), p.chains.need(chainKey(name, entry.Context, postOf(kind)))
-			owned := c.size > 0 || c.sloppy || len(c.released) > 0 || kind == ofi.EntrySend && entry.Err != ofi.OK && e.quiet.any
-			if owned && (entry.Object == calls.Nobody || e.bound.Queue(kind) == entry.Object) {
-				readings, sure = append(readings, reading{name, kind, c}), len(readings) == 0 && (entry.Object == calls.Nobody || !e.closing)
-			}
+	for _, h := range p.holdersOf(entry) {
+		e := p.Endpoint(h.at)
+		owned := h.size > 0 || h.sloppy || len(h.released) > 0 || h.kind == ofi.EntrySend && entry.Err != ofi.OK && e.quiet.any
+		if owned && slices.Contains(entry.Kinds(), h.kind) && (entry.Object == calls.Nobody || e.bound.Queue(h.kind) == entry.Object) {
+			readings, sure = append(readings, h), len(readings) == 0 && (entry.Object == calls.Nobody || !e.closing)
 		}
 	}
 	best := int64(calls.Never)
