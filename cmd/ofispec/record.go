@@ -95,6 +95,11 @@ func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
 	if err != nil {
 		return err
 	}
+	j.Provider = flags.provider
+	// Only now, since an output may lie in the new directory.
+	if err := errors.Join(flags.check.spare(j), writable("--export", flags.check.export), writable("--html", flags.check.html)); err != nil {
+		return errors.Join(err, j.Discard())
+	}
 	settings := hook.Settings{Library: library, Payloads: payloadChoices[flags.payloads]}
 	if settings.Dir, err = filepath.Abs(j.Dir); err != nil {
 		return err
@@ -124,6 +129,23 @@ func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
 	cmd.SetContext(ctx)
 	cmd.SetOut(cmd.ErrOrStderr())
 	return flags.check.checkAll(cmd, []string{filepath.Clean(j.Dir) + string(filepath.Separator)}, opts)
+}
+
+// writable tries an output before the job runs, and leaves it as it was.
+func writable(flag, path string) error {
+	info, err := os.Stat(path)
+	if path == "" || err == nil && info.Mode()&os.ModeNamedPipe != 0 { // its reader would take a close for the end
+		return nil
+	}
+	_, absent := os.Lstat(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	if err = file.Close(); absent != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return err
 }
 
 // printEnviron puts the hook in the recording's directory, which every host can reach, and prints the settings for a shell.

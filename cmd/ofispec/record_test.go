@@ -195,3 +195,28 @@ func TestRecordAProgramWithNoLibfabric(t *testing.T) {
 	got = ofispec(t.Context(), nil, "record", "--out", t.TempDir(), "sh", "-c", settings.stdout+`ls "$OFISPEC_RECORD_DIR"`)
 	assert.Equal(t, "job.json\nlibofispec-fi.so\n", got.stdout)
 }
+
+func TestRecordTriesItsOutputsFirstAndNamesAMissingProvider(t *testing.T) {
+	if _, err := hook.Build(t.Context(), ""); err != nil {
+		t.Skip(err)
+	}
+	dir := filepath.Join(t.TempDir(), "run")
+	for _, flag := range []string{"--export", "--html"} {
+		for _, path := range []string{filepath.Join(dir, "no", "file"), dir, filepath.Join(dir, "job.json")} {
+			got := ofispec(t.Context(), nil, "record", "--out", dir, flag, path, "echo", "ran")
+			assert.Equal(t, outcome{exitBadInput, "", got.stderr}, got)
+			assert.Contains(t, got.stderr, flag)
+		}
+	}
+	got := ofispec(t.Context(), nil, "record", "--out", dir, "--html", filepath.Join(dir, "page"), "--provider", "tpc", "ls", dir)
+	assert.Equal(t, "job.json\n", got.stdout)
+	assert.Contains(t, got.stderr, `"tpc" was opened: `+"`fi_info -l`")
+}
+
+func TestProcessesThatWereCutShortAreNoted(t *testing.T) {
+	var result linearizability.Result
+	(&recordingReport{Summary: &translate.Summary{Killed: []string{"rank 0"}, InFlight: []string{"rank 0 in fi_cq_read"}}}).qualify(&result)
+	require.Len(t, result.Notes, 2)
+	assert.Contains(t, result.Notes[0].Message, "rank 0 ended with an endpoint open, by a signal, _exit or exec")
+	assert.Contains(t, result.Notes[1].Message, "rank 0 in fi_cq_read")
+}

@@ -24,6 +24,7 @@ import (
 // The kinds of note that only a recording has.
 const (
 	noteFailed     linearizability.NoteKind = "failed"
+	noteUnfinished linearizability.NoteKind = "unfinished"
 	noteRefused    linearizability.NoteKind = "refused"
 	noteIncomplete linearizability.NoteKind = "incomplete"
 	noteNotJudged  linearizability.NoteKind = "not-judged"
@@ -48,8 +49,8 @@ func (flags *checkFlags) loadRecording(limits budget.Budget, dir string, progres
 	if err != nil {
 		return nil, nil, err
 	}
-	if j.Holds(flags.export) || j.Holds(flags.html) {
-		return nil, nil, errors.New("--export or --html names a file of the recording itself")
+	if err := flags.spare(j); err != nil {
+		return nil, nil, err
 	}
 	logs, err := j.Load()
 	if err != nil {
@@ -78,6 +79,14 @@ func (flags *checkFlags) loadRecording(limits budget.Budget, dir string, progres
 		return nil, nil, err
 	}
 	return t, report, nil
+}
+
+// spare keeps the outputs from overwriting a recording.
+func (flags *checkFlags) spare(j *job.Job) error {
+	if j.Holds(flags.export) || j.Holds(flags.html) {
+		return errors.New("--export or --html names a file of the recording itself")
+	}
+	return nil
 }
 
 // translateToTape reads the very lines that an export has, while they are written on another core.
@@ -123,7 +132,7 @@ func (r *recordingReport) describe(j *job.Job) error {
 	case j.Outcome != nil:
 		r.Failure, r.hung = j.Outcome.Failure(), j.Outcome.Hang != nil
 	case len(r.Killed) > 0:
-		r.Failure = "the job did not run to its end: killed with an endpoint open: " + strings.Join(r.Killed, ", ")
+		r.Failure = "the job may not have run to its end: " + r.abruptEnds()
 	case len(j.Command) > 0:
 		r.Gaps = append(r.Gaps, "how the command ended is not on record")
 	}
@@ -138,13 +147,22 @@ func (r *recordingReport) describe(j *job.Job) error {
 	if r.Processes > 0 {
 		why = english.Plural(r.Processes, "process", "") + " opened a fabric, and sent nothing through it. " +
 			"On one host MPI uses shared memory of its own, unless you give --provider"
+	} else if j.Provider != "" {
+		why = "no process opened a fabric of libfabric"
 	}
 	if len(r.Gaps) > 0 {
 		why = strings.Join(r.Gaps, "; ")
 	} else if r.Failure != "" {
 		why = r.Failure + ", before it had made any"
 	}
+	if j.Provider != "" && r.Provider == "" {
+		why += fmt.Sprintf(". No endpoint of the provider %q was opened: `fi_info -l` lists the providers that there are", j.Provider)
+	}
 	return errors.New("no transfer was recorded: " + why)
+}
+
+func (r *recordingReport) abruptEnds() string {
+	return strings.Join(r.Killed, ", ") + " ended with an endpoint open, by a signal, _exit or exec"
 }
 
 // qualify adds the recording's notes to a result, and keeps an incomplete one from passing.
@@ -157,6 +175,11 @@ func (r *recordingReport) qualify(result *linearizability.Result) {
 	}
 	if r.Failure != "" {
 		note(noteFailed, r.Failure+".")
+	} else if len(r.Killed) > 0 {
+		note(noteUnfinished, "the command succeeded, but "+r.abruptEnds()+", as after MPI_Abort with code 0.")
+	}
+	if len(r.InFlight) > 0 {
+		note(noteUnfinished, "these ended inside a call, which does not show that the call was the cause: "+strings.Join(r.InFlight, ", ")+".")
 	}
 	for _, gap := range r.Gaps {
 		note(noteIncomplete, gap+".")

@@ -322,3 +322,24 @@ func TestOddProvider(t *testing.T) {
 	assert.Equal(t, "last wo", string(last.Digest.Head[:]))
 	assert.Equal(t, "main", new(Symbols).Caller(last.Stack))
 }
+
+func TestAPollerLooksAgainAtItsPendingSends(t *testing.T) {
+	t.Parallel()
+	r := scenario(t, rxm, "freed", 0).run()
+	var touched []uint64
+	for _, touch := range calls[*Touch](r) {
+		touched = append(touched, touch.Post)
+	}
+	assert.ElementsMatch(t, []uint64{r.sends()[1].ID, r.sends()[2].ID}, touched)
+}
+
+func TestAPollerWithOnlyMultiReceivesIsListening(t *testing.T) {
+	t.Parallel()
+	for number, want := range []bool{true, false, false} {
+		j := scenario(t, rxm, "listens", number)
+		j.run()
+		a, err := Watch(j.paths()[0])
+		require.NoError(t, err)
+		assert.Equal(t, want, a.Listening, number)
+	}
+}

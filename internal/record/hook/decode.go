@@ -19,6 +19,7 @@ const (
 	kindEvent
 	kindModule
 	kindStack
+	kindTouch
 
 	entrySize = 96
 )
@@ -112,6 +113,8 @@ func decodeCall(kind uint16, c Call, f *fields) Record {
 		return &Option{Call: c, MinMultiRecv: f.u64()}
 	case kindCancel:
 		return &Cancel{Call: c, Context: f.u64()}
+	case kindTouch:
+		return &Touch{Call: c, Post: f.u64()}
 	case kindAddress:
 		a := &Address{Call: c, Index: Addr(f.u64()), Flags: Flags(f.u64())}
 		a.Bytes = slices.Clone(f.rest)

@@ -160,3 +160,6 @@ func (f Function) Tagged() bool {
 func (f Function) Blocks() bool {
 	return f == FiCQSRead || f == FiCQSReadFrom || f == FiEQSRead || f == FiCntrWait
 }
+
+// Polls reports whether f reads a queue or a counter.
+func (f Function) Polls() bool { return FiCQRead <= f && f <= FiCntrWait }

@@ -59,6 +59,8 @@ type header struct {
 	moves, unslotted   uint64
 	lastMove           int64
 	endpoints          int
+
+	lastAttempt, listening int64
 }
 
 // readFront reads the first size bytes of a log, and decodes the header among them.
@@ -84,7 +86,8 @@ func readFront(r io.ReaderAt, size int) (header, []byte, error) {
 		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
 	}, flushed: f.i64(), committed: f.i64(), moves: f.u64(), unslotted: f.u64()}
 	h.lastMove, h.Ranks, h.endpoints = f.i64(), f.i32(), f.i32()
-	f.bytes(3 * 8)
+	h.lastAttempt, h.listening = f.i64(), f.i64()
+	f.bytes(8)
 	for _, text := range []*string{&h.Host, &h.Command, &h.Clock} {
 		before, _, _ := bytes.Cut(f.bytes(128), []byte{0})
 		*text = string(before)
@@ -196,6 +199,7 @@ type Activity struct {
 	Endpoints int    // that are open, not counting contexts and passive ones
 	Polls     uint64 // empty reads, refused posts, failed peeks, and reads of a counter that had not changed
 	LastPoll  int64  // when the latest of them began
+	Listening bool   // since its last move it has had only multi-receives pending, and has neither peeked nor been refused
 	Inside    []Call // the calls that have not returned, without their stacks
 	Unseen    int    // threads beyond the first 256 that are alive at once. Only their moves are seen.
 }
@@ -213,6 +217,7 @@ func Watch(path string) (Activity, error) {
 		return Activity{}, fmt.Errorf("%s: %w", path, err)
 	}
 	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints, Unseen: int(h.unslotted)}
+	a.Listening = h.listening > h.lastMove && h.lastAttempt < h.lastMove
 	for at := headerSize; at < bufferAt; at += slotSize {
 		f := &fields{rest: front[at+postSize:]}
 		a.Polls += f.u64()

@@ -1,6 +1,6 @@
 package hook
 
-// A Record is one call: an [*Open], [*Bind], [*Option], [*Cancel], [*Address], [*Post], [*Read] or [*Event],
+// A Record is one call: an [*Open], [*Bind], [*Option], [*Cancel], [*Address], [*Post], [*Read], [*Touch] or [*Event],
 // or a bare [*Call] if its function and result say all that was kept, as for fi_close, fi_enable and fi_cntr_read.
 // A call that never returned is a [*Post] or a bare [*Call]. So is a call that failed, or else a [*Read].
 type Record interface{ Base() *Call }
@@ -135,6 +135,13 @@ type Entry struct {
 	// unless that was injected. For a receive that succeeded or was truncated it covers Len bytes, or as many as fit.
 	// FormatContext has no Len, so there it covers the whole buffer, and only Head is sure to be of the message.
 	Digest Digest
+}
+
+// A Touch says that the source of a send that still awaited its entry had changed, or was unmapped.
+// The hook looks for that while a process polls in vain, and tells it once. It has no function.
+type Touch struct {
+	Call
+	Post uint64
 }
 
 // A Digest stands for a run of bytes, however they were split into iovecs. Equal runs have equal digests.

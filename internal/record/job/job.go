@@ -29,7 +29,9 @@ type Job struct {
 	Version int `json:"ofispec_record"`
 	// Command is empty if the user starts the job.
 	Command []string `json:"command,omitempty"`
-	Outcome *Outcome `json:"outcome,omitempty"`
+	// Provider is the one that was asked for, if any.
+	Provider string   `json:"provider,omitempty"`
+	Outcome  *Outcome `json:"outcome,omitempty"`
 }
 
 // An Outcome is how a command ended.
@@ -66,7 +68,8 @@ func (o *Outcome) Failure() string {
 // faults are the signals that a process brings on itself, by Linux's numbers.
 var faults = map[int]string{4: "illegal instruction", 6: "aborted", 7: "bus error", 8: "floating point exception", 11: "segmentation fault"}
 
-// fault names the fault that ended the command, or a rank of it. Launchers pass that on as shells do.
+// fault names the fault that ended the command, or a rank of it. Shells and Open MPI's launcher exit with 128 plus the signal.
+// MPICH's exits with the bare number, which a program's own exit status cannot be told from, so that names no fault.
 func (o *Outcome) fault() string {
 	const signaled = 128
 	for number, name := range faults {
@@ -115,6 +118,9 @@ func (j *Job) save(flags int) error {
 	out.SetEscapeHTML(false)
 	return errors.Join(out.Encode(j), file.Close())
 }
+
+// Discard takes back a recording in which nothing has run. Its directory is left empty.
+func (j *Job) Discard() error { return os.Remove(filepath.Join(j.Dir, manifestName)) }
 
 // Open reads the recording in dir.
 func Open(dir string) (*Job, error) {

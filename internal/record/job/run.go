@@ -50,9 +50,9 @@ func (j *Job) Run(opts Options) error {
 	cmd.Env = append(os.Environ(), opts.Environ...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = opts.Stdin, opts.Stdout, opts.Stderr
 	if err := cmd.Start(); err != nil {
-		return errors.Join(err, os.Remove(filepath.Join(j.Dir, manifestName)))
+		return errors.Join(err, j.Discard())
 	}
-	r := run{Job: j, Options: opts, command: cmd.Process}
+	r := run{Job: j, Options: opts, command: cmd.Process, reached: reachedByTerminal}
 	hang := r.wait(cmd, signals)
 
 	j.Outcome = &Outcome{Status: cmd.ProcessState.ExitCode(), Hang: hang}
@@ -73,6 +73,7 @@ type run struct {
 	*Job
 	Options
 	command *os.Process // nil once it has ended
+	reached func(os.Signal) bool
 }
 
 func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
@@ -84,7 +85,9 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 	ticker := time.NewTicker(max(lookEvery, r.HangAfter/20))
 	defer ticker.Stop()
 	watch := watcher{after: r.HangAfter, tell: r.Tell}
-	var outlived <-chan time.Time
+	var outlived, overdue <-chan time.Time
+	// held is a signal that the command may have had from the keyboard. Nothing tells that from a kill of us alone.
+	var held os.Signal
 	for r.command != nil || len(writers(r.look())) > 0 {
 		select {
 		case <-ended:
@@ -96,9 +99,18 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 			if r.command == nil {
 				r.stop()
 				return hang
-			} else if !reachedByTerminal(sig) {
-				_ = r.command.Signal(sig) // it may just have ended
+			} else if held == nil && r.reached(sig) {
+				held, overdue = sig, time.After(grace)
+				continue
+			} else if sig == held {
+				held, overdue = nil, nil
 			}
+			_ = r.command.Signal(sig) // it may just have ended
+		case <-overdue:
+			if r.command != nil {
+				_ = r.command.Signal(held)
+			}
+			held = nil
 		case now := <-ticker.C:
 			if r.HangAfter == 0 || hang != nil {
 				continue

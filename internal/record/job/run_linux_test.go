@@ -85,3 +85,17 @@ func TestARecordingIsNeverOverwritten(t *testing.T) {
 	_, err = Create(filepath.Join("ofispec-recording", manifestName), nil)
 	assert.ErrorContains(t, err, "not a directory")
 }
+
+func TestASignalThatTheTerminalMayHaveSentIsForwardedInTheEnd(t *testing.T) {
+	for _, times := range []int{1, 2} {
+		cmd := exec.CommandContext(t.Context(), "sleep", "10")
+		require.NoError(t, cmd.Start())
+		signals := make(chan os.Signal, times)
+		for range times {
+			signals <- syscall.SIGUSR1
+		}
+		r := run{Job: &Job{Dir: t.TempDir()}, command: cmd.Process, reached: func(os.Signal) bool { return true }}
+		r.wait(cmd, signals)
+		assert.Equal(t, "signal: user defined signal 1", cmd.ProcessState.String())
+	}
+}

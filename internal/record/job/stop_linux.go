@@ -15,7 +15,7 @@ import (
 
 var forwarded = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
-// reachedByTerminal reports whether the command has had this signal from the keyboard, as we have.
+// reachedByTerminal reports whether the command may have had this signal from the keyboard, as we have.
 // A launcher would take a second one as the order to skip its cleanup.
 func reachedByTerminal(sig os.Signal) bool {
 	self, _ := statusOf(os.Getpid())

@@ -41,6 +41,7 @@ func (w *watcher) see(look map[string]hook.Activity, now time.Time) *Hang {
 
 	hang := &Hang{After: w.after.String(), Waiting: map[string]int64{}, Stuck: map[string]int64{}}
 	var pollers, others []string
+	listening := true
 	for name, a := range look {
 		if a.Stopped != 0 {
 			w.tellOnce("a hang cannot be told any more, since the recording of " + describe(a.Process) + " has stopped")
@@ -64,15 +65,20 @@ func (w *watcher) see(look map[string]hook.Activity, now time.Time) *Hang {
 		switch {
 		case a.Endpoints == 0: // it can neither get a message nor hold one up
 		case p.silent <= w.after/2:
-			pollers = append(pollers, name)
+			pollers, listening = append(pollers, name), listening && a.Listening
 		default:
 			others, w.polled = append(others, describe(a.Process)), 0
 		}
 	}
 	switch {
 	case w.still < w.after:
-	case len(hang.Stuck) > 0, len(pollers) > 0 && w.polled >= w.after:
+	case len(hang.Stuck) > 0:
 		return hang
+	case len(pollers) > 0 && w.polled >= w.after:
+		if !listening {
+			return hang
+		}
+		w.tellOnce(fmt.Sprintf("nothing has moved for %v, but the job goes on, since only multi-receive buffers are posted", w.after))
 	case len(pollers) > 0 && len(others) > 0:
 		slices.Sort(others)
 		w.tellOnce(fmt.Sprintf("nothing has moved for %v, but the job goes on, since not all are polling: %s", w.after, strings.Join(others, ", ")))

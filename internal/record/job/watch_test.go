@@ -97,3 +97,17 @@ func TestTimeSpentSuspendedIsNoHang(t *testing.T) {
 		assert.Nil(t, w.see(map[string]hook.Activity{"a": a}, time.Unix(3600*int64(hours), 0)))
 	}
 }
+
+func TestAJobThatOnlyListensGoesOn(t *testing.T) {
+	for _, all := range []bool{true, false} {
+		w := watcher{after: time.Second, tell: func(string) {}}
+		var hang *Hang
+		for look := range 30 {
+			a := hook.Activity{Process: hook.Process{PID: -1}, Alive: true, Endpoints: 1, Polls: uint64(look), Listening: true}
+			b := a
+			b.Listening = all
+			hang = w.see(map[string]hook.Activity{"a": a, "b": b}, time.Unix(int64(look), 0))
+		}
+		assert.Equal(t, all, hang == nil)
+	}
+}

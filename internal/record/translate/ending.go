@@ -13,6 +13,7 @@ import (
 //
 // When one rank faults, the launcher kills the others, which are nearly always inside some poll. So a fault is laid on
 // the earliest call that never returned, and only if each process that may have faulted elsewhere was seen alive after it.
+// Nothing tells which thread faulted, so a call in which a process waits is never blamed: any fault would find it there.
 func (w *world) blame(fault string) {
 	var first *process
 	for _, p := range w.processes {
@@ -20,7 +21,7 @@ func (w *world) blame(fault string) {
 			first = p
 		}
 	}
-	if fault == "" || first == nil || len(w.Gaps) > 0 || first.inside[0].Function.Blocks() {
+	if fault == "" || first == nil || len(w.Gaps) > 0 || first.endedWaiting() {
 		return
 	}
 	for _, p := range w.processes {
@@ -34,6 +35,25 @@ func (w *world) blame(fault string) {
 // endedInside reports whether a process ended with its only thread on record inside a call.
 func (p *process) endedInside() bool {
 	return p.Exited == 0 && len(p.threads) == 1 && len(p.inside) == 1
+}
+
+// endedWaiting reports whether that call was a poll of any kind.
+func (p *process) endedWaiting() bool {
+	f := p.inside[0].Function
+	return f.Polls() || f.Blocks() || p.retrying
+}
+
+// noteInFlight names the calls that a process was inside when it died.
+func (w *world) noteInFlight(p *process) {
+	if p.Exited != 0 || p.Waiting != 0 || p.Stopped != 0 || p.fatal != nil {
+		return
+	}
+	for _, c := range p.inside {
+		text := fmt.Sprintf("%s in %v", p.name, c.Function)
+		if !slices.Contains(w.InFlight, text) {
+			w.InFlight = append(w.InFlight, text)
+		}
+	}
 }
 
 // entered returns the latest time at which that call can have begun. The hook times a read by a coarse clock.
@@ -96,6 +116,7 @@ func (m *merge) writeEnding() error {
 		if p.Exited == 0 && p.Waiting == 0 && len(w.deaths(p)) > 0 {
 			w.Killed = append(w.Killed, p.name)
 		}
+		w.noteInFlight(p)
 		if p.Stuck != 0 {
 			w.noIdle = reason(p.name + " was stuck inside a call")
 		}

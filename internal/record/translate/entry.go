@@ -104,14 +104,23 @@ func (r *reader) sendEntry(s *step, q *queue, raw *hook.Entry, e, to *endpoint) 
 	}
 }
 
-// noteTouch reports a source that changed before its entry. A touch is of the latest post with its context, so it goes right after the send.
+// noteTouch reports a source that changed before its entry.
 func (r *reader) noteTouch(p *post, raw *hook.Entry, read *step) {
 	if !lends(p.Post) || p.Digest.State != hook.Taken || raw.Digest.State == hook.Absent || raw.Digest == p.Digest {
 		return
 	}
 	// The start of a read is coarse, and the two must not overlap.
 	read.Start = min(max(read.Start, p.End+2), read.End)
-	r.emit(&step{at: read.at, Call: calls.Call{
+	r.touch(p, read.at)
+}
+
+// touch is of the latest post with its context, so it goes right after the send.
+func (r *reader) touch(p *post, at int64) {
+	if p.touched {
+		return
+	}
+	p.touched, r.world.noIdle = true, touchedSource
+	r.emit(&step{at: at, Call: calls.Call{
 		Op: calls.Touch, Endpoint: p.step.Endpoint, Context: p.step.Context, Start: p.End + 1, End: p.End + 1, Thread: p.step.Thread,
 		Note: "some time between the post and its entry",
 	}})

@@ -16,6 +16,7 @@ type post struct {
 	// step is nil if it is not judged. That of a peek or discard is held back until its answer.
 	step    *step
 	receive *receive
+	touched bool
 }
 
 func (r *reader) post(p *hook.Post) {

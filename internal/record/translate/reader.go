@@ -46,7 +46,7 @@ func newReader(w *world, p *process) *reader {
 // streams reports whether the second pass has a use for a record. An empty read says nothing that the contract could refute.
 func streams(record hook.Record) bool {
 	switch r := record.(type) {
-	case *hook.Post, *hook.Cancel, *hook.Event:
+	case *hook.Post, *hook.Cancel, *hook.Event, *hook.Touch:
 		return true
 	case *hook.Read:
 		return len(r.Entries) > 0
@@ -107,6 +107,10 @@ func (r *reader) interpret(record hook.Record) {
 		r.post(record)
 	case *hook.Read:
 		r.read(record)
+	case *hook.Touch:
+		if p := r.posts[record.Post]; p != nil && p.step != nil {
+			r.touch(p, r.now)
+		}
 	case *hook.Cancel:
 		r.cancel(record)
 	case *hook.Event:

@@ -28,6 +28,8 @@ type Summary struct {
 	Received bool `json:"-"`
 	// Killed names the processes that ended without exiting, and with an endpoint open.
 	Killed []string `json:"-"`
+	// InFlight names the calls inside which processes ended, of those that are not blamed for it.
+	InFlight []string `json:"-"`
 	// Refused tells, for a job that hung, of each post or peek that was being tried in vain.
 	Refused []string `json:"-"`
 }
@@ -57,6 +59,7 @@ const (
 	otherClock    reason = "the two ends have different clocks"
 	unflagged     reason = "the provider gave the data without it, which breaks remote-data; the data itself was judged"
 	unsureSource  reason = "the sender may have written to its buffer, or that was not hashed"
+	touchedSource reason = "the program wrote or freed the buffer of a send, which may hold up any message"
 	unsureTarget  reason = "the entry does not tell which bytes are its own"
 )
 

@@ -53,6 +53,7 @@ type surveyor struct {
 	// buffers holds where the outstanding receives begin.
 	buffers map[uint64]bool
 	latest  int64
+	refused bool // the latest post was
 
 	completionQueues int
 	sharedReceivers  []hook.Object
@@ -113,6 +114,10 @@ func (s *surveyor) note(record hook.Record) {
 		s.post(r)
 	case *hook.Read:
 		s.entries(r)
+	case *hook.Touch:
+		if send := s.sends[r.Post]; send != nil {
+			s.compare(send, hook.Digest{})
+		}
 	case *hook.Call:
 		s.call(r)
 	}
@@ -138,6 +143,11 @@ func (s *surveyor) call(c *hook.Call) {
 }
 
 func (s *surveyor) post(p *hook.Post) {
+	if p.Returned() {
+		s.refused = p.Err() == hook.EAgain
+	} else {
+		s.retrying = s.refused || p.Flags.Has(hook.FlagPeek)
+	}
 	if p.Err() != 0 {
 		return
 	}

@@ -358,3 +358,36 @@ func TestErrorsEndTheWork(t *testing.T) {
 	_, err = rec.Write(io.Discard, never)
 	require.ErrorIs(t, err, failure)
 }
+
+func TestAFaultIsNeverLaidOnAPoll(t *testing.T) {
+	for name, poll := range map[string]func(*rank) *hook.Call{
+		"fi_cq_read":  func(r *rank) *hook.Call { return r.read().Base() },
+		"fi_trecvmsg": func(r *rank) *hook.Call { return r.post(hook.FiTRecvMsg, anyone, 0, hook.FlagPeek).Base() },
+		"fi_tinject": func(r *rank) *hook.Call {
+			r.inject(1, 0, "x").Result = -int(hook.EAgain)
+			return r.inject(1, 0, "x").Base()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, a, _ := pair()
+			poll(a).End, a.Exited, s.Fault = 0, 0, "aborted"
+			assert.Equal(t, []string{"rank 0 in " + name}, s.expect(t).InFlight)
+		})
+	}
+}
+
+func TestAHangAfterAFreeIsTheProgramsFault(t *testing.T) {
+	for _, ends := range []bool{false, true} {
+		s, a, b := pair()
+		b.recv(0, 0)
+		send := a.send(1, 0, "freed")
+		a.log(&hook.Touch{Call: a.call(0, epObject), Post: send.ID})
+		if ends {
+			a.read(with(sent(send), func(e *hook.Entry) { e.Digest = hook.Digest{State: hook.Unmapped} }))
+		}
+		s.hang()
+		o := s.expect(t, "owned-buffer")
+		assert.Len(t, o.of(history.Touch), 1)
+		assert.Equal(t, []Omission{{"what had to complete before the hang", 1, touchedSource}}, o.NotJudged)
+	}
+}

@@ -46,6 +46,9 @@ type parcel struct {
 
 type process struct {
 	*Log
+	// retrying says that it ended inside a peek, or a post that followed a refusal.
+	retrying bool
+
 	name      string
 	clock     *clock
 	endpoints []*endpoint

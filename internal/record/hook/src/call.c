@@ -202,6 +202,8 @@ bool poll_is_new(const struct call *call, uint64_t key)
 
 void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
 {
+	uint64_t start = call->head->start;
+
 	count_poll(call);
 	/* -FI_EAVAIL only says that the next read will tell. */
 	if (result != -FI_EAVAIL && poll_is_new(call, mix(0, (uint64_t)result))) {
@@ -209,6 +211,8 @@ void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
 		call_log(call, POLL, kind, call->head, sizeof *call->head, NULL, 0);
 	}
 	call_leave(call);
+	if (start >= call->thread->next_review)
+		review(call, start);
 }
 
 void *scratch(struct thread *thread, size_t size)

@@ -20,7 +20,7 @@
  *
  * The tail follows as it is, except that each log_entry is packed against the
  * one before it, without the first two bytes. Any change to all this needs a
- * new LOG_VERSION.
+ * new LOG_VERSION, except a new kind of record or a use for an unused word.
  */
 #ifndef OFISPEC_FORMAT_H
 #define OFISPEC_FORMAT_H
@@ -74,6 +74,7 @@ enum record_kind {
 	REC_EVENT,    /* log_event */
 	REC_MODULE,   /* log_module, its path */
 	REC_STACK,    /* log_stack, uint64_t for each return address, innermost first */
+	REC_TOUCH,    /* log_value: the id of a pending send whose source has changed. It is of no function. */
 };
 
 struct log_record {
@@ -178,7 +179,9 @@ struct log_header {
 	uint64_t last_move; /* when the latest of the moves ended */
 	int32_t ranks;      /* in the job, or 0 */
 	uint32_t endpoints; /* that are open */
-	uint64_t unused[3];
+	uint64_t last_attempt; /* when a post was last refused, or a peek made */
+	uint64_t listening;    /* when the latest review was, if only multi-receives were pending; else 0 */
+	uint64_t unused[1];
 	char host[128], command[128], clock[128]; /* each ends with a 0 */
 };
 

@@ -11,6 +11,7 @@
  *   object                         wrapping, and what every object can do
  *   call                           threads, and which calls are worth logging
  *   pending, digest, stack         which post an entry ends, its bytes, its caller
+ *   review                         what is pending in a process that polls in vain
  *   log, process                   the file, and who wrote it
  *
  * No lock is held while the provider runs.
@@ -157,6 +158,7 @@ struct thread {
 	struct log_slot *slot, spare_slot;
 	uint64_t last_post;           /* the id of its latest */
 	uint64_t last_end;            /* of the latest call that it timed */
+	uint64_t next_review;         /* none is due before this time */
 	uint64_t moves;               /* the log's count when `polls` was last emptied */
 	uint64_t polls[POLLS_LOGGED]; /* the keys of those that it has logged since */
 	size_t poll_count;
@@ -268,7 +270,9 @@ struct pending {
 	bool device;   /* its buffer may not be the host's memory */
 	uint64_t id, flags, len;
 	uint32_t endpoint;
-	struct log_post peek; /* if it is held */
+	struct log_digest digest; /* of a send, at its post */
+	bool touched;             /* a review has logged that it changed */
+	struct log_post peek;     /* if it is held */
 	size_t count;
 	struct iovec iov[];
 };
@@ -278,9 +282,15 @@ void pending_add(struct pending *p);
 struct pending *pending_find(struct post_key key);
 /* Takes one post away. If that was the last, returns true, and p is the caller's to free. */
 bool pending_remove(struct pending *p);
+void pending_each(void (*visit)(struct pending *, void *), void *arg);
 void note_closed(uint32_t object);
 bool is_closed(uint32_t object);
 void pending_after_fork(void);
+
+/* review.c */
+
+/* Called after a poll that began at `start` and found nothing, once next_review has come. */
+void review(const struct call *call, uint64_t start);
 
 /* digest.c */
 

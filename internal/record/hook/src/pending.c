@@ -130,3 +130,10 @@ bool pending_remove(struct pending *p)
 	key_count--;
 	return true;
 }
+
+void pending_each(void (*visit)(struct pending *, void *), void *arg)
+{
+	for (size_t i = 0; i < bucket_count; i++)
+		for (struct pending *p = buckets[i]; p; p = p->next)
+			visit(p, arg);
+}

@@ -69,6 +69,8 @@ static void await_entry(struct post *post, const struct post_args *args, bool re
 	p->multi = post->key.side == SIDE_RECV && flags & FI_MULTI_RECV && !is_peek(post);
 	p->readable = readable && !(flags & (post->key.side == SIDE_SEND ? FI_INJECT : FI_PEEK | FI_DISCARD));
 	p->device = device;
+	p->digest = post->record->digest;
+	p->touched = false;
 	p->count = args->count;
 	for (size_t i = 0; i < args->count; i++)
 		p->iov[i] = args->iov[i];
@@ -157,6 +159,7 @@ ssize_t post_end(struct post *post, ssize_t result)
 	if (refused || (result >= 0 && is_peek(post))) {
 		progress = POLL;
 		count_poll(call);
+		STORE(call->log->header.last_attempt, call->head->end);
 		logged = is_peek(post) ? !post->held : poll_is_new(call, poll_key(post->record));
 	}
 	if (post->awaited && (result < 0 || post->held) && settle(post, result))

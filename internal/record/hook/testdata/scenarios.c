@@ -260,6 +260,54 @@ static void idle(void)
 	close_rig(&r);
 }
 
+/* Long enough for two reviews. */
+static void poll_in_vain(struct fid_cq *cq)
+{
+	struct fi_cq_tagged_entry entry;
+
+	for (int i = 0; i < 60; i++) {
+		EXPECT(fi_cq_read(cq, &entry, 1), -FI_EAGAIN);
+		usleep(10000);
+	}
+}
+
+/* Three sends whose entries are never read. The second source is written, and the third made unreadable. */
+static void freed(void)
+{
+	static char in[1000];
+	struct rig r = {0};
+
+	open_rig(&r);
+	for (size_t i = 0; i < 3; i++) {
+		char *out = mmap(NULL, sizeof in, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		POST(&r, fi_trecv(r.b.ep, in, sizeof in, NULL, FI_ADDR_UNSPEC, 0, 0, CONTEXT(1)));
+		POST(&r, fi_tsend(r.a.ep, out, sizeof in, NULL, r.b.addr, 0, out));
+		EXPECT(next(&r, r.b.rx).len, sizeof in);
+		if (i == 1)
+			out[0] = 1;
+		if (i == 2)
+			MUST(mprotect(out, sizeof in, PROT_NONE));
+	}
+	poll_in_vain(r.b.rx);
+}
+
+/* Polls with a multi-receive posted. NUMBER 1 adds a receive, and 2 a peek. */
+static void listens(void)
+{
+	static char in[1 << 17];
+	struct iovec iov = {in, sizeof in};
+	struct rig r = {0};
+
+	open_rig(&r);
+	POST(&r, fi_recvmsg(r.b.ep, &(struct fi_msg){.msg_iov = &iov, .iov_count = 1, .addr = FI_ADDR_UNSPEC}, FI_MULTI_RECV));
+	if (number == 1)
+		POST(&r, fi_trecv(r.b.ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 0, 0, CONTEXT(1)));
+	if (number == 2)
+		EXPECT(peek(&r, 0, FI_PEEK, NULL), FI_ENOMSG);
+	poll_in_vain(r.b.rx);
+}
+
 static struct fi_info *await_event(struct fid_eq *eq, uint32_t want)
 {
 	struct fi_eq_cm_entry entry;
@@ -625,7 +673,7 @@ int main(int argc, char **argv)
 		SCENARIO(idle), SCENARIO(connected), SCENARIO(scalable), SCENARIO(shared), SCENARIO(onesided),
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
 		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
-		SCENARIO(burst), SCENARIO(late),
+		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens),
 	};
 
 	if (argc < 3)
