@@ -70,10 +70,18 @@ func heap() (live, allocated int64) {
 // Confine has the runtime keep the whole process near the bound, garbage and
 // all, until undo. That is for a command to ask, and not a library.
 func (b Budget) Confine() (undo func()) {
-	const runtimeOverhead = 8 << 20
+	const runtimeOverhead, ballastBytes = 8 << 20, 32 << 20
 	before := debug.SetMemoryLimit(-1)
 	if limit := b.Memory + b.slack() + runtimeOverhead; b.Memory > 0 && limit > 0 {
 		debug.SetMemoryLimit(min(before, limit))
 	}
-	return func() { debug.SetMemoryLimit(before) }
+	// A streaming check has so small a heap that it would collect all the time. Pages that are never touched cost no memory.
+	var ballast []byte
+	if b.Memory == 0 || b.Memory > 16*ballastBytes {
+		ballast = make([]byte, ballastBytes)
+	}
+	return func() {
+		debug.SetMemoryLimit(before)
+		runtime.KeepAlive(ballast)
+	}
 }

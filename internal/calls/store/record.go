@@ -37,7 +37,7 @@ func pack(b []byte, index int, c *calls.Call, actions []calls.Action) []byte {
 	}
 	b = put(b, c.Ignore, bit(c.Config != nil))
 	for _, text := range texts(c) {
-		b = append(put(b, uint64(len(*text))), *text...)
+		b = append(binary.AppendUvarint(b, uint64(len(*text))), *text...)
 	}
 	binary.LittleEndian.PutUint32(b[first:], uint32(len(b)-first))
 	return b

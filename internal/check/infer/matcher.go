@@ -170,7 +170,7 @@ func (m *matcher) arrive(post *Op) {
 // place gives an op its instant.
 func (m *matcher) place(o *Op, at int64) {
 	m.orders++
-	p := point{at: at, order: m.orders, placed: true}
+	p := point{at: at, order: m.orders}
 	if o.IsPost() {
 		p.order -= 1 << 60 // at one instant, a post comes before the entry that needs it
 	} else if o.Op == calls.Open || o.Op == calls.Connect {
@@ -182,7 +182,7 @@ func (m *matcher) place(o *Op, at int64) {
 
 // pull places an op that is not a post now, after whatever it needs.
 func (m *matcher) pull(o *Op) {
-	if m.failed = m.failed || !o.placed && (o.pulled || o.Start > m.now); o.placed || o.pulled || o.Start > m.now {
+	if m.failed = m.failed || !o.placed() && (o.pulled || o.Start > m.now); o.placed() || o.pulled || o.Start > m.now {
 		return
 	}
 	if o.pulled = true; o.Previous != nil {
@@ -277,7 +277,7 @@ func (m *matcher) makeWay(entry, send *Op) bool {
 		return other.progress == unclaimed && m.claim(other)
 	}
 	r, e := entry.Post, m.Endpoint(entry.Endpoint)
-	if entry.prefers != nil && entry.prefers.IsEntry() && first(entry.prefers) || first(m.nextInto(r)) || r.Is(calls.Multi) && !r.placed && first(m.rivalBuffer(r)) {
+	if entry.prefers != nil && entry.prefers.IsEntry() && first(entry.prefers) || first(m.nextInto(r)) || r.Is(calls.Multi) && !r.placed() && first(m.rivalBuffer(r)) {
 		return true
 	}
 	if m.ordered(entry) {
@@ -317,7 +317,7 @@ func (m *matcher) makeWay(entry, send *Op) bool {
 
 // earliest returns when a post can first have taken effect, given the claims so far.
 func (m *matcher) earliest(post *Op) int64 {
-	if post.placed {
+	if post.placed() {
 		return post.at
 	}
 	at, e := post.Start, m.Endpoint(post.To)
@@ -342,7 +342,7 @@ func (m *matcher) record(entry, send *Op) {
 		delete(m.Pairer.sends, send.Msg)
 	}
 	for _, post := range [...]*Op{r, send} {
-		if !post.placed {
+		if !post.placed() {
 			m.place(post, m.earliest(post))
 		}
 	}
@@ -382,7 +382,7 @@ func (m *matcher) rivalBuffer(r *Op) *Op {
 		if rival.op == r || rival.op.Start > r.End || m.nextInto(rival.op) == nil {
 			continue
 		}
-		if rival.op.placed || r.Final == nil && rival.op.Final != nil {
+		if rival.op.placed() || r.Final == nil && rival.op.Final != nil {
 			return m.nextInto(rival.op) // a buffer that is never released can have none after it
 		}
 		for _, theirs := range rival.op.Slices[:min(few, len(rival.op.Slices))] {

@@ -130,7 +130,7 @@ func (m *matcher) rivals(entry *Op) (rivals []*Op) {
 			rivals = append(rivals, o)
 		}
 	}
-	if r := entry.Post; r.Is(calls.Multi) && !r.placed {
+	if r := entry.Post; r.Is(calls.Multi) && !r.placed() {
 		l := m.receives.need(m.Endpoint(r.To).filterKey(r.To, r.Peer, &r.Action))
 		for _, other := range l.paired[:min(few, len(l.paired))] {
 			if slice := m.nextInto(other.op); slice != nil && other.op != r && other.op.Start <= r.End {

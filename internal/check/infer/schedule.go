@@ -11,10 +11,11 @@ import (
 
 // point is the instant at which an op is scheduled.
 type point struct {
-	at     int64
-	order  int
-	placed bool
+	at    int64
+	order int // zero until it is placed
 }
+
+func (p point) placed() bool { return p.order != 0 }
 
 // placement is an op with a copy of its point, which is quicker to sort by.
 type placement struct {
@@ -26,13 +27,13 @@ type placement struct {
 // BySchedule orders ops as a [Schedule] does, and puts those that it has not placed last.
 func BySchedule(a, b *Op) int {
 	switch {
-	case a.placed && b.placed && a.at != b.at:
+	case a.placed() && b.placed() && a.at != b.at:
 		return cmp.Compare(a.at, b.at)
-	case a.placed && b.placed:
+	case a.placed() && b.placed():
 		return cmp.Compare(a.order, b.order)
-	case a.placed:
+	case a.placed():
 		return -1
-	case b.placed:
+	case b.placed():
 		return 1
 	}
 	return ByDeadline(a, b)
@@ -96,10 +97,10 @@ func (s *Schedule) Next(last bool) []*Op {
 	s.matcher.tidy()
 
 	// A post that nothing has claimed goes as late as it can, where it is least in the way.
-	for len(s.posts) > 0 && (last || s.posts[0].placed || s.overdue()) {
-		if post := s.posts[0]; !post.placed && post.postedBy() == calls.Never {
+	for len(s.posts) > 0 && (last || s.posts[0].placed() || s.overdue()) {
+		if post := s.posts[0]; !post.placed() && post.postedBy() == calls.Never {
 			s.matcher.place(post, post.Start)
-		} else if !post.placed {
+		} else if !post.placed() {
 			s.matcher.place(post, post.postedBy())
 		}
 		s.posts[0], s.posts = nil, s.posts[1:]
@@ -126,7 +127,7 @@ func (s *Schedule) overdue() bool {
 		if age >= patienceOfRivals || rival.Start > post.End {
 			break
 		}
-		if !rival.placed && rival.Op == post.Op && rival.Endpoint == post.Endpoint && rival.To == post.To {
+		if !rival.placed() && rival.Op == post.Op && rival.Endpoint == post.Endpoint && rival.To == post.To {
 			return false
 		}
 	}
