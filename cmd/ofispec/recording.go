@@ -148,7 +148,7 @@ func (r *recordingReport) describe(j *job.Job) error {
 		why = english.Plural(r.Processes, "process", "") + " opened a fabric, and sent nothing through it. " +
 			"On one host MPI uses shared memory of its own, unless you give --provider"
 	} else if j.Provider != "" {
-		why = "no process opened a fabric of libfabric"
+		why = "no process opened a fabric of libfabric, and one on another host needs the settings of --print-env"
 	}
 	if len(r.Gaps) > 0 {
 		why = strings.Join(r.Gaps, "; ")

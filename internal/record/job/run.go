@@ -99,7 +99,8 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 			if r.command == nil {
 				r.stop()
 				return hang
-			} else if held == nil && r.reached(sig) {
+			}
+			if held == nil && r.reached(sig) {
 				held, overdue = sig, time.After(grace)
 				continue
 			} else if sig == held {
