@@ -290,6 +290,7 @@ static void freed(void)
 			MUST(mprotect(out, sizeof in, PROT_NONE));
 	}
 	poll_in_vain(r.b.rx);
+	close_rig(&r);
 }
 
 /* Polls with a multi-receive posted. NUMBER 1 adds a receive, and 2 a peek. */
@@ -306,6 +307,7 @@ static void listens(void)
 	if (number == 2)
 		EXPECT(peek(&r, 0, FI_PEEK, NULL), FI_ENOMSG);
 	poll_in_vain(r.b.rx);
+	_exit(0); /* a close would be a move */
 }
 
 static struct fi_info *await_event(struct fid_eq *eq, uint32_t want)
