@@ -1,4 +1,4 @@
-/* Rank 0 takes messages from any source, with any tag. Each sender's must come in order. */
+/* Rank 0 takes messages from any source, with any tag. Each sender's must come in order. Then comes a flood of equal ones. */
 #include "example.h"
 
 enum { MESSAGES = 200 };
@@ -18,6 +18,21 @@ static void collect(void)
 	free(seen);
 }
 
+/* Nothing but their senders tells these messages apart. */
+static void flood(void)
+{
+	int word = 7;
+
+	MPI_Barrier(MPI_COMM_WORLD);
+	for (int i = 0; rank != 0 && i < MESSAGES; i++)
+		MPI_Send(&word, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+	for (int i = 0; rank == 0 && i < MESSAGES * (ranks - 1); i++) {
+		word = 0;
+		MPI_Recv(&word, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		require(word == 7, "the word that was sent");
+	}
+}
+
 int main(void)
 {
 	start(MPI_THREAD_SINGLE);
@@ -26,5 +41,6 @@ int main(void)
 	else
 		for (int number = 0; number < MESSAGES; number++)
 			MPI_Send(&number, 1, MPI_INT, 0, number % 3, MPI_COMM_WORLD);
+	flood();
 	return finish();
 }
