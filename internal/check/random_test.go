@@ -253,7 +253,7 @@ func corrupt(r *rand.Rand, h *history.History) {
 func corruptEntry(r *rand.Rand, e *history.Entry) {
 	switch r.IntN(7) {
 	case 6:
-		e.Data, e.Source = ofi.Optional[uint64]{Value: 1, Present: e.Data.Value != 1}, pick(r, e.Source, "")
+		e.Data, e.Source = otherData(e.Data), pick(r, e.Source, "")
 	case 0:
 		e.Err = pick(r, ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone)
 	case 1:

@@ -129,7 +129,7 @@ func corruptSecond(r *rand.Rand, c *history.Call) bool {
 	case c.Reserve || c.Discard:
 		c.Reserve, c.Discard = r.IntN(2) == 0, !c.Discard
 	case c.Data.Present:
-		c.Data = ofi.Optional[uint64]{Value: 1, Present: c.Data.Value != 1}
+		c.Data = otherData(c.Data)
 	case c.Binding != nil:
 		b := *c.Binding
 		b.TxQueue, b.RxQueue, b.RxOrder, b.Source = b.RxQueue, b.TxQueue, ofi.Optional[history.Order]{}, true
@@ -140,4 +140,11 @@ func corruptSecond(r *rand.Rand, c *history.Call) bool {
 		return false
 	}
 	return true
+}
+
+func otherData(data ofi.Optional[uint64]) ofi.Optional[uint64] {
+	if data.Value == 1 {
+		return ofi.Optional[uint64]{}
+	}
+	return ofi.Some[uint64](1)
 }
