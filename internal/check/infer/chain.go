@@ -263,7 +263,7 @@ func (p *Pairer) proveLent(e *Endpoint, o *Op, rule contract.Rule, story string)
 		return
 	}
 	for _, r := range p.running {
-		if r.op.Endpoint == o.Endpoint && r.op.Context == o.Context {
+		if (r.op.Endpoint == o.Endpoint || r.op.Is(calls.AnyEndpoint)) && r.op.Context == o.Context {
 			return
 		}
 	}
