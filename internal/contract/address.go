@@ -130,23 +130,22 @@ func (j *judge) mayRemove() {
 	}
 }
 
-func (j *judge) removePeer() {
-	av, peer := j.a.Object, j.a.Peer
-	if known := j.presence(av, peer); known == present {
-		j.addTally(counter{kind: unindexed, of: av}, -1)
+func (s *State) removePeer(av, peer calls.Name) {
+	if known := s.presence(av, peer); known == present {
+		s.addTally(counter{kind: unindexed, of: av}, -1)
 	} else {
 		lowest := counter{kind: lowestFree, of: av}
-		j.setTally(counter{kind: indexInUse, of: av, value: known - indexed}, 0)
-		j.setTally(lowest, min(j.tally(lowest), known-indexed))
+		s.setTally(counter{kind: indexInUse, of: av, value: known - indexed}, 0)
+		s.setTally(lowest, min(s.tally(lowest), known-indexed))
 	}
-	j.setTally(counter{kind: presence, of: av, peer: peer}, removed)
-	for e := range j.usersOf(av) {
-		for h := range j.naming(e, peer) {
-			j.undefine(h)
+	s.setTally(counter{kind: presence, of: av, peer: peer}, removed)
+	for e := range s.usersOf(av) {
+		for h := range s.naming(e, peer) {
+			s.undefine(h)
 		}
-		for h := range j.Inbox(e.Name) {
-			if m := j.Post(h); m.From() == peer && m.Stage < Seen {
-				j.estrange(e, h)
+		for h := range s.Inbox(e.Name) {
+			if m := s.Post(h); m.From() == peer && m.Stage < Seen {
+				s.estrange(e, h)
 			}
 		}
 	}

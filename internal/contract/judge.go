@@ -206,7 +206,7 @@ func (j *judge) effect() {
 	case calls.Insert:
 		j.insert()
 	case calls.Remove:
-		j.removePeer()
+		j.removePeer(a.Object, a.Peer)
 	}
 }
 

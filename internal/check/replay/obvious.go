@@ -18,6 +18,9 @@ type checkpoint struct {
 // CaughtUp reports whether every move so far has been replayed.
 func (r *Replay) CaughtUp() bool { return r.Wait() == nil && len(r.held) == 0 }
 
+// Size returns how many rows the state holds, once nothing runs in the background.
+func (r *Replay) Size() int { return r.state.Size() }
+
 // Try takes ops with no hidden steps but the obvious. [Replay.Wait] tells whether that will do.
 // It must have caught up, and must be rewound before it takes moves again.
 func (r *Replay) Try(ops []*infer.Op) {
