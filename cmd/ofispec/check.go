@@ -16,6 +16,7 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/budget"
 	"github.com/ofispec/ofispec/internal/calls/tape"
+	"github.com/ofispec/ofispec/internal/calls/validate"
 	"github.com/ofispec/ofispec/internal/check"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/printable"
@@ -120,7 +121,7 @@ func (flags *checkFlags) checkAll(cmd *cobra.Command, files []string, opts linea
 		if err != nil {
 			status = exitBadInput
 			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable.Text(file), err)
-			if len(files) > 1 && strings.HasSuffix(err.Error(), "is never opened") {
+			if len(files) > 1 && strings.HasSuffix(err.Error(), validate.NeverOpened) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "ofispec: each file is judged alone; if they are the parts of one run, use: cat FILE... | ofispec check -")
 			}
 		}

@@ -18,17 +18,17 @@ func inHalves(t *tape.Tape, opts Options, stop func() bool) (sum Report, err err
 	if err != nil || len(g.roots) < 2 {
 		return sum, err
 	}
-	first := make([]bool, len(g.parent))
-	for _, root := range g.roots[:len(g.roots)/2] {
-		first[root] = true
+	sides := make([]int, len(g.parent))
+	for _, root := range g.roots[len(g.roots)/2:] {
+		sides[root] = 1
 	}
-	inFirst := func(a *calls.Action) bool { return first[g.root(cmp.Or(a.Object, a.Endpoint))] }
-	if sum.finished, err = idlesAgree(t, inFirst, stop); err != nil {
+	sideOf := func(a *calls.Action) int { return sides[g.root(cmp.Or(a.Object, a.Endpoint))] }
+	if sum.finished, err = idlesAgree(t, sideOf, stop); err != nil {
 		return Report{}, err
 	}
 	opts.Progress = nil
-	for _, side := range [...]bool{true, false} {
-		half, err := t.Only(func(a *calls.Action) bool { return a.Op == calls.Idle || inFirst(a) == side }, stop)
+	for side := range 2 {
+		half, err := t.Only(func(a *calls.Action) bool { return a.Op == calls.Idle || sideOf(a) == side }, stop)
 		var part Report
 		if err == nil {
 			err = passes(half, opts, stop, func(r Report) { part = r })
@@ -109,9 +109,9 @@ func groupsOf(t *tape.Tape, stop func() bool) (g groups, err error) {
 }
 
 // idlesAgree reports whether each idle can take effect at one instant for both halves, since it overlaps the calls of one at most.
-func idlesAgree(t *tape.Tape, inFirst func(*calls.Action) bool, stop func() bool) (bool, error) {
-	busyUntil, idleUntil := map[bool]int64{true: -1, false: -1}, int64(-1)
-	overlapped := map[bool]bool{} // by the idles that last until then
+func idlesAgree(t *tape.Tape, sideOf func(*calls.Action) int, stop func() bool) (bool, error) {
+	busyUntil, idleUntil := [2]int64{-1, -1}, int64(-1)
+	var overlapped [2]bool // by the idles that last until then
 	for batch, err := range t.Actions() {
 		if err != nil || stop() {
 			return false, err
@@ -119,17 +119,18 @@ func idlesAgree(t *tape.Tape, inFirst func(*calls.Action) bool, stop func() bool
 		for i := range batch {
 			a := &batch[i]
 			if a.Start > idleUntil {
-				clear(overlapped)
+				overlapped = [2]bool{}
 			}
 			if a.Op == calls.Idle {
 				idleUntil = max(idleUntil, a.End)
 			} else {
-				busyUntil[inFirst(a)] = max(busyUntil[inFirst(a)], a.End)
+				side := sideOf(a)
+				busyUntil[side] = max(busyUntil[side], a.End)
 			}
 			for side, until := range busyUntil {
 				overlapped[side] = overlapped[side] || a.Start <= min(until, idleUntil)
 			}
-			if overlapped[true] && overlapped[false] {
+			if overlapped[0] && overlapped[1] {
 				return false, nil
 			}
 		}

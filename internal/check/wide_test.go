@@ -57,30 +57,20 @@ func load(t *testing.T, file string) (*history.History, contract.Profile) {
 }
 
 func TestNothingRefutesTheLegalHistoriesThatLookWrong(t *testing.T) {
-	files, _ := filepath.Glob("testdata/legal/*.jsonl")
-	require.NotEmpty(t, files)
-	for _, file := range files {
-		h, profile := load(t, file)
-		tp, err := tape.Of(h)
-		require.NoError(t, err)
+	eachTape(t, "testdata/legal/*.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
 		for seed := range uint64(100) {
 			require.Zero(t, check.RefutedLine(tp, profile, rand.New(rand.NewPCG(seed, 0))), file)
 		}
-	}
+	})
 }
 
 // A search that the limit has cut short finds no run, just as one that proves there is none.
 func TestNothingIsFoundOnceTheLimitIsReached(t *testing.T) {
-	files, _ := filepath.Glob("../../docs/rules/*.illegal.jsonl")
-	require.NotEmpty(t, files)
-	for _, file := range files {
-		h, profile := load(t, file)
-		tp, err := tape.Of(h)
-		require.NoError(t, err)
+	eachTape(t, "../../docs/rules/*.illegal.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
 		for asks := range 200 {
 			require.Zero(t, check.FoundAfter(tp, profile, asks), "%s, stopped after %d asks", file, asks)
 		}
-	}
+	})
 }
 
 func TestASlowCallIsNotHeldUpByUnrelatedTraffic(t *testing.T) {
@@ -108,5 +98,17 @@ func TestASlowCallIsNotHeldUpByUnrelatedTraffic(t *testing.T) {
 		require.NoError(t, err)
 		got, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(refmodel.Strict())}, 5_000_000)
 		require.Equal(t, want, got.Verdict(), "%+v", got)
+	}
+}
+
+func eachTape(t *testing.T, pattern string, use func(string, *tape.Tape, contract.Profile)) {
+	t.Helper()
+	files, _ := filepath.Glob(pattern)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		h, profile := load(t, file)
+		tp, err := tape.Of(h)
+		require.NoError(t, err)
+		use(file, tp, profile)
 	}
 }

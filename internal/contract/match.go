@@ -111,7 +111,7 @@ func (s *State) candidatesKey(filter *calls.Action, from calls.Name) store.Key {
 
 // InOrder reports whether m has a place among the messages of its sender.
 func (s *State) InOrder(m *Post) bool {
-	return s.AlwaysInOrder || calls.SendsInOrder(s.Endpoint(m.From()).bound.TxOrder) && calls.SendsInOrder(s.Endpoint(m.At).bound.RxOrder)
+	return s.Orders(s.Endpoint(m.From()).bound, s.Endpoint(m.At).bound)
 }
 
 // EarlierMessage returns the first waiting message that m's sender posted before

@@ -1,6 +1,9 @@
 package contract
 
-import "github.com/ofispec/ofispec/ofi"
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
 
 // Profile is one reading of the contract. It is refmodel.Profile, which explains each switch.
 type Profile struct {
@@ -36,4 +39,9 @@ func (p *Profile) StageFor(level ofi.Level) Stage {
 	default:
 		return Committed
 	}
+}
+
+// Orders reports whether the messages between two endpoints match in the order sent.
+func (p *Profile) Orders(from, to *calls.Bound) bool {
+	return p.AlwaysInOrder || calls.SendsInOrder(from.TxOrder) && calls.SendsInOrder(to.RxOrder)
 }

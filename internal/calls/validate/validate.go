@@ -142,6 +142,9 @@ func (v *validator) isUnknown(name calls.Name) bool {
 	return name != calls.Nobody && (int(name) >= len(v.lives) || !v.lives[name].open.happened())
 }
 
+// NeverOpened ends the cause of the refusal that a part of a history gets.
+const NeverOpened = "is never opened"
+
 func (v *validator) checkNames(c *call) error {
 	name := c.Endpoint
 	for i := 0; i < len(c.parts) && !v.isUnknown(name); i++ {
@@ -153,7 +156,7 @@ func (v *validator) checkNames(c *call) error {
 		name = c.Extra.Found.Source
 	}
 	if v.isUnknown(name) {
-		return fmt.Errorf("endpoint %s is never opened", v.quote(name))
+		return fmt.Errorf("endpoint %s %s", v.quote(name), NeverOpened)
 	}
 	return nil
 }

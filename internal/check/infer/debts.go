@@ -128,7 +128,7 @@ func (p *Pairer) seen(send *Op) bool {
 func (p *Pairer) InOrder(send *Op) bool { return p.inOrder(send.Endpoint, send.To) }
 
 func (p *Pairer) inOrder(from, to calls.Name) bool {
-	return p.profile.AlwaysInOrder || calls.SendsInOrder(p.Endpoint(from).bound.TxOrder) && calls.SendsInOrder(p.Endpoint(to).bound.RxOrder)
+	return p.profile.Orders(p.Endpoint(from).Bound(), p.Endpoint(to).Bound())
 }
 
 // overdue returns a posted receive that a message from some sender must have taken, or nil.
