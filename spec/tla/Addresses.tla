@@ -87,7 +87,8 @@ Insert(p, index) ==
   /\ changes' = Append(changes, Change("insert", p, index))
   /\ UNCHANGED <<flight, adrift, posts, filters, refused, sent, got>>
 
-(* A new peer may be out of reach.  One that was there before is not.      *)
+(* A new peer may be out of reach.  One that was there before is not, so   *)
+(* `refused` stays FALSE for as long as the guard is right.                *)
 InsertFails(p) == /\ ~Present(p) /\ ~Removed(p) /\ refused' = (refused \/ Removed(p))
                   /\ UNCHANGED <<flight, table, adrift, posts, filters, changes, sent, got>>
 
@@ -155,11 +156,10 @@ Steps(Did(_)) ==
        \/ InsertFails(p) /\ Did(<<"insert", p, "fails">>)
        \/ Remove(p) /\ Did(<<"remove", p>>)
 
-(* The provider keeps working, and both sides keep reading.                *)
+(* No step is fair, since a send that is adrift may never end.             *)
 Silent(step) == TRUE
-Next     == Steps(Silent)
-Fairness == WF_vars(Provider(Silent)) /\ WF_vars(Reads(Silent))
-Spec     == Init /\ [][Next]_vars /\ Fairness
+Next == Steps(Silent)
+Spec == Init /\ [][Next]_vars
 
 -----------------------------------------------------------------------------
 (* THE RULES speak only of calls and entries.  Standing(n) holds the       *)
@@ -169,26 +169,29 @@ Stands(n, op, p) == \E c \in Standing(n) : c.op = op /\ c.peer = p
 Taken(n) == {c.index : c \in {d \in Standing(n) : d.op = "insert"}}
 Indexed(n) == \A i \in 1..n : changes[i].op = "insert" => changes[i].index # NoIndex
 
-(* A message is exposed if a remove that may disturb it came after its     *)
-(* send, or still stood then.                                              *)
-Exposed(m) == \E n \in posts[m].after..Len(changes) :
-                Stands(n, "remove", "B") \/ (~Strict /\ Stands(n, "remove", "A"))
+(* A message outlives a peer whose remove came after its send, or still    *)
+(* stood then.  It is exposed if that remove may disturb it.               *)
+Outlives(m, p) == \E n \in posts[m].after..Len(changes) : Stands(n, "remove", p)
+Orphaned(m)    == ~Strict /\ Outlives(m, "A")
+Exposed        == {m \in DOMAIN posts : Outlives(m, "B") \/ Orphaned(m)}
+Ended(how)     == Cardinality({r \in DOMAIN got : got[r] = how})
 
 (* Each index is the lowest that was free, and a removed peer can be       *)
-(* inserted again.  Unless a message is exposed nothing fails, and by idle *)
-(* B has as many messages as it has receives for.                          *)
+(* inserted again.  Only exposed messages fail, and by idle B has all the  *)
+(* others unless it has run out of receives.                               *)
 Address ==
   /\ \A n \in DOMAIN changes : changes[n].op = "insert" /\ Indexed(n) =>
        0..changes[n].index \ Taken(n - 1) = {changes[n].index}
   /\ ~refused
-  /\ (\A m \in DOMAIN posts : ~Exposed(m)) =>
-       /\ "error" \notin Range(sent) \cup Range(got)
-       /\ IsIdle => Unread = {} \/ Cardinality(DOMAIN filters \ Unread) = Len(posts)
+  /\ \A m \in DOMAIN posts \ Exposed : sent[m] # "error"
+  /\ Ended("error") <= Cardinality(Exposed)
+  /\ IsIdle /\ Unread # {} => Ended("ok") >= Cardinality(DOMAIN posts \ Exposed)
 
 (* If the applications keep to this, the address of a post that is owed an *)
 (* entry means one peer throughout, and no peer has two.                   *)
 AddressInUse ==
-  /\ \A p \in Peers : InUse(p) => Stands(Len(changes), "insert", p)
+  /\ \A m \in Asking : Outlives(m, "B") => Orphaned(m)
+  /\ \A r \in Unread : filters[r] = "from-A" => Stands(Len(changes), "insert", "A")
   /\ \A m \in DOMAIN posts : Stands(posts[m].after, "insert", "B")
   /\ \A n \in DOMAIN changes : changes[n].op = "insert" => ~Stands(n - 1, "insert", changes[n].peer)
 =============================================================================

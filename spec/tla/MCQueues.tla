@@ -7,5 +7,5 @@ VARIABLE last
 Named(step) == last' = step
 
 MCInit == Init /\ last = <<>>
-MCSpec == MCInit /\ [][Steps(Named)]_<<vars, last>> /\ Fairness
+MCSpec == MCInit /\ [][Steps(Named)]_<<vars, last>>
 =============================================================================

@@ -52,7 +52,8 @@ Init == /\ stage = [m \in Msgs |-> 0] /\ claims = <<>> /\ withheld = [e \in Endp
         /\ idled = FALSE /\ closed = {} /\ entries = {}
 
 -----------------------------------------------------------------------------
-(* THE PROVIDER.  It need not sit on a withheld post, so no step asks.     *)
+(* THE PROVIDER may move a withheld post too.  Only IsIdle tells the two   *)
+(* kinds apart.                                                            *)
 Waiting(m) == m \in DOMAIN posts /\ m \notin Range(claims)
 Claim(m)   == /\ Waiting(m) /\ \A k \in SendsOf(posts[m]) : k < m => ~Waiting(k)
               /\ Len(claims) < receives /\ claims' = Append(claims, m) /\ UNCHANGED stage
@@ -137,11 +138,10 @@ Steps(Did(_)) ==
   \/ \E e \in Batchers : Refuse(e) /\ Did(<<"refused", e>>)
   \/ \E e \in Closers : Close(e) /\ Did(<<"close", e>>)
 
-(* The provider keeps working, and every queue is read.                    *)
+(* No step is fair, since a withheld post may never move.                  *)
 Silent(step) == TRUE
-Next     == Steps(Silent)
-Fairness == WF_vars(Provider(Silent)) /\ WF_vars(Reads(Silent))
-Spec     == Init /\ [][Next]_vars /\ Fairness
+Next == Steps(Silent)
+Spec == Init /\ [][Next]_vars
 
 -----------------------------------------------------------------------------
 (* THE RULES speak only of calls and entries.                              *)

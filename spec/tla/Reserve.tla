@@ -161,6 +161,7 @@ Spec     == Init /\ [][Next]_vars /\ Fairness
 Reservations(r) == {i \in DOMAIN peeks : peeks[i].flag = "reserve" /\ peeks[i].ctx = r}
 Discards(r)     == {i \in DOMAIN discards : discards[i] = r}
 Reserved        == {r \in DOMAIN kinds : ~Ordinary(r)}
+Ended           == {e.recv : e \in got}
 
 (* A context's discards end its reservations in turn.                      *)
 Discarded(i) == \/ peeks[i].flag = "discard"
@@ -177,7 +178,7 @@ Reserve ==
        /\ \A e \in got : e.msg = m => e.recv = peeks[i].ctx /\ e.recv \in Reserved /\ ~Discarded(i)
        /\ IsIdle /\ Discarded(i) => m \notin Open
   /\ \A e \in got : e.recv \in Reserved => \E i \in Reservations(e.recv) : peeks[i].msg = e.msg
-  /\ IsIdle => Reserved \subseteq {e.recv : e \in got}
+  /\ IsIdle => Reserved \subseteq Ended
 
 (* If B keeps to this, the provider finds a message behind each context.   *)
 ReservePair == \A r \in Contexts :
@@ -190,4 +191,7 @@ Shows(report) == \A i \in 1..Bytes :
   LET data == posts[report.msg].data IN
   IF "none" \in {data, report.data} THEN data = report.data ELSE Byte(data, i) = Byte(report.data, i)
 RemoteData == (\A e \in got : Shows(e)) /\ \A i \in DOMAIN peeks : Shows(peeks[i])
+
+(* A reserved receive ends, whatever waits in front of it.                 *)
+ReservedEnds == []<>(Reserved \subseteq Ended)
 =============================================================================

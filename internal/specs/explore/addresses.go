@@ -50,8 +50,12 @@ func addresses(d *driver) {
 	d.offerIdle()
 
 	addressRules(d)
-	d.witness(d.number("Changes", 0, maxPosts) > 0, "MessageLost", func(s *state) bool {
+	changes := d.number("Changes", 0, maxPosts)
+	d.witness(changes > 0, "MessageLost", func(s *state) bool {
 		return s.someSend(func(m *sendLog) bool { return m.marks.has(lost) })
+	})
+	d.witness(changes > 1 && d.sends > 1 && d.receives > 0, "PeerReachedAgain", func(s *state) bool {
+		return s.received(2) && s.send(1).marks.has(lost) && !s.removedSince(slices.Index(s.did, s.send(2).post), a, b)
 	})
 }
 
@@ -139,26 +143,30 @@ func addressRules(d *driver) {
 		sources = nil
 	}
 	d.invariants["Address"] = func(s *state) bool {
-		indexed, exposed := true, false
+		indexed, exposed := true, 0
 		for i, m := range s.did {
-			if m.call.Op == history.Insert {
-				if indexed = indexed && m.call.Index.Present; indexed && m.call.Index.Value != s.tableAfter(i).lowestFree() {
+			switch c := m.call; {
+			case c.Op == history.Insert:
+				if indexed = indexed && c.Index.Present; indexed && c.Index.Value != s.tableAfter(i).lowestFree() {
 					return false
 				}
+			case c.Op != history.Send:
+			case s.removedSince(i, b) || s.removedSince(i, sources...):
+				exposed++
+			case s.send(int(c.Msg)).outcome != ofi.OK:
+				return false
 			}
-			exposed = exposed || m.call.Op == history.Send && s.removedSince(i, append(sources, b)...)
 		}
-		sound := s.everySend(func(m *sendLog) bool { return m.outcome == ofi.OK }) &&
-			s.everyEntry(func(e *history.Entry) bool { return e.Err == ofi.OK })
-		return s.notes[noteRefusal] == 0 && (exposed || sound && (len(s.got) == int(min(s.sent, s.posted)) || !s.isIdle()))
+		good := s.entries(func(e *history.Entry) bool { return e.Err == ofi.OK })
+		return s.notes[noteRefusal] == 0 && len(s.got)-good <= exposed &&
+			(good >= int(s.sent)-exposed || len(s.got) == int(s.posted) || !s.isIdle())
 	}
 	d.invariants["AddressInUse"] = func(s *state) bool {
-		now := s.tableAfter(len(s.did))
 		for i, m := range s.did {
 			c, present := m.call, s.tableAfter(i).has(m.call.Peer)
 			owed := c.Op == history.Send && s.send(int(c.Msg)).unanswered() && !s.removedSince(i, sources...) ||
 				c.Op == history.Recv && !s.ended(int(c.Context))
-			if present == (c.Op == history.Insert) || owed && !now.has(c.Peer) {
+			if present == (c.Op == history.Insert) || owed && s.removedSince(i, c.Peer) {
 				return false
 			}
 		}

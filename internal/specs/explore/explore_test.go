@@ -165,6 +165,7 @@ func TestLivenessNeedsItsFairness(t *testing.T) {
 	for name, property := range map[string]string{
 		"completion": "EverySendEnds", "close-quiet": "CloseReturns", "shutdown-gone": "EveryPostEnds",
 		"credits-by-size": "WaiterWakes", "multirecv-cancel": "BufferReturns", "matching-libfabric": "CancelEnds",
+		"reserve-libfabric": "ReservedEnds",
 	} {
 		m := one(t, name)
 		props := m.properties()

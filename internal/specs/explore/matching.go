@@ -26,9 +26,12 @@ func matching(d *driver) {
 		return ofi.Some(history.OrderSAS * history.Order(bit(slices.Contains(sas, side))))
 	}
 	d.open(ofi.Config{})
-	for _, name := range []ofi.Addr{a, b, c} {
-		d.openBound(name, history.Binding{Terms: history.Terms{TxOrder: order("tx"), RxOrder: order("rx")}})
-	}
+	// The directions that carry nothing say the opposite, so that to consult one changes the graph.
+	unused := ofi.Some(history.OrderSAS * history.Order(bit(len(sas) < 2)))
+	sending, receiving := history.Terms{TxOrder: order("tx"), RxOrder: unused}, history.Terms{TxOrder: unused, RxOrder: order("rx")}
+	d.openBound(a, history.Binding{Terms: sending})
+	d.openBound(b, history.Binding{Terms: receiving})
+	d.openBound(c, history.Binding{Terms: sending})
 	inOrder := d.strict || len(sas) == 2
 
 	for m := range upTo(d.sends) {

@@ -56,7 +56,7 @@ func TestEveryInvariantOfTheExplorerCanFail(t *testing.T) {
 		"CreditPromise": {"credits"}, "CreditReturn": {"credits"}, "Wake": {"credits"},
 		"EntryOrder": {"multirecv-cancel", "Senders=A", "Lengths=0", "Size=1", "Cancels="},
 	}
-	for _, mu := range specMutants {
+	for _, mu := range slices.CompactFunc(slices.Clone(specMutants), func(x, y mutant) bool { return x.property == y.property }) {
 		m := one(t, mu.model)
 		if other, found := models[mu.property]; found {
 			m = one(t, other[0], other[1:]...)

@@ -45,7 +45,12 @@ func queues(d *driver) {
 	d.witness(len(closers) > 0, "EntryOutlivesItsEndpoint", func(s *state) bool {
 		return s.someSend(func(m *sendLog) bool { return m.outcome == ofi.ErrIO })
 	})
-	d.witness(len(batchers) > 0, "BatchBegins", func(s *state) bool { return *s.batch(ofi.Addr(batchers[0])) > 0 })
+	d.witness(slices.Contains(batchers, "A") && slices.Contains(q.endpoints, a) && d.sends > 1, "SendEndsBatch", func(s *state) bool {
+		return s.sent > 1 && s.send(1).call().More && !s.send(2).call().More && s.before(1, 2)
+	})
+	d.witness(len(batchers) > 0 && d.receives > 0 && !d.strict, "BatchHoldsAMessageUp", func(s *state) bool {
+		return s.sent > 0 && s.posted > 0 && len(s.got) == 0 && s.isIdle()
+	})
 }
 
 // bound returns the queue that gets an endpoint's entries of this kind.
@@ -114,7 +119,7 @@ func (q sharer) offerEntriesOf(m int, queue string, name ofi.Addr) {
 	}
 	for _, err := range []ofi.Errno{ofi.OK, ofi.ErrIO} {
 		onQueue(q.add(move{
-			label: label("sent", m, err), story: fmt.Sprintf("The entry of send %d is read: %v.", m, err), fair: reading,
+			label: label("sent", m, err), story: fmt.Sprintf("The entry of send %d is read: %v.", m, err),
 			call: read(a, history.Entry{Entry: ofi.Entry{Kind: ofi.EntrySend, Context: ofi.Context(m), Err: err}}),
 			when: func(s *state) bool { return m <= int(s.sent) },
 			note: func(l *log) { l.send(m).entries, l.send(m).outcome = l.send(m).entries+1, err },

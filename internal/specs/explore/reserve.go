@@ -56,6 +56,9 @@ func reserve(d *driver) {
 	d.witness(reserves, "ReservedMessageReceived", func(s *state) bool { return s.entries(s.ofReserved) > 0 })
 	d.witness(reserves && d.sends > 1 && d.receives > 1, "ReservedMessagePassed",
 		func(s *state) bool { return s.received(2) && s.send(1).holder == 0 })
+	d.witness(reserves && d.sends > 1 && !d.strict, "ReservedMessageBlocks", func(s *state) bool {
+		return s.sent > 1 && s.posted > 0 && len(s.did) == 1 && len(s.got) == 0 && s.isIdle()
+	})
 }
 
 // offerFinds offers the peeks that find message m with this data. One that
@@ -112,13 +115,17 @@ func (s *state) keepsTo(i int) bool {
 }
 
 func reserveRules(d *driver, bytes int) {
+	reservedEnded := func(s *state) bool {
+		return s.countCalls(func(c *history.Call) bool { return c.Reserved && !s.ended(int(c.Context)) }) == 0
+	}
+	d.liveness["ReservedEnds"] = leadsTo{to: reservedEnded}
 	d.invariants["Reserve"] = func(s *state) bool {
 		for i, m := range s.did {
-			if c := m.call; (c.Reserve || c.Discard) && !s.keepsTo(i) || c.Reserved && !s.ended(int(c.Context)) && s.isIdle() {
+			if (m.call.Reserve || m.call.Discard) && !s.keepsTo(i) {
 				return false
 			}
 		}
-		return s.everyEntry(func(e *history.Entry) bool {
+		return (reservedEnded(s) || !s.isIdle()) && s.everyEntry(func(e *history.Entry) bool {
 			return !s.ofReserved(e) ||
 				s.countCalls(func(c *history.Call) bool { return c.Reserve && c.Context == e.Context && c.Found.Len == int(e.Msg) }) > 0
 		})

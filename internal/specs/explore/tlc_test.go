@@ -147,13 +147,16 @@ var specMutants = []mutant{
 	{"Reserve", "reserve", `holder[m] = 0 /\ tied[m] = 0`, `holder[m] = 0`},
 	{"ReservePair", "reserve", `/\ (kind = "reserved" => taken # {})`, ``},
 	{"RemoteData", "reserve-data", `THEN {"none"}`, `THEN {"none", "zero"}`},
+	{"ReservedEnds", "reserve-libfabric", `Rise(m, Placed) /\ holder[m] # 0`, `Rise(m, Placed) /\ holder[m] # 0 /\ kinds[holder[m]] = "ordinary"`},
 
 	{"SharedQueue", "queues", `If(Strict => Users(q) = {e}, {"nobody"})`, `{"nobody"}`},
 	{"More", "queues-libfabric", `If(flag = "more" /\ ~Strict, @ \cup {post})`, `If(flag # "last" /\ ~Strict, @ \cup {post})`},
+	{"More", "queues-batch", `If(flag = "more" /\ ~Strict, @ \cup {post})`, `IF flag = "last" THEN @ ELSE If(flag = "more", @ \cup {post})`},
 	{"MoreFollows", "queues-libfabric", `IsIdle /\ ~Unfinished`, `IsIdle`},
 
 	{"Address", "addresses", `If(p = "B" \/ ~Strict, {m`, `If(TRUE, {m`},
-	{"AddressInUse", "addresses", `Present(p) /\ ~InUse(p)`, `Present(p)`},
+	{"Address", "addresses-return", `If(~Strict /\ Removed("A"), {m})`, `If(adrift # {}, {m})`},
+	{"AddressInUse", "addresses", `IF p = "B" THEN Owed # {}`, `IF p = "B" THEN FALSE`},
 }
 
 func TestEveryPropertyHasAMutant(t *testing.T) {
