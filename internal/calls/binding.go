@@ -55,6 +55,12 @@ func (t *Terms) DataBytes() int {
 	return MaxDataSize
 }
 
+// Carries reports whether a message that is sent with some CQ data may be shown to its receiver with the other.
+func (t *Terms) Carries(to *Terms, sent, shown ofi.Optional[uint64]) bool {
+	bits := 8 * min(t.DataBytes(), to.DataBytes())
+	return bits == 0 || !to.Format.Holds(FormatData) || shown.Present == sent.Present && (shown.Value^sent.Value)<<(64-bits) == 0
+}
+
 // Format says what the entries of a queue hold. Each holds all that the one before does.
 type Format uint8
 

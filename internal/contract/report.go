@@ -54,10 +54,7 @@ func (j *judge) mayLeaveOut(m *Post) {
 
 // carries reports whether the receiver of m may be shown this as its CQ data.
 func (s *State) carries(m *Post, shown ofi.Optional[uint64]) bool {
-	from, to := s.Endpoint(m.From()).bound, s.Endpoint(m.At).bound
-	bits := 8 * min(from.DataBytes(), to.DataBytes())
-	return bits == 0 || !to.Format.Holds(calls.FormatData) ||
-		shown.Present == m.Call.Is(calls.HasData) && (shown.Value^m.Call.Data)<<(64-bits) == 0
+	return s.Endpoint(m.From()).bound.Carries(&s.Endpoint(m.At).bound.Terms, m.Call.CQData(), shown)
 }
 
 func spellData(data ofi.Optional[uint64]) string {

@@ -57,7 +57,7 @@ func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	}
 	ready, all = m.scratch[0][:0], m.scratch[1][:0]
 	for _, s := range (*q)[:min(few, len(*q))] {
-		if isUnpaired(s.op) && agrees(entry, s.op) && (from == calls.Nobody || s.op.Endpoint == from) {
+		if isUnpaired(s.op) && m.agrees(entry, s.op) && (from == calls.Nobody || s.op.Endpoint == from) {
 			all = append(all, s.op)
 		}
 	}
@@ -122,10 +122,10 @@ func (m *matcher) owe(entry *Op) {
 	m.now = now
 }
 
-func agrees(entry, send *Op) bool {
+func (m *matcher) agrees(entry, send *Op) bool {
 	return entry.Imagined || (entry.sizeless || send.Len == entry.Len+entry.Overflow || entry.Err != ofi.OK && entry.Overflow == 0) &&
 		(!entry.Is(calls.Tagged) || entry.Tag == send.Tag) && (entry.Msg == 0 || send.Msg == 0) &&
-		(!entry.Is(calls.HasData) || uint8(entry.Data) == uint8(send.Data))
+		(!entry.Is(calls.HasData) || m.Endpoint(send.Endpoint).bound.Carries(&m.Endpoint(send.To).bound.Terms, send.CQData(), entry.CQData()))
 }
 
 // dueAt returns by when a send's own entry shows that it had claimed a receive.
