@@ -245,13 +245,13 @@ func (j *judge) mayReadNothing(e *Endpoint) {
 	if e.leaky {
 		return
 	}
-	receives := e.Serves(j.a, ofi.EntryRecv)
+	receives := e.serves(j.a, ofi.EntryRecv)
 	if e.shut && j.FlushOnBreak {
 		var owed Handle
 		if receives {
 			owed = j.first(j.Receives(e.Name), func(r *Post) bool { return !r.Is(Forgiven|Undefined) && r.Status != released })
 		}
-		if owed == 0 && e.awaited > 0 && e.Serves(j.a, ofi.EntrySend) {
+		if owed == 0 && e.awaited > 0 && e.serves(j.a, ofi.EntrySend) {
 			owed = j.first(j.Outbox(e.Name), func(m *Post) bool { return m.AwaitsEntry() && !m.Is(Forgiven) })
 		}
 		if owed != 0 {

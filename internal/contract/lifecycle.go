@@ -72,7 +72,7 @@ func (j *judge) mayReportPending() {
 	const story = "%v called %v with %v outstanding. It had to read every send's entry first, and wait for an idle after a quiet one."
 	reports := j.PendingSends && !e.Connectionless()
 	pending := j.first(j.Outbox(e.Name), func(m *Post) bool {
-		return !reports || m.Is(Outstanding) && (a.Result == ofi.ErrPendingSends || !j.reachedLevel(m) && !j.HasCause(m) && !m.Is(Forgiven))
+		return !reports || m.Is(Outstanding) && (a.Result == ofi.ErrPendingSends || !j.reachedLevel(m) && !j.hasCause(m) && !m.Is(Forgiven))
 	})
 	switch m := j.Post(pending); {
 	case a.Result != ofi.ErrPendingSends:

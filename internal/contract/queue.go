@@ -9,8 +9,8 @@ import (
 
 // A read that names a queue is a read at the endpoints that are bound to it.
 
-// Serves reports whether a read can give e's entries of this kind.
-func (e *Endpoint) Serves(read *calls.Action, kind ofi.EntryKind) bool {
+// serves reports whether a read can give e's entries of this kind.
+func (e *Endpoint) serves(read *calls.Action, kind ofi.EntryKind) bool {
 	return read.Object == calls.Nobody || e.bound.Queue(kind) == read.Object
 }
 
@@ -22,7 +22,7 @@ func (s *State) Readers(read *calls.Action) iter.Seq[*Endpoint] {
 			return
 		}
 		for e := range s.Endpoints() {
-			if (e.Serves(read, ofi.EntrySend) || e.Serves(read, ofi.EntryRecv)) && !yield(e) {
+			if (e.serves(read, ofi.EntrySend) || e.serves(read, ofi.EntryRecv)) && !yield(e) {
 				return
 			}
 		}
@@ -57,7 +57,7 @@ func (s *State) Readings(a *calls.Action) iter.Seq[*calls.Action] {
 
 func (s *State) mayBeOwned(entry *calls.Action) bool {
 	switch e := s.Endpoint(entry.Endpoint); {
-	case !e.Serves(entry, entry.Kind):
+	case !e.serves(entry, entry.Kind):
 		return false
 	case e.life == closed:
 		_, ok := s.leftover(entry)
@@ -78,7 +78,7 @@ func (j *judge) mayReadQueue() bool {
 		j.rejects(KnownContext, "%v gave an entry with context %d, but none of its endpoints has such a post outstanding. Every entry needs one.",
 			a.Object, a.Context)
 		return true
-	case e.opened() && !e.Serves(a, a.Kind) && (!a.Is(calls.AnyKind) || j.hasOwner(a)):
+	case e.opened() && !e.serves(a, a.Kind) && (!a.Is(calls.AnyKind) || j.hasOwner(a)):
 		j.breaks(SharedQueue, "%v gave a %v entry of %v, which has another queue for those. It had to come there.", a.Object, a.Kind, e)
 	case a.Is(calls.AnyEndpoint) && j.FullDetails && j.sharesQueue():
 		j.breaks(SharedQueue, "%v gave an entry of %v without naming it. It had to, since the queue has other endpoints.", a.Object, e)

@@ -108,8 +108,8 @@ func (s *State) reachedLevel(m *Post) bool {
 	return m.Stage >= s.StageFor(m.Call.Level) && !s.truncationFails(m) && !m.Is(MustFail)
 }
 
-// HasCause reports whether the send of m has any reason to fail.
-func (s *State) HasCause(m *Post) bool {
+// hasCause reports whether the send of m has any reason to fail.
+func (s *State) hasCause(m *Post) bool {
 	return m.Is(Canceled|Truncated|Undefined) || s.Endpoint(m.At).Gone() || s.mayBeBroken(s.Endpoint(m.From()))
 }
 
@@ -117,7 +117,7 @@ func (s *State) HasCause(m *Post) bool {
 func (s *State) MayFail(m *Post, err ofi.Errno) bool {
 	switch from := s.Endpoint(m.From()); {
 	case !s.ExactErrors || m.Is(Undefined):
-		return s.HasCause(m)
+		return s.hasCause(m)
 	case err == ofi.ErrTruncated:
 		return m.Is(Truncated)
 	case err == ofi.ErrCanceled:

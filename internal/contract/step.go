@@ -87,17 +87,17 @@ func (s *State) Climb(h Handle, to Stage) bool {
 func (s *State) Steps(steps []Step) []Step {
 	for e := range s.Endpoints() {
 		for m := range s.Inbox(e.Name) {
-			steps = s.StepsOf(steps, m)
+			steps = s.stepsOf(steps, m)
 		}
 		for r := range s.Receives(e.Name) {
-			steps = s.StepsOf(steps, r)
+			steps = s.stepsOf(steps, r)
 		}
 	}
 	return steps
 }
 
-// StepsOf appends the enabled steps of one message or receive.
-func (s *State) StepsOf(steps []Step, h Handle) []Step {
+// stepsOf appends the enabled steps of one message or receive.
+func (s *State) stepsOf(steps []Step, h Handle) []Step {
 	offer := func(step Step) {
 		if s.Can(step) {
 			steps = append(steps, step)

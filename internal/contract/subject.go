@@ -8,8 +8,8 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// HasSubject reports whether a can be about some post.
-func (s *State) HasSubject(a *calls.Action) bool {
+// hasSubject reports whether a can be about some post.
+func (s *State) hasSubject(a *calls.Action) bool {
 	return (a.IsEntry() || a.Op == calls.Cancel || a.Takes() || usesReservation(a)) && a.Result == ofi.OK && s.Endpoint(a.Endpoint).Live()
 }
 
@@ -18,7 +18,7 @@ func (s *State) HasSubject(a *calls.Action) bool {
 func (s *State) Subjects(a *calls.Action) iter.Seq[Subject] {
 	return func(yield func(Subject) bool) {
 		switch {
-		case !s.HasSubject(a):
+		case !s.hasSubject(a):
 			yield(Subject{})
 		case a.Op == calls.Cancel:
 			s.cancelSubjects(a, yield)
@@ -107,7 +107,7 @@ func (s *State) receiveSubjects(a *calls.Action, yield func(Subject) bool) {
 // breaks a rule. An entry that names a message is about no other.
 func (s *State) WrongSubjects(a *calls.Action) iter.Seq[Subject] {
 	return func(yield func(Subject) bool) {
-		if !a.IsEntry() || !s.HasSubject(a) {
+		if !a.IsEntry() || !s.hasSubject(a) {
 			return
 		}
 		var named Handle
