@@ -151,13 +151,13 @@ func (tr *trial) waivers() error {
 	return nil
 }
 
-// proofs tries on a legal history the counts and excerpts that otherwise only an illegal one meets.
+// proofs tries the counts and excerpts, which otherwise only a violation meets, on a history that has none.
 func (tr *trial) proofs() error {
-	if tr.want != check.OK {
+	if tr.want == check.Violation {
 		return nil
 	}
-	if line := check.RefutedLine(tr.tape, contract.Profile(tr.profile), tr.Rand); line != 0 {
-		return fmt.Errorf("line %d of a legal history is refuted", line)
+	if line := check.RefutedLine(tr.tape, contract.Profile(tr.profile), tr.want, tr.Rand); line != 0 {
+		return fmt.Errorf("line %d is refuted", line)
 	}
 	return nil
 }

@@ -41,8 +41,8 @@ func InHalves(t *tape.Tape, profile contract.Profile) Verdict {
 }
 
 // RefutedLine tries both kinds of proof on every op of a tape, with excerpts
-// around random posts. It returns the line of one that succeeds, or 0.
-func RefutedLine(t *tape.Tape, profile contract.Profile, r *rand.Rand) int {
+// around random posts. It returns the line of one that succeeds, or 0. A proof of a misuse counts only if the verdict is ok.
+func RefutedLine(t *tape.Tape, profile contract.Profile, verdict Verdict, r *rand.Rand) int {
 	w := newWalk(t, &Options{Profile: profile, Window: t.Len() + 1}, func() bool { return false })
 	for batch := range t.Actions() {
 		for i := range batch {
@@ -58,7 +58,8 @@ func RefutedLine(t *tape.Tape, profile contract.Profile, r *rand.Rand) int {
 				suspects = append(suspects, o)
 			}
 		}
-		if target.Impossible != nil || !target.Is(calls.Unreturned) && w.refutes(target, suspects) {
+		counted := target.Impossible != nil && (verdict == OK || !contract.Misuses.Has(target.Impossible.Rule))
+		if counted || !target.Is(calls.Unreturned) && w.refutes(target, suspects) {
 			return target.Line
 		}
 	}

@@ -20,9 +20,11 @@ type walker struct {
 	dead                 map[ofi.Addr]bool
 	connected, reuse     bool
 	tags, multis, levels bool
-	rare                 []history.Op
-	sends, receives      int
-	reserved             []ofi.Context
+	// anyPair has any endpoint send to any, itself included, and someIDs leaves the id out of some sends.
+	anyPair, someIDs bool
+	rare             []history.Op
+	sends, receives  int
+	reserved         []ofi.Context
 	shape
 	features
 }
@@ -45,6 +47,7 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	}
 	w.state = refmodel.Initial(w.profile)
 	w.connected, w.reuse, w.tags, w.multis, w.levels = w.oneIn(3), w.oneIn(5) || size == wide && w.oneIn(2), w.oneIn(3), w.oneIn(3), !w.oneIn(4)
+	w.anyPair, w.someIDs = !w.connected && w.oneIn(5), w.oneIn(10)
 	for _, op := range []history.Op{history.Peek, history.Credits, history.Wait, history.Cancel, history.Cancel, history.Commit,
 		history.Finish, history.Shutdown, history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch} {
 		if w.oneIn(3) {
@@ -134,6 +137,12 @@ func (w *walker) draw() history.Call {
 			}
 		}
 		c.Context, c.Msg, c.Len = w.context(w.sends), history.MsgID(w.sends), w.IntN(4)
+		if w.anyPair {
+			c.Endpoint, c.Peer = pick(w.Rand, w.names...), pick(w.Rand, "B", pick(w.Rand, w.names...))
+		}
+		if w.someIDs && w.oneIn(2) {
+			c.Msg = 0
+		}
 		if w.levels {
 			c.Level, c.Inject, c.Quiet = ofi.Level(w.IntN(6)), w.oneIn(4), w.oneIn(6)
 		}
@@ -144,7 +153,9 @@ func (w *walker) draw() history.Call {
 		if c.Tag.Present && w.oneIn(2) {
 			c.Ignore = 1
 		}
-		if !w.connected && w.oneIn(6) {
+		if w.anyPair && w.oneIn(2) {
+			c.Peer = pick(w.Rand, w.names...)
+		} else if !w.connected && w.oneIn(6) {
 			c.Peer = "A"
 		}
 	case n < 8 && len(w.rare) > 0:
@@ -202,22 +213,31 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 	}
 	h.Calls, h.Timed = calls, r.IntN(2) == 0
 	blurEntries(r, h)
+	var ready int64 // no call can begin before its open
 	for i := range h.Calls {
 		c := &h.Calls[i]
 		if c.Op == history.Crash && r.IntN(2) == 0 {
 			if before := &h.Calls[i-1]; (before.Endpoint == c.Endpoint || before.Queue != "" && len(before.Entries) == 0) && before.Op > history.Connect && (before.Op < history.Crash || before.Op == history.Discard) {
-				before.Unreturned, before.Result, before.End = true, ofi.OK, 0
-				if before.Entries, before.Events, before.Found = nil, nil, nil; before.Op == history.Peek {
-					before.Data = ofi.Optional[uint64]{}
-				}
+				neverReturn(before)
 			}
 		}
 		if h.Timed {
 			c.Start, c.End = int64(100+10*i), int64(100+10*i)
 			if c.Op != history.Open && r.IntN(2) == 0 {
-				c.Start, c.End = c.Start-r.Int64N(10), c.End+r.Int64N(int64(pick(r, small.slowest, small.slowest, small.slowest, size.slowest)))
+				early, late := pick(r, 10, 10, 10, 10, 2*small.slowest, size.slowest), pick(r, small.slowest, small.slowest, small.slowest, size.slowest)
+				c.Start, c.End = max(ready, c.Start-r.Int64N(int64(early))), c.End+r.Int64N(int64(late))
+			}
+			if c.Op == history.Open {
+				ready = c.Start + 1
 			}
 		}
+	}
+}
+
+func neverReturn(c *history.Call) {
+	c.Unreturned, c.Result, c.End = true, ofi.OK, 0
+	if c.Entries, c.Events, c.Found = nil, nil, nil; c.Op == history.Peek {
+		c.Data = ofi.Optional[uint64]{}
 	}
 }
 
@@ -225,7 +245,9 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 func corrupt(r *rand.Rand, h *history.History) {
 	i := 2 + r.IntN(len(h.Calls)-2)
 	c, other := &h.Calls[i], &h.Calls[2+r.IntN(len(h.Calls)-2)]
-	switch n := r.IntN(8); {
+	switch n := r.IntN(10); {
+	case n > 7 && (c.Op < history.Crash || c.Op > history.Idle):
+		neverReturn(c) // though its endpoint lives on
 	case n == 0:
 		h.Calls = slices.Delete(h.Calls, i, i+1)
 	case n == 1 || n == 2:

@@ -2,12 +2,14 @@ package check_test
 
 import (
 	"flag"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
@@ -33,8 +35,8 @@ func TestNothingRefutesAWideLegalHistory(t *testing.T) {
 		}
 		got, _ := check.RunUntil(tp, check.Options{Profile: contract.Profile(profile), Window: pick(r, 0, 2)}, r.IntN(100_000))
 		line := 0
-		if got.Verdict() == check.OK {
-			decided, line = decided+1, check.RefutedLine(tp, contract.Profile(profile), r)
+		if v := got.Verdict(); v == check.OK || v == check.Misuse {
+			decided, line = decided+1, check.RefutedLine(tp, contract.Profile(profile), v, r)
 		}
 		if got.Verdict() == check.Violation || line != 0 {
 			var text strings.Builder
@@ -56,11 +58,26 @@ func load(t *testing.T, file string) (*history.History, contract.Profile) {
 	return h, contract.Profile(profile)
 }
 
-func TestNothingRefutesTheLegalHistoriesThatLookWrong(t *testing.T) {
-	eachTape(t, "testdata/legal/*.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
-		for seed := range uint64(100) {
-			require.Zero(t, check.RefutedLine(tp, profile, rand.New(rand.NewPCG(seed, 0))), file)
-		}
+func TestNothingRefutesTheHistoriesThatOnlyLookLikeViolations(t *testing.T) {
+	for folder, want := range map[string]check.Verdict{"legal": check.OK, "misuse": check.Misuse} {
+		eachTape(t, "testdata/"+folder+"/*.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
+			got, _ := check.RunUntil(tp, check.Options{Profile: profile}, math.MaxInt)
+			assert.Equal(t, want, got.Verdict(), file)
+			for seed := range uint64(100) {
+				if !assert.Zero(t, check.RefutedLine(tp, profile, want, rand.New(rand.NewPCG(seed, 0))), file) {
+					break
+				}
+			}
+		})
+	}
+}
+
+// The search moves the slice up to where the release would be legal, and blames the release. The replay has to agree.
+func TestAWaivedEarlyReleaseReplays(t *testing.T) {
+	eachTape(t, "testdata/early-release.jsonl", func(_ string, tp *tape.Tape, profile contract.Profile) {
+		got, _ := check.RunUntil(tp, check.Options{Profile: profile, Waive: 1 << contract.Release}, math.MaxInt)
+		require.Equal(t, check.OK, got.Verdict(), "%+v", got)
+		require.Len(t, got.Findings, 1)
 	})
 }
 

@@ -125,9 +125,6 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 	} else if post.Is(calls.Multi) && entry.Kind == ofi.EntryRecv {
 		post.Edit().LastFailure = entry
 	}
-	if e.canceling > 0 && post.Cancel == nil {
-		post.Edit().Tangled = true // its whole life may lie within that cancel
-	}
 	if entry.Err == ofi.ErrCanceled && len(c.cancels) > 0 {
 		c.cancels[0].Post, c.cancels = post, c.cancels[1:]
 	}
@@ -207,6 +204,29 @@ func (p *Pairer) chainsOf(o *Op) iter.Seq[*chain] {
 	}
 }
 
+// aim is a cancel or a touch of a context.
+type aim struct {
+	op      calls.Op
+	context ofi.Context
+}
+
+func (e *Endpoint) countAimed(o *Op, by int) {
+	k := aim{o.Op, o.Context}
+	if e.aimed[k] += by; e.aimed[k] == 0 {
+		delete(e.aimed, k)
+	}
+}
+
+// meetAimed notes that a post may be hit by a cancel or touch that began before it. That may outlast all its entries, or never return.
+func (p *Pairer) meetAimed(e *Endpoint, post *Op) {
+	if e.aimed[aim{calls.Cancel, post.Context}] > 0 {
+		post.Edit().Tangled, e.Cancels = true, e.Cancels || post.Op == calls.Send
+	}
+	if e.aimed[aim{calls.Touch, post.Context}] > 0 {
+		p.Endpoint(post.To).Tainted = true
+	}
+}
+
 // noteCancel is called as a cancel begins, and again when it is due.
 func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 	if cancel.Result != ofi.OK {
@@ -234,7 +254,7 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 	}
 }
 
-// noteTouch notes where a touch may have spoiled bytes. It too is called twice.
+// noteTouch notes where a touch that begins may spoil bytes.
 func (p *Pairer) noteTouch(e *Endpoint, touch *Op) {
 	anywhere := e.quiet.lending
 	for c := range p.chainsOf(touch) {

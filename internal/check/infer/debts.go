@@ -42,9 +42,7 @@ func (p *Pairer) countSend(to *Endpoint, send *Op) {
 func (p *Pairer) countDelivery(e *Endpoint, entry *Op) {
 	l, known := p.laneOf(e, entry)
 	if known && (l == nil || l.waiting == 0) || e.waiting == 0 {
-		if !p.Endpoint(calls.Nobody).Nameless { // or a send's target was not known when it began
-			p.refute(entry, contract.Payload, "%v read %d bytes, but has already received every message that they can be.", entry.Len)
-		}
+		p.refute(entry, contract.Payload, "%v read %d bytes, but has already received every message that they can be.", entry.Len)
 		e.uncounted = true
 		return
 	}

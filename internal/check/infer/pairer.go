@@ -38,7 +38,7 @@ type Pairer struct {
 	shutdowns         bool // one has begun
 
 	// Guessing says that some entry may belong to another endpoint or direction than it was
-	// given, so that no count holds.
+	// given, or that a send began before its connect, so that no count holds.
 	Guessing bool
 	// Paired, if set, hears of each op that is due, once it is paired.
 	Paired func(*Op)
@@ -67,9 +67,9 @@ type Endpoint struct {
 	bound                                     calls.Bound
 	last                                      [2]lastPost
 	opened, connected, closing, namelessSends bool
-	canceling                                 int      // cancels that are running
-	shortest                                  int      // of its receives
-	masks                                     []uint64 // the ignore masks of its receives
+	aimed                                     map[aim]int // the cancels and touches that are running
+	shortest                                  int         // of its receives
+	masks                                     []uint64    // the ignore masks of its receives
 	quiet                                     quietSends
 	credits                                   [2]account
 	inbound
@@ -97,7 +97,7 @@ func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
 // Endpoint returns what is known of an endpoint.
 func (p *Pairer) Endpoint(name calls.Name) *Endpoint {
 	for int(name) >= len(p.endpoints) {
-		p.endpoints = append(p.endpoints, &Endpoint{shortest: contract.AnyGap})
+		p.endpoints = append(p.endpoints, &Endpoint{shortest: contract.AnyGap, aimed: map[aim]int{}})
 	}
 	return p.endpoints[name]
 }
@@ -147,6 +147,7 @@ func (p *Pairer) begin(o *Op) {
 	case calls.Send, calls.Recv:
 		if p.noteBatch(e, o); o.IsPost() {
 			p.beginPost(e, o)
+			p.meetAimed(e, o)
 		}
 	case calls.Read, calls.Events:
 		o.Harmless = !o.Is(calls.Answered|calls.Unreturned) && o.Result == ofi.OK && (e.opened || o.Endpoint == calls.Nobody)
@@ -162,9 +163,10 @@ func (p *Pairer) begin(o *Op) {
 	case calls.Insert, calls.Remove:
 		p.beginAddress(o)
 	case calls.Cancel:
-		e.canceling++
+		e.countAimed(o, 1)
 		p.noteCancel(e, o)
 	case calls.Touch:
+		e.countAimed(o, 1)
 		p.noteTouch(e, o)
 	case calls.Open, calls.Connect, calls.Finish, calls.Shutdown, calls.Close, calls.Crash:
 		if !contract.HasOwnGuard(&o.Action) || o.Result == ofi.ErrAgain {
@@ -174,7 +176,10 @@ func (p *Pairer) begin(o *Op) {
 		e.Ending = e.Ending || o.Op == calls.Shutdown || o.Op == calls.Close || o.Op == calls.Crash
 		switch e.closing, p.shutdowns = e.closing || o.Op == calls.Close, p.shutdowns || o.Op == calls.Shutdown; o.Op {
 		case calls.Connect:
-			e.Peer, p.Endpoint(o.Peer).Peer = o.Peer, o.Endpoint
+			peer := p.Endpoint(o.Peer)
+			if e.Peer, peer.Peer = o.Peer, o.Endpoint; p.Endpoint(calls.Nobody).Nameless {
+				p.Guessing, e.Tainted, peer.Tainted = true, true, true // a send has begun with no target, and may be theirs
+			}
 		case calls.Open:
 			e.connected = o.Extra.Config.Type == ofi.Connected
 			p.bind(e, o)
@@ -246,10 +251,10 @@ func (p *Pairer) due(o *Op) {
 	case o.Op == calls.Open:
 		e.opened = e.opened || o.Result == ofi.OK
 	case o.Op == calls.Cancel:
-		e.canceling--
+		e.countAimed(o, -1)
 		p.noteCancel(e, o)
 	case o.Op == calls.Touch:
-		p.noteTouch(e, o)
+		e.countAimed(o, -1)
 		if !e.quiet.withContext && (o.Context != 0 || !e.quiet.any) {
 			p.proveLent(e, o, contract.OwnedBuffer, "%v wrote or freed the buffer of %v before reading its final entry.")
 		}
