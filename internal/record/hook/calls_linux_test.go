@@ -305,7 +305,12 @@ func TestOddProvider(t *testing.T) {
 	j.requireKilled(j.Run())
 	r := j.log()
 	var got []string
+	fromDevice := 0
 	for _, record := range r.records[4:] {
+		if p, ok := record.(*Post); ok && p.Digest.State == Unmapped {
+			fromDevice++
+			continue
+		}
 		c := record.Base()
 		line := fmt.Sprint(c.Function, " ", c.Result)
 		if a, ok := record.(*Address); ok {
@@ -317,6 +322,7 @@ func TestOddProvider(t *testing.T) {
 		"fi_av_insert 2 fake://a\x00", "fi_av_insert 2 fake://b\x00", "fi_av_insert 2 fake://c\x00", "fi_av_insert 2 fake://d\x00",
 		"fi_close -16", "fi_barrier 0", "fi_reduce 0", "fi_inject -11", "fi_inject -90", "fi_inject 0",
 	}, got)
+	assert.Equal(t, 100, fromDevice)
 	last := r.records[len(r.records)-1].(*Post)
 	assert.False(t, last.Returned())
 	assert.Equal(t, "last wo", string(last.Digest.Head[:]))

@@ -7,36 +7,31 @@ type Flags uint64
 
 // The flags, named as in rdma/fabric.h.
 const (
-	FlagMsg                 Flags = 1 << 1
-	FlagRMA                 Flags = 1 << 2
-	FlagTagged              Flags = 1 << 3
-	FlagAtomic              Flags = 1 << 4
-	FlagMulticast           Flags = 1 << 5
-	FlagCollective          Flags = 1 << 6
-	FlagRead                Flags = 1 << 8
-	FlagWrite               Flags = 1 << 9
-	FlagRecv                Flags = 1 << 10
-	FlagSend                Flags = 1 << 11 // also FI_TRANSMIT
-	FlagRemoteRead          Flags = 1 << 12
-	FlagRemoteWrite         Flags = 1 << 13
-	FlagMultiRecv           Flags = 1 << 16
-	FlagRemoteCQData        Flags = 1 << 17
-	FlagMore                Flags = 1 << 18
-	FlagPeek                Flags = 1 << 19
-	FlagTrigger             Flags = 1 << 20
-	FlagFence               Flags = 1 << 21
-	FlagCompletion          Flags = 1 << 24
-	FlagInject              Flags = 1 << 25
-	FlagInjectComplete      Flags = 1 << 26
-	FlagTransmitComplete    Flags = 1 << 27
-	FlagDeliveryComplete    Flags = 1 << 28
-	FlagCommitComplete      Flags = 1 << 30
-	FlagMatchComplete       Flags = 1 << 31
-	FlagSource              Flags = 1 << 57 // a capability
-	FlagDiscard             Flags = 1 << 58 // of a receive
-	FlagClaim               Flags = 1 << 59 // of a receive
-	FlagDirectedRecv        Flags = 1 << 59 // a capability
-	FlagSelectiveCompletion Flags = 1 << 59 // of a binding
+	FlagRMA              Flags = 1 << 2
+	FlagTagged           Flags = 1 << 3
+	FlagAtomic           Flags = 1 << 4
+	FlagMulticast        Flags = 1 << 5
+	FlagCollective       Flags = 1 << 6
+	FlagWrite            Flags = 1 << 9
+	FlagRecv             Flags = 1 << 10
+	FlagSend             Flags = 1 << 11 // also FI_TRANSMIT
+	FlagRemoteRead       Flags = 1 << 12
+	FlagRemoteWrite      Flags = 1 << 13
+	FlagMultiRecv        Flags = 1 << 16
+	FlagRemoteCQData     Flags = 1 << 17
+	FlagMore             Flags = 1 << 18
+	FlagPeek             Flags = 1 << 19
+	FlagTrigger          Flags = 1 << 20
+	FlagCompletion       Flags = 1 << 24
+	FlagInject           Flags = 1 << 25
+	FlagTransmitComplete Flags = 1 << 27
+	FlagDeliveryComplete Flags = 1 << 28
+	FlagCommitComplete   Flags = 1 << 30
+	FlagMatchComplete    Flags = 1 << 31
+	FlagSource           Flags = 1 << 57 // a capability
+	FlagDiscard          Flags = 1 << 58 // of a receive
+	FlagClaim            Flags = 1 << 59 // of a receive
+	FlagDirectedRecv     Flags = 1 << 59 // a capability
 )
 
 // Has reports whether f has any of the bits.
@@ -61,9 +56,7 @@ type Errno int32
 const (
 	EAgain    Errno = 11
 	ENoMsg    Errno = 42
-	ETimedOut Errno = 110
 	ECanceled Errno = 125
-	EAvail    Errno = 259
 	ETrunc    Errno = 265
 )
 

@@ -9,11 +9,15 @@ import (
 	"io"
 	"iter"
 	"os"
+	"strings"
 	"syscall"
 )
 
 // Extension ends the name of every log.
 const Extension = ".ofilog"
+
+// cutExtension ends that of one whose recording stopped with no room to say so in its header.
+const cutExtension = ".cut" + Extension
 
 // The layout of struct log_file in src/format.h.
 const (
@@ -27,8 +31,8 @@ const (
 	streamAt   = bufferAt + bufferSize
 )
 
-// ErrNotBegun is the error for a log with no header. Its process is just starting, or found no room for one and said so.
-var ErrNotBegun = errors.New("the log was never begun; the disk may have been full")
+// ErrNotBegun is the error for a log with no header. Its process is just starting, or found no room and said so.
+var ErrNotBegun = errors.New("the log was never begun, or was emptied; the disk may have been full")
 
 // A Process is what a log says of its writer.
 type Process struct {
@@ -56,7 +60,7 @@ type Log struct {
 type header struct {
 	Process
 	flushed, committed int64
-	moves, unslotted   uint64
+	moves              uint64
 	lastMove           int64
 	endpoints          int
 
@@ -64,7 +68,7 @@ type header struct {
 }
 
 // readFront reads the first size bytes of a log, and decodes the header among them.
-func readFront(r io.ReaderAt, size int) (header, []byte, error) {
+func readFront(name string, r io.ReaderAt, size int) (header, []byte, error) {
 	b := make([]byte, size)
 	n, err := r.ReadAt(b, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -84,7 +88,8 @@ func readFront(r io.ReaderAt, size int) (header, []byte, error) {
 	h := header{Process: Process{
 		Payloads: Payloads(f.u32()), PID: f.i32(), Parent: f.i32(), Rank: f.i32(), Failure: syscall.Errno(f.u32()),
 		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
-	}, flushed: f.i64(), committed: f.i64(), moves: f.u64(), unslotted: f.u64()}
+	}, flushed: f.i64(), committed: f.i64(), moves: f.u64()}
+	f.bytes(8)
 	h.lastMove, h.Ranks, h.endpoints = f.i64(), f.i32(), f.i32()
 	h.lastAttempt, h.listening = f.i64(), f.i64()
 	f.bytes(8)
@@ -92,22 +97,25 @@ func readFront(r io.ReaderAt, size int) (header, []byte, error) {
 		before, _, _ := bytes.Cut(f.bytes(128), []byte{0})
 		*text = string(before)
 	}
+	if h.Stopped == 0 && strings.HasSuffix(name, cutExtension) {
+		h.Stopped, h.Failure = max(h.Started, h.lastMove)+1, syscall.ENOSPC
+	}
 	return h, b, nil
 }
 
-// NewLog reads the header of a log. The process may still be running.
-func NewLog(r io.ReaderAt) (*Log, error) {
+// NewLog reads the header of the log that has this file name. The process may still be running.
+func NewLog(name string, r io.ReaderAt) (*Log, error) {
 	// A live process reuses its buffer after each flush, so a copy is good only if none came between two looks at the header.
 	for range 1000 {
-		h, _, err := readFront(r, headerSize)
+		h, _, err := readFront(name, r, headerSize)
 		if err != nil {
 			return nil, err
 		}
-		_, front, err := readFront(r, streamAt)
+		_, front, err := readFront(name, r, streamAt)
 		if err != nil {
 			return nil, err
 		}
-		after, _, err := readFront(r, headerSize)
+		after, _, err := readFront(name, r, headerSize)
 		if err != nil {
 			return nil, err
 		}
@@ -185,7 +193,7 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 	}
 }
 
-// Activity is what a process is doing now. Two looks at it, some time apart, tell these cases:
+// Activity is what a process is doing now. Of threads beyond 256 at once, it has only the moves. Two looks at it, some time apart, tell these cases:
 //
 //   - Moves changed: it makes progress.
 //   - Polls changed, or it is inside a call that [Function.Blocks]: it polls, and nothing has moved.
@@ -201,10 +209,9 @@ type Activity struct {
 	LastPoll  int64  // when the latest of them began
 	Listening bool   // since its last move it has had only multi-receives pending, and has neither peeked nor been refused
 	Inside    []Call // the calls that have not returned, without their stacks
-	Unseen    int    // threads beyond the first 256 that are alive at once. Only their moves are seen.
 }
 
-// Watch takes a look at the process that writes a log. It reads 50 kB.
+// Watch takes a look at the process that writes a log. It reads 50 kB. Of a log that is not whole, it still tells Alive.
 func Watch(path string) (Activity, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -212,11 +219,11 @@ func Watch(path string) (Activity, error) {
 	}
 	defer file.Close()
 	alive := locked(file)
-	h, front, err := readFront(file, bufferAt)
+	h, front, err := readFront(path, file, bufferAt)
 	if err != nil {
-		return Activity{}, fmt.Errorf("%s: %w", path, err)
+		return Activity{Alive: alive}, fmt.Errorf("%s: %w", path, err)
 	}
-	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints, Unseen: int(h.unslotted)}
+	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints}
 	a.Listening = h.listening > h.lastMove && h.lastAttempt < h.lastMove
 	for at := headerSize; at < bufferAt; at += slotSize {
 		f := &fields{rest: front[at+postSize:]}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +18,7 @@ import (
 )
 
 func readAll(b []byte) (*Log, []Record, error) {
-	l, err := NewLog(bytes.NewReader(b))
+	l, err := NewLog("whole"+Extension, bytes.NewReader(b))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,6 +99,13 @@ func TestAFlushMayFallAnywhere(t *testing.T) {
 	_, got, err := readAll(b)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
+}
+
+func TestANameCanSayThatALogStopped(t *testing.T) {
+	l, err := NewLog("any"+cutExtension, bytes.NewReader(fixture(t)))
+	require.NoError(t, err)
+	assert.Greater(t, l.Stopped, l.Started)
+	assert.Equal(t, syscall.ENOSPC, l.Failure)
 }
 
 func TestBadLogs(t *testing.T) {

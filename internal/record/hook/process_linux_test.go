@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,6 +53,18 @@ func TestTimeNamespaceIsAnotherClock(t *testing.T) {
 	assert.Equal(t, here.Clock, scenario(t, shm, "idle", 0).run().Clock)
 }
 
+func TestAClockWithAnUnknownOffsetIsSharedWithNobody(t *testing.T) {
+	t.Parallel()
+	if *sanitize != "" {
+		t.Skip("the sanitizers need /proc")
+	}
+	// As after nsenter --mount, /proc is that of other pids.
+	const script = `unshare --pid --fork mount -t proc none /proc && exec "$@"`
+	flags := unshared(t, "--time", "--monotonic=3600", "--pid", "--mount-proc")
+	there := newJob(t, Sampled, "unshare", append(flags, "sh", "-c", script, "sh", built(t, scenarios), rxm, "idle")...).run()
+	assert.NotEqual(t, scenario(t, rxm, "idle", 0).run().Clock, there.Clock)
+}
+
 func TestThreads(t *testing.T) {
 	t.Parallel()
 	r := scenario(t, rxm, "threads", 4).run()
@@ -69,15 +82,11 @@ func TestThreads(t *testing.T) {
 
 func TestMoreThreadsThanSlots(t *testing.T) {
 	t.Parallel()
-	j := scenario(t, rxm, "crowd", 300)
 	threads := map[int]bool{}
-	for _, read := range calls[*Read](j.run()) {
+	for _, read := range calls[*Read](scenario(t, rxm, "crowd", 300).run()) {
 		threads[read.Thread] = true
 	}
 	assert.Len(t, threads, 301)
-	a, err := Watch(j.paths()[0])
-	require.NoError(t, err)
-	assert.Zero(t, a.Unseen)
 }
 
 func TestForkAndKill(t *testing.T) {
@@ -152,19 +161,21 @@ func requireStopped(t *testing.T, j *job, r *recording, why syscall.Errno) {
 	assert.Less(t, r.records[len(r.records)-1].Base().End, r.Stopped)
 }
 
+// onTmpfs records to a disk of that size. The mount ends with its namespace, so the log is copied out.
+func onTmpfs(t *testing.T, size string, command ...string) *job {
+	t.Helper()
+	const script = `set -e; out=$OFISPEC_RECORD_DIR disk=$2; mount -t tmpfs -o size="$1" none "$disk"; shift 2; OFISPEC_RECORD_DIR=$disk "$@"; cp "$disk"/* "$out"`
+	return newJob(t, Sampled, "unshare", slices.Concat(unshared(t, "--mount"), []string{"sh", "-c", script, "sh", size, t.TempDir()}, command)...)
+}
+
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	// The mount ends with its namespace, so the log is copied out.
-	onTmpfs := func(t *testing.T, size string) *job {
-		const script = `set -e; out=$OFISPEC_RECORD_DIR; mount -t tmpfs -o size="$1" none "$2"; OFISPEC_RECORD_DIR=$2 "$3" "$4" many; cp "$2"/* "$out"`
-		return newJob(t, Sampled, "unshare", append(unshared(t, "--mount"), "sh", "-c", script, "sh", size, t.TempDir(), built(t, scenarios), rxm)...)
-	}
 	t.Run("later", func(t *testing.T) {
-		j := onTmpfs(t, "200k")
+		j := onTmpfs(t, "200k", built(t, scenarios), rxm, "many")
 		requireStopped(t, j, j.run(), syscall.ENOSPC)
 	})
 	t.Run("at once", func(t *testing.T) {
-		j := onTmpfs(t, "8k")
+		j := onTmpfs(t, "8k", built(t, scenarios), rxm, "many")
 		require.NoError(t, j.Run())
 		assert.Contains(t, j.stderr.String(), "No space left on device")
 		_, err := Watch(j.paths()[0])
@@ -220,9 +231,13 @@ func TestStaticLibfabric(t *testing.T) {
 		}
 	}
 	program, err := link("static", "scenarios.c", libraries...)
-	if err != nil {
-		t.Skipf("needs libfabric.a: %v", err)
+	if err != nil && regexp.MustCompile(`(cannot find|unable to find library) -l:libfabric\.a`).MatchString(err.Error()) {
+		t.Skip("needs libfabric.a")
 	}
+	require.NoError(t, err)
+	out, err = exec.Command("ldd", program).Output()
+	require.NoError(t, err)
+	require.NotContains(t, string(out), "libfabric.so")
 	r := newJob(t, Sampled, program, rxm, "callers").run()
 	r.requireDelivered(t, 100)
 	assert.Equal(t, "solve", new(Symbols).Caller(r.sends()[0].Stack))

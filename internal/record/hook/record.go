@@ -159,7 +159,7 @@ type DigestState uint8
 const (
 	Absent DigestState = iota
 	Taken
-	Unmapped // the program had given the memory back
+	Unmapped // the program had given the memory back; or, at a post, it could not be read
 )
 
 // An Event came from an event queue, Call.Object. Reads that found none are bare calls.

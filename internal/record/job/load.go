@@ -78,7 +78,7 @@ func (l *Logs) open(path string) (*hook.Log, error) {
 		return nil, err
 	}
 	l.files = append(l.files, file)
-	return hook.NewLog(file)
+	return hook.NewLog(path, file)
 }
 
 // Close closes the files.

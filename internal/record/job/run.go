@@ -125,13 +125,15 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 	return hang
 }
 
-// look returns what each recorded process is doing, by the name of its log.
+// look returns what each recorded process is doing, by the name of its log. One whose log cannot be read has no PID.
 func (j *Job) look() map[string]hook.Activity {
 	all := map[string]hook.Activity{}
 	names, _ := j.logNames() // whoever reads the recording reports what is wrong with it
 	for _, name := range names {
 		if a, err := hook.Watch(filepath.Join(j.Dir, name)); err == nil {
 			all[name] = a
+		} else if a.Alive {
+			all[name] = hook.Activity{Alive: true, Process: hook.Process{Command: name, Rank: -1}}
 		}
 	}
 	return all

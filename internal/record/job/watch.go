@@ -43,7 +43,10 @@ func (w *watcher) see(look map[string]hook.Activity, now time.Time) *Hang {
 	var pollers, others []string
 	listening := true
 	for name, a := range look {
-		if a.Stopped != 0 {
+		if a.PID == 0 { // it is just starting, or has said that its log is lost
+			w.still, w.polled = 0, 0
+			return nil
+		} else if a.Stopped != 0 {
 			w.tellOnce("a hang cannot be told any more, since the recording of " + describe(a.Process) + " has stopped")
 			return nil
 		}
@@ -135,7 +138,9 @@ func writers(look map[string]hook.Activity) (alive []string) {
 }
 
 func describe(p hook.Process) string {
-	if p.Rank >= 0 {
+	if p.PID == 0 {
+		return "the writer of " + p.Command
+	} else if p.Rank >= 0 {
 		return fmt.Sprintf("rank %d (pid %d)", p.Rank, p.PID)
 	}
 	return fmt.Sprintf("%s (pid %d)", p.Command, p.PID)

@@ -83,6 +83,11 @@ func TestAJobThatMayBeAtWorkGoesOn(t *testing.T) {
 	}
 }
 
+func TestAProcessWhoseLogIsLostKeepsTheJobGoing(t *testing.T) {
+	hang, _, _ := watch(until(3, polls, func(a *hook.Activity, _ int) { *a = hook.Activity{Alive: true} }))
+	assert.Nil(t, hang)
+}
+
 func TestACallThatDoesNotReturnIsStuck(t *testing.T) {
 	hang, _, _ := watch(inside(hook.FiCQRead))
 	require.NotNil(t, hang)

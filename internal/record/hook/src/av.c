@@ -52,12 +52,14 @@ static void log_lookup(struct call *call, fi_addr_t index, uint64_t flags)
 }
 
 /* The manual has strings passed as an array of pointers, and shm takes them end to end. Text is never a valid pointer. */
-static bool holds_pointers(const void *addresses)
+static bool holds_pointers(struct guard *guard, const void *addresses)
 {
 	const char *first;
-	char byte;
 
-	return copy_checked(&first, addresses, sizeof first) && copy_checked(&byte, first, 1);
+	if (!is_readable(guard, addresses, sizeof first))
+		return false;
+	memcpy(&first, addresses, sizeof first);
+	return is_readable(guard, first, 1);
 }
 
 /* `addresses` is NULL if they were given by name. */
@@ -72,7 +74,7 @@ static int end_insert(struct call *call, const void *addresses, size_t count, co
 		return call_end(call, result);
 	call_returned(call, result);
 	format = call->object->open.addr_format;
-	pointers = addresses && format == FI_ADDR_STR && holds_pointers(addresses);
+	pointers = addresses && format == FI_ADDR_STR && holds_pointers(&call->thread->guard, addresses);
 	for (size_t i = 0; i < count; i++) {
 		const char *address = pointers ? ((const char *const *)addresses)[i] : next;
 		size_t size = address ? address_size(format, address) : 0;

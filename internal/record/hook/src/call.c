@@ -12,13 +12,14 @@ static pthread_key_t self_key;
 static void end_thread(void *arg)
 {
 	struct thread *thread = arg;
-	struct log_file *log = thread->id ? log_get() : NULL;
+	bool has_slot = thread->id && log_get();
 
 	lock();
-	STORE(thread->slot->post.call.start, 0);
-	thread->slot->taken = false;
-	if (log && thread->slot == &thread->spare_slot)
-		log->header.unslotted--;
+	if (has_slot && log_guard(&thread->guard)) {
+		STORE(thread->slot->post.call.start, 0);
+		thread->slot->taken = false;
+		guard_leave(&thread->guard);
+	}
 	unlock();
 	free(thread->stacks);
 	free(thread->scratch);
@@ -38,8 +39,6 @@ static void take_slot(struct thread *thread, struct log_file *log)
 	lock();
 	while (i < LOG_SLOTS && log->slots[i].taken)
 		i++;
-	if (i == LOG_SLOTS)
-		log->header.unslotted++;
 	thread->slot = i < LOG_SLOTS ? &log->slots[i] : &thread->spare_slot;
 	thread->slot->taken = true;
 	unlock();
@@ -55,8 +54,24 @@ void thread_after_fork(void)
 	free(self->stacks);
 	self->stacks = NULL;
 	self->id = 0;
+	self->tick = 0;
 	self->slot = &self->spare_slot;
 	self->poll_count = 0;
+}
+
+/* The program may have changed its signals. To look takes system calls, which is too much for every call. */
+static bool renew_guard(struct thread *thread)
+{
+	uint64_t tick = recently();
+	bool guarded;
+
+	if (tick == thread->tick && !thread->guard.unblocked)
+		return true;
+	thread->tick = tick;
+	lock();
+	guarded = log_guard(&thread->guard);
+	unlock();
+	return guarded;
 }
 
 bool call_enter(struct call *call, struct object *object, enum function function)
@@ -75,6 +90,8 @@ bool call_enter(struct call *call, struct object *object, enum function function
 			return false;
 		pthread_setspecific(self_key, thread);
 	}
+	if (!renew_guard(thread))
+		return false;
 	if (!thread->id)
 		take_slot(thread, call->log);
 	thread->inside = true;
@@ -102,13 +119,12 @@ void call_begin(struct call *call, struct object *object, enum function function
 /* A start may be early. This one is cheap, and still follows all that the process is known to have done. */
 void call_begin_poll(struct call *call, struct object *object, enum function function)
 {
-	uint64_t tick, last_move;
+	uint64_t last_move;
 
 	if (!call_enter(call, object, function))
 		return;
-	tick = recently();
 	last_move = LOAD(call->log->header.last_move);
-	STORE(call->head->start, MAX(tick, MAX(last_move, call->thread->last_end) + 1));
+	STORE(call->head->start, MAX(call->thread->tick, MAX(last_move, call->thread->last_end) + 1));
 }
 
 void call_returned(struct call *call, ssize_t result)
@@ -150,6 +166,7 @@ void call_leave(struct call *call)
 {
 	STORE(call->head->start, 0);
 	call->thread->inside = false;
+	guard_leave(&call->thread->guard);
 }
 
 int call_end(struct call *call, int result)
@@ -210,9 +227,12 @@ void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
 		call_returned(call, result);
 		call_log(call, POLL, kind, call->head, sizeof *call->head, NULL, 0);
 	}
-	call_leave(call);
-	if (start >= call->thread->next_review)
+	if (start >= call->thread->next_review) {
+		/* The time that this takes is not the provider's. */
+		STORE(call->head->start, 0);
 		review(call, start);
+	}
+	call_leave(call);
 }
 
 void *scratch(struct thread *thread, size_t size)

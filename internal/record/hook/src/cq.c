@@ -6,11 +6,7 @@
 
 #include "hook.h"
 
-/*
- * A program can have unmapped a buffer by the time it reads the entry, which is
- * a fault that we look for in sends. A small receive is read directly even so:
- * the provider has just written to it, and a system call would double its latency.
- */
+/* Up to this size, a copy by the kernel would double the latency of a receive. */
 enum { SMALL_RECEIVE = 4096 };
 
 static size_t entry_size(enum fi_cq_format format)
@@ -88,7 +84,7 @@ static void find_source(struct source *s, const struct pending *p, struct log_en
 		s->iov = &s->slice;
 	}
 	s->len = p->key.side == SIDE_RECV && has_len ? MIN(entry->len, room) : room;
-	s->access = p->key.side == SIDE_RECV && !p->device && s->len <= SMALL_RECEIVE ? DIRECT : CHECKED;
+	s->access = p->key.side == SIDE_RECV && !p->device && s->len <= SMALL_RECEIVE ? PROBED : COPIED;
 	/* A close gave the buffer back, and a receive that failed wrote nothing. */
 	if (!p->readable || is_closed(p->endpoint) ||
 	    (p->key.side == SIDE_RECV && entry->error && entry->error != FI_ETRUNC))
@@ -130,8 +126,8 @@ static enum news pair(const struct call *call, struct log_entry *entry, void *bu
 	}
 	unlock();
 	if (source.iov)
-		entry->digest = digest(call->log->header.payloads, source.access, source.iov, source.len);
-	/* A device's memory cannot be read, mapped or not. */
+		entry->digest = digest(call, source.access, source.iov, source.len);
+	/* Only a send's source is known to have been readable before. A device may hold any other buffer. */
 	if (entry->digest.state == DIGEST_UNMAPPED && !(source.ended && source.ended->key.side == SIDE_SEND))
 		entry->digest.state = DIGEST_ABSENT;
 	free(source.ended);

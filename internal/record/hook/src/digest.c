@@ -49,26 +49,18 @@ static inline struct log_digest finish(struct lanes l, size_t len, uint64_t firs
 /* Bytes are gathered into a buffer, which is hashed whenever it is full. */
 struct hasher {
 	enum access access;
+	struct guard *guard;
 	enum digest_state state;
 	struct lanes lanes;
 	const struct iovec *iov; /* the one that is being read, */
 	size_t iov_start;        /* which begins at this offset */
 	struct iovec wanted[PIECES];
-	size_t wanted_count, wanted_size; /* not yet copied, if access is CHECKED */
+	size_t wanted_count, wanted_size; /* not yet copied, if access is COPIED */
 	size_t size;                      /* in the buffer, with those */
 	bool begun;
 	uint64_t first_word;
 	uint8_t buffer[4096];
 };
-
-bool copy_checked(void *to, const void *from, size_t size)
-{
-	int error = errno;
-	ssize_t n = process_vm_readv(getpid(), &(struct iovec){to, size}, 1, &(struct iovec){(void *)from, size}, 1, 0);
-
-	errno = error;
-	return n == (ssize_t)size;
-}
 
 static void fetch(struct hasher *h)
 {
@@ -114,11 +106,13 @@ static void take(struct hasher *h, size_t offset, size_t len)
 		from = (char *)h->iov->iov_base + (offset - h->iov_start);
 		n = MIN(len, h->iov_start + h->iov->iov_len - offset);
 		n = MIN(n, sizeof h->buffer - h->size);
-		if (h->access == DIRECT) {
-			memcpy(h->buffer + h->size, from, n);
-		} else {
+		if (h->access == COPIED) {
 			h->wanted[h->wanted_count++] = (struct iovec){from, n};
 			h->wanted_size += n;
+		} else if (is_readable(h->guard, from, n)) {
+			memcpy(h->buffer + h->size, from, n);
+		} else {
+			h->state = DIGEST_UNMAPPED;
 		}
 		h->size += n;
 		offset += n;
@@ -130,19 +124,20 @@ static void take(struct hasher *h, size_t offset, size_t len)
 	}
 }
 
-static struct log_digest digest_any(enum payloads payloads, enum access access, const struct iovec *iov, size_t len)
+static struct log_digest digest_any(const struct call *call, enum access access, const struct iovec *iov, size_t len)
 {
 	struct hasher h;
 
 	/* An initializer would also clear the two arrays. */
 	h.access = access;
+	h.guard = &call->thread->guard;
 	h.state = DIGEST_TAKEN;
 	h.lanes = seed;
 	h.iov = iov;
 	h.iov_start = h.wanted_count = h.wanted_size = h.size = 0;
 	h.begun = false;
 	h.first_word = 0;
-	if (len <= WHOLE || payloads == PAYLOADS_WHOLE) {
+	if (len <= WHOLE || call->log->header.payloads == PAYLOADS_WHOLE) {
 		take(&h, 0, len);
 	} else {
 		size_t stride = (len - EDGE - EDGE) / PIECES;
@@ -156,15 +151,17 @@ static struct log_digest digest_any(enum payloads payloads, enum access access, 
 	return h.state == DIGEST_TAKEN ? finish(h.lanes, len, h.first_word) : (struct log_digest){.state = h.state};
 }
 
-struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t len)
+struct log_digest digest(const struct call *call, enum access access, const struct iovec *iov, size_t len)
 {
 	uint8_t block[BLOCK] = {0};
 
-	if (payloads == PAYLOADS_NONE)
+	if (call->log->header.payloads == PAYLOADS_NONE)
 		return (struct log_digest){.state = DIGEST_ABSENT};
-	if (access == CHECKED || !len || len > BLOCK || len > iov->iov_len)
-		return digest_any(payloads, access, iov, len);
+	if (access == COPIED || !len || len > BLOCK || len > iov->iov_len)
+		return digest_any(call, access, iov, len);
 	/* A short cut to the same result, for the messages whose latency shows. */
+	if (!is_readable(&call->thread->guard, iov->iov_base, len))
+		return (struct log_digest){.state = DIGEST_UNMAPPED};
 	memcpy(block, iov->iov_base, len);
 	return finish(absorb(seed, block), len, word_at(block));
 }

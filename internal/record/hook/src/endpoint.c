@@ -56,7 +56,7 @@ void log_connected(const struct call *call, struct object *endpoint)
 		log_address(&question, FI_ADDR_NOTAVAIL, 0, address, size);
 }
 
-void log_enabled(const struct call *call)
+static void log_enabled(const struct call *call)
 {
 	struct object *endpoint = call->object;
 	struct call question = call_aside(call, &(struct log_call){0}, endpoint, FN_GETOPT);
@@ -97,38 +97,35 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value, size_t s
 	return result;
 }
 
-static int ep_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, struct fid_ep **ep, void *context)
+static int end_context(struct call *call, int index, const struct fi_tx_attr *tx, const struct fi_rx_attr *rx,
+		       struct fid_ep **ep, int result)
 {
-	struct object *o = object_of(&sep->fid), *child = NULL;
-	struct call call;
-	int result;
+	struct object *child = call->thread && result == 0 ? object_new(call->object, &(*ep)->fid, wrap_endpoint) : NULL;
 
-	call_begin(&call, o, FN_TX_CONTEXT);
-	result = REAL(o, ep)->tx_ctx(sep, index, attr, ep, context);
-	if (call.thread && result == 0)
-		child = object_new(o, &(*ep)->fid, wrap_endpoint);
 	if (child) {
 		child->open.index = (uint32_t)index;
-		take_tx_attr(&child->open, attr);
+		take_tx_attr(&child->open, tx);
+		take_rx_attr(&child->open, rx);
 	}
-	return object_end(&call, child, result);
+	return object_end(call, child, result);
+}
+
+static int ep_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr, struct fid_ep **ep, void *context)
+{
+	struct object *o = object_of(&sep->fid);
+	struct call call;
+
+	call_begin(&call, o, FN_TX_CONTEXT);
+	return end_context(&call, index, attr, NULL, ep, REAL(o, ep)->tx_ctx(sep, index, attr, ep, context));
 }
 
 static int ep_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr, struct fid_ep **ep, void *context)
 {
-	struct object *o = object_of(&sep->fid), *child = NULL;
+	struct object *o = object_of(&sep->fid);
 	struct call call;
-	int result;
 
 	call_begin(&call, o, FN_RX_CONTEXT);
-	result = REAL(o, ep)->rx_ctx(sep, index, attr, ep, context);
-	if (call.thread && result == 0)
-		child = object_new(o, &(*ep)->fid, wrap_endpoint);
-	if (child) {
-		child->open.index = (uint32_t)index;
-		take_rx_attr(&child->open, attr);
-	}
-	return object_end(&call, child, result);
+	return end_context(&call, index, NULL, attr, ep, REAL(o, ep)->rx_ctx(sep, index, attr, ep, context));
 }
 
 /* A call that only asks for the size, or fails, tells nothing. */
@@ -238,6 +235,7 @@ void wrap_passive_endpoint(struct object *object)
 		.reject = cm_reject, .shutdown = cm_shutdown, .join = cm_join};
 	struct fid_pep *pep = (struct fid_pep *)object->fid;
 
+	object->enabled = log_enabled;
 	SWAP(object, ep, pep->ops, ops);
 	SWAP(object, cm, pep->cm, cm);
 }

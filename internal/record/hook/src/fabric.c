@@ -110,7 +110,19 @@ static int hook_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
 	return 0;
 }
 
-static void after_fork(void)
+static void before_fork(void)
+{
+	lock_stacks();
+	lock();
+}
+
+static void after_fork_in_parent(void)
+{
+	unlock();
+	unlock_stacks();
+}
+
+static void after_fork_in_child(void)
 {
 	log_after_fork();
 	thread_after_fork();
@@ -120,7 +132,7 @@ static void after_fork(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-	pthread_atfork(lock, unlock, after_fork);
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 /* FI_PROVIDER_PATH, by which the hook is found, takes the place of the directory where libfabric's own plugins are. */

@@ -27,6 +27,8 @@
 
 #include <stdint.h>
 
+#define LOG_EXTENSION ".ofilog"
+#define LOG_CUT ".cut" /* comes before that if the recording stopped, and its header could not be told */
 #define LOG_MAGIC 0x0a676f6c2d69666fULL /* "ofi-log\n" */
 
 enum { LOG_VERSION = 1, LOG_SLOTS = 256, LOG_BUFFER = 64 * 1024, LOG_WORDS = 32 /* in a struct, at most */ };
@@ -175,7 +177,7 @@ struct log_header {
 	uint64_t started, stopped, exited;
 	uint64_t flushed, committed;
 	uint64_t moves;     /* calls that were not polls */
-	uint64_t unslotted; /* live threads that found no slot */
+	uint64_t reserved;
 	uint64_t last_move; /* when the latest of the moves ended */
 	int32_t ranks;      /* in the job, or 0 */
 	uint32_t endpoints; /* that are open */

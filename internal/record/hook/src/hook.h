@@ -13,6 +13,7 @@
  *   pending, digest, stack         which post an entry ends, its bytes, its caller
  *   review                         what is pending in a process that polls in vain
  *   log, process                   the file, and who wrote it
+ *   guard                          memory that may fault
  *
  * No lock is held while the provider runs.
  */
@@ -52,16 +53,36 @@ uint64_t now(void);
 uint64_t recently(void);
 void describe_process(struct log_header *header);
 
+/* guard.c */
+
+/* What a thread knows of its signals. */
+struct guard {
+	bool unblocked; /* SIGBUS was, against the program's wish */
+	bool catches_segv;
+	uint64_t probes;
+};
+
+/* On a SIGBUS in the range, `on_fault` must make it writable. It runs in the thread that faulted. */
+void guard_range(const void *memory, size_t size, void (*on_fault)(void));
+/*
+ * Puts our handlers before the program's actions, by system calls, in one thread at a time.
+ * It fails if SIGBUS has had too many. The program must not get control before guard_leave.
+ */
+bool guard_renew(struct guard *guard);
+void guard_leave(const struct guard *guard);
+bool is_readable(struct guard *guard, const void *memory, size_t size);
+
 /* log.c. One lock guards the log, and all else that threads share. */
 
 void lock(void);
 void unlock(void);
 /* Returns the log, which it begins if need be, or NULL if nothing is being recorded. */
 struct log_file *log_get(void);
-/* Adds a record of `size` bytes and its tail. Both of these need the lock. */
+/* Renews the guard, without which a thread must not touch the log, or else stops the recording. It needs the lock. */
+bool log_guard(struct guard *guard);
+/* Adds a record of `size` bytes and its tail. It needs the lock. */
 void log_append(struct log_record *record, size_t size, const void *tail, size_t tail_size);
 void log_stop(int error);
-void out_of_memory(void);
 /* Like calloc, but stops the recording if it fails. */
 void *allocate(size_t size);
 void log_after_fork(void);
@@ -95,10 +116,13 @@ struct binding {
 /* The entries of a shared receive context go to the queues of its endpoints. */
 #define ANY_QUEUE UINT32_MAX
 
+struct call;
+
 struct object {
 	struct fid *fid;
 	struct table tables[TABLES];
 	void (*wrap)(struct object *); /* swaps the tables of its class */
+	void (*enabled)(const struct call *); /* is called inside a fi_enable that succeeded; or NULL */
 	struct log_open open;          /* its id and attributes; children begin with a copy */
 	char provider[64];
 	const struct log_file *log; /* that has its open */
@@ -123,8 +147,6 @@ static inline struct object *object_of(const struct fid *fid)
 {
 	return (struct object *)((char *)fid->ops - offsetof(struct object, tables[TABLE_fid].copy));
 }
-
-struct call;
 
 /* For any pointer at all. Returns NULL unless it is a wrapped fid that is still open. */
 struct object *object_find(const struct fid *fid);
@@ -155,7 +177,9 @@ enum { POLLS_LOGGED = 8 };
 struct thread {
 	uint32_t id;
 	bool inside; /* so that the calls which a provider makes to itself are let through */
+	struct guard guard;
 	struct log_slot *slot, spare_slot;
+	uint64_t tick;                /* in which its latest call began; the guard is renewed in each */
 	uint64_t last_post;           /* the id of its latest */
 	uint64_t last_end;            /* of the latest call that it timed */
 	uint64_t next_review;         /* none is due before this time */
@@ -208,8 +232,7 @@ enum { MAX_ADDRESS = 512 };
 void take_info(struct object *object, const struct fi_info *info);
 void take_tx_attr(struct log_open *open, const struct fi_tx_attr *attr);
 void take_rx_attr(struct log_open *open, const struct fi_rx_attr *attr);
-/* These ask the provider what the program may never ask, inside the call that made it known. */
-void log_enabled(const struct call *call);
+/* Asks the provider what the program may never ask, inside the call that made it known. */
 void log_connected(const struct call *call, struct object *endpoint);
 void log_address(struct call *call, fi_addr_t index, uint64_t flags, const void *address, size_t size);
 /* The size of an address, or 0 if neither its format nor any name has told. */
@@ -295,18 +318,20 @@ void review(const struct call *call, uint64_t start);
 /* digest.c */
 
 enum access {
-	DIRECT,  /* the memory is known to be there */
-	CHECKED, /* through the kernel, which costs a microsecond and cannot fault */
+	PROBED, /* in place, once each page has proved readable */
+	COPIED, /* by the kernel, which costs a microsecond: for what a device may hold, or another thread unmap */
 };
 
 /* Digests the first `len` bytes of the iovecs. They must hold that many. */
-struct log_digest digest(enum payloads payloads, enum access access, const struct iovec *iov, size_t len);
-bool copy_checked(void *to, const void *from, size_t size);
+struct log_digest digest(const struct call *call, enum access access, const struct iovec *iov, size_t len);
 
 /* stack.c */
 
 /* Gives a call the id of the current stack, which it logs if it is new. */
 void take_stack(struct call *call);
+/* A child that is forked while a stack is being taken would find the loader's lock held for good. */
+void lock_stacks(void);
+void unlock_stacks(void);
 void stack_after_fork(void);
 
 #endif

@@ -1,12 +1,13 @@
 /*
- * The log file. Only its front is mapped, and that is written in full before
- * it is used. It grows by pwrite, so a full disk is an error and not a SIGBUS,
- * and the program's memory does not grow with it.
+ * The log file. Only its front is mapped, and it grows by pwrite, so the
+ * program's memory does not grow with it. The front can turn to zeros at any
+ * moment, so nothing that is read from it may serve as a size or an address.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +21,11 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static enum { NOT_BEGUN, RECORDING, STOPPED } state;
 static struct log_file *file;
+static uint64_t flushed, committed; /* as in its header */
+static int failure;
 static char path[PATH_MAX];
 static int fd = -1;
+static pid_t owner;
 static struct stat identity;
 static struct {
 	uint64_t records[FUNCTIONS][LOG_WORDS], entry[LOG_WORDS];
@@ -56,39 +60,6 @@ static void lower_shield(struct shield shield)
 	errno = shield.error;
 }
 
-void log_stop(int error)
-{
-	struct shield shield;
-
-	if (state == STOPPED)
-		return;
-	shield = raise_shield();
-	STORE(state, STOPPED);
-	if (file) {
-		file->header.failure = error;
-		STORE(file->header.stopped, now());
-	}
-	dprintf(STDERR_FILENO, "ofispec: the recording of process %d has stopped, and the program goes on: %s: %s\n",
-		getpid(), path, strerror(error));
-	lower_shield(shield);
-}
-
-void out_of_memory(void)
-{
-	lock();
-	log_stop(ENOMEM);
-	unlock();
-}
-
-void *allocate(size_t size)
-{
-	void *memory = calloc(1, size);
-
-	if (!memory)
-		out_of_memory();
-	return memory;
-}
-
 /* A program may close descriptors that it did not open, and then get their numbers for files of its own. */
 static bool fd_is_ours(void)
 {
@@ -118,20 +89,125 @@ static int write_at(const void *bytes, size_t size, uint64_t offset)
 	return 0;
 }
 
+/* Standard error may be a closed pipe, or a file at its limit. The signal for that is not the program's. */
+static void announce_stop(const char *why)
+{
+	sigset_t raised, pending, before;
+
+	sigemptyset(&raised);
+	sigaddset(&raised, SIGPIPE);
+	sigaddset(&raised, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &raised, &before);
+	sigpending(&pending);
+	if (dprintf(STDERR_FILENO, "ofispec: the recording of process %d has stopped, and the program goes on: %s: %s\n",
+		    getpid(), path, why) < 0 &&
+	    !sigismember(&pending, SIGPIPE) && !sigismember(&pending, SIGXFSZ))
+		sigtimedwait(&raised, NULL, &(struct timespec){0});
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Returns whether this call was the one that stopped the recording. */
+static bool halt(int error, const char *why)
+{
+	if (__atomic_exchange_n(&state, STOPPED, __ATOMIC_ACQ_REL) == STOPPED)
+		return false;
+	STORE(failure, error);
+	announce_stop(why);
+	return true;
+}
+
+static bool write_field(size_t offset, const void *value, size_t size)
+{
+	return write_at(value, size, offsetof(struct log_file, header) + offset) == 0;
+}
+
+/* A log that does not say that it stopped would pass for that of a killed process. A new name needs no block. */
+static void mark_stopped(void)
+{
+	int32_t error = LOAD(failure);
+	uint64_t time = now();
+	char cut[sizeof path + sizeof LOG_CUT LOG_EXTENSION];
+
+	if (write_field(offsetof(struct log_header, failure), &error, sizeof error) &&
+	    write_field(offsetof(struct log_header, stopped), &time, sizeof time))
+		return;
+	(void)snprintf(cut, sizeof cut, "%.*s" LOG_CUT LOG_EXTENSION, (int)(strlen(path) - strlen(LOG_EXTENSION)), path);
+	if (rename(path, cut) != 0 && errno != ENOENT && fd_is_ours())
+		(void)!ftruncate(fd, 0);
+}
+
+/* Puts plain memory in the place of the front, for the calls that are still using it. */
+static void detach(void)
+{
+	(void)mmap(file, sizeof *file, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+static void abandon(int error, const char *why)
+{
+	struct shield shield = raise_shield();
+
+	detach();
+	halt(error, why);
+	mark_stopped();
+	lower_shield(shield);
+}
+
+/* Only the hook's own code touches the front, so this interrupts nothing of the C library's. Our lock may be held. */
+static void lose_front(void)
+{
+	abandon(EIO, "The disk is full, or the file was truncated");
+}
+
+void log_stop(int error)
+{
+	struct shield shield = raise_shield();
+	struct log_file *log = LOAD(file);
+
+	if (halt(error, strerror(error)) && log) {
+		log->header.failure = error;
+		STORE(log->header.stopped, now());
+	}
+	lower_shield(shield);
+}
+
+void *allocate(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		log_stop(ENOMEM);
+	return memory;
+}
+
+bool log_guard(struct guard *guard)
+{
+	if (guard_renew(guard))
+		return true;
+	if (LOAD(state) == RECORDING)
+		abandon(EBUSY, "The program has set too many actions for SIGBUS");
+	return false;
+}
+
 /* Returns an errno, or 0. A file that could not be filled stays, as a sign that a process is missing. */
 static int create(const char *dir)
 {
-	static const char extension[] = ".ofilog";
 	static uint8_t zeros[sizeof(struct log_file)];
-	struct log_header header = {0};
+	struct log_header header = {.magic = LOG_MAGIC};
 	struct log_file *mapped;
 	int error;
 
 	describe_process(&header);
-	if (snprintf(path, sizeof path, "%s/%.*s-%u-XXXXXX%s", dir, (int)strcspn(header.host, "./"), header.host,
-		     header.pid, extension) >= (int)sizeof path)
+	if (snprintf(path, sizeof path, "%s/%.*s-%u-XXXXXX" LOG_EXTENSION, dir, (int)strcspn(header.host, "./"), header.host,
+		     header.pid) >= (int)sizeof path)
 		return ENAMETOOLONG;
-	fd = mkostemps(path, sizeof extension - 1, O_CLOEXEC);
+	fd = mkostemps(path, sizeof LOG_EXTENSION - 1, O_CLOEXEC);
+	/* A program that has closed its standard output may still print. */
+	if (fd >= 0 && fd <= STDERR_FILENO) {
+		int low = fd;
+
+		fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(low);
+	}
 	if (fd < 0 || fstat(fd, &identity) != 0)
 		return errno;
 	/* The kernel drops the lock when the process ends, which is how a watcher knows. */
@@ -142,9 +218,18 @@ static int create(const char *dir)
 	mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (mapped == MAP_FAILED)
 		return errno;
+	/* The magic goes last, for a watcher. */
+	error = write_at((char *)&header + sizeof header.magic, sizeof header - sizeof header.magic, sizeof header.magic);
+	if (!error)
+		error = write_at(&header.magic, sizeof header.magic, 0);
+	if (error) {
+		munmap(mapped, sizeof *mapped);
+		return error;
+	}
 	memset(&last, 0, sizeof last);
-	mapped->header = header;
-	STORE(mapped->header.magic, LOG_MAGIC);
+	flushed = committed = 0;
+	owner = getpid();
+	guard_range(mapped, sizeof *mapped, lose_front);
 	STORE(file, mapped);
 	return 0;
 }
@@ -168,7 +253,7 @@ struct log_file *log_get(void)
 {
 	if (LOAD(state) == NOT_BEGUN) {
 		lock();
-		if (state == NOT_BEGUN)
+		if (LOAD(state) == NOT_BEGUN)
 			begin();
 		unlock();
 	}
@@ -179,12 +264,15 @@ struct log_file *log_get(void)
 static bool flush(uint64_t at)
 {
 	struct shield shield = raise_shield();
-	int error = write_at(file->buffer, at - file->header.flushed, sizeof *file + file->header.flushed);
+	int error = write_at(file->buffer, at - flushed, sizeof *file + flushed);
 
-	if (error)
+	/* The kernel could not read the buffer. */
+	if (error == EFAULT)
+		lose_front();
+	else if (error)
 		log_stop(error);
 	else
-		STORE(file->header.flushed, at);
+		STORE(file->header.flushed, flushed = at);
 	lower_shield(shield);
 	return !error;
 }
@@ -194,9 +282,9 @@ enum { MAX_PACKED = 2 + LOG_WORDS / 8 + LOG_WORDS * 10 };
 /* Makes room for MAX_PACKED bytes at a place in the stream. Returns where they go, or NULL. */
 static inline uint8_t *room_at(uint64_t at)
 {
-	if (at - file->header.flushed > LOG_BUFFER - MAX_PACKED && !flush(at))
+	if (at - flushed > LOG_BUFFER - MAX_PACKED && !flush(at))
 		return NULL;
-	return file->buffer + (at - file->header.flushed);
+	return file->buffer + (at - flushed);
 }
 
 /* Returns the end of what it wrote. */
@@ -229,9 +317,9 @@ void log_append(struct log_record *record, size_t size, const void *tail, size_t
 	uint64_t at;
 	uint8_t *out;
 
-	if (state != RECORDING)
+	if (LOAD(state) != RECORDING)
 		return;
-	at = file->header.committed;
+	at = committed;
 	out = room_at(at);
 	if (!out)
 		return;
@@ -252,7 +340,7 @@ void log_append(struct log_record *record, size_t size, const void *tail, size_t
 			memcpy(out, part, n);
 		at += n;
 	}
-	STORE(file->header.committed, at);
+	STORE(file->header.committed, committed = at);
 }
 
 /* The child begins a log of its own if it ever calls libfabric. It was forked with the lock held. */
@@ -260,6 +348,8 @@ void log_after_fork(void)
 {
 	if (fd_is_ours())
 		close(fd);
+	if (file)
+		detach();
 	fd = -1;
 	file = NULL;
 	state = NOT_BEGUN;
@@ -268,8 +358,16 @@ void log_after_fork(void)
 
 __attribute__((destructor)) static void note_exit(void)
 {
-	struct log_file *log = LOAD(file);
+	uint64_t time = now();
+	struct guard guard;
 
-	if (log && log->header.pid == (uint32_t)getpid())
-		STORE(log->header.exited, now());
+	/* A signal handler may have called exit with the lock held, so the mapping is the second choice. */
+	if (!LOAD(file) || owner != getpid() || write_field(offsetof(struct log_header, exited), &time, sizeof time))
+		return;
+	if (pthread_mutex_trylock(&mutex) != 0)
+		return;
+	if (log_guard(&guard))
+		STORE(file->header.exited, time);
+	guard_leave(&guard);
+	unlock();
 }

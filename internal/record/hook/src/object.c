@@ -203,9 +203,9 @@ static int fid_control(struct fid *fid, int command, void *arg)
 	object_wrap(o);
 	if (command == FI_SETOPSFLAG)
 		set_op_flags(o, *(const uint64_t *)arg);
-	if (command == FI_ENABLE) {
+	if (command == FI_ENABLE && o->enabled) {
 		call_returned(&call, result);
-		log_enabled(&call);
+		o->enabled(&call);
 	}
 	return call_end(&call, result);
 }
@@ -257,6 +257,8 @@ int object_end(struct call *call, struct object *object, int result)
 	object->log = call->log;
 	count_endpoint(call, object, 1);
 	log_open(call, object);
+	/* shm sets handlers of its own as it opens an endpoint. */
+	call->thread->tick = 0;
 	call_leave(call);
 	return result;
 }

@@ -1,4 +1,5 @@
 /* What is done before and after every post. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "hook.h"
@@ -49,19 +50,19 @@ static uint64_t poll_key(const struct log_post *r)
 }
 
 /* Another thread may read the entry before the post returns, so this comes first. */
-static void await_entry(struct post *post, const struct post_args *args, bool readable, bool device)
+static void await_entry(struct post *post, const struct post_args *args, size_t len, bool readable, bool device)
 {
 	uint64_t flags = post->record->flags;
 	struct pending *p = malloc(sizeof *p + args->count * sizeof *p->iov);
 
 	if (!p) {
-		out_of_memory();
+		log_stop(ENOMEM);
 		return;
 	}
 	p->key = post->key;
 	p->id = post->record->id;
 	p->flags = flags;
-	p->len = post->record->len;
+	p->len = len;
 	p->endpoint = post->call.head->object;
 	p->held = post->held;
 	if (p->held)
@@ -89,6 +90,7 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	struct binding binding;
 	struct log_post *r;
 	bool readable, device;
+	size_t len = 0;
 
 	if (!call_enter(call, endpoint, args->function))
 		return endpoint;
@@ -105,14 +107,14 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	r->data = r->flags & FI_REMOTE_CQ_DATA ? args->data : 0;
 	r->buffer = args->count ? (uintptr_t)args->iov[0].iov_base : 0;
 	r->digest = (struct log_digest){0};
-	r->len = 0;
 	for (size_t i = 0; i < args->count; i++)
-		r->len += args->iov[i].iov_len;
+		len += args->iov[i].iov_len;
+	r->len = len;
 	/* A provider may refuse a length that is too long without reading the buffer. */
-	if (side == SIDE_SEND && readable && r->len <= attr->max_msg_size)
-		r->digest = digest(call->log->header.payloads, device ? CHECKED : DIRECT, args->iov, r->len);
+	if (side == SIDE_SEND && readable && len <= attr->max_msg_size)
+		r->digest = digest(call, device ? COPIED : PROBED, args->iov, len);
 	readable &= side == SIDE_RECV || r->digest.state == DIGEST_TAKEN;
-	if (r->digest.state == DIGEST_UNMAPPED)
+	if (device && r->digest.state == DIGEST_UNMAPPED)
 		r->digest.state = DIGEST_ABSENT;
 
 	post->key = (struct post_key){.context = r->context, .queue = binding.queue, .side = side};
@@ -122,7 +124,7 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	take_stack(call);
 	call_start(call);
 	if (r->flags & FI_COMPLETION)
-		await_entry(post, args, readable, device);
+		await_entry(post, args, len, readable, device);
 	return endpoint;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -76,6 +77,16 @@ static bool read_line(const char *path, char *line, size_t size)
 	return n > 0;
 }
 
+/* /proc tells the offsets of a process's children, and nothing if it is that of other pids. */
+static bool offsets_are_known(void)
+{
+	struct stat own, children;
+
+	if (stat("/proc/self/ns/time", &own) != 0)
+		return access("/proc/self/ns", F_OK) == 0; /* the kernel has no time namespaces */
+	return stat("/proc/self/ns/time_for_children", &children) == 0 && own.st_ino == children.st_ino;
+}
+
 /*
  * A clock is a boot of a kernel, and the offset of a time namespace. The
  * offset tells more than the namespace's number, which is reused.
@@ -84,7 +95,7 @@ static void name_clock(struct log_header *header)
 {
 	char boot[48], offset[64] = "monotonic 0 0";
 
-	if (!read_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot)) {
+	if (!offsets_are_known() || !read_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot)) {
 		/* A clock that is not known is shared with nobody. */
 		(void)snprintf(header->clock, sizeof header->clock, "%.64s pid %u at %llu", header->host, header->pid,
 			       (unsigned long long)header->started);

@@ -33,7 +33,7 @@ static void review_post(struct pending *p, void *arg)
 	tally->other |= !p->multi;
 	if (p->key.side != SIDE_SEND || !p->readable || p->ambiguous || p->touched)
 		return;
-	again = digest(tally->call->log->header.payloads, CHECKED, p->iov, p->len);
+	again = digest(tally->call, COPIED, p->iov, p->len);
 	p->touched = again.state == DIGEST_UNMAPPED || (again.state == DIGEST_TAKEN && again.hash != p->digest.hash);
 	if (p->touched)
 		log_touch(tally->call->thread, p);

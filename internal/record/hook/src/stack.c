@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -37,12 +38,24 @@ struct stack_cache {
 	struct chain chains[SETS][WAYS];
 };
 
+static pthread_mutex_t unwinding = PTHREAD_MUTEX_INITIALIZER; /* is taken before the log's lock */
 static uint32_t stacks;
 static unsigned long long modules_logged; /* the loader's count of loads, when they were last logged */
+
+void lock_stacks(void)
+{
+	pthread_mutex_lock(&unwinding);
+}
+
+void unlock_stacks(void)
+{
+	pthread_mutex_unlock(&unwinding);
+}
 
 void stack_after_fork(void)
 {
 	modules_logged = 0;
+	unlock_stacks();
 }
 
 static int log_module(struct dl_phdr_info *info, size_t size, void *loads)
@@ -53,7 +66,7 @@ static int log_module(struct dl_phdr_info *info, size_t size, void *loads)
 
 	(void)size;
 	*(unsigned long long *)loads = info->dlpi_adds;
-	if (info->dlpi_adds == LOAD(modules_logged))
+	if (info->dlpi_adds == modules_logged)
 		return 1;
 	if (!realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", path) || stat(path, &st) != 0)
 		return 0;
@@ -114,9 +127,11 @@ static void unwind(struct chain *chain, const uintptr_t *base)
 
 	chain->base = (uintptr_t)base;
 	chain->depth = 0;
+	lock_stacks();
 	_Unwind_Backtrace(visit, &(struct walk){.chain = chain, .base = base});
 	dl_iterate_phdr(log_module, &loads);
-	STORE(modules_logged, loads);
+	modules_logged = loads;
+	unlock_stacks();
 	lock();
 	record.id = chain->id = ++stacks;
 	log_append(&record.record, sizeof record, chain->addresses, chain->depth * sizeof *chain->addresses);

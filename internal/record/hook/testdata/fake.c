@@ -1,10 +1,11 @@
 /*
  * A provider that does what real ones will not do on demand: fake HOOK.
- * Its tables are read-only, it refuses, it has collectives, and at last it dies inside a send.
+ * Its tables are read-only, it refuses, it has collectives, it sends from a device's memory, and at last it dies inside a send.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include <rdma/fi_collective.h>
 #include <rdma/providers/fi_prov.h>
@@ -15,11 +16,11 @@ static char words[3];
 
 #define BUF (&words[0])
 #define RESULT (&words[1])
-#define CONTEXT (&words[2])
+#define TOKEN (&words[2])
 
 static ssize_t barrier(struct fid_ep *ep, fi_addr_t group, void *context)
 {
-	return ep && group == 3 && context == CONTEXT ? 0 : -FI_EINVAL;
+	return ep && group == 3 && context == TOKEN ? 0 : -FI_EINVAL;
 }
 
 static ssize_t reduce(struct fid_ep *ep, const void *buf, size_t count, void *desc, void *result, void *result_desc,
@@ -32,13 +33,15 @@ static ssize_t reduce(struct fid_ep *ep, const void *buf, size_t count, void *de
 }
 
 /* The address says what to do. */
-enum { REFUSE, FAIL, DIE };
+enum { REFUSE, FAIL, DIE, ACCEPT };
 
 static ssize_t inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t to)
 {
 	(void)ep, (void)buf, (void)len;
 	if (to == DIE)
 		(void)raise(SIGKILL);
+	if (to == ACCEPT)
+		return 0;
 	errno = EDOM;
 	return to == REFUSE ? -FI_EAGAIN : -FI_EMSGSIZE;
 }
@@ -103,6 +106,7 @@ int main(int argc, char **argv)
 	struct fid_domain *domain;
 	struct fid_av *av;
 	struct fid_ep *ep;
+	void *device = mmap(NULL, 100, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	provider = "tcp"; /* whose domain's table the hook tries to write */
 	MUST(entry()->fabric(&(struct fi_fabric_attr){.fabric = &own}, &fabric, &(struct fi_provider){.name = provider}));
@@ -112,15 +116,17 @@ int main(int argc, char **argv)
 	EXPECT(fi_av_insert(av, "fake://a\0fake://b", 2, NULL, 0, NULL), 2);
 	EXPECT(fi_av_insert(av, ((const char *[]){"fake://c", "fake://d"}), 2, NULL, 0, NULL), 2);
 	EXPECT(fi_close(&ep->fid), -FI_EBUSY);
-	MUST(fi_barrier(ep, 3, CONTEXT));
-	EXPECT(fi_barrier2(ep, 3, FI_FENCE, CONTEXT), -FI_ENOSYS);
-	MUST(fi_reduce(ep, BUF, 2, NULL, RESULT, NULL, 3, 4, FI_INT32, FI_MAX, FI_FENCE, CONTEXT));
+	MUST(fi_barrier(ep, 3, TOKEN));
+	EXPECT(fi_barrier2(ep, 3, FI_FENCE, TOKEN), -FI_ENOSYS);
+	MUST(fi_reduce(ep, BUF, 2, NULL, RESULT, NULL, 3, 4, FI_INT32, FI_MAX, FI_FENCE, TOKEN));
 	for (int i = 0; i < 10000; i++) {
 		errno = 0;
 		EXPECT(fi_inject(ep, "again", 5, REFUSE), -FI_EAGAIN);
 		EXPECT(errno, EDOM);
 	}
 	EXPECT(fi_inject(ep, BUF, 1 << 30, FAIL), -FI_EMSGSIZE);
+	for (size_t len = 1; len <= 100; len++)
+		MUST(fi_inject(ep, device, len, ACCEPT));
 	fi_inject(ep, "last words", 10, DIE);
 	return 1;
 }

@@ -16,6 +16,7 @@
 
 #define EXPECT(value, want) expect((long)(value), (long)(want), #value, __LINE__)
 #define MUST(call) EXPECT(call, 0)
+#define CONTEXT(n) ((void *)(uintptr_t)(n)) /* NOLINT(performance-no-int-to-ptr) */
 
 static inline void expect(long value, long want, const char *what, int line)
 {
@@ -163,6 +164,49 @@ static inline void fill(char *bytes, size_t size, size_t seed)
 {
 	for (size_t i = 0; i < size; i++)
 		bytes[i] = (char)(seed + i + i / 251);
+}
+
+/* One tagged message from a to b, with both entries read. */
+static inline void exchange(struct rig *r, uint64_t tag)
+{
+	char out[32], in[32];
+
+	fill(out, sizeof out, tag);
+	POST(r, fi_trecv(r->b.ep, in, sizeof in, NULL, FI_ADDR_UNSPEC, tag, 0, CONTEXT(2)));
+	POST(r, fi_tsend(r->a.ep, out, sizeof out, NULL, r->b.addr, tag, CONTEXT(1)));
+	EXPECT(next(r, r->b.rx).op_context, 2);
+	EXPECT(next(r, r->a.tx).op_context, 1);
+	MUST(memcmp(in, out, sizeof out));
+}
+
+static inline int log_descriptor(void)
+{
+	for (int fd = 0; fd < 64; fd++) {
+		char link[32], path[4096] = {0};
+
+		(void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+		if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".ofilog"))
+			return fd;
+	}
+	return -1;
+}
+
+struct scenario {
+	const char *name; /* NULL ends a list */
+	void (*run)(void);
+};
+
+#define SCENARIO(name) {#name, name}
+
+/* Returns the exit status. */
+static inline int run_scenario(const struct scenario *list, const char *name)
+{
+	while (list->name && strcmp(list->name, name) != 0)
+		list++;
+	if (!list->name)
+		return 2;
+	list->run();
+	return 0;
 }
 
 #endif

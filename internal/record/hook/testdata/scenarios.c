@@ -12,23 +12,9 @@
 
 #include "rig.h"
 
-#define CONTEXT(n) ((void *)(uintptr_t)(n)) /* NOLINT(performance-no-int-to-ptr) */
 #define NAMED __attribute__((noinline))
 
 static long number;
-
-/* One tagged message from a to b, with both entries read. */
-static void exchange(struct rig *r, uint64_t tag)
-{
-	char out[32], in[32];
-
-	fill(out, sizeof out, tag);
-	POST(r, fi_trecv(r->b.ep, in, sizeof in, NULL, FI_ADDR_UNSPEC, tag, 0, CONTEXT(2)));
-	POST(r, fi_tsend(r->a.ep, out, sizeof out, NULL, r->b.addr, tag, CONTEXT(1)));
-	EXPECT(next(r, r->b.rx).op_context, 2);
-	EXPECT(next(r, r->a.tx).op_context, 1);
-	MUST(memcmp(in, out, sizeof out));
-}
 
 static ssize_t send_by(int way, struct rig *r, char *out, size_t len)
 {
@@ -598,13 +584,7 @@ static void stolen(void)
 	struct stat st;
 
 	open_rig(&r);
-	for (int fd = 0; fd < 64; fd++) {
-		char link[32], path[4096] = {0};
-
-		(void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-		if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".ofilog"))
-			EXPECT(dup2(fileno(own), fd), fd);
-	}
+	EXPECT(dup2(fileno(own), log_descriptor()) > 0, 1);
 	for (uint64_t i = 0; i < 4000; i++)
 		exchange(&r, i);
 	MUST(fstat(fileno(own), &st));
@@ -666,27 +646,17 @@ static void sample(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(name) {#name, name}
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} scenarios[] = {
+	static const struct scenario scenarios[] = {
 		SCENARIO(messages), SCENARIO(sources), SCENARIO(errors), SCENARIO(slices), SCENARIO(contexts),
 		SCENARIO(idle), SCENARIO(connected), SCENARIO(scalable), SCENARIO(shared), SCENARIO(onesided),
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
 		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
-		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens),
+		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens), {0},
 	};
 
 	if (argc < 3)
 		return 2;
 	provider = argv[1];
 	number = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
-	for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
-		if (strcmp(argv[2], scenarios[i].name) == 0) {
-			scenarios[i].run();
-			return 0;
-		}
-	}
-	return 2;
+	return run_scenario(scenarios, argv[2]);
 }
