@@ -219,4 +219,9 @@ func TestProcessesThatWereCutShortAreNoted(t *testing.T) {
 	require.Len(t, result.Notes, 2)
 	assert.Contains(t, result.Notes[0].Message, "rank 0 ended with an endpoint open, by a signal, _exit or exec")
 	assert.Contains(t, result.Notes[1].Message, "rank 0 in fi_cq_read")
+
+	result = linearizability.Result{}
+	(&recordingReport{Summary: &translate.Summary{Unclosed: []string{"rank 1"}}}).qualify(&result)
+	require.Len(t, result.Notes, 1)
+	assert.Contains(t, result.Notes[0].Message, "rank 1 exited with an endpoint open")
 }

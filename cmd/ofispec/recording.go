@@ -155,7 +155,7 @@ func (r *recordingReport) describe(j *job.Job) error {
 	} else if r.Failure != "" {
 		why = r.Failure + ", before it had made any"
 	}
-	if j.Provider != "" && r.Provider == "" {
+	if j.Provider != "" && r.Provider == "" && len(r.Gaps) == 0 {
 		why += fmt.Sprintf(". No endpoint of the provider %q was opened: `fi_info -l` lists the providers that there are", j.Provider)
 	}
 	return errors.New("no transfer was recorded: " + why)
@@ -173,10 +173,13 @@ func (r *recordingReport) qualify(result *linearizability.Result) {
 	for _, text := range r.Refused {
 		note(noteRefused, text)
 	}
-	if r.Failure != "" {
+	switch {
+	case r.Failure != "":
 		note(noteFailed, r.Failure+".")
-	} else if len(r.Killed) > 0 {
+	case len(r.Killed) > 0:
 		note(noteUnfinished, "the command succeeded, but "+r.abruptEnds()+", as after MPI_Abort with code 0.")
+	case len(r.Unclosed) > 0:
+		note(noteUnfinished, "the command succeeded, but "+strings.Join(r.Unclosed, ", ")+" exited with an endpoint open, as after MPI_Abort with code 0 or without MPI_Finalize.")
 	}
 	if len(r.InFlight) > 0 {
 		note(noteUnfinished, "these ended inside a call, which does not show that the call was the cause: "+strings.Join(r.InFlight, ", ")+".")

@@ -216,6 +216,7 @@ func requireCorrect(t *testing.T, name string, r report) {
 	}
 	require.Zero(t, r.status, r.text)
 	require.Positive(t, r.Recording.Messages)
+	require.NotContains(t, r.text, "unfinished:")
 }
 
 // ranksOn avoids rxd's crash: on three ranks, Open MPI's barrier makes a synchronous send.

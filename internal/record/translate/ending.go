@@ -21,7 +21,7 @@ func (w *world) blame(fault string) {
 			first = p
 		}
 	}
-	if fault == "" || first == nil || len(w.Gaps) > 0 || first.endedWaiting() {
+	if fault == "" || first == nil || len(w.Gaps) > 0 || first.endedWaiting() || first.badSource {
 		return
 	}
 	for _, p := range w.processes {
@@ -113,8 +113,10 @@ func (m *merge) writeEnding() error {
 		}
 	}
 	for _, p := range w.processes {
-		if p.Exited == 0 && p.Waiting == 0 && len(w.deaths(p)) > 0 {
+		if open := p.Waiting == 0 && len(w.deaths(p)) > 0; open && p.Exited == 0 {
 			w.Killed = append(w.Killed, p.name)
+		} else if open {
+			w.Unclosed = append(w.Unclosed, p.name)
 		}
 		w.noteInFlight(p)
 		if p.Stuck != 0 {

@@ -28,6 +28,8 @@ type Summary struct {
 	Received bool `json:"-"`
 	// Killed names the processes that ended without exiting, and with an endpoint open.
 	Killed []string `json:"-"`
+	// Unclosed names those that exited with an endpoint open.
+	Unclosed []string `json:"-"`
 	// InFlight names the calls inside which processes ended, of those that are not blamed for it.
 	InFlight []string `json:"-"`
 	// Refused tells, for a job that hung, of each post or peek that was being tried in vain.

@@ -147,6 +147,7 @@ func (s *surveyor) post(p *hook.Post) {
 		s.refused = p.Err() == hook.EAgain
 	} else {
 		s.retrying = s.refused || p.Flags.Has(hook.FlagPeek)
+		s.badSource = p.Digest.State == hook.Unmapped
 	}
 	if p.Err() != 0 {
 		return

@@ -24,7 +24,8 @@ func TestOnlyAMessageWithNoEqualInFlightIsNamed(t *testing.T) {
 	o := s.expect(t)
 	assert.Equal(t, []history.MsgID{0, 2, 0, 4}, o.names())
 	assert.Equal(t, Summary{
-		Provider: "fake", Version: "2.6", Processes: 2, Jobs: 1, Clocks: 1, Transfers: 4, Messages: 4, NotJudged: []Omission{}, Gaps: []string{}, Received: true,
+		Provider: "fake", Version: "2.6", Processes: 2, Jobs: 1, Clocks: 1, Transfers: 4, Messages: 4, NotJudged: []Omission{}, Gaps: []string{},
+		Received: true, Unclosed: []string{"rank 0", "rank 1"},
 	}, *o.Summary)
 }
 
@@ -338,6 +339,11 @@ func TestOnlyTheProcessThatHungOrFaultedInsideACallIsBlamed(t *testing.T) {
 	s.Fault = "segmentation fault"
 	assert.Contains(t, s.expect(t, "returns").text, "crash: rank 0: segmentation fault in fi_tinject")
 
+	a.records[len(a.records)-1].(*hook.Post).Digest = hook.Digest{State: hook.Unmapped}
+	assert.Contains(t, s.expect(t).InFlight, "rank 0 in fi_tinject", "the program gave a bad pointer")
+
+	s, a, _ = script()
+	s.Fault = "segmentation fault"
 	a.records[len(a.records)-1].Base().End = a.records[len(a.records)-1].Base().Start + 1
 	s.expect(t)
 
@@ -345,6 +351,15 @@ func TestOnlyTheProcessThatHungOrFaultedInsideACallIsBlamed(t *testing.T) {
 	s.hang()
 	a.Stuck = a.records[len(a.records)-2].Base().Start
 	assert.Contains(t, s.expect(t, "returns").text, "hang: rank 0: fi_tinject did not return")
+}
+
+func TestAnExitWithAnEndpointOpenIsNamed(t *testing.T) {
+	s, a, b := pair()
+	b.read(got(b.recv(0, 0), a.inject(1, 0, "x")))
+	b.bare(hook.FiClose, epObject)
+	o := s.expect(t)
+	assert.Equal(t, []string{"rank 0"}, o.Unclosed)
+	assert.Empty(t, o.Killed)
 }
 
 func TestErrorsEndTheWork(t *testing.T) {

@@ -48,6 +48,8 @@ type process struct {
 	*Log
 	// retrying says that it ended inside a peek, or a post that followed a refusal.
 	retrying bool
+	// badSource says that it ended inside a send whose buffer could not be read.
+	badSource bool
 
 	name      string
 	clock     *clock
