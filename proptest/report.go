@@ -1,7 +1,6 @@
 package proptest
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -35,7 +34,7 @@ func (c config) run(t testing.TB) scenario.Report {
 		if len(o.Unconfirmed) > 0 {
 			t.Logf("%s showed %v with short idles, but not with long ones", o.Scenario.Name, o.Unconfirmed)
 		}
-		return o.Passed() || o.Skipped != ""
+		return o.Clean() || o.Skipped != ""
 	})
 	switch {
 	case err != nil:
@@ -52,9 +51,8 @@ func (c config) run(t testing.TB) scenario.Report {
 }
 
 func (c config) shrinkAndSave(t testing.TB, failed *scenario.Outcome) string {
-	ctx, cancel := context.WithTimeout(t.Context(), shrinkBudget)
-	defer cancel()
-	shrunk := c.runner.ShrinkFirst(ctx, failed)
+	c.runner.ShrinkBudget = shrinkBudget
+	shrunk := c.runner.ShrinkFirst(t.Context(), failed)
 
 	name := regexp.MustCompile(`[^\w.-]+`).ReplaceAllString(t.Name()+"-"+shrunk.Scenario.Name, "-")
 	path, err := filepath.Abs(filepath.Join("testdata", "ofispec", name+".jsonl"))
@@ -78,8 +76,8 @@ func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'",
 
 func (c config) summary(report scenario.Report) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d histories, %d calls, %d kills; %d scenarios could not run; %d alarms went away with longer idles",
-		report.Histories, report.Calls, report.Kills, report.Skipped, report.Unconfirmed)
+	fmt.Fprintf(&text, "%d histories, %d calls, %d kills; %d scenarios moved no message and %d could not run; %d alarms went away with longer idles",
+		report.Histories, report.Calls, report.Kills, report.Empty, report.Skipped, report.Unconfirmed)
 	for _, rule := range scenario.ProviderRules(c.runner.Profile) {
 		status := fmt.Sprintf("tested %d times", report.Coverage[rule])
 		switch {

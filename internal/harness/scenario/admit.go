@@ -13,16 +13,16 @@ import (
 // that a post has ended, it takes it to be outstanding.
 
 type post struct {
-	multi   bool
+	worker.Request
 	message *message // nil for a receive
 }
 
 type message struct {
-	to    ofi.Addr
-	len   int
-	tag   *uint64
-	level ofi.Level
-	quiet bool
+	from, to ofi.Addr
+	len      int
+	tag      *uint64
+	level    ofi.Level
+	quiet    bool
 	// settled says that no receive need be posted for it: it was refused, or has been seen.
 	settled bool
 }
@@ -47,7 +47,7 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 
 	switch {
 	case step.Is(history.Send):
-		if ep.posts[step.Context] != nil || len(s.messages) == worker.MaxMsg ||
+		if step.Context != 0 && ep.posts[step.Context] != nil || len(s.messages) == worker.MaxMsg ||
 			mustFinishSends && ep.ending > 0 ||
 			fragile && step.Inject && step.Len > ep.config.InjectSize ||
 			s.Profile == history.Strict && step.Quiet && !step.Inject {
@@ -56,14 +56,20 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 		if ofi.Level(step.Level) >= ofi.LevelPersistent {
 			step.Len = max(step.Len, 1) // recover and commit know a message by its bytes
 		}
-		m := &message{to: step.To, len: step.Len, tag: step.Tag, level: ofi.Level(step.Level), quiet: step.Quiet}
+		m := &message{from: ep.name, to: step.To, len: step.Len, tag: step.Tag, level: ofi.Level(step.Level), quiet: step.Quiet}
 		s.messages = append(s.messages, m)
-		step.Msg, ep.posts[step.Context] = history.MsgID(len(s.messages)), &post{message: m}
+		step.Msg = history.MsgID(len(s.messages))
+		if ep.offered++; step.Context == 0 {
+			ep.unnamed = append(ep.unnamed, m)
+		} else {
+			ep.posts[step.Context] = &post{Request: step.Request, message: m}
+		}
 	case step.Is(history.Recv):
 		if ep.posts[step.Context] != nil || step.Multi && step.Len < max(ep.config.MinMultiRecv, 1) {
 			return false
 		}
-		ep.posts[step.Context] = &post{multi: step.Multi}
+		ep.posts[step.Context] = &post{Request: step.Request}
+		ep.offered++
 		ep.persistent = ep.persistent || step.Persistent
 	case step.Is(history.Commit):
 		if len(ep.uncommitted) == 0 {
@@ -102,7 +108,7 @@ func (e *endpoint) sending() bool {
 			return true
 		}
 	}
-	return false
+	return len(e.unnamed) > 0
 }
 
 // observe learns from a call that has returned.
@@ -134,9 +140,18 @@ func (s *session) observeEntry(ep *endpoint, entry history.Entry) {
 		}
 	}
 	switch p := ep.posts[entry.Context]; {
+	case entry.Context == 0 && !worker.SurelyEndsUnnamed(entry.Entry):
+	case entry.Context == 0 && entry.Kind == ofi.EntrySend:
+		if i := slices.IndexFunc(ep.unnamed, func(m *message) bool { return !m.quiet }); i >= 0 {
+			ep.unnamed = slices.Delete(ep.unnamed, i, i+1)
+		}
 	case p == nil:
-	case p.message != nil && entry.Kind == ofi.EntrySend && !p.message.quiet,
-		p.message == nil && entry.Kind != ofi.EntrySend && (!p.multi || entry.Release || entry.Kind == ofi.EntryRelease):
+	case p.message != nil && entry.Kind == ofi.EntrySend && !p.message.quiet:
+		delete(ep.posts, entry.Context)
+		if entry.Err == ofi.OK && p.message.level >= ofi.LevelDelivery {
+			ep.delivered = append(ep.delivered, p.message)
+		}
+	case p.message == nil && entry.Kind != ofi.EntrySend && (!p.Multi || entry.Releases()):
 		delete(ep.posts, entry.Context)
 	}
 }
@@ -145,9 +160,14 @@ func (s *session) observeEntry(ep *endpoint, entry history.Entry) {
 func (s *session) withdraw(ep *endpoint, req worker.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(ep.posts, req.Context)
-	if m := s.message(req.Msg); m != nil {
+	m := s.message(req.Msg)
+	if m != nil {
 		m.settled = true
+	}
+	if m != nil && req.Context == 0 {
+		ep.unnamed = slices.DeleteFunc(ep.unnamed, func(other *message) bool { return other == m })
+	} else {
+		delete(ep.posts, req.Context)
 	}
 }
 
@@ -159,5 +179,6 @@ func (s *session) observeIdle() {
 				delete(ep.posts, context)
 			}
 		}
+		ep.unnamed = slices.DeleteFunc(ep.unnamed, func(m *message) bool { return m.quiet && m.settled })
 	}
 }

@@ -26,33 +26,42 @@ func (s *session) fail(ep *endpoint, err error) {
 	s.kill(ep, &named)
 }
 
-// kill ends the endpoint's worker and records its death. The cause is nil for a planned kill.
+// kill ends the endpoint's worker, and records the death of each endpoint in it. The cause is nil for a planned kill.
 func (s *session) kill(ep *endpoint, cause *worker.Failure) bool {
 	s.mu.Lock()
 	if ep.dead {
 		s.mu.Unlock()
 		return false
 	}
-	ep.dead = true
-	crash := history.Call{Op: history.Crash, Endpoint: ep.name, Start: s.now()}
+	victims, lastReply := ep.host.endpoints, int64(0)
+	for _, victim := range victims {
+		victim.dead, lastReply = true, max(lastReply, victim.lastReply)
+	}
+	start, note := s.now(), ""
 	if cause == nil {
 		s.kills++
-	} else if crash.Note = cause.Error(); cause.Kind != worker.Hang {
-		crash.Start = ep.lastReply // it may have been dead ever since
+	} else if note = cause.Error(); cause.Kind != worker.Hang {
+		start = lastReply // it may have been dead ever since
 	}
 	s.mu.Unlock()
 
-	if err := ep.worker.Kill(); err != nil {
+	if err := ep.host.Kill(s.ctx); err != nil {
 		s.abort(fmt.Errorf("killing %s: %w", ep.name, err))
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for ep.inFlight > 0 {
+	for slices.ContainsFunc(victims, func(victim *endpoint) bool { return victim.inFlight > 0 }) {
 		s.returned.Wait()
 	}
-	if crash.End = s.now(); ep.config != (ofi.Config{}) {
-		s.calls = append(s.calls, crash)
+	for _, victim := range victims {
+		crash := history.Call{Op: history.Crash, Endpoint: victim.name, Start: start, End: s.now(), Note: note}
+		if victim != ep {
+			crash.Note = fmt.Sprintf("in the process of %s", ep.name)
+		}
+		if victim.config != (ofi.Config{}) {
+			s.calls = append(s.calls, crash)
+		}
 	}
 	return true
 }
@@ -68,7 +77,7 @@ func (s *session) noteFailure() {
 	has := func(line func(history.Call) bool) bool {
 		return slices.ContainsFunc(s.calls, func(c history.Call) bool { return c.Endpoint == s.failed && line(c) })
 	}
-	if has(func(c history.Call) bool { return c.Op == history.Crash && c.Note != "" }) {
+	if has(func(c history.Call) bool { return c.Op == history.Crash && c.Note == s.failure.Error() }) {
 		return
 	}
 	if !has(func(c history.Call) bool { return c.Op == history.Open }) {

@@ -57,7 +57,8 @@ func (s *session) begin(ep *endpoint, req worker.Request) *flight {
 		req.Endpoint = ""
 	}
 	req.Endpoint, req.To, req.From = s.realName(req.Endpoint), s.realName(req.To), s.realName(req.From)
-	f.call = ep.worker.Start(req)
+	req.Slot = ep.slot
+	f.call = ep.host.Start(req)
 	return f
 }
 

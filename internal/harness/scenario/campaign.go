@@ -13,10 +13,12 @@ type Report struct {
 	Histories, Calls, Kills int
 	// Skipped counts the scenarios that the provider could not run.
 	Skipped int
+	// Empty counts the runs that were clean but moved no message, and so neither passed nor failed.
+	Empty int
 	// Unconfirmed counts the runs whose findings went away with longer idles.
 	Unconfirmed int
 	Coverage    Coverage
-	// Failed holds the runs that did not pass, unshrunk.
+	// Failed holds the runs that were not clean, unshrunk.
 	Failed []*Outcome
 }
 
@@ -32,8 +34,10 @@ func (r *Report) add(o *Outcome) {
 	if len(o.Unconfirmed) > 0 {
 		r.Unconfirmed++
 	}
-	if !o.Passed() {
+	if !o.Clean() {
 		r.Failed = append(r.Failed, o)
+	} else if !o.Passed() {
+		r.Empty++
 	}
 }
 

@@ -18,19 +18,27 @@ func Directed(hello worker.Hello) []Scenario {
 	for _, kind := range []ofi.EndpointType{ofi.Connectionless, ofi.Connected} {
 		c.limits = worker.Limits{Type: worker.EndpointType(kind), MinMultiRecv: 16}
 		c.exchanges()
+		c.unnamedPosts()
 		c.levels()
+		c.deliveries()
 		c.truncations()
 		c.multiReceives()
 		c.matching()
+		c.peeks()
 		c.backlogs()
+		c.crossings()
 		c.cancels()
 		c.credits()
+		c.refusals()
 		c.wakeUps()
 		c.deaths()
 		if kind == ofi.Connected {
 			c.shutdowns()
 		} else {
 			c.closes()
+			c.mixedFilters()
+			c.neighbours()
+			c.soliloquies()
 		}
 		// Connected endpoints move bytes as the others do, so a few sizes will do for them.
 		if hello.Has(worker.FeatureRDM) {
@@ -80,8 +88,12 @@ func (c *catalogue) add(family, variant string, steps ...Step) {
 }
 
 func (c *catalogue) addWith(limits worker.Limits, family, variant string, steps ...Step) {
-	s := script(limits, steps...)
-	s.Name = fmt.Sprintf("%s/%v-%s", family, limits.Config().Type, variant)
+	c.addScript(family, variant, script(limits, steps...))
+}
+
+func (c *catalogue) addScript(family, variant string, s Scenario) {
+	s = s.taggedFor(c.hello)
+	s.Name = fmt.Sprintf("%s/%v-%s", family, s.Endpoints[0].Config().Type, variant)
 	// Lengths coincide when the worker's limit cuts them.
 	repeated := slices.ContainsFunc(c.scenarios[family], func(other Scenario) bool { return other.Name == s.Name })
 	if repeated || !s.runsOn(c.hello) || s.connected() && len(s.Endpoints) > 2 {

@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ofispec/ofispec/ofi"
@@ -30,6 +31,31 @@ func (c *catalogue) exchanges() {
 	if !c.strict {
 		for _, n := range c.few() {
 			c.addBothOrders("inject", "quiet-"+bytesLabel(n), steps(recv(epB, n)), steps(send(epA, epB, n).quiet()))
+		}
+	}
+}
+
+// unnamedPosts have context 0, which may repeat.
+func (c *catalogue) unnamedPosts() {
+	for _, n := range c.few() {
+		size, message, buffer := bytesLabel(n), send(epA, epB, n).context(noContext), recv(epB, n).context(noContext)
+		c.addBothOrders("no-context", size, steps(buffer, recv(epB, n)), steps(message, message))
+		c.add("no-context", "truncated-"+size, recv(epB, n/2).context(noContext), message)
+	}
+	c.add("no-context", "inject", recv(epB, 1).context(noContext), send(epA, epB, 1).inject().context(noContext))
+}
+
+// deliveries poll only the sender, so that a success comes before the receiver has had a turn if it can.
+func (c *catalogue) deliveries() {
+	for _, n := range c.sizes {
+		if message := send(epA, epB, n).level(ofi.LevelDelivery); n > 0 && !c.strict {
+			c.add("ready-buffer", bytesLabel(n), append(warmUp(), recv(epB, n), message, poll(epA))...)
+		}
+	}
+	for _, n := range c.few() {
+		if message := send(epA, epB, n).level(ofi.LevelDelivery); !c.strict {
+			c.add("ready-buffer", "tagged-"+bytesLabel(n), append(warmUp(), recv(epB, n).tag(1), message.tag(1), poll(epA))...)
+			c.add("ready-buffer", "multi-"+bytesLabel(n), append(warmUp(), recv(epB, n+128).multi(), message, poll(epA))...)
 		}
 	}
 }
@@ -102,6 +128,10 @@ func (c *catalogue) multiReceives() {
 		}
 	}
 	c.limits = limits
+	// Far more room stays than any gap between slices could take.
+	roomy, small := recv(epB, 64<<10).multi(), send(epA, epB, 8)
+	c.addBothOrders("multi-roomy", "small", steps(roomy), steps(small, small), idle(), small)
+	c.add("multi-roomy", "unused", append(warmUp(), roomy, idle(), small)...)
 	n := c.few()[1]
 	c.add("multi-next", "slow-slice", recv(epB, n+72).multi(), send(epA, epB, n), send(epC, epB, 60))
 }
@@ -115,8 +145,38 @@ func (c *catalogue) matching() {
 		c.addBothOrders("tags", "unwanted-"+size, steps(recv(epB, 8).tag(2), recv(epB, 8)),
 			steps(message.tag(1), send(epA, epB, 8).tag(2), send(epA, epB, 8)), idle(), drain())
 		c.addBothOrders("source", size, steps(recv(epB, n).from(epC), recv(epB, n).from(epA)), steps(message, send(epC, epB, n)))
+	}
+}
+
+// mixedFilters lets receives that name the sender compete with those that do not, which providers tend to keep on separate lists.
+func (c *catalogue) mixedFilters() {
+	for _, pattern := range []string{"*AA", "A*A", "AA*", "**A", "*A*", "A**"} {
+		var posts []Step
+		for _, filter := range pattern {
+			if posts = append(posts, recv(epB, 8)); filter != '*' {
+				posts[len(posts)-1].From = epA
+			}
+		}
+		posts = append(posts, times(len(pattern), send(epA, epB, 8))...)
+		variant := strings.ReplaceAll(strings.Join(strings.Split(pattern, ""), "-"), "*", "any")
+		c.add("mixed-filters", variant, posts...)
+		for i := range posts {
+			posts[i] = posts[i].tag(1)
+		}
+		c.add("mixed-filters-tagged", variant, posts...)
+	}
+}
+
+func (c *catalogue) peeks() {
+	for _, n := range c.few() {
+		size, message := bytesLabel(n), send(epA, epB, n)
 		c.add("peek", "tagged-"+size, peek(epB).tag(1), message.tag(1), send(epA, epB, 4).tag(1), idle(),
 			peek(epB).tag(1), peek(epB).tag(1), peek(epB).tag(2), recv(epB, n).tag(1), idle(), peek(epB).tag(1), drain())
+		c.add("peek", "masked-"+size, message.tag(0x11), idle(), peek(epB).tag(0x10).ignore(0xF), drain())
+		if !c.connected() {
+			c.add("peek", "source-"+size, message.tag(1), send(epC, epB, 4).tag(1), idle(),
+				peek(epB).tag(1).from(epC), peek(epB).tag(1).from(epA), drain())
+		}
 		if c.strict {
 			c.add("peek", "untagged-"+size, message, send(epA, epB, 4), idle(), peek(epB), drain())
 		}
@@ -131,15 +191,25 @@ func (c *catalogue) backlogs() {
 	}
 }
 
+// crossings leave an unwanted message on the way by which an acknowledgement must come back.
+func (c *catalogue) crossings() {
+	for _, n := range c.few() {
+		for _, level := range []ofi.Level{ofi.LevelDelivery, ofi.LevelTransmit} {
+			c.add("crossing", fmt.Sprintf("%v-%dB", level, n), append(warmUp(),
+				send(epB, epA, n), pollAll(), recv(epB, 8), send(epA, epB, 8).level(level), idle(), drain())...)
+		}
+	}
+}
+
 func (c *catalogue) cancels() {
 	message := send(epA, epB, 8)
-	c.add("cancel", "unmatched", recv(epB, 8).context(1), cancel(epB, 1))
+	c.add("cancel", "unmatched", append(warmUp(), recv(epB, 8).context(1), cancel(epB, 1))...)
 	c.add("cancel", "then-message", recv(epB, 8).context(1), recv(epB, 8), cancel(epB, 1), message)
 	c.add("cancel", "second", recv(epB, 8), recv(epB, 8).context(1), cancel(epB, 1), message)
 	c.add("cancel", "tagged", recv(epB, 8).tag(1).context(1), cancel(epB, 1), pollAll(), message.tag(1), drain())
 	c.add("cancel", "ended", recv(epB, 8).context(1), message, pollAll(), cancel(epB, 1))
 	c.add("cancel-multi", "part-used", recv(epB, 256).multi().context(1), message, pollAll(), cancel(epB, 1))
-	c.add("cancel-multi", "unused", recv(epB, 256).multi().context(1), cancel(epB, 1))
+	c.add("cancel-multi", "unused", append(warmUp(), recv(epB, 256).multi().context(1), cancel(epB, 1))...)
 	c.add("cancel-multi", "unread", recv(epB, 256).multi().context(1), message, message, poll(epA), cancel(epB, 1))
 	for _, n := range c.few() {
 		c.add("cancel", "matched-"+bytesLabel(n), recv(epB, n).context(1), send(epA, epB, n), poll(epA), cancel(epB, 1), drain())

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,6 +32,21 @@ func (c *catalogue) credits() {
 		slices.Concat(steps(credits(epB)), receives, times(2, send(epA, epB, 8)), steps(idle(), credits(epB)), receives)...)
 	c.addWith(c.smallQueues(), "credits", "two-targets",
 		slices.Concat(steps(send(epA, epB, 8), credits(epA)), times(2, send(epA, epC, 8)), times(2, send(epA, epB, 8)), steps(drain()))...)
+}
+
+// refusals make the same post three times, with idles between, when the endpoint has nothing else to do.
+func (c *catalogue) refusals() {
+	if c.strict {
+		return // there the first refusal breaks a promise
+	}
+	thrice := func(post Step) []Step { return steps(post, idle(), post, idle(), post) }
+	for _, n := range c.few() {
+		size, message, buffer := bytesLabel(n), send(epA, epB, n), recv(epB, n)
+		posts := slices.Concat(thrice(buffer), thrice(message))
+		c.add("again", "at-first-"+size, posts...)
+		c.addWith(c.smallQueues(), "again", "after-full-queues-"+size,
+			slices.Concat(times(smallQueue+1, buffer), times(smallQueue+1, message), steps(drain(), idle()), posts)...)
+	}
 }
 
 func (c *catalogue) wakeUps() {
@@ -73,6 +89,31 @@ func (c *catalogue) deaths() {
 	c.add("kill-receiver", "send-after", append(warmUp(), crash(epB), send(epA, epB, 8), idle(), send(epA, epB, 8))...)
 }
 
+// neighbours share a process, where a provider may take short cuts through the other's memory.
+func (c *catalogue) neighbours() {
+	add := func(variant string, steps ...Step) {
+		c.addScript("one-process", variant, script(c.limits, steps...).together())
+	}
+	for _, n := range c.few() {
+		size, message := bytesLabel(n), send(epA, epB, n)
+		add("send-to-closed-"+size, append(warmUp(), closing(epB), message)...)
+		add("expected-"+size, recv(epB, n), message)
+		add("unexpected-"+size, message, pollAll(), recv(epB, n))
+		add("close-sender-"+size, append(warmUp(), message, pollAll(), closing(epA), recv(epB, n))...)
+		add("close-receiver-"+size, append(warmUp(), message, pollAll(), closing(epB))...)
+	}
+}
+
+// soliloquies have an endpoint send to itself.
+func (c *catalogue) soliloquies() {
+	for _, n := range c.few() {
+		size, message := bytesLabel(n), send(epA, epA, n)
+		c.addBothOrders("self", size, steps(recv(epA, n), recv(epA, n+8)), steps(message, send(epA, epA, 8)))
+		c.addBothOrders("self", "delivery-"+size, steps(recv(epA, n).tag(1)), steps(message.tag(1).level(ofi.LevelDelivery)))
+		c.addBothOrders("self", "source-"+size, steps(recv(epA, n).from(epA), recv(epA, n).from(epB)), steps(send(epB, epA, n), message))
+	}
+}
+
 func (c *catalogue) closes() {
 	for _, n := range slices.Concat(c.huge, c.sizes) {
 		size, message := bytesLabel(n), send(epA, epB, n)
@@ -84,6 +125,9 @@ func (c *catalogue) closes() {
 		size, message := bytesLabel(n), send(epA, epB, n)
 		c.add("close-receiver", "unmatched-"+size, message, pollAll(), closing(epB))
 		c.add("close-receiver", "under-way-"+size, append(warmUp(), recv(epB, n), message, closing(epB))...)
+		for _, level := range []ofi.Level{ofi.LevelDelivery, ofi.LevelTransmit} {
+			c.add("send-to-closed", fmt.Sprintf("%v-%s", level, size), append(warmUp(), idle(), closing(epB), message.level(level))...)
+		}
 		c.add("try-close", "early-"+size, message, closing(epA).try(), recv(epB, n))
 		c.add("try-close", "after-idle-"+size, recv(epB, n), message, idle(), closing(epA).try())
 		c.add("close-sender", "after-idle-"+size, recv(epB, n), message, idle(), closing(epA))
@@ -96,6 +140,10 @@ func (c *catalogue) closes() {
 
 func (c *catalogue) shutdowns() {
 	c.add("shutdown", "receives", recv(epA, 8), recv(epA, 8), recv(epB, 8), shutdown(epA), read(epA, 1))
+	// The second read finds the queue empty at the latest, and no canceled entry may follow that.
+	drained := times(2, read(epA, pollBatch))
+	c.add("shutdown-entries", "receives", slices.Concat(warmUp(), steps(recv(epA, 8), recv(epA, 8), shutdown(epA)), drained)...)
+	c.add("shutdown-entries", "send", slices.Concat(warmUp(), steps(send(epA, epB, c.few()[1]), shutdown(epA)), drained)...)
 	c.add("shutdown", "multi", recv(epA, 256).multi(), recv(epB, 256).multi(), send(epB, epA, 8), pollAll(), shutdown(epA))
 	c.add("shutdown", "both", recv(epA, 8), recv(epB, 8), shutdown(epA).thread(1), shutdown(epB).thread(2))
 	c.add("shutdown", "posts-after", shutdown(epA), send(epA, epB, 8), recv(epA, 8), idle(), send(epB, epA, 8), recv(epB, 8))

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
 	"time"
@@ -68,6 +69,10 @@ func (s *session) idleLines() []history.Call {
 func (s *session) audit() {
 	for _, ep := range s.endpoints {
 		reply := s.require(ep, worker.Request{Op: worker.Audit})
+		if s.locked(func() bool { return len(reply.Stray) > ep.offered }) {
+			s.fail(ep, &worker.Failure{Kind: worker.Garbage, Op: worker.Audit, Detail: fmt.Sprintf("its audit names %d buffers, more than it was lent", len(reply.Stray))})
+			return
+		}
 		s.mu.Lock()
 		for _, context := range reply.Stray {
 			ep.wild = true

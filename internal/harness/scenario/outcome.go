@@ -13,6 +13,7 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -81,9 +82,17 @@ func (o *Outcome) revisedBy(second *Outcome) *Outcome {
 	return &first
 }
 
-// Passed reports whether the scenario ran to its end and was judged ok.
-func (o *Outcome) Passed() bool {
+// Clean reports whether the scenario ran to its end and was judged ok.
+func (o *Outcome) Clean() bool {
 	return o.Skipped == "" && o.Failure == nil && o.Result.Verdict == linearizability.OK
+}
+
+// Passed reports whether the scenario was clean and moved a message. A provider that refuses every post can be clean.
+func (o *Outcome) Passed() bool {
+	received := func(e history.Entry) bool {
+		return e.Kind == ofi.EntryRecv && (e.Err == ofi.OK || e.Err == ofi.ErrTruncated)
+	}
+	return o.Clean() && slices.ContainsFunc(o.History.Calls, func(c history.Call) bool { return slices.ContainsFunc(c.Entries, received) })
 }
 
 // Describe tells what went wrong, followed by the history with its line numbers.

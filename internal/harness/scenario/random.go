@@ -45,7 +45,7 @@ func Generate(hello worker.Hello, source Source) Scenario {
 	if g.chance(30) || g.persistent > 0 {
 		s.Steps = append(s.Steps, g.epilogue()...)
 	}
-	return s
+	return s.taggedFor(hello)
 }
 
 // epilogue asks the questions whose answers are fixed only after an idle.
@@ -53,7 +53,7 @@ func (g *generator) epilogue() []Step {
 	g.late = true
 	list := steps(idle())
 	for range 1 + g.IntN(4) {
-		if step := pick(g, credits(g.anyone()), g.wait(), g.filtered(peek(g.receiver())), g.ending()); g.hello.Supports(step.Request) {
+		if step := pick(g, credits(g.anyone()), g.wait(), g.filtered(peek(g.receiver())), g.ending()); g.supports(step) {
 			list = append(list, step)
 		}
 	}
@@ -75,7 +75,7 @@ type generator struct {
 	levels    []ofi.Level
 	sizes     []int
 	// Percentages.
-	focus, tags, sources, multi, injects, persistent, shared, reuse, threads, idles int
+	focus, tags, sources, multi, injects, persistent, shared, reuse, unnamed, self, threads, idles int
 
 	late        bool // endpoints may now end
 	lastContext ofi.Context
@@ -104,6 +104,9 @@ func (g *generator) drawEndpoints() (endpoints []Endpoint) {
 			TxSize: pick(g, 0, 16, 4, 2, 1), RxSize: pick(g, 0, 16, 4, 2), MinMultiRecv: pick(g, 16, 64, 1, 0),
 		}})
 	}
+	if !g.connected && g.uses(worker.FeatureSlots, 15) {
+		endpoints[len(endpoints)-1].With = epA
+	}
 	return endpoints
 }
 
@@ -120,6 +123,7 @@ func (g *generator) drawHabits() {
 	g.tags, g.sources, g.multi = g.sometimes(2, 100), g.sometimes(3, 60), g.sometimes(2, 70)
 	g.injects, g.persistent, g.shared = g.sometimes(2, 60), g.sometimes(8, 80), g.sometimes(8, 80)
 	g.reuse, g.threads, g.idles = g.sometimes(4, 40), g.sometimes(3, 25), g.sometimes(2, 8)
+	g.unnamed, g.self = g.sometimes(5, 60), g.sometimes(6, 50)
 	for range 1 + g.IntN(3) {
 		g.levels = append(g.levels, pick(g, allLevels...))
 	}
@@ -150,6 +154,11 @@ func (g *generator) drawHabits() {
 	}
 }
 
+// supports reports whether the worker can take the step, once it has any tag that it needs.
+func (g *generator) supports(step Step) bool {
+	return g.hello.Supports(Scenario{Steps: steps(step)}.taggedFor(g.hello).Steps[0].Request)
+}
+
 // step draws a step that the worker supports.
 func (g *generator) step() Step {
 	total := 0
@@ -160,7 +169,7 @@ func (g *generator) step() Step {
 	for ; lot >= g.actions[i].weight; i++ {
 		lot -= g.actions[i].weight
 	}
-	if step := g.actions[i].draw(); g.hello.Supports(step.Request) {
+	if step := g.actions[i].draw(); g.supports(step) {
 		return step
 	}
 	return read(g.anyone(), 1)
@@ -190,6 +199,9 @@ func (g *generator) receiver() ofi.Addr {
 }
 
 func (g *generator) peerOf(ep ofi.Addr) ofi.Addr {
+	if !g.connected && g.uses(worker.FeatureSelf, g.self) {
+		return ep
+	}
 	return pick(g, slices.DeleteFunc(slices.Clone(g.names), func(name ofi.Addr) bool { return name == ep })...)
 }
 
@@ -199,6 +211,9 @@ func (g *generator) uses(feature worker.Feature, percent int) bool {
 }
 
 func (g *generator) withContext(step Step) Step {
+	if !step.Multi && !step.Persistent && g.uses(worker.FeatureNoContext, g.unnamed) {
+		return step
+	}
 	if earlier := g.posted[step.Endpoint]; len(earlier) > 0 && g.chance(g.reuse) {
 		return step.context(pick(g, earlier...)) // the runner drops the step if that is still in use
 	}
@@ -209,8 +224,8 @@ func (g *generator) withContext(step Step) Step {
 
 func (g *generator) send() Step {
 	to := g.receiver()
-	step := send(g.peerOf(to), to, pick(g, g.sizes...))
-	if leveled := step.level(pick(g, g.levels...)); g.hello.Supports(leveled.Request) {
+	step := g.withContext(send(g.peerOf(to), to, pick(g, g.sizes...)))
+	if leveled := step.level(pick(g, g.levels...)); g.supports(leveled) {
 		step = leveled
 	}
 	if g.uses(worker.FeatureTagged, g.tags) {
@@ -224,7 +239,7 @@ func (g *generator) send() Step {
 	}
 	step.Quiet = (step.Inject || !g.strict) && g.uses(worker.FeatureQuiet, g.injects)
 	step.Shared = g.uses(worker.FeatureShared, g.shared)
-	return g.withContext(step)
+	return step
 }
 
 func (g *generator) tag() uint64 { return pick[uint64](g, 0, 1, 2, 3, 1<<20|1) }

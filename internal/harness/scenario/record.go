@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ const (
 	noteStillAsleep = "still asleep"
 	noteConfirmed   = "confirmed by a long wait"
 )
+
+// maxNote is how many characters of a provider's own words a line keeps.
+const maxNote = 500
 
 // firstLine is the line of a saved history's first call, after the header.
 const firstLine = 2
@@ -46,14 +50,14 @@ func asked(name ofi.Addr, req worker.Request) (_ history.Call, ok bool) {
 func (s *session) answered(call *history.Call, reply worker.Reply) {
 	call.Result = ofi.Errno(reply.Result)
 	if call.Result == ofi.ErrIO {
-		call.Note = reply.Note
+		call.Note = fmt.Sprintf("%.*s", maxNote, reply.Note)
 	}
 	switch call.Op {
 	case history.Open:
 		config, defaults := reply.Config(), history.DefaultConfig()
 		config.Type = call.Config.Type
 		config.TxSize, config.RxSize = cmp.Or(config.TxSize, defaults.TxSize), cmp.Or(config.RxSize, defaults.RxSize)
-		call.Config = &config
+		call.Config, call.Binding = &config, promisesOf(s.Target.hello, config.Type)
 	case history.Read:
 		for _, found := range reply.Entries {
 			entry := found.Recorded()
@@ -86,13 +90,26 @@ func (s *session) answered(call *history.Call, reply worker.Reply) {
 	}
 }
 
+// promisesOf returns what the worker says that an endpoint's entries hold, or nil if it says nothing.
+func promisesOf(hello worker.Hello, kind ofi.EndpointType) *history.Binding {
+	terms := history.Terms{Source: hello.Has(worker.FeatureEntrySource) && kind == ofi.Connectionless}
+	if hello.Has(worker.FeatureEntryTag) {
+		terms.Format = history.FormatTagged
+	}
+	if terms == (history.Terms{}) {
+		return nil
+	}
+	return &history.Binding{Terms: terms}
+}
+
 // history returns the calls so far and the extra ones, numbered as in a saved file.
 func (s *session) history(extra ...history.Call) *history.History {
 	s.mu.Lock()
 	calls := slices.Concat(s.calls, extra)
 	s.mu.Unlock()
 	slices.SortStableFunc(calls, func(a, b history.Call) int { return cmp.Compare(place(a), place(b)) })
-	return arrange(s.Profile, calls)
+	hello := s.Target.hello
+	return arrange(history.History{Profile: s.Profile, Provider: cmp.Or(hello.Provider, hello.Name), Version: hello.Release}, calls)
 }
 
 // place orders the lines for a reader: a crash comes after the calls that it cut off.
@@ -103,10 +120,11 @@ func place(call history.Call) int64 {
 	return call.Start
 }
 
-// arrange numbers calls that are in order. If none overlap it
-// drops their times, which would only make the file harder to read.
-func arrange(profile history.ProfileName, calls []history.Call) *history.History {
-	h := &history.History{Profile: profile, Calls: calls}
+// arrange numbers calls that are in order, and puts them under the header. If none
+// overlap it drops their times, which would only make the file harder to read.
+func arrange(header history.History, calls []history.Call) *history.History {
+	h := &header
+	h.Calls, h.Timed = calls, false
 	for i := range calls {
 		calls[i].Line = firstLine + i
 		timed := calls[i].Start != 0
@@ -122,5 +140,5 @@ func arrange(profile history.ProfileName, calls []history.Call) *history.History
 
 // without returns a copy of the history that lacks some calls.
 func without(h *history.History, drop func(history.Call) bool) *history.History {
-	return arrange(h.Profile, slices.DeleteFunc(slices.Clone(h.Calls), drop))
+	return arrange(*h, slices.DeleteFunc(slices.Clone(h.Calls), drop))
 }

@@ -26,6 +26,8 @@ type Runner struct {
 	Watchdog time.Duration
 	// CheckTimeout is how long the checker may take before the verdict is unknown (30 s).
 	CheckTimeout time.Duration
+	// ShrinkBudget is how long Shrink may search (1 min).
+	ShrinkBudget time.Duration
 }
 
 // watchdog gives setting up and tearing down their time, however hasty the rest.
@@ -46,11 +48,12 @@ func (r Runner) withDefaults() Runner {
 	r.Confirm = max(cmp.Or(r.Confirm, time.Second), r.Settle)
 	r.Watchdog = cmp.Or(r.Watchdog, 10*time.Second)
 	r.CheckTimeout = cmp.Or(r.CheckTimeout, 30*time.Second)
+	r.ShrinkBudget = cmp.Or(r.ShrinkBudget, time.Minute)
 	return r
 }
 
 // Run plays the scenario and judges its history. The error is for a scenario
-// that could not be set up, or for ctx.
+// that could not be set up, or for ctx, whose end no worker can delay by much.
 //
 // An idle that would itself break a rule is prolonged to Confirm there and
 // then, which keeps a rare race in hand. A later finding that depends on a

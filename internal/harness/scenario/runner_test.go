@@ -71,7 +71,7 @@ func TestMisuseIsLeftOut(t *testing.T) {
 	connected := worker.Limits{Type: worker.EndpointType(ofi.Connected)}
 	outcome, err := simulated(false, nil).Run(t.Context(), script(connected, held, held, shutdown(epA), closing(epA)))
 	require.NoError(t, err)
-	assert.True(t, outcome.Passed(), outcome.Describe())
+	assert.True(t, outcome.Clean(), outcome.Describe())
 	assert.Equal(t, 1, count(outcome.History, history.Send))
 	assert.Zero(t, count(outcome.History, history.Shutdown)+count(outcome.History, history.Close))
 }
@@ -124,7 +124,7 @@ func TestAFindingAfterAShortIdleMustShowAgain(t *testing.T) {
 	r := simulated(true, func(ep ofi.Endpoint, p *sim.Provider) ofi.Endpoint { return slowPeek{&slow{ep, p, 30}} })
 	r.Confirm = 400 * time.Millisecond
 	outcome := run(t, r, send(epA, epB, 8), idle(), peek(epB))
-	assert.True(t, outcome.Passed(), outcome.Describe())
+	assert.True(t, outcome.Clean(), outcome.Describe())
 	assert.Equal(t, []Symptom{{Rule: refmodel.Peek}}, outcome.Unconfirmed)
 }
 

@@ -25,6 +25,8 @@ type Scenario struct {
 // Endpoint is an endpoint to open. Zero limits ask for the provider's defaults.
 type Endpoint struct {
 	Name ofi.Addr `json:"ep"`
+	// With names an earlier endpoint whose process this one shares. A kill takes both.
+	With ofi.Addr `json:"with,omitempty"`
 	worker.Limits
 }
 
@@ -54,7 +56,7 @@ const (
 
 // Limits on a scenario read from a file.
 const (
-	maxEndpoints = 16
+	maxEndpoints = worker.MaxSlots
 	maxSteps     = 10_000
 	maxLen       = 1 << 30
 	maxPause     = time.Second
@@ -73,6 +75,9 @@ func (s Scenario) validate() error {
 	for _, ep := range s.Endpoints {
 		if known[ep.Name] || ep.Type != s.Endpoints[0].Type {
 			return fmt.Errorf("endpoint %q needs a name of its own and the type of the others", ep.Name)
+		}
+		if !known[ep.With] || ep.With != "" && s.connected() {
+			return fmt.Errorf("endpoint %q can share a process only with an earlier, connectionless one", ep.Name)
 		}
 		known[ep.Name] = true
 	}
@@ -97,16 +102,41 @@ func (s Step) validate(known map[ofi.Addr]bool) error {
 		return errors.New("it lacks an endpoint")
 	case global && s.Thread != 0:
 		return fmt.Errorf("%s cannot run in a thread", s.Op)
-	case op.Class() == calls.Post && s.Context == 0:
-		return errors.New("a post needs a context")
+	case s.Context == 0 && (s.Multi || s.Persistent || s.Is(history.Cancel)):
+		return errors.New("a cancel, or a multi or persistent receive, needs a context")
+	case s.Slot != 0:
+		return errors.New("a step has no slot")
 	case s.Len < 0 || s.Len > maxLen || s.Pause > maxPause:
 		return fmt.Errorf("len is limited to %d and pause to %v", maxLen, maxPause)
 	}
 	return nil
 }
 
+// fitsInto reports whether the worker can hold as many endpoints as share a process.
+func (s Scenario) fitsInto(hello worker.Hello) bool {
+	return hello.Has(worker.FeatureSlots) || !slices.ContainsFunc(s.Endpoints, func(ep Endpoint) bool { return ep.With != "" })
+}
+
+// speaksToItself reports whether the endpoint needs its own address.
+func (s Scenario) speaksToItself(name ofi.Addr) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Endpoint == name && (step.To == name || step.From == name) })
+}
+
+// plainTag stands for no tag where every message needs one. No other tag or mask of a scenario has its bit.
+const plainTag = 1 << 21
+
+// taggedFor gives a tag to each post and peek that lacks one, if the worker needs that.
+func (s Scenario) taggedFor(hello worker.Hello) Scenario {
+	for i, step := range s.Steps {
+		if hello.TaggedOnly && step.Tag == nil && step.Is(history.Send, history.Recv, history.Peek) {
+			s.Steps[i] = step.tag(plainTag)
+		}
+	}
+	return s
+}
+
 // runsOn reports whether the worker declares all that the scenario uses.
 func (s Scenario) runsOn(hello worker.Hello) bool {
-	return hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: s.Endpoints[0].Limits}) &&
+	return hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: s.Endpoints[0].Limits}) && s.fitsInto(hello) &&
 		!slices.ContainsFunc(s.Steps, func(step Step) bool { return !hello.Supports(step.Request) })
 }

@@ -25,6 +25,7 @@ func TestScenariosKeepToWhatAWorkerDeclares(t *testing.T) {
 		fullHello,
 		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureRDM}, MaxLen: 100},
 		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureMsg, worker.FeatureTagged}},
+		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureRDM, worker.FeatureTagged, worker.FeaturePeek}, TaggedOnly: true},
 	} {
 		all := Directed(hello)
 		require.NotEmpty(t, all)

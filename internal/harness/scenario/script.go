@@ -45,6 +45,9 @@ func pollAll() Step             { return stepFor("", opPoll) }
 func idle() Step                { return on("", history.Idle) }
 func drain() Step               { return stepFor("", opDrain) }
 
+// noContext marks a post that script is to leave with context 0.
+const noContext = ^ofi.Context(0)
+
 func (s Step) context(post ofi.Context) Step  { s.Context = post; return s }
 func (s Step) level(level ofi.Level) Step     { s.Level = worker.Level(level); return s }
 func (s Step) tag(tag uint64) Step            { s.Tag = &tag; return s }
@@ -65,16 +68,7 @@ func (s Step) after(pause time.Duration) Step { s.Pause = pause; return s }
 // a context for each post that has none.
 func script(limits worker.Limits, steps ...Step) Scenario {
 	s := Scenario{Steps: slices.Clone(steps)}
-	next := ofi.Context(0)
-	for _, step := range steps {
-		next = max(next, step.Context)
-	}
-	for i, step := range steps {
-		if step.Is(history.Send, history.Recv) && step.Context == 0 {
-			next++
-			s.Steps[i].Context = next
-		}
-	}
+	nameAll(s.Steps)
 	for _, name := range []ofi.Addr{epA, epB, epC, epD} {
 		if name == epA || name == epB || s.mentions(name) {
 			s.Endpoints = append(s.Endpoints, Endpoint{Name: name, Limits: limits})
@@ -83,8 +77,36 @@ func script(limits worker.Limits, steps ...Step) Scenario {
 	return s
 }
 
+func (s Step) lacksContext() bool { return s.Is(history.Send, history.Recv) && s.Context == 0 }
+
+// nameAll gives a new context to each post that lacks one, and takes the mark off those with noContext.
+func nameAll(steps []Step) {
+	next := ofi.Context(0)
+	for _, step := range steps {
+		if step.Context != noContext {
+			next = max(next, step.Context)
+		}
+	}
+	for i, step := range steps {
+		if step.lacksContext() {
+			next++
+			steps[i].Context = next
+		} else if step.Context == noContext {
+			steps[i].Context = 0
+		}
+	}
+}
+
+// together puts all the endpoints into one process.
+func (s Scenario) together() Scenario {
+	for i := 1; i < len(s.Endpoints); i++ {
+		s.Endpoints[i].With = s.Endpoints[0].Name
+	}
+	return s
+}
+
 func (s Scenario) mentions(name ofi.Addr) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+	return slices.ContainsFunc(s.Endpoints, func(ep Endpoint) bool { return ep.With == name }) || slices.ContainsFunc(s.Steps, func(step Step) bool {
 		return step.Endpoint == name || step.To == name || step.From == name
 	})
 }

@@ -17,6 +17,7 @@ import (
 type session struct {
 	Runner
 	ctx      context.Context
+	overdue  context.Context // ends a grace after ctx
 	scenario Scenario
 	patient  bool // prolong an idle that would break a rule
 
@@ -25,6 +26,7 @@ type session struct {
 	canKill bool
 	// suffix makes the endpoints' real names unique, so that runs can share a provider.
 	suffix    ofi.Addr
+	hosts     []*host
 	endpoints []*endpoint
 	began     time.Time
 
@@ -50,8 +52,8 @@ type session struct {
 // An endpoint is what the coordinator knows of one. The session's mutex guards it.
 type endpoint struct {
 	name   ofi.Addr
-	slot   int
-	worker worker.Worker
+	host   *host
+	slot   int // in its host
 	config ofi.Config
 
 	dead, closed bool
@@ -61,9 +63,14 @@ type endpoint struct {
 	lastReply    int64
 	sleepers     []*sleeper
 
-	posts       map[ofi.Context]*post // those that may be outstanding
+	posts   map[ofi.Context]*post // those that may be outstanding, but for the sends with context 0
+	unnamed []*message            // those
+	// offered counts its posts, refused ones included.
+	offered int
+	// delivered holds the messages whose success its latest reads have reported, and that nobody has seen yet.
+	delivered   []*message
 	uncommitted []history.MsgID
-	reached     map[ofi.Addr]bool // peers to which a send was accepted
+	reached     map[ofi.Addr]bool // peers to which a send was accepted, or has been tried for long enough
 	promised    bool              // it has been asked for credits
 	persistent  bool              // it has posted a persistent buffer
 	pollRefused bool
@@ -77,6 +84,9 @@ func newSession(ctx context.Context, r Runner, scenario Scenario, patient bool) 
 		suffix: ofi.Addr(fmt.Sprintf("-%08x", rand.Uint32())), began: time.Now(),
 	}
 	s.returned.L = &s.mu
+	if !scenario.fitsInto(r.Target.hello) {
+		s.skipped = "the worker holds only one endpoint at a time"
+	}
 	if r.Target.pool != nil {
 		s.crew, s.canKill = r.Target.pool, true
 	} else {
@@ -87,6 +97,9 @@ func newSession(ctx context.Context, r Runner, scenario Scenario, patient bool) 
 }
 
 func (s *session) play() {
+	var release context.CancelFunc
+	s.overdue, release = afterGrace(s.ctx)
+	defer release()
 	defer s.noteFailure()
 	defer s.tearDown()
 	s.setUp()
@@ -131,15 +144,21 @@ func (s *session) locked(condition func() bool) bool {
 }
 
 func (s *session) setUp() {
+	if s.halted() {
+		return
+	}
 	addresses := map[*endpoint]string{}
-	for slot, planned := range s.scenario.Endpoints {
-		w, err := s.crew.hire(s.ctx, slot)
-		if err != nil {
-			s.abort(err)
+	for index, planned := range s.scenario.Endpoints {
+		ep := &endpoint{name: planned.Name, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{}}
+		if planned.With != "" {
+			ep.host = s.endpoint(planned.With).host
+		} else if ep.host = s.hire(index); ep.host != nil {
+			s.hosts = append(s.hosts, ep.host)
+		} else {
 			return
 		}
-		ep := &endpoint{name: planned.Name, slot: slot, worker: w, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{}}
-		s.endpoints = append(s.endpoints, ep)
+		ep.slot = len(ep.host.endpoints)
+		s.endpoints, ep.host.endpoints = append(s.endpoints, ep), append(ep.host.endpoints, ep)
 		addresses[ep] = s.require(ep, worker.Request{Op: worker.OpOf(history.Open), Endpoint: ep.name, Limits: planned.Limits}).Address
 		if s.halted() {
 			return
@@ -151,7 +170,7 @@ func (s *session) setUp() {
 	}
 	for _, ep := range s.endpoints {
 		for _, peer := range s.endpoints {
-			if peer != ep {
+			if peer != ep || s.scenario.speaksToItself(ep.name) {
 				s.introduce(ep, peer, addresses[peer])
 			}
 		}
@@ -203,8 +222,14 @@ func (s *session) tearDown() {
 	}
 	s.mu.Unlock()
 	var resets sync.WaitGroup
-	for _, ep := range s.endpoints {
-		resets.Go(func() { s.crew.dismiss(ep.slot, ep.worker, s.reset(ep)) })
+	for _, h := range s.hosts {
+		resets.Go(func() {
+			reusable := true
+			for _, ep := range h.endpoints {
+				reusable = s.reset(ep) && reusable
+			}
+			s.dismiss(h, reusable)
+		})
 	}
 	resets.Wait()
 }
@@ -213,8 +238,8 @@ func (s *session) reset(ep *endpoint) (reusable bool) {
 	if ep.dead {
 		return s.settle != nil && !ep.wild // a simulator goes with its scenario, and writes no more
 	}
-	req := worker.Request{Op: worker.Reset}
-	reply, err := ep.worker.Start(req).Wait(s.watchdog(req))
+	req := worker.Request{Op: worker.Reset, Slot: ep.slot}
+	reply, err := ep.host.Start(req).Wait(s.watchdog(req))
 	if err != nil {
 		s.fail(ep, err)
 		return false

@@ -15,26 +15,30 @@ import (
 const shrinkWatchdog = 300 * time.Millisecond
 
 // Shrink returns a run with the same symptom and as few calls as it can find.
-// It is as well confirmed as one from Run. When ctx ends, the search stops and
-// the best so far is confirmed, which takes about one more run.
+// It is as well confirmed as one from Run. When ShrinkBudget is spent, the
+// best so far is confirmed, which takes about one more run. When ctx ends, the
+// best that needs no confirming is returned at once.
 func (r Runner) Shrink(ctx context.Context, failed *Outcome, symptom Symptom) *Outcome {
 	r = r.withDefaults()
 	hasty := r
 	hasty.Watchdog = min(r.Watchdog, shrinkWatchdog)
 	failed = tidy(ctx, failed, symptom)
 
-	quick := (&shrinker{ctx: ctx, symptom: symptom, run: hasty.Try, best: failed}).search()
+	searching, stop := context.WithTimeout(ctx, r.ShrinkBudget)
+	defer stop()
+
+	quick := (&shrinker{ctx: searching, symptom: symptom, run: hasty.Try, best: failed}).search()
 	if quick == failed || !slices.Contains(quick.doubtful, symptom) && symptom.Failure != worker.Hang {
 		return quick
 	}
 	for range 2 {
-		again, err := r.Run(context.WithoutCancel(ctx), quick.Scenario)
+		again, err := r.Run(ctx, quick.Scenario)
 		if err == nil && again.shows(symptom) {
 			return tidy(ctx, again, symptom)
 		}
 	}
 	// Haste led the search to a false alarm.
-	return (&shrinker{ctx: ctx, symptom: symptom, run: r.Run, best: failed}).search()
+	return (&shrinker{ctx: searching, symptom: symptom, run: r.Run, best: failed}).search()
 }
 
 type shrinker struct {
@@ -49,6 +53,8 @@ func (s *shrinker) search() *Outcome {
 		before = s.best
 		s.dropSteps()
 		s.dropEndpoints()
+		s.separateEndpoints()
+		s.nameUnnamedPosts()
 		s.simplifySteps()
 	}
 	return s.best
@@ -103,6 +109,20 @@ func (s *shrinker) dropEndpoints() {
 	}
 }
 
+func (s *shrinker) separateEndpoints() {
+	for i, ep := range s.best.Scenario.Endpoints {
+		if ep.With != "" {
+			s.attempt(func(c *Scenario) { c.Endpoints[i].With = "" })
+		}
+	}
+}
+
+func (s *shrinker) nameUnnamedPosts() {
+	if slices.ContainsFunc(s.best.Scenario.Steps, Step.lacksContext) {
+		s.attempt(func(c *Scenario) { nameAll(c.Steps) })
+	}
+}
+
 // simplifications each take one feature off a step, and report whether it had it.
 var simplifications = []func(*Step) bool{
 	func(s *Step) bool { return zero(&s.Thread) },
@@ -149,10 +169,10 @@ func tidy(ctx context.Context, o *Outcome, symptom Symptom) *Outcome {
 		return c.Line != last && empty || c.Line > last && !o.History.Timed
 	})
 	var err error
-	if tidied.Result, err = o.runner.check(context.WithoutCancel(ctx), tidied.History); err != nil {
+	if tidied.Result, err = o.runner.check(ctx, tidied.History); err != nil {
 		return o
 	}
-	if tidied.blameSleepers(context.WithoutCancel(ctx)); !tidied.shows(symptom) {
+	if tidied.blameSleepers(ctx); !tidied.shows(symptom) {
 		return o
 	}
 	return &tidied

@@ -33,8 +33,11 @@ func (s *session) runNext(steps []Step) int {
 }
 
 func (s *session) run(step Step) {
-	if s.settle == nil {
-		time.Sleep(step.Pause)
+	if s.settle == nil && step.Pause > 0 {
+		select {
+		case <-time.After(step.Pause):
+		case <-s.ctx.Done():
+		}
 	}
 	ep := s.endpoint(step.Endpoint)
 	switch {
@@ -86,7 +89,10 @@ func (s *session) worthRetrying(ep *endpoint, req worker.Request, tries int, spe
 		return false
 	}
 	connecting := s.settle == nil && req.Is(history.Send) && !ep.reached[req.To] && !s.endpoint(req.To).gone()
-	return tries < 8 || connecting && spent < s.Confirm/2
+	if connecting && spent >= s.Confirm/2 {
+		ep.reached[req.To], connecting = true, false
+	}
+	return tries < 8 || connecting
 }
 
 // closeWhilePolling keeps the peers moving, since a draining close may need them to.
@@ -111,17 +117,22 @@ func (s *session) crash(ep *endpoint) {
 	if !s.canKill || s.locked(func() bool { return ep.closed }) || !s.kill(ep, nil) {
 		return
 	}
-	if !s.locked(func() bool { return ep.persistent }) {
+	for _, victim := range ep.host.endpoints {
+		if s.locked(func() bool { return victim.persistent }) {
+			s.recover(victim)
+		}
+	}
+}
+
+// recover has a new worker look at a killed endpoint's persistent buffers.
+func (s *session) recover(ep *endpoint) {
+	h := s.hire(ep.host.index)
+	if h == nil {
 		return
 	}
-	w, err := s.crew.hire(s.ctx, ep.slot)
-	if err != nil {
-		s.abort(err)
-		return
-	}
-	successor := &endpoint{name: ep.name, slot: ep.slot, worker: w}
-	_, returned := s.call(successor, worker.Request{Op: worker.OpOf(history.Recover), Endpoint: ep.name}, always)
-	s.crew.dismiss(ep.slot, w, returned)
+	h.endpoints = []*endpoint{{name: ep.name, host: h}}
+	_, returned := s.call(h.endpoints[0], worker.Request{Op: worker.OpOf(history.Recover), Endpoint: ep.name}, always)
+	s.dismiss(h, returned)
 }
 
 // drainContexts is where the contexts of the drain's receives start, clear of the planned ones.

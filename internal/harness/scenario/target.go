@@ -52,7 +52,8 @@ func InProcess(hello worker.Hello, open func(seed uint64) Local) *Target {
 }
 
 // Processes returns a target that runs each endpoint in a worker process,
-// taking the commands in turn. The first one's hello stands for all.
+// taking the commands in turn. The first one's hello stands for all. Once ctx
+// has ended, Close does not wait for a worker that is slow to exit.
 func Processes(ctx context.Context, commands ...worker.Command) (*Target, error) {
 	if len(commands) == 0 {
 		return nil, errors.New("no worker command")
@@ -61,13 +62,30 @@ func Processes(ctx context.Context, commands ...worker.Command) (*Target, error)
 	if err != nil {
 		return nil, err
 	}
-	workers := &pool{commands: commands, spare: make([][]*worker.Process, len(commands))}
-	workers.dismiss(0, first, true)
+	workers := &pool{ctx: ctx, commands: commands, spare: make([][]*worker.Process, len(commands))}
+	workers.dismiss(ctx, 0, first, true)
 	return &Target{hello: first.Hello(), pool: workers}, nil
 }
 
 // Hello returns what the provider declares.
 func (t *Target) Hello() worker.Hello { return t.hello }
+
+// Hellos returns what the worker of each command declares, starting those that have not run yet.
+func (t *Target) Hellos(ctx context.Context) ([]worker.Hello, error) {
+	if t.pool == nil {
+		return []worker.Hello{t.hello}, nil
+	}
+	var hellos []worker.Hello
+	for command := range t.pool.commands {
+		w, err := t.pool.hire(ctx, command)
+		if err != nil {
+			return nil, err
+		}
+		hellos = append(hellos, w.(*worker.Process).Hello())
+		t.pool.dismiss(ctx, command, w, true)
+	}
+	return hellos, nil
+}
 
 // Close reaps the workers. No scenario may be running.
 func (t *Target) Close() error {
@@ -80,33 +98,36 @@ func (t *Target) Close() error {
 	return nil
 }
 
-// A crew supplies one scenario's workers. A slot is an index into its endpoints.
+// A crew supplies one scenario's workers. An index is a place among its endpoints.
 type crew interface {
-	hire(ctx context.Context, slot int) (worker.Worker, error)
+	hire(ctx context.Context, index int) (worker.Worker, error)
 	// dismiss takes a worker back. It is reusable if it was reset and did nothing wild.
-	dismiss(slot int, w worker.Worker, reusable bool)
+	dismiss(ctx context.Context, index int, w worker.Worker, reusable bool)
 }
 
 func (l Local) hire(context.Context, int) (worker.Worker, error) {
 	return worker.NewLocal(l.Provider, l.Crash), nil
 }
 
-func (Local) dismiss(_ int, w worker.Worker, reusable bool) { w.(*worker.Local).Release(reusable) }
+func (Local) dismiss(_ context.Context, _ int, w worker.Worker, reusable bool) {
+	w.(*worker.Local).Release(reusable)
+}
 
 // A pool keeps worker processes between scenarios, since starting one can cost more than a run.
 type pool struct {
+	ctx      context.Context
 	commands []worker.Command
 
 	mu    sync.Mutex
 	spare [][]*worker.Process // by command
 }
 
-func (p *pool) hire(ctx context.Context, slot int) (worker.Worker, error) {
-	slot %= len(p.commands)
-	if w := p.takeSpare(slot); w != nil {
+func (p *pool) hire(ctx context.Context, index int) (worker.Worker, error) {
+	command := index % len(p.commands)
+	if w := p.takeSpare(command); w != nil {
 		return w, nil
 	}
-	return worker.Spawn(ctx, p.commands[slot])
+	return worker.Spawn(ctx, p.commands[command])
 }
 
 func (p *pool) takeSpare(command int) (w *worker.Process) {
@@ -118,23 +139,23 @@ func (p *pool) takeSpare(command int) (w *worker.Process) {
 	return w
 }
 
-func (p *pool) dismiss(slot int, w worker.Worker, reusable bool) {
+func (p *pool) dismiss(ctx context.Context, index int, w worker.Worker, reusable bool) {
 	process := w.(*worker.Process)
 	if !reusable {
-		process.Stop()
+		process.Stop(ctx)
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	slot %= len(p.commands)
-	p.spare[slot] = append(p.spare[slot], process)
+	command := index % len(p.commands)
+	p.spare[command] = append(p.spare[command], process)
 }
 
 func (p *pool) stop() {
 	var stopping sync.WaitGroup
 	for command := range p.commands {
 		for w := p.takeSpare(command); w != nil; w = p.takeSpare(command) {
-			stopping.Go(w.Stop)
+			stopping.Go(func() { w.Stop(p.ctx) })
 		}
 	}
 	stopping.Wait()

@@ -51,7 +51,7 @@ func Verify(ctx context.Context, opts Options) (summary Summary, err error) {
 	}
 	defer func() { err = errors.Join(err, target.Close()) }()
 
-	runner, began, done := scenario.Runner{Target: target}, time.Now(), 0
+	runner, began, done := scenario.Runner{Target: target, ShrinkBudget: shrinkBudget}, time.Now(), 0
 	scenarios := func(yield func(scenario.Scenario) bool) {
 		directed := scenario.Directed(target.Hello())
 		for i := 0; opts.Runs == 0 || i < max(opts.Runs, len(directed)); i++ {
@@ -66,17 +66,15 @@ func Verify(ctx context.Context, opts Options) (summary Summary, err error) {
 		if done++; opts.Progress != nil {
 			opts.Progress(done)
 		}
-		return o.Passed() && (opts.Budget <= 0 || time.Since(began) < opts.Budget)
+		return o.Clean() && (opts.Budget <= 0 || time.Since(began) < opts.Budget)
 	})
 	switch {
 	case len(summary.Failed) > 0:
-		ctx, cancel := context.WithTimeout(ctx, shrinkBudget)
-		defer cancel()
 		summary.Failed[0] = runner.ShrinkFirst(ctx, summary.Failed[0])
 		if summary.Verdict = summary.Failed[0].Result.Verdict; summary.Failed[0].Failure != nil {
 			summary.Verdict = linearizability.Violation
 		}
-	case err != nil || summary.Skipped > 0:
+	case err != nil || summary.Skipped > 0 || summary.Empty == summary.Histories:
 		summary.Verdict = linearizability.Unknown
 	}
 	return summary, err

@@ -79,9 +79,6 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 	case x.endpoint == nil:
 		return Reply{}, fmt.Errorf("%s before open: %w", req.Op, ofi.ErrInvalid)
 	}
-	if op, ok := req.Op.recorded(); ok {
-		return x.call(ctx, op, req)
-	}
 	switch req.Op {
 	case Peer:
 		if addresser, ok := x.endpoint.(Addresser); ok {
@@ -98,6 +95,11 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 		return Reply{}, err
 	case Audit:
 		return Reply{Stray: x.buffers.audit()}, nil
+	case Unfilled:
+		return Reply{Unfilled: x.buffers.unfilled()}, nil
+	}
+	if op, ok := req.Op.recorded(); ok {
+		return x.call(ctx, op, req)
 	}
 	return Reply{}, unsupported(req.Op)
 }

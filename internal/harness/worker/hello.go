@@ -17,6 +17,13 @@ type Hello struct {
 	Version int                 `json:"ofispec_worker"`
 	Name    string              `json:"name,omitempty"`
 	Profile history.ProfileName `json:"profile"`
+	// Provider and Release name what is tested, such as "tcp;ofi_rxm" and "2.6". A release is judged by its own pages.
+	Provider string `json:"provider,omitempty"`
+	Release  string `json:"version,omitempty"`
+	// Settings holds what someone else would need in order to see the same, such as environment variables.
+	Settings map[string]string `json:"settings,omitempty"`
+	// Host names the machine on which the worker runs.
+	Host string `json:"host,omitempty"`
 	// PID lets the coordinator see whether a signal to its child would reach the worker.
 	PID      int       `json:"pid,omitempty"`
 	Features []Feature `json:"features"`
@@ -25,6 +32,8 @@ type Hello struct {
 	Sizes      []int `json:"sizes,omitempty"`
 	// MaxLen is the longest message to try, or 0 for no limit.
 	MaxLen int `json:"max_len,omitempty"`
+	// TaggedOnly says that the provider has no untagged messages.
+	TaggedOnly bool `json:"tagged_only,omitempty"`
 }
 
 // Has reports whether the worker declares all of the features.
@@ -44,13 +53,17 @@ func (h Hello) validate() error {
 	if h.Profile != history.Strict && h.Profile != history.Libfabric {
 		return fmt.Errorf("its hello names the profile %q, not %q or %q", h.Profile, history.Strict, history.Libfabric)
 	}
+	known := append(AllFeatures(), FeatureEntryTag, FeatureEntrySource)
 	for _, feature := range h.Features {
-		if !slices.Contains(AllFeatures(), feature) {
-			return fmt.Errorf("its hello declares %q, which is none of the features %v", feature, AllFeatures())
+		if !slices.Contains(known, feature) {
+			return fmt.Errorf("its hello declares %q, which is none of the features %v", feature, known)
 		}
 	}
 	if !h.Has(FeatureRDM) && !h.Has(FeatureMsg) {
 		return fmt.Errorf("its hello declares neither %q nor %q", FeatureRDM, FeatureMsg)
+	}
+	if h.TaggedOnly && !h.Has(FeatureTagged) {
+		return fmt.Errorf("its hello says \"tagged_only\" and does not declare %q", FeatureTagged)
 	}
 	if slices.Min(append([]int{h.InjectSize, h.MaxLen}, h.Sizes...)) < 0 {
 		return errors.New("its hello declares a negative size")
@@ -81,6 +94,14 @@ const (
 	FeatureTryClose   Feature = "try_close"
 	FeaturePersistent Feature = "persistent" // persistent buffers, and recover
 	FeatureShared     Feature = "shared"     // buffers in the provider's shared memory
+	FeatureSlots      Feature = "slots"      // several connectionless endpoints at once
+	FeatureSelf       Feature = "self"       // a connectionless endpoint can send to itself
+	FeatureNoContext  Feature = "no_context" // posts with context 0
+	FeatureUnfilled   Feature = "unfilled"   // the request of that name
+
+	// These two are promises, to which the provider is then held.
+	FeatureEntryTag    Feature = "entry_tag"    // the entry of a tagged message has its tag
+	FeatureEntrySource Feature = "entry_source" // a connectionless endpoint's entries name the sender
 
 	FeatureLevelTransmit   Feature = "level_transmit"
 	FeatureLevelDelivery   Feature = "level_delivery"
@@ -89,12 +110,13 @@ const (
 	FeatureLevelCommit     Feature = "level_commit" // and the commit call
 )
 
-// AllFeatures returns every feature.
+// AllFeatures returns every feature that lets a request do more.
 func AllFeatures() []Feature {
 	return []Feature{
 		FeatureRDM, FeatureMsg, FeatureTagged, FeatureSource, FeatureMulti, FeaturePeek, FeatureCancel,
 		FeatureCredits, FeatureWait, FeatureBlocking, FeatureThreads, FeatureInject, FeatureQuiet,
 		FeatureShutdown, FeatureFinish, FeatureTryClose, FeaturePersistent, FeatureShared,
+		FeatureSlots, FeatureSelf, FeatureNoContext, FeatureUnfilled,
 		FeatureLevelTransmit, FeatureLevelDelivery, FeatureLevelMatch, FeatureLevelPersistent, FeatureLevelCommit,
 	}
 }
@@ -107,6 +129,9 @@ func (h Hello) Supports(r Request) bool {
 		(level == ofi.LevelInject || h.Has(Feature("level_"+level.String()))) &&
 		(h.MaxLen == 0 || !r.Is(history.Send) || r.Len <= h.MaxLen) &&
 		needs(r.Tag != nil, FeatureTagged) &&
+		(r.Tag != nil || !h.TaggedOnly || !r.Is(history.Send, history.Recv, history.Peek)) &&
+		needs(r.Endpoint != "" && (r.To == r.Endpoint || r.From == r.Endpoint), FeatureSelf) &&
+		needs(r.Is(history.Send, history.Recv) && r.Context == 0, FeatureNoContext) &&
 		needs(r.From != "", FeatureSource) &&
 		needs(r.Multi, FeatureMulti) &&
 		needs(r.Inject, FeatureInject) &&

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/ofispec/ofispec/history"
@@ -13,14 +14,33 @@ type ledger struct {
 	arena     *arena
 	allocator ofi.Allocator // nil if the endpoint is none
 
-	mu        sync.Mutex
-	all       []*buffer
-	latest    map[ofi.Context]*buffer
+	mu     sync.Mutex
+	all    []*buffer
+	latest map[ofi.Context]*buffer
+	// unnamed holds the outstanding posts with context 0, by the kind of their entries.
+	unnamed   [ofi.EntryRecv + 1]unnamedPosts
 	receipts  map[history.MsgID]ofi.Receipt
 	allocated [][]byte
 	// readers counts reads in flight. Any of them may hold an entry for a slice
 	// of a buffer that another thread has seen released or closed.
 	readers int
+}
+
+// unnamedPosts are told apart by nothing, so their buffers come back together, with the last of their entries.
+type unnamedPosts struct {
+	buffers []*buffer
+	entries int
+}
+
+// settle takes the buffers back if each has had its entry or been refused.
+func (u *unnamedPosts) settle() {
+	if u.entries < len(u.buffers) {
+		return
+	}
+	for _, b := range u.buffers {
+		b.takeBack()
+	}
+	*u = unnamedPosts{}
 }
 
 func newLedger(memory *arena, endpoint ofi.Endpoint) *ledger {
@@ -45,7 +65,21 @@ func (l *ledger) lend(post Request) (*buffer, error) {
 		l.latest[post.Context] = b
 	}
 	b.lend(post)
+	if u := l.unnamedWith(post); u != nil {
+		u.buffers = append(u.buffers, b)
+	}
 	return b, nil
+}
+
+// unnamedWith returns the posts whose entries look like this one's, or nil if it has a context or no entry.
+func (l *ledger) unnamedWith(post Request) *unnamedPosts {
+	switch {
+	case post.Context != 0 || post.Quiet:
+		return nil
+	case post.Is(history.Send):
+		return &l.unnamed[ofi.EntrySend]
+	}
+	return &l.unnamed[ofi.EntryRecv]
 }
 
 // canRetry spares a send that is refused a thousand times a thousand buffers.
@@ -88,6 +122,10 @@ func (l *ledger) posted(b *buffer, err error) {
 	}
 	if err != nil {
 		b.state = refused
+		if u := l.unnamedWith(b.post); u != nil {
+			u.buffers = slices.DeleteFunc(u.buffers, func(other *buffer) bool { return other == b })
+			u.settle()
+		}
 	}
 }
 
@@ -105,11 +143,10 @@ func (l *ledger) endRead(entries []ofi.Entry) []Entry {
 	var found []Entry
 	for _, e := range entries {
 		entry := entryOf(e)
-		if b := l.latest[e.Context]; b != nil {
+		if e.Context == 0 {
+			entry.Msg, entry.Corrupt = l.endUnnamed(e)
+		} else if b := l.latest[e.Context]; b != nil {
 			entry.Msg, entry.Corrupt = identify(b.received(e))
-			if entry.Msg != 0 {
-				l.receipts[entry.Msg] = e.Receipt
-			}
 			if b.state == lent && b.endedBy(e) {
 				b.state = retiring
 				if !b.post.Multi {
@@ -117,10 +154,44 @@ func (l *ledger) endRead(entries []ofi.Entry) []Entry {
 				}
 			}
 		}
+		if entry.Msg != 0 {
+			l.receipts[entry.Msg] = e.Receipt
+		}
 		found = append(found, entry)
 	}
 	l.takeBackRetiring()
 	return found
+}
+
+// endUnnamed counts an entry with context 0, and identifies its message if only one buffer can hold it.
+func (l *ledger) endUnnamed(e ofi.Entry) (msg history.MsgID, corrupt bool) {
+	if e.Kind > ofi.EntryRecv || !SurelyEndsUnnamed(e) {
+		return 0, false
+	}
+	u := &l.unnamed[e.Kind]
+	if len(u.buffers) == 1 {
+		msg, corrupt = identify(u.buffers[0].received(e))
+	}
+	u.entries++
+	u.settle()
+	return msg, corrupt
+}
+
+// SurelyEndsUnnamed reports whether an entry with context 0 belongs to a post. An error that delivers nothing may belong to none.
+func SurelyEndsUnnamed(e ofi.Entry) bool {
+	return e.Err == ofi.OK || e.Kind == ofi.EntryRecv && e.Err == ofi.ErrTruncated && e.Len > 0
+}
+
+// unfilled returns the contexts of the outstanding receives in which no byte has been written.
+func (l *ledger) unfilled() (contexts []ofi.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, b := range l.all {
+		if b.post.Is(history.Recv) && b.post.Context != 0 && b.state == lent && stillEmpty(b.data) {
+			contexts = append(contexts, b.post.Context)
+		}
+	}
+	return contexts
 }
 
 func (l *ledger) closed() {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
@@ -11,6 +12,8 @@ import (
 type Request struct {
 	ID uint64 `json:"id,omitempty"`
 	Op Op     `json:"op"`
+	// Slot says which of the worker's endpoints is meant.
+	Slot int `json:"slot,omitempty"`
 
 	Endpoint ofi.Addr `json:"ep,omitempty"`
 	Limits
@@ -51,7 +54,44 @@ type Reply struct {
 	Events  []Event       `json:"events,omitempty"`
 	Found   *Envelope     `json:"found,omitempty"`
 	Stray   []ofi.Context `json:"stray,omitempty"`
+	// Unfilled lists the outstanding receives in which no byte has been written.
+	Unfilled []ofi.Context `json:"unfilled,omitempty"`
 	Counts
+}
+
+// trace is a line that a worker may write ahead of a reply. It names the provider's function that it is about to call.
+type trace struct {
+	Calling string `json:"calling,omitempty"`
+}
+
+// maxName is the longest name of an endpoint or a function in a line from a worker.
+const maxName = 256
+
+// fits returns an error if the reply holds more than the request allows. So no reply can make a history grow by much.
+func (r Reply) fits(req Request) error {
+	most := batchSize(req)
+	if req.Is(history.Recover) {
+		most = MaxMsg
+	}
+	longest := 0
+	for _, entry := range r.Entries {
+		longest = max(longest, len(entry.Source))
+	}
+	for _, event := range r.Events {
+		longest = max(longest, len(event.Peer))
+	}
+	if r.Found != nil {
+		longest = max(longest, len(r.Found.Source))
+	}
+	switch {
+	case len(r.Entries) > most:
+		return fmt.Errorf("it answered %s with %d entries, where at most %d were asked for", req.Op, len(r.Entries), most)
+	case len(r.Events) > most:
+		return fmt.Errorf("it answered %s with %d events, where at most %d were asked for", req.Op, len(r.Events), most)
+	case longest > maxName:
+		return fmt.Errorf("it answered %s with a name of %d bytes", req.Op, longest)
+	}
+	return nil
 }
 
 // Limits is [ofi.Config] on the wire.

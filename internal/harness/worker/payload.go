@@ -63,6 +63,19 @@ func isFilled(buf []byte, value byte) bool {
 	return len(buf) == 0 || buf[0] == value && repeats(buf, 1)
 }
 
+// stillEmpty looks at a buffer that the provider may be filling. That is a race
+// by design: if every byte is found empty, all were empty when the look began.
+//
+//go:norace
+func stillEmpty(buf []byte) bool {
+	for _, b := range buf {
+		if b != emptyFill {
+			return false
+		}
+	}
+	return true
+}
+
 // repeat fills buf with copies of its first n bytes.
 func repeat(buf []byte, n int) {
 	for ; n < len(buf); n *= 2 {

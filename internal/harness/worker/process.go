@@ -24,6 +24,8 @@ type Command struct {
 const (
 	helloTimeout = time.Minute // a job launcher can be slow
 	exitTimeout  = 2 * time.Second
+	// hastyTimeout replaces exitTimeout for a caller whose context has ended, and for a worker that has been killed.
+	hastyTimeout = 100 * time.Millisecond
 	stderrLimit  = 4 << 10
 )
 
@@ -38,6 +40,9 @@ type Process struct {
 	turn chan struct{}
 	// ended is closed once the child is reaped.
 	ended chan struct{}
+
+	// writing is apart from mu, since a worker that does not read can block a write.
+	writing sync.Mutex
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -54,7 +59,7 @@ func Spawn(ctx context.Context, command Command) (*Process, error) {
 		cmd:  exec.Command(command.Argv[0], command.Argv[1:]...),
 		turn: make(chan struct{}, 1), ended: make(chan struct{}), pending: map[uint64]*Call{},
 	}
-	p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = append(os.Environ(), command.Env...), &p.stderr, exitTimeout
+	p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = append(os.Environ(), command.Env...), &p.stderr, 2*hastyTimeout
 	isolate(p.cmd)
 	var err error
 	if p.stdout, err = p.cmd.StdoutPipe(); err == nil {
@@ -104,17 +109,36 @@ func (p *Process) listen(greeted chan<- struct{}) {
 	if err == nil && errors.Is(lines.Err(), bufio.ErrTooLong) {
 		err = fmt.Errorf("it wrote a line of more than %d bytes", maxLine)
 	}
+	suspect := p.latestCall() // now, since a request that comes after the end is not its cause
 	if err != nil {
-		p.setCause(&Failure{Kind: Garbage, Detail: err.Error()})
+		garbage := &Failure{Kind: Garbage, Detail: err.Error()}
+		if suspect != nil {
+			garbage.Op = suspect.req.Op
+		}
+		p.setCause(garbage)
 	} else {
 		p.awaitLastWords()
 	}
 	killTree(p.cmd.Process)
 	_ = p.cmd.Wait() // ProcessState tells the same
-	p.setCause(&Failure{Kind: Crash, Detail: "the worker ended: " + p.cmd.ProcessState.String()})
+	if suspect != nil {
+		p.setCause(suspect.failure(Crash, "the worker ended in %s: %v", p.cmd.ProcessState))
+	}
+	p.setCause(&Failure{Kind: Crash, Detail: "the worker ended between calls: " + p.cmd.ProcessState.String()})
 	if failure, ok := errors.AsType[*Failure](p.endedBy()); ok {
 		failure.Stderr = string(p.stderr)
 	}
+}
+
+// latestCall returns the call in flight that began last, or nil.
+func (p *Process) latestCall() *Call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	latest := uint64(0)
+	for id := range p.pending {
+		latest = max(latest, id)
+	}
+	return p.pending[latest]
 }
 
 // awaitLastWords lets a worker that has closed its output exit by itself, so
@@ -133,18 +157,30 @@ func (p *Process) greet(line []byte) error {
 }
 
 func (p *Process) deliver(line []byte) error {
-	var reply Reply
-	if err := json.Unmarshal(line, &reply); err != nil {
+	var said struct {
+		Reply
+		trace
+	}
+	if err := json.Unmarshal(line, &said); err != nil {
 		return fmt.Errorf("it wrote %s: %w", excerpt(line), err)
 	}
+	if said.ID == 0 && said.Calling != "" && len(said.Calling) <= maxName {
+		if call := p.latestCall(); call != nil {
+			call.function.Store(said.Calling)
+		}
+		return nil
+	}
 	p.mu.Lock()
-	call := p.pending[reply.ID]
-	delete(p.pending, reply.ID)
-	p.mu.Unlock()
+	defer p.mu.Unlock()
+	call := p.pending[said.ID]
 	if call == nil {
 		return fmt.Errorf("it wrote %s, which answers no request", excerpt(line))
 	}
-	call.answer <- reply
+	if err := said.fits(call.req); err != nil {
+		return err
+	}
+	delete(p.pending, said.ID)
+	call.answer <- said.Reply
 	if !p.hello.Has(FeatureThreads) {
 		<-p.turn
 	}
@@ -153,7 +189,7 @@ func (p *Process) deliver(line []byte) error {
 
 // Start implements [Worker]. With no threads, it waits for the call before to return.
 func (p *Process) Start(req Request) *Call {
-	call := &Call{op: req.Op, answer: make(chan Reply, 1), ended: p.ended, cause: p.endedBy}
+	call := &Call{req: req, answer: make(chan Reply, 1), ended: p.ended, cause: p.endedBy}
 	if !p.hello.Has(FeatureThreads) {
 		select {
 		case p.turn <- struct{}{}:
@@ -166,39 +202,50 @@ func (p *Process) Start(req Request) *Call {
 }
 
 func (p *Process) write(req Request, call *Call) {
+	p.writing.Lock()
+	defer p.writing.Unlock()
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.lastID++
 	req.ID = p.lastID
 	p.pending[req.ID] = call
+	p.mu.Unlock()
 	_ = json.NewEncoder(p.stdin).Encode(req) // if the child is dead, listen finds out how
 }
 
 // Kill implements [Worker].
-func (p *Process) Kill() error {
+func (p *Process) Kill(ctx context.Context) error {
 	p.setCause(ErrKilled)
 	if p.hello.PID != 0 && p.hello.PID != p.cmd.Process.Pid {
 		// The child only leads to the worker, as ssh does. Killing it would
 		// give the worker an orderly end of input.
-		p.write(Request{Op: Die}, nil)
-		p.awaitExit()
+		go p.write(Request{Op: Die}, nil)
+		p.awaitExit(ctx)
 	}
 	p.terminate(ErrKilled)
 	return nil
 }
 
-// Stop asks the worker to exit, and kills it if it does not.
-func (p *Process) Stop() {
+// Stop asks the worker to exit, and kills it if it does not, or does not at once after ctx has ended.
+func (p *Process) Stop(ctx context.Context) {
 	p.setCause(ErrKilled)
 	_ = p.stdin.Close()
-	p.awaitExit()
+	p.awaitExit(ctx)
 	p.terminate(ErrKilled)
 }
 
-func (p *Process) awaitExit() {
+func (p *Process) awaitExit(ctx context.Context) {
 	select {
 	case <-p.ended:
 	case <-time.After(exitTimeout):
+	case <-ctx.Done():
+		p.awaitExitBriefly()
+	}
+}
+
+func (p *Process) awaitExitBriefly() {
+	select {
+	case <-p.ended:
+	case <-time.After(hastyTimeout):
 	}
 }
 
@@ -208,7 +255,7 @@ func (p *Process) terminate(cause error) {
 	case <-p.ended:
 	default:
 		killTree(p.cmd.Process)
-		p.awaitExit()
+		p.awaitExitBriefly()
 		_ = p.stdout.Close() // in case something that left the process group still holds the other end
 		<-p.ended
 	}

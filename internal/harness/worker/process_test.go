@@ -42,7 +42,7 @@ func spawn(t *testing.T, script string) *Process {
 	p, err := Spawn(t.Context(), shell(script))
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		require.NoError(t, p.Kill())
+		require.NoError(t, p.Kill(t.Context()))
 		assert.ErrorIs(t, syscall.Kill(p.cmd.Process.Pid, 0), syscall.ESRCH, "the child is reaped")
 	})
 	return p
@@ -54,12 +54,16 @@ func TestProcessBreakdownsAreTyped(t *testing.T) {
 		kind                   FailureKind
 	}{
 		"silence":        {script: "sleep 60", kind: Hang, detail: "read did not return"},
-		"exit":           {script: "echo oops >&2; exit 3", kind: Crash, detail: "exit status 3", stderr: "oops\n"},
+		"exit":           {script: "echo oops >&2; exit 3", kind: Crash, detail: "ended in read: exit status 3", stderr: "oops\n"},
 		"signal":         {script: "kill -KILL $$", kind: Crash, detail: "killed"},
 		"closed output":  {script: "exec >&-; sleep 60", kind: Crash},
 		"prose":          {script: `printf 'hi\033\n'; sleep 60`, kind: Garbage, detail: `"hi\x1b"`},
 		"wrong id":       {script: `echo '{"id":7}'; sleep 60`, kind: Garbage, detail: "answers no request"},
 		"unknown result": {script: `echo '{"id":1,"result":"maybe"}'; sleep 60`, kind: Garbage, detail: `"maybe"`},
+		"named crash":    {script: `echo '{"calling":"fi_setopt"}'; exit 3`, kind: Crash, detail: "ended in read (fi_setopt): exit status 3"},
+		"many entries":   {script: `echo '{"id":1,"entries":[{},{}]}'; sleep 60`, kind: Garbage, detail: "2 entries, where at most 1"},
+		"many events":    {script: `echo '{"id":1,"events":[{},{}]}'; sleep 60`, kind: Garbage, detail: "2 events, where at most 1"},
+		"long name":      {script: `printf '{"id":1,"entries":[{"src":"%0300d"}]}\n' 0; sleep 60`, kind: Garbage, detail: "name of 300 bytes"},
 		"endless line":   {script: "cat /dev/zero", kind: Garbage, detail: "more than"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,6 +75,7 @@ func TestProcessBreakdownsAreTyped(t *testing.T) {
 			var failure *Failure
 			require.ErrorAs(t, err, &failure)
 			assert.Equal(t, c.kind, failure.Kind)
+			assert.Equal(t, OpOf(history.Read), failure.Op)
 			assert.Contains(t, failure.Detail, c.detail)
 			assert.Equal(t, c.stderr, failure.Stderr)
 		})
@@ -99,7 +104,7 @@ func TestCallsOverlapAndAKillEndsThem(t *testing.T) {
 	_, err = p.Start(Request{Op: Audit}).Wait(time.Minute)
 	require.NoError(t, err)
 
-	require.NoError(t, p.Kill())
+	require.NoError(t, p.Kill(t.Context()))
 	_, err = blocked.Wait(time.Minute)
 	assert.ErrorIs(t, err, ErrKilled)
 	assert.Equal(t, syscall.SIGKILL, p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal())
@@ -108,7 +113,7 @@ func TestCallsOverlapAndAKillEndsThem(t *testing.T) {
 func TestWorkerBehindALauncherKillsItself(t *testing.T) {
 	p := spawn(t, `"$0"; echo "status $?" >&2`)
 	require.NotEqual(t, p.cmd.Process.Pid, p.Hello().PID)
-	require.NoError(t, p.Kill())
+	require.NoError(t, p.Kill(t.Context()))
 	assert.Contains(t, string(p.stderr), "status 137")
 }
 
@@ -122,11 +127,13 @@ func TestServeSpeaksTheDocumentedLines(t *testing.T) {
 {"id":5,"op":"dance"}
 nonsense`), &out)
 	require.ErrorContains(t, err, `bad request "nonsense"`)
-	assert.Equal(t, fmt.Sprintf(`{"ofispec_worker":1,"profile":"strict","pid":%d,"features":["rdm"]}
+	host, err := os.Hostname()
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprintf(`{"ofispec_worker":1,"profile":"strict","host":%q,"pid":%d,"features":["rdm","unfilled"]}
 {"id":1,"result":"invalid","note":"read before open: invalid"}
 {"id":2,"tx_size":64,"rx_size":64,"inject_size":64}
 {"id":3}
 {"id":4,"result":"invalid","note":"len must be in 0..1073741824 and msg in 1..250: invalid"}
 {"id":5,"result":"unsupported","note":"op \"dance\": unsupported"}
-`, os.Getpid()), out.String())
+`, host, os.Getpid()), out.String())
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/ofispec/ofispec/history"
@@ -17,27 +18,41 @@ import (
 // maxLine is the longest line that either side accepts.
 const maxLine = 1 << 20
 
+// Tracer is an [ofi.Provider] that tells which function of its library it is
+// about to call, so that a crash or a hang there can name it.
+type Tracer interface {
+	// Trace sets the function to tell. Each use costs a write, so it is for setting up and closing, not for posts and polls.
+	Trace(calling func(function string))
+}
+
 // Serve runs the provider as a worker until in ends, or until a request comes
 // after ctx has ended. Unless hello declares [FeatureThreads], it calls the
 // provider only on the calling goroutine.
 func Serve(ctx context.Context, provider ofi.Provider, hello Hello, in io.Reader, out io.Writer) error {
 	hello.Version, hello.PID = Version, os.Getpid()
+	hello.Host, _ = os.Hostname() // it is optional
+	if !hello.Has(FeatureUnfilled) {
+		hello.Features = append(slices.Clip(hello.Features), FeatureUnfilled)
+	}
 	if err := hello.validate(); err != nil {
 		return fmt.Errorf("worker: %w", err)
 	}
-	s := &server{executor: newExecutor(provider), out: json.NewEncoder(out)}
+	s := &server{slots: slots{provider: provider}, out: json.NewEncoder(out)}
 	if err := s.out.Encode(hello); err != nil {
 		return err
 	}
+	if tracer, ok := provider.(Tracer); ok {
+		tracer.Trace(func(function string) { s.write(trace{Calling: function}) })
+	}
 	err := s.answerAll(ctx, in, hello.Has(FeatureThreads))
-	s.executor.interrupt()
+	s.slots.interrupt()
 	s.calls.Wait()
-	return errors.Join(err, s.writeErr, s.executor.reset())
+	return errors.Join(err, s.writeErr, s.slots.reset())
 }
 
 type server struct {
-	executor *executor
-	calls    sync.WaitGroup
+	slots slots
+	calls sync.WaitGroup
 
 	mu       sync.Mutex
 	out      *json.Encoder
@@ -55,7 +70,7 @@ func (s *server) answerAll(ctx context.Context, in io.Reader, threads bool) erro
 		if req.Op == Die {
 			return die()
 		}
-		work := s.executor.prepare(req)
+		work := s.slots.prepare(req)
 		if threads && !req.Is(history.Open) && req.Op != Reset {
 			s.calls.Go(func() { s.write(work()) })
 		} else {
@@ -66,11 +81,11 @@ func (s *server) answerAll(ctx context.Context, in io.Reader, threads bool) erro
 	return errors.Join(lines.Err(), ctx.Err())
 }
 
-func (s *server) write(reply Reply) {
+func (s *server) write(line any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writeErr == nil {
-		s.writeErr = s.out.Encode(reply)
+		s.writeErr = s.out.Encode(line)
 	}
 }
 

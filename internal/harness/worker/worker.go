@@ -1,19 +1,22 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
-// Worker is the coordinator's hold on one endpoint. Any goroutine may use it.
+// Worker is the coordinator's hold on one endpoint, or on several in their slots. Any goroutine may use it.
 type Worker interface {
 	// Start issues a request. Requests are issued in the order of the calls to Start.
 	Start(Request) *Call
 	// Kill ends the worker with no chance to clean up, and returns once it is
 	// dead. Calls in flight end with [ErrKilled], unless their reply was on its way.
-	Kill() error
+	// Once ctx has ended it spends hardly any time on waiting.
+	Kill(ctx context.Context) error
 }
 
 // ErrKilled ends a call whose worker was killed on purpose.
@@ -21,11 +24,13 @@ var ErrKilled = errors.New("the worker was killed")
 
 // Call is a request in flight.
 type Call struct {
-	op     Op
+	req    Request
 	answer chan Reply
 	// ended is closed once the worker will answer no more, and cause then says why.
 	ended <-chan struct{}
 	cause func() error
+	// function is the last that the worker has named during the call.
+	function atomic.Value
 }
 
 // Wait returns the reply, or [ErrKilled], or a [*Failure]. A watchdog of zero waits for ever.
@@ -43,7 +48,7 @@ func (c *Call) Wait(watchdog time.Duration) (Reply, error) {
 	case <-c.ended:
 		err = c.cause()
 	case <-expired:
-		err = &Failure{Kind: Hang, Detail: fmt.Sprintf("%s did not return within %v", c.op, watchdog)}
+		err = c.failure(Hang, "%s did not return within %v", watchdog)
 	}
 	select {
 	case reply := <-c.answer:
@@ -53,10 +58,23 @@ func (c *Call) Wait(watchdog time.Duration) (Reply, error) {
 	}
 }
 
+// failure blames a breakdown on the call, whose name fills the format's first verb.
+func (c *Call) failure(kind FailureKind, format string, arg any) *Failure {
+	f, name := &Failure{Kind: kind, Op: c.req.Op}, string(c.req.Op)
+	if f.Function, _ = c.function.Load().(string); f.Function != "" {
+		name += " (" + f.Function + ")"
+	}
+	f.Detail = fmt.Sprintf(format, name, arg)
+	return f
+}
+
 // Failure is a worker's breakdown, as opposed to a wrong answer.
 type Failure struct {
 	Kind   FailureKind `json:"kind"`
 	Detail string      `json:"detail"`
+	// Op is the request that was in flight, if one was, and Function the provider's function, if the worker named it.
+	Op       Op     `json:"op,omitempty"`
+	Function string `json:"function,omitempty"`
 	// Stderr is the start of what the worker wrote there, or the stack of a panic.
 	Stderr string `json:"stderr,omitempty"`
 }
