@@ -18,7 +18,7 @@ linters:
       - std-error-handling
     rules:
       # cgo rewrites each call that passes a pointer into code with "0 == 0" in it.
-      - path: internal/harness/libfabric/
+      - path: internal/binding/
         text: dupSubExpr
 formatters:
   enable:

@@ -5,16 +5,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/ofispec/ofispec/internal/harness/libfabric"
+	"github.com/ofispec/ofispec/internal/binding"
 	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 func main() {
@@ -23,11 +25,18 @@ func main() {
 	}
 }
 
+// flags holds the command line.
+type flags struct {
+	provider string
+	options  binding.Options
+	threads  bool
+	setopt   setoptOrder
+	// trial only opens an endpoint and closes it: see survivesOpen.
+	trial bool
+}
+
 func newCommand() *cobra.Command {
-	var (
-		name, bind string
-		opts       libfabric.Options
-	)
+	f := flags{options: binding.Options{Literal: true}, setopt: setoptAuto}
 	cmd := &cobra.Command{
 		Use:   "ofispec-libfabric --provider NAME",
 		Short: "Serve a libfabric provider to ofispec conform",
@@ -35,36 +44,63 @@ func newCommand() *cobra.Command {
 the libfabric library that the dynamic linker finds. It reports what the
 provider said and repairs nothing.`,
 		Example: `  ofispec conform --worker 'ofispec-libfabric --provider shm'
+  ofispec conform --worker 'ofispec-libfabric --provider cxi --domain cxi0'
   ofispec conform --worker 'ssh node1 ofispec-libfabric --provider tcp --bind 10.0.0.1' \
                   --worker 'ssh node2 ofispec-libfabric --provider tcp --bind 10.0.0.2'`,
-		Version:      "for libfabric " + libfabric.Version(),
+		Version:      "for libfabric " + binding.Version(),
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if opts.Bind, err = netip.ParseAddr(bind); err != nil {
-				return fmt.Errorf("--bind needs an IP address: %w", err)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("bind") && f.options.Node == "" {
+				f.options.Node = binding.NoNode
 			}
-			return serve(cmd.Context(), name, opts)
+			return serve(cmd.Context(), f)
 		},
 	}
-	cmd.Flags().StringVar(&name, "provider", "", "the provider's exact `name`, such as shm, tcp, 'tcp;ofi_rxm' or sockets")
-	cmd.Flags().StringVar(&bind, "bind", "127.0.0.1", "the local IP `address` on which endpoints listen")
-	cmd.Flags().BoolVar(&opts.Threads, "threads", false, "test concurrent calls and blocking reads, in place of peek")
-	cobra.CheckErr(cmd.MarkFlagRequired("provider"))
+	set := cmd.Flags()
+	set.StringVar(&f.provider, "provider", "", "the provider's exact `name`, such as shm, tcp, 'tcp;ofi_rxm' or cxi")
+	set.StringVar(&f.options.Node, "bind", "",
+		"the local `node`: an address, a host, a device, or none (default 127.0.0.1 for a provider with IP addresses)")
+	set.StringVar(&f.options.Domain, "domain", "", "the domain's `name`, as fi_info prints it (default the first)")
+	set.BoolVar(&f.options.Register, "register", false, "register every buffer, as if the provider had asked for FI_MR_LOCAL")
+	set.BoolVar(&f.threads, "threads", true, "test concurrent calls and blocking reads; if false, queues have no wait object")
+	set.Var(&f.setopt, "setopt", "whether FI_OPT_MIN_MULTI_RECV is set before or after fi_enable")
+	set.BoolVar(&f.trial, "trial", false, "")
+	cobra.CheckErr(errors.Join(set.MarkHidden("trial"), cmd.MarkFlagRequired("provider")))
 	return cmd
 }
 
-func serve(ctx context.Context, name string, opts libfabric.Options) error {
+func serve(ctx context.Context, f flags) error {
 	replies, err := takeStdout()
 	if err != nil {
 		return err
 	}
-	provider, err := libfabric.New(name, opts)
+	f.options.NoWait, f.options.LateSetopt = !f.threads, f.setopt.isLate(ctx)
+	bound, err := binding.New(f.provider, f.options)
 	if err != nil {
 		return err
 	}
-	defer provider.Close()
-	return worker.Serve(ctx, provider, provider.Hello(), os.Stdin, replies)
+	defer bound.Close()
+	if f.trial {
+		if endpoint, err := (provider{bound}).Open("", ofi.Config{}); err == nil {
+			_ = endpoint.Close() // only a crash is of interest
+		}
+		return nil
+	}
+	return worker.Serve(ctx, provider{bound}, hello(bound, f.threads), os.Stdin, replies)
+}
+
+// provider adds what [worker.Serve] needs. The coordinator passes addresses around, so names mean nothing here.
+type provider struct{ *binding.Provider }
+
+func (p provider) Open(_ ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	// Providers' own minimums are longer than most buffers of a scenario.
+	cfg.MinMultiRecv = cmp.Or(cfg.MinMultiRecv, binding.DefaultMinMultiRecv)
+	endpoint, err := p.Provider.Open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return endpoint, nil
 }
 
 // takeStdout returns standard output, and sends whatever C code prints to standard error.

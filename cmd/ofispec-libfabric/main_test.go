@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ofispec/ofispec/internal/binding"
+	"github.com/ofispec/ofispec/internal/binding/strict"
 	"github.com/ofispec/ofispec/internal/harness/conform"
-	"github.com/ofispec/ofispec/internal/harness/libfabric"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 )
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	m.Run()
+	os.Exit(strict.Run(m.Run))
 }
 
 // A departure was first seen with a small C program, with no help from ofispec.
@@ -89,10 +90,10 @@ func TestDeparturesAreFound(t *testing.T) {
 	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net"} {
 		t.Run(provider, func(t *testing.T) {
 			known := slices.DeleteFunc(slices.Clone(departures), func(d departure) bool {
-				return d.provider != provider || !slices.Contains(d.versions, libfabric.Version())
+				return d.provider != provider || !slices.Contains(d.versions, binding.Version())
 			})
 			if len(known) == 0 {
-				t.Skipf("no departure of %s is known in libfabric %s", provider, libfabric.Version())
+				t.Skipf("no departure of %s is known in libfabric %s", provider, binding.Version())
 			}
 			report := conformOn(t, provider, conform.Shard{})
 			for _, d := range known {

@@ -18,11 +18,9 @@ __attribute__((constructor)) static void restore_fatal_signals(void)
 		signal(fatal[i], SIG_DFL);
 }
 
-// Each scenario opens a new endpoint, and by default ofi_rxm fills 64 MiB of
-// buffers for one. To fault those pages in would be most of a run's cost.
+// Each scenario opens a new endpoint. To fault its pages in afresh would be most of a run's cost.
 __attribute__((constructor)) static void spare_page_faults(void)
 {
-	setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
 #ifdef __GLIBC__
 	mallopt(M_MMAP_MAX, 0);
 	mallopt(M_TRIM_THRESHOLD, 256 << 20);
@@ -30,3 +28,13 @@ __attribute__((constructor)) static void spare_page_faults(void)
 }
 */
 import "C"
+
+import "os"
+
+// By default ofi_rxm fills 64 MiB of buffers for each endpoint. This is set from Go so that the hello reports it.
+func init() {
+	const size = "FI_OFI_RXM_MSG_RX_SIZE"
+	if _, set := os.LookupEnv(size); !set {
+		_ = os.Setenv(size, "128") // it fails only on a malformed name
+	}
+}

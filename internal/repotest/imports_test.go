@@ -50,7 +50,7 @@ func TestImports(t *testing.T) {
 // layers are the rows of the table in docs/architecture.md.
 var layers = [][]string{
 	{"ofi", "spec", "internal/budget", "internal/hint", "internal/printable"},
-	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/check"},
+	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/binding", "libfabric"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/check"},
 	{"refmodel", "linearizability"}, {"internal/specs"}, {"internal/harness"},
 	{"proptest", "cmd", "bench", "examples", "docs", "internal/repotest"},
 }

@@ -15,38 +15,62 @@
 // The oldest interface that is tested. Later libraries keep it.
 #define SHIM_API FI_VERSION(1, 17)
 
-struct shim_post {
-	void *buf;
-	size_t len;
-	fi_addr_t peer;
-	void *context;
-	uint64_t tag, ignore, flags;
-	int tagged;
+// What a provider may use for as long as a post lasts: the context as scratch
+// space under FI_CONTEXT2, and the two arrays under FI_ASYNC_IOV.
+struct shim_slot {
+	struct fi_context2 context;
+	struct iovec iov;
+	void *desc;
 };
+
+// The buffer is pinned, and a number here so that cgo does not search the object around it.
+struct shim_post {
+	uintptr_t buf;
+	size_t len;
+	struct fid_mr *mr;
+	struct shim_slot *slot;
+	fi_addr_t peer;
+	uint64_t tag, ignore, flags;
+	bool tagged, no_context;
+};
+
+// shim_fill describes the buffer in the slot, and returns the operation context.
+static inline void *shim_fill(struct shim_post p)
+{
+	p.slot->iov = (struct iovec){(void *)p.buf, p.len};
+	p.slot->desc = p.mr ? fi_mr_desc(p.mr) : NULL;
+	return p.no_context ? NULL : &p.slot->context;
+}
 
 static inline ssize_t shim_send(struct fid_ep *ep, struct shim_post p)
 {
-	struct iovec iov = {p.buf, p.len};
-	void *desc = NULL;
-	struct fi_msg plain = {&iov, &desc, 1, p.peer, p.context, 0};
-	struct fi_msg_tagged tagged = {&iov, &desc, 1, p.peer, p.tag, 0, p.context, 0};
+	void *context = shim_fill(p);
+	struct fi_msg plain = {&p.slot->iov, &p.slot->desc, 1, p.peer, context, 0};
+	struct fi_msg_tagged tagged = {&p.slot->iov, &p.slot->desc, 1, p.peer, p.tag, 0, context, 0};
 
 	return p.tagged ? fi_tsendmsg(ep, &tagged, p.flags) : fi_sendmsg(ep, &plain, p.flags);
 }
 
 static inline ssize_t shim_inject(struct fid_ep *ep, struct shim_post p)
 {
-	return p.tagged ? fi_tinject(ep, p.buf, p.len, p.peer, p.tag) : fi_inject(ep, p.buf, p.len, p.peer);
+	void *buf = (void *)p.buf;
+
+	return p.tagged ? fi_tinject(ep, buf, p.len, p.peer, p.tag) : fi_inject(ep, buf, p.len, p.peer);
 }
 
 static inline ssize_t shim_recv(struct fid_ep *ep, struct shim_post p)
 {
-	struct iovec iov = {p.buf, p.len};
-	void *desc = NULL;
-	struct fi_msg plain = {&iov, &desc, 1, p.peer, p.context, 0};
-	struct fi_msg_tagged tagged = {&iov, &desc, 1, p.peer, p.tag, p.ignore, p.context, 0};
+	void *context = shim_fill(p);
+	struct fi_msg plain = {&p.slot->iov, &p.slot->desc, 1, p.peer, context, 0};
+	struct fi_msg_tagged tagged = {&p.slot->iov, &p.slot->desc, 1, p.peer, p.tag, p.ignore, context, 0};
 
 	return p.tagged ? fi_trecvmsg(ep, &tagged, p.flags) : fi_recvmsg(ep, &plain, p.flags);
+}
+
+static inline int shim_register(struct fid_domain *domain, uintptr_t buf, size_t len, uint64_t access, uint64_t key,
+				struct fid_mr **mr)
+{
+	return fi_mr_reg(domain, (void *)buf, len, access, 0, key, 0, mr, NULL);
 }
 
 // A completion of either sort. Its pointers are numbers here, since Go must not

@@ -1,6 +1,6 @@
 //go:build libfabric
 
-package libfabric
+package binding
 
 // #include "shim.h"
 import "C"
@@ -17,7 +17,7 @@ func check[T C.int | C.ssize_t](call string, ret T) error {
 		return nil
 	}
 	code := C.int(-ret)
-	return fmt.Errorf("%s: %s: %w", call, C.GoString(C.fi_strerror(code)), refusal(code))
+	return fmt.Errorf("%s: %s (%d): %w", call, C.GoString(C.fi_strerror(code)), ret, refusal(code))
 }
 
 // refusal names the reason for which a call failed.

@@ -1,0 +1,52 @@
+//go:build libfabric
+
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/binding"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// hello declares what at least one of the provider's endpoint types can do.
+func hello(p *binding.Provider, threads bool) worker.Hello {
+	h := worker.Hello{
+		Name:     fmt.Sprintf("%s (libfabric %s)", p.Name(), binding.Version()),
+		Provider: p.Name(), Release: binding.Version(), Profile: history.Libfabric, TaggedOnly: true,
+	}
+	declare := func(has bool, features ...worker.Feature) {
+		for _, feature := range features {
+			if has && !slices.Contains(h.Features, feature) {
+				h.Features = append(h.Features, feature)
+			}
+		}
+	}
+	for _, typ := range []ofi.EndpointType{ofi.Connected, ofi.Connectionless} {
+		o, ok := p.Offer(typ)
+		if !ok {
+			continue
+		}
+		h.InjectSize, h.MaxLen = o.InjectSize, o.MaxLen
+		h.TaggedOnly = h.TaggedOnly && !o.Has(binding.Untagged)
+		declare(typ == ofi.Connected, worker.FeatureMsg, worker.FeatureShutdown)
+		declare(typ == ofi.Connectionless, worker.FeatureRDM, worker.FeatureSlots, worker.FeatureSelf)
+		declare(o.Has(binding.Tagged), worker.FeatureTagged, worker.FeatureEntryTag)
+		declare(o.Has(binding.MultiRecv), worker.FeatureMulti)
+		declare(o.Has(binding.DirectedRecv), worker.FeatureSource)
+		declare(o.Has(binding.Source), worker.FeatureEntrySource)
+		declare(o.Reaches(ofi.LevelTransmit), worker.FeatureLevelTransmit)
+		declare(o.Reaches(ofi.LevelDelivery), worker.FeatureLevelDelivery)
+		declare(o.Reaches(ofi.LevelMatch), worker.FeatureLevelMatch)
+	}
+	// No capability bit tells of these, so each call answers for itself.
+	declare(true, worker.FeatureInject, worker.FeatureQuiet, worker.FeatureCancel, worker.FeatureCredits, worker.FeatureNoContext)
+	declare(threads, worker.FeatureThreads)
+	declare(p.Waits(), worker.FeatureBlocking)
+	declare(p.Peeks(), worker.FeaturePeek)
+	h.Settings = p.Settings()
+	return h
+}
