@@ -12,7 +12,9 @@ import (
 )
 
 // Run tests the provider, and fails t at the first scenario that breaks a rule,
-// hangs or panics, or if no message ever gets through.
+// hangs or panics, or if no message ever gets through. It then holds the provider
+// to what [ofi.Endpoint] documents and no history shows: a post never blocks, a
+// blocking call looks once and says why it gave up, and a second Close is harmless.
 //
 // The one provider serves all scenarios, one after the other. Each opens
 // endpoints with new names, and may call them from several goroutines at once.
@@ -35,7 +37,14 @@ func RunEach(t testing.TB, newProvider func(seed uint64) ofi.Provider, options .
 	}
 	defer c.runner.Target.Close()
 	c.runner.Target.Partial = true
-	c.run(t)
+	if c.run(t); c.replay != "" {
+		return
+	}
+	summary, err := c.checkPromises(newProvider)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Log(summary)
 }
 
 func (c config) target(t testing.TB, newProvider func(uint64) ofi.Provider) (*scenario.Target, error) {

@@ -1,6 +1,8 @@
 package proptest_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/impl"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/proptest"
@@ -75,6 +78,34 @@ func TestAProviderThatCannotSendFails(t *testing.T) {
 	output, failed := spyOn(t, wrap(func(ep ofi.Endpoint) ofi.Endpoint { return noSend{ep} }), proptest.Runs(0))
 	assert.True(t, failed)
 	assert.Contains(t, output, "nothing was tested")
+}
+
+type alwaysAgain struct{ ofi.Endpoint }
+
+func (alwaysAgain) Send([]byte, ofi.Send) error { return ofi.ErrAgain }
+func (alwaysAgain) Recv([]byte, ofi.Recv) error { return ofi.ErrAgain }
+
+func TestAProviderThatRefusesEveryPostFails(t *testing.T) {
+	output, failed := spyOn(t, wrap(func(ep ofi.Endpoint) ofi.Endpoint { return alwaysAgain{ep} }),
+		proptest.Runs(0), proptest.Profile(history.Libfabric), proptest.Waive(refmodel.Rules()...))
+	assert.True(t, failed)
+	assert.Contains(t, output, "nothing was tested")
+}
+
+type bareTimeout struct{ ofi.Endpoint }
+
+func (b bareTimeout) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
+	n, err := b.Endpoint.Read(ctx, entries)
+	if errors.Is(err, ofi.ErrTimeout) {
+		err = ofi.ErrTimeout
+	}
+	return n, err
+}
+
+func TestAPromiseThatNoHistoryShowsIsHeldToo(t *testing.T) {
+	output, failed := spyOn(t, wrap(func(ep ofi.Endpoint) ofi.Endpoint { return bareTimeout{ep} }), proptest.Runs(0))
+	assert.True(t, failed)
+	assert.Contains(t, output, "must match both")
 }
 
 type noOverflow struct{ ofi.Endpoint }
