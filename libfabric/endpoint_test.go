@@ -61,6 +61,19 @@ func TestReceiveBeforeTheConnectionCanBeCanceled(t *testing.T) {
 	require.Equal(t, []ofi.Entry{{Kind: ofi.EntryRecv, Context: 1, Err: ofi.ErrCanceled}}, entries[:n])
 }
 
+func TestErrorEntryEndsARead(t *testing.T) {
+	for _, name := range connectionless {
+		a := open(t, newProvider(t, name, libfabric.Options{}), "A", ofi.Connectionless)
+		require.NoError(t, a.Recv(make([]byte, 1), ofi.Recv{Context: 1}))
+		time.AfterFunc(20*time.Millisecond, func() { assert.NoError(t, a.Cancel(1)) })
+		entries := make([]ofi.Entry, 1)
+		_, err := a.Read(a.ctx, entries)
+		require.NoError(t, err)
+		require.NoError(t, a.ctx.Err(), name)
+		require.Equal(t, ofi.ErrCanceled, entries[0].Err)
+	}
+}
+
 func TestCloseEndsEveryCall(t *testing.T) {
 	for _, name := range connectionless {
 		p := newProvider(t, name, libfabric.Options{})

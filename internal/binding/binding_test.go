@@ -150,7 +150,7 @@ func TestCancel(t *testing.T) {
 
 func TestBlockingReadGivesUp(t *testing.T) {
 	for _, name := range []string{"shm", "sockets"} {
-		p := openPair(t, name, Options{}, ofi.Config{})
+		p := openPair(t, name, Options{Literal: true}, ofi.Config{})
 		ctx, cancel := context.WithTimeout(p.Context(), 10*time.Millisecond)
 		defer cancel()
 		_, err := p.b.Read(ctx, make([]ofi.Entry, 1))
@@ -246,7 +246,7 @@ func TestContextZero(t *testing.T) {
 }
 
 func TestPeekPassesASleepingReader(t *testing.T) {
-	p := openPair(t, "sockets", Options{}, ofi.Config{})
+	p := openPair(t, "sockets", Options{Literal: true}, ofi.Config{})
 	require.NoError(t, p.b.Recv(make([]byte, 8), ofi.Recv{Context: 2}))
 	entries, woke := make([]ofi.Entry, 1), make(chan error)
 	go func() {

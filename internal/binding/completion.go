@@ -16,6 +16,9 @@ import (
 // maxBatch bounds one read, whose entries lie on the C stack.
 const maxBatch = 64
 
+// longestSleep bounds what a lost wake-up costs an application.
+const longestSleep = 100 * time.Millisecond
+
 // backlog holds the entries that have left the provider's queue before a caller asked for them.
 type backlog struct {
 	mu      sync.Mutex
@@ -41,8 +44,7 @@ func (e *Endpoint) Poll(entries []ofi.Entry) (int, error) {
 	return e.read(context.Background(), entries, false)
 }
 
-// Read sleeps in fi_cq_sread with no timeout, since waking it now and then
-// would hide a lost wake-up. If there is nothing to sleep on, it polls.
+// Read sleeps in fi_cq_sread, or polls if there is nothing to sleep on.
 func (e *Endpoint) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
 	for {
 		sleep := e.provider.waits && e.ready.Load() && ctx.Err() == nil
@@ -123,9 +125,16 @@ func (e *Endpoint) Progress() {
 // readQueue takes up to count completions from the provider.
 func (e *Endpoint) readQueue(count int, block bool) ([]C.struct_shim_entry, error) {
 	batch := make([]C.struct_shim_entry, min(count, maxBatch))
-	n := C.shim_read(e.cq, &batch[0], C.size_t(len(batch)), C.bool(block))
-	// A signaled wait ends with any of these, by provider.
-	if n == -C.FI_EAGAIN || block && (n == -C.FI_ECANCELED || n == -C.FI_EINTR) {
+	var timeout C.int
+	switch {
+	case block && e.provider.opts.Literal:
+		timeout = -1
+	case block:
+		timeout = C.int(longestSleep.Milliseconds())
+	}
+	n := C.shim_read(e.cq, &batch[0], C.size_t(len(batch)), timeout)
+	// A wait that is signaled or runs out ends with any of these, by provider.
+	if n == -C.FI_EAGAIN || block && (n == -C.FI_ECANCELED || n == -C.FI_EINTR || n == -C.FI_ETIMEDOUT) {
 		return nil, nil
 	}
 	return batch[:max(n, 0)], check("fi_cq_read", n)

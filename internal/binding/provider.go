@@ -28,6 +28,7 @@ type Options struct {
 	// Literal makes just the call that a post describes: a quiet send asks for no
 	// completion, and context 0 is a null pointer. Nothing then tells when such a
 	// post has ended, so its buffer stays pinned until the endpoint closes.
+	// And a read sleeps with no timeout, which would hide a lost wake-up.
 	Literal bool
 }
 

@@ -83,8 +83,9 @@ struct shim_entry {
 	int err, failed;
 };
 
-// shim_read reads up to count completions, or else one error. It waits if block is set.
-static inline ssize_t shim_read(struct fid_cq *cq, struct shim_entry *out, size_t count, bool block)
+// shim_read reads up to count completions, or else one error. It waits for timeout
+// milliseconds, or for ever if that is negative.
+static inline ssize_t shim_read(struct fid_cq *cq, struct shim_entry *out, size_t count, int timeout)
 {
 	struct fi_cq_tagged_entry good[count];
 	fi_addr_t source[count];
@@ -94,7 +95,7 @@ static inline ssize_t shim_read(struct fid_cq *cq, struct shim_entry *out, size_
 	memset(good, 0, sizeof good);
 	for (size_t i = 0; i < count; i++)
 		source[i] = FI_ADDR_NOTAVAIL;
-	n = block ? fi_cq_sreadfrom(cq, good, count, source, NULL, -1) : fi_cq_readfrom(cq, good, count, source);
+	n = timeout ? fi_cq_sreadfrom(cq, good, count, source, NULL, timeout) : fi_cq_readfrom(cq, good, count, source);
 	for (ssize_t i = 0; i < n; i++)
 		out[i] = (struct shim_entry){(uintptr_t)good[i].op_context, (uintptr_t)good[i].buf,
 			good[i].flags, good[i].tag, good[i].len, 0, source[i], 0, 0};
