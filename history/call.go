@@ -151,6 +151,8 @@ const (
 	Discard // ends the message that a peek reserved
 	Insert  // puts a peer into an address vector
 	Remove  // takes it out
+
+	Unfilled // the recorder saw no whole message in an outstanding receive
 )
 
 func (op Op) String() string { return calls.Op(op).String() }

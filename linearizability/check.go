@@ -28,7 +28,7 @@ type Options struct {
 //
 // Calls with no Line are numbered as [history.Write] would place them.
 func Check(ctx context.Context, h *history.History, opts Options) (Result, error) {
-	profile, err := refmodel.ProfileNamed(cmp.Or(opts.Profile, h.Profile))
+	profile, err := refmodel.ProfileOf(cmp.Or(opts.Profile, h.Profile), h.Version)
 	if err != nil {
 		return Result{}, err
 	}
@@ -41,7 +41,7 @@ func Check(ctx context.Context, h *history.History, opts Options) (Result, error
 	})
 	result := Result{Verdict: Verdict(report.Verdict()), Findings: []Finding{}, Checked: report.Checked, Reason: report.Stopped}
 	for _, f := range report.Findings {
-		result.Findings = append(result.Findings, Finding{refmodel.Rule(f.Rule), f.Line, f.Lines, f.Message, f.Waived})
+		result.Findings = append(result.Findings, Finding{refmodel.Rule(f.Rule), f.Line, f.Lines, f.Message, f.Waived, f.Implied})
 	}
 	for _, n := range report.Notes {
 		result.Notes = append(result.Notes, Note{NoteKind(n.Kind), n.Message, n.Lines})

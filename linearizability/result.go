@@ -80,6 +80,8 @@ type Finding struct {
 	Message string `json:"message"`
 	// Waived says that the finding does not count towards the verdict.
 	Waived bool `json:"waived,omitempty"`
+	// Implied says, in the libfabric profile, that the man pages imply the broken promise and do not state it.
+	Implied bool `json:"implied,omitempty"`
 }
 
 // MarshalJSON adds to the fields whose fault it is.

@@ -2,13 +2,14 @@ package refmodel
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/contract"
 )
 
 // Profile is one reading of the contract. Its switches are independent: on is
-// the strict reading, off is that of the libfabric man pages.
+// the strict reading, off is that of the libfabric man pages. The last two are for older pages.
 type Profile struct {
 	// DeliveryMatches has the delivery level wait for a match, not only for the peer.
 	DeliveryMatches bool
@@ -30,11 +31,11 @@ type Profile struct {
 	FullDetails bool
 	// OrderedEntries has one sender's messages read in the order matched.
 	OrderedEntries bool
-	// PeekFinds has peek find what was waiting at an earlier idle.
+	// PeekFinds has peek find all that was waiting at an earlier idle, even what a receive need not have got.
 	PeekFinds bool
 	// PromptCancel has a canceled receive match nothing once cancel returns.
 	PromptCancel bool
-	// ReleaseWhenFull releases a multi-receive buffer only for a reason.
+	// ReleaseWhenFull releases a multi-receive buffer that has no room left, and none for a message that is its first or was truncated.
 	ReleaseWhenFull bool
 	// CreditsReturn promises the queue sizes at open, and again at each idle.
 	CreditsReturn bool
@@ -44,7 +45,7 @@ type Profile struct {
 	FlushOnBreak bool
 	// ExactShutdownEvent reports every break to the other side, and only to it.
 	ExactShutdownEvent bool
-	// TruncationIsHarmless forbids a truncation to break a connection.
+	// TruncationIsHarmless forbids a message that is too long to break a connection, or to be rejected.
 	TruncationIsHarmless bool
 	// EndOfStream offers finish and the end event.
 	EndOfStream bool
@@ -62,6 +63,11 @@ type Profile struct {
 	MoreIsHint bool
 	// RemoveIsHarmless forbids the removal of an address to disturb the messages from it.
 	RemoveIsHarmless bool
+
+	// TruncationDisables lets a truncation disable the connectionless endpoints at both ends.
+	TruncationDisables bool
+	// GoneIsSilent owes no entry for a send to a peer that is gone.
+	GoneIsSilent bool
 }
 
 // Strict returns the profile that package impl keeps.
@@ -77,7 +83,7 @@ func Strict() Profile {
 	}
 }
 
-// Libfabric returns what the libfabric 2.x man pages promise, with resource management on.
+// Libfabric returns what the man pages promise since libfabric 2.1, with resource management on.
 func Libfabric() Profile {
 	return Profile{MaxGap: contract.AnyGap}
 }
@@ -91,4 +97,17 @@ func ProfileNamed(name history.ProfileName) (Profile, error) {
 		return Libfabric(), nil
 	}
 	return Profile{}, fmt.Errorf("unknown profile %q: want %q or %q", name, history.Strict, history.Libfabric)
+}
+
+// olderPages matches the releases before 2.1, which rewrote the section on resource management.
+var olderPages = regexp.MustCompile(`^v?(1|2\.0)(\D|$)`)
+
+// ProfileOf is [ProfileNamed] for the release of libfabric that a history's header names,
+// such as "1.17". An empty version, or one that it cannot read, means the newest.
+func ProfileOf(name history.ProfileName, version string) (Profile, error) {
+	p, err := ProfileNamed(name)
+	if name == history.Libfabric && olderPages.MatchString(version) {
+		p.TruncationDisables, p.GoneIsSilent = true, true
+	}
+	return p, err
 }

@@ -22,10 +22,11 @@ const (
 	Lose                     // it will never be received
 	Retire                   // a multi-receive buffer stops taking messages
 	Withdraw                 // a receive is canceled or flushed
+	Reject                   // a message that is too long fails at its sender, and leaves the receive posted
 )
 
 func (k StepKind) String() string {
-	names := [...]string{"Copy", "Arrive", "Process", "Claim", "Match", "Place", "Lose", "Retire", "Withdraw"}
+	names := [...]string{"Copy", "Arrive", "Process", "Claim", "Match", "Place", "Lose", "Retire", "Withdraw", "Reject"}
 	if int(k) >= len(names) {
 		return fmt.Sprintf("StepKind(%d)", uint8(k))
 	}

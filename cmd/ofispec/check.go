@@ -192,7 +192,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 
 // judge gives the verdict on a tape, and tells progress how many calls are done.
 func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, progress func(int)) (linearizability.Result, error) {
-	profile, err := refmodel.ProfileNamed(opts.Profile)
+	profile, err := refmodel.ProfileOf(opts.Profile, t.Header().Version)
 	if err != nil {
 		return linearizability.Result{}, err
 	}
@@ -203,7 +203,7 @@ func judge(ctx context.Context, t *tape.Tape, opts linearizability.Options, prog
 	findings := []linearizability.Finding{}
 	for _, f := range report.Findings {
 		findings = append(findings, linearizability.Finding{
-			Rule: refmodel.Rule(f.Rule), Line: f.Line, Lines: f.Lines, Message: f.Message, Waived: f.Waived,
+			Rule: refmodel.Rule(f.Rule), Line: f.Line, Lines: f.Lines, Message: f.Message, Waived: f.Waived, Implied: f.Implied,
 		})
 	}
 	result := linearizability.Result{Verdict: linearizability.Verdict(report.Verdict()), Findings: findings, Checked: report.Checked, Reason: report.Stopped}

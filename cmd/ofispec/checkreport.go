@@ -137,7 +137,7 @@ func (r *checkReport) summary() []string {
 
 func (r *checkReport) printFinding(b *strings.Builder, f linearizability.Finding) {
 	fmt.Fprintf(b, "\n  %v: the %v's fault", f.Rule, f.Rule.Blame())
-	if f.Rule.Implied() && r.Profile == history.Libfabric {
+	if f.Implied {
 		fmt.Fprintf(b, " (the man pages only imply this rule: %s)", f.Rule.ManPage())
 	}
 	if f.Waived {

@@ -36,6 +36,7 @@ const (
 	Discard
 	Insert
 	Remove
+	Unfilled
 )
 
 // Class says what an op is for.
@@ -75,15 +76,18 @@ var (
 )
 
 var ops = [...]opInfo{
-	Open: {name: "open", class: Control, fields: ConfigFields | BindingFields},
+	Open: {name: "open", class: Control, fields: ConfigFields | BindingFields, aliases: []string{"fi_endpoint", "fi_endpoint2", "fi_enable"}},
 	Connect: {
 		name: "connect", class: Control, fields: FieldTo, refusals: anyRefusal,
-		aliases: []string{"fi_connect"},
+		aliases: []string{"fi_connect", "fi_accept"},
 	},
 	Send: {
 		name: "send", class: Post, required: FieldLen, refusals: anyRefusal,
-		fields:  FieldTo | FieldCtx | FieldLen | FieldMsg | FieldTag | FieldLevel | FieldInject | FieldQuiet | FieldData | FieldMore,
-		aliases: []string{"fi_send", "fi_sendv", "fi_sendmsg", "fi_tsend", "fi_tsendv", "fi_tsendmsg"},
+		fields: FieldTo | FieldCtx | FieldLen | FieldMsg | FieldTag | FieldLevel | FieldInject | FieldQuiet | FieldData | FieldMore,
+		aliases: []string{
+			"fi_send", "fi_sendv", "fi_sendmsg", "fi_senddata", "fi_inject", "fi_injectdata",
+			"fi_tsend", "fi_tsendv", "fi_tsendmsg", "fi_tsenddata", "fi_tinject", "fi_tinjectdata",
+		},
 	},
 	Recv: {
 		name: "recv", class: Post, required: FieldLen, refusals: anyRefusal,
@@ -96,11 +100,14 @@ var ops = [...]opInfo{
 	},
 	Events: {
 		name: "events", class: Query, fields: FieldEvents, refusals: queueRefusals,
-		aliases: []string{"fi_eq_read", "fi_eq_sread"},
+		aliases: []string{"fi_eq_read", "fi_eq_sread", "fi_eq_readerr"},
 	},
-	Peek:    {name: "peek", class: Query, fields: filterFields | FieldCtx | FieldReserve | FieldDiscard | FieldFound, refusals: anyRefusal},
-	Credits: {name: "credits", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
-	Wait:    {name: "wait", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
+	Peek: {name: "peek", class: Query, fields: filterFields | FieldCtx | FieldReserve | FieldDiscard | FieldFound, refusals: anyRefusal},
+	Credits: {
+		name: "credits", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal,
+		aliases: []string{"fi_tx_size_left", "fi_rx_size_left"},
+	},
+	Wait: {name: "wait", class: Query, fields: FieldTo | FieldTx | FieldRx, refusals: anyRefusal},
 	Cancel: {
 		name: "cancel", class: Control, fields: FieldCtx, refusals: anyRefusal,
 		aliases: []string{"fi_cancel"},
@@ -124,12 +131,13 @@ var ops = [...]opInfo{
 	Discard: {name: "discard", class: Control, fields: FieldCtx, refusals: anyRefusal, second: true},
 	Insert: {
 		name: "insert", class: Control, fields: FieldAV | FieldPeer | FieldIndex, required: FieldAV | FieldPeer,
-		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_insert"},
+		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_insert", "fi_av_insertsvc", "fi_av_insertsym"},
 	},
 	Remove: {
 		name: "remove", class: Control, fields: FieldAV | FieldPeer, required: FieldAV | FieldPeer,
 		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_remove"},
 	},
+	Unfilled: {name: "unfilled", class: Observation, fields: FieldCtx, certain: true, second: true},
 }
 
 // Ops yields every op.

@@ -55,6 +55,7 @@ type Finding struct {
 	Lines   []int
 	Message string
 	Waived  bool
+	Implied bool
 }
 
 // Verdict is the judgement on a history.

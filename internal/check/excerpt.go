@@ -58,6 +58,7 @@ func (w *walk) refutes(target *infer.Op, suspects []*infer.Op) bool {
 		return false
 	}
 	p, last := plan.New(contract.New(x.profile, w.tape.Names(), true), w.Stop), x.kept[target]
+	p.State.Partial, p.State.Overrun = true, x.MayDisable(target.Op == calls.Idle)
 	if _, proved := exhaust(p, ops, last, contract.Misuses, 1); !proved {
 		return false
 	}
@@ -90,7 +91,7 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 		case o.IsPost() && x.MayBeUndefined(o):
 			return nil
 		case o.Op != calls.Send || !o.IsPost():
-		case x.mayBeBlocked(o):
+		case x.mayBeBlocked(o) || x.mayBeRejected(o):
 			return nil
 		case o.Delivery() == nil:
 			x.addGhost(o)
@@ -136,7 +137,7 @@ func (x *excerpt) keepTarget() bool {
 		return t.Result != ofi.ErrTimeout || !x.profile.OrderedEntries
 	case t.Op == calls.Events:
 		return t.Event != ofi.EventError
-	case t.Op == calls.Idle:
+	case t.Op == calls.Idle, t.Op == calls.Unfilled:
 		return true
 	case t.Op == calls.Insert:
 		x.keep(slices.Collect(x.Changes(t.Object))...)
@@ -205,12 +206,28 @@ func (x *excerpt) mayHoldStranger(r *infer.Op) bool {
 // mayBeBlocked reports whether the target is an idle, at which a message outside the excerpt may hold up this one.
 func (x *excerpt) mayBeBlocked(send *infer.Op) bool {
 	idle, to := x.target, x.Endpoint(send.To)
+	if idle.Op == calls.Idle && (send.Final == nil || !send.Final.Precedes(idle)) && x.mayHoldAck(send) {
+		return true
+	}
 	if entry := send.Delivery(); idle.Op != calls.Idle || x.profile.NoHeadOfLine || entry != nil && entry.Precedes(idle) {
 		return false
 	}
 	return to.Nameless || to.Tainted || to.LastDelivery >= idle.Start || x.Unnamed(send.To, func(other *infer.Op) bool {
 		return x.kept[other] == nil && other.Endpoint == send.Endpoint && !idle.Precedes(other) && (!send.Precedes(other) || !x.InOrder(send))
 	}) != nil
+}
+
+// mayHoldAck reports whether a message in the other direction may be waiting at the target, an idle.
+func (x *excerpt) mayHoldAck(send *infer.Op) bool {
+	from := x.Endpoint(send.Endpoint)
+	return x.MayHoldAcks(from) || !x.profile.NoHeadOfLine && from.LastDelivery >= x.target.Start
+}
+
+// mayBeRejected reports whether a send may have failed at a receive outside the excerpt.
+func (x *excerpt) mayBeRejected(send *infer.Op) bool {
+	from := x.Endpoint(send.Endpoint)
+	refuted := send.Final != nil && send.Final.Err == ofi.OK && !send.Unsure || x.target.Op == calls.Idle && !from.Fails && !from.Ending
+	return !x.profile.TruncationIsHarmless && send.Delivery() == nil && !refuted && x.Endpoint(send.To).MayTruncate()
 }
 
 // addGhost stands in for the receives outside the excerpt that a message with no entry

@@ -25,6 +25,7 @@ func (w *walk) record(b *contract.Breach) {
 	f := Finding{
 		Rule: b.Rule, Line: line, Lines: slices.Compact(slices.Sorted(slices.Values(append(b.Lines, line)))),
 		Message: fmt.Sprintf("line %d: %s", line, b.Story), Waived: w.Waive.Has(b.Rule),
+		Implied: b.Rule.Implied() && !b.Stated && !w.Profile.ExactErrors,
 	}
 	if w.Findings = append(w.Findings, f); !f.Waived {
 		w.counted |= 1 << b.Rule

@@ -22,9 +22,11 @@ type walker struct {
 	tags, multis, levels bool
 	// anyPair has any endpoint send to any, itself included, and someIDs leaves the id out of some sends.
 	anyPair, someIDs bool
-	rare             []history.Op
-	sends, receives  int
-	reserved         []ofi.Context
+	// refuses has posts refused several times over, and delivers most sends made at that level.
+	refuses, delivers bool
+	rare              []history.Op
+	sends, receives   int
+	reserved          []ofi.Context
 	shape
 	features
 }
@@ -43,13 +45,14 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	w := &walker{Rand: r, shape: size, profile: refmodel.Strict(), names: []ofi.Addr{"A", "B"}, dead: map[ofi.Addr]bool{}}
 	h := &history.History{Profile: history.Strict}
 	if w.profile.MaxGap = w.IntN(2); w.oneIn(2) {
-		w.profile, h.Profile = refmodel.Libfabric(), history.Libfabric
+		h.Profile, h.Version = history.Libfabric, pick(r, "", "", "1.17")
+		w.profile, _ = refmodel.ProfileOf(h.Profile, h.Version)
 	}
 	w.state = refmodel.Initial(w.profile)
 	w.connected, w.reuse, w.tags, w.multis, w.levels = w.oneIn(3), w.oneIn(5) || size == wide && w.oneIn(2), w.oneIn(3), w.oneIn(3), !w.oneIn(4)
 	w.anyPair, w.someIDs = !w.connected && w.oneIn(5), w.oneIn(10)
 	for _, op := range []history.Op{history.Peek, history.Credits, history.Wait, history.Cancel, history.Cancel, history.Commit,
-		history.Finish, history.Shutdown, history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch} {
+		history.Finish, history.Shutdown, history.Shutdown, history.Close, history.Crash, history.Recover, history.Touch, history.Unfilled} {
 		if w.oneIn(3) {
 			w.rare = append(w.rare, op)
 		}
@@ -60,6 +63,7 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	} else if w.oneIn(2) {
 		w.names = append(w.names, "C")
 	}
+	w.refuses, w.delivers = w.oneIn(6), w.oneIn(4)
 	w.chooseFeatures()
 	for _, name := range w.names {
 		w.do(history.Call{Op: history.Open, Endpoint: name, Config: &config, Binding: w.bind(name)})
@@ -69,7 +73,9 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	}
 	for range 8 + w.IntN(w.mostCalls) {
 		w.hiddenSteps(w.IntN(5))
-		w.call(w.adorn(w.draw()))
+		c := w.adorn(w.draw())
+		w.refuse(c)
+		w.call(c)
 	}
 	for range 12 * w.IntN(2) {
 		w.hiddenSteps(3)
@@ -78,6 +84,23 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	w.call(history.Call{Op: history.Idle})
 	h.Calls = w.calls
 	return h, w.profile
+}
+
+// refuse may have a post give again a few times, with idles between, or give an error that belongs to no post.
+func (w *walker) refuse(c history.Call) {
+	if !w.refuses || w.dead[c.Endpoint] {
+		return
+	}
+	if c.Op == history.Read && w.oneIn(8) {
+		c.Entries = []history.Entry{{Entry: ofi.Entry{Kind: pick(w.Rand, ofi.EntrySend, ofi.EntryRecv), Err: ofi.ErrIO}}}
+		w.do(c)
+	}
+	for n := w.IntN(4); n > 0 && (c.Op == history.Send || c.Op == history.Recv); n-- {
+		c.Result, c.Msg = ofi.ErrAgain, 0
+		if w.do(c); !w.oneIn(4) {
+			w.do(history.Call{Op: history.Idle})
+		}
+	}
 }
 
 func (w *walker) hiddenSteps(n int) {
@@ -146,6 +169,9 @@ func (w *walker) draw() history.Call {
 		if w.levels {
 			c.Level, c.Inject, c.Quiet = ofi.Level(w.IntN(6)), w.oneIn(4), w.oneIn(6)
 		}
+		if w.delivers && !w.oneIn(4) {
+			c.Level = ofi.LevelDelivery
+		}
 	case n < 6 && w.receives < w.mostPosts:
 		w.receives++
 		c.Op, c.Endpoint, c.Context = history.Recv, pick[ofi.Addr](w.Rand, "B", "B", "B", "B", "A"), w.context(10+w.receives)
@@ -176,7 +202,7 @@ func (w *walker) drawRare(peek history.Call) history.Call {
 		c.Endpoint, c.Tag = "B", peek.Tag
 	case history.Wait:
 		c.Credits.Tx = ofi.Some(1 + w.IntN(2))
-	case history.Cancel, history.Touch:
+	case history.Cancel, history.Touch, history.Unfilled:
 		if c.Context = w.context(1 + w.IntN(4)); c.Endpoint == "B" && !w.reuse {
 			c.Context += 10
 		}
@@ -246,7 +272,7 @@ func corrupt(r *rand.Rand, h *history.History) {
 	i := 2 + r.IntN(len(h.Calls)-2)
 	c, other := &h.Calls[i], &h.Calls[2+r.IntN(len(h.Calls)-2)]
 	switch n := r.IntN(10); {
-	case n > 7 && (c.Op < history.Crash || c.Op > history.Idle):
+	case n > 7 && (c.Op < history.Crash || c.Op > history.Idle && c.Op != history.Unfilled):
 		neverReturn(c) // though its endpoint lives on
 	case n == 0:
 		h.Calls = slices.Delete(h.Calls, i, i+1)
@@ -256,6 +282,14 @@ func corrupt(r *rand.Rand, h *history.History) {
 		}
 		*c, *other = *other, *c
 		c.Start, c.End, other.Start, other.End = other.Start, other.End, c.Start, c.End
+	case n == 3 && r.IntN(2) == 0 && other.Endpoint != "" && other.Op != history.Open:
+		seen := history.Call{Op: history.Read, Endpoint: other.Endpoint, Start: c.Start, End: c.Start}
+		if other.Op == history.Recv {
+			seen.Op, seen.Context = history.Unfilled, other.Context
+		} else if other.Op == history.Peek {
+			seen.Op, seen.Tag, seen.Result = history.Peek, other.Tag, ofi.ErrAgain
+		}
+		h.Calls = slices.Insert(h.Calls, i, seen)
 	case n == 3:
 		h.Calls = slices.Insert(h.Calls, i, history.Call{Op: history.Idle, Start: c.Start, End: c.Start})
 	case n > 5 && corruptSecond(r, c):

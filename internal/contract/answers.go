@@ -112,6 +112,7 @@ func (s *State) Posts(at calls.Name) iter.Seq[Handle] {
 }
 
 // Answers returns the call once for each result that breaks no rule on the provider as things stand.
+// It leaves out the errors that belong to no post.
 func (s *State) Answers(call calls.Action) []calls.Action {
 	candidates := slices.Collect(s.Results(call))
 	if call.Op == calls.Read {
@@ -129,7 +130,7 @@ func (s *State) Answers(call calls.Action) []calls.Action {
 	var answers AnswerSet
 	for i := range candidates {
 		for about := range s.Subjects(&candidates[i]) {
-			if s.Judge(&candidates[i], about)&^Misuses == 0 {
+			if s.Judge(&candidates[i], about)&^Misuses == 0 && !s.Unowned(&candidates[i], about) {
 				answers.Add(&candidates[i])
 				break
 			}

@@ -21,6 +21,8 @@ type Breach struct {
 	Lines []int
 	// Notes are those of the posts that it mentions.
 	Notes []any
+	// Stated says that the man pages state this much of a rule that they otherwise only imply.
+	Stated bool
 
 	Names *calls.Names
 }

@@ -47,6 +47,7 @@ func (j *judge) mayPutOff() {
 	}
 	switch {
 	case p.left == 0:
+		j.mayRefuseAgain()
 	case a.Op == calls.Send && j.forbiddenSend() != "":
 		j.breaks(CallResult, "%v gave again for %s. It had to give invalid.", e, j.forbiddenSend())
 	default:

@@ -43,8 +43,11 @@ type endpointFlags struct {
 	streamCut           bool // a message to it was lost, so the stream cannot end
 	unsettled           bool // no idle has yet shown its sends to be over
 	leaky               bool // a read that never returned may have taken entries
+	disabled            bool // see overrun.go
 	lingers             bool // see State.Lingering
 	brokeFirst          bool // it lingers, and its connection may have broken before it went
+
+	sendsDrained, receivesDrained bool // see flush.go
 }
 
 var nobody = &Endpoint{config: &ofi.Config{}, bound: &calls.Bound{}}
@@ -93,6 +96,9 @@ func (e *Endpoint) TakesSteps() bool { return e.life == live || e.lingers }
 // Connectionless reports whether e is of type rdm.
 func (e *Endpoint) Connectionless() bool { return e.config.Type == ofi.Connectionless }
 
+// minRoom returns the room below which a multi-receive buffer of e is of no more use.
+func (e *Endpoint) minRoom() int { return max(e.config.MinMultiRecv, 1) }
+
 // Leaky reports whether a read that never returned may have taken entries from e.
 func (e *Endpoint) Leaky() bool { return e.leaky }
 
@@ -105,20 +111,13 @@ func (s *State) Broken(e *Endpoint) bool {
 	return e.shut || e.Gone() || peer.shut || peer.Gone()
 }
 
-// BrokenByTruncation reports whether a truncation may have broken e's connection.
-// That grants the freedoms of a break, but owes nothing.
-func (s *State) BrokenByTruncation(e *Endpoint) bool {
-	return !s.TruncationIsHarmless && e.Peer != calls.Nobody &&
-		(s.link(e.Name, e.Peer).truncated || s.link(e.Peer, e.Name).truncated)
-}
-
 func (s *State) mayBeBroken(e *Endpoint) bool { return s.Broken(e) || s.BrokenByTruncation(e) }
 
 // Flushes reports whether a break lets e lose messages and withdraw receives.
 // Its own going is no such break, nor is anything outside it after that.
 func (s *State) Flushes(e *Endpoint) bool {
 	if e.lingers {
-		return e.brokeFirst || !s.TruncationIsHarmless && s.link(e.Peer, e.Name).truncated
+		return e.brokeFirst || e.disabled || !s.TruncationIsHarmless && s.link(e.Peer, e.Name).truncated
 	}
 	return e.Live() && s.mayBeBroken(e)
 }
@@ -142,6 +141,7 @@ type linkFacts struct {
 	canceled  bool // cancel hit one
 	dropped   bool // and it was lost
 	named     bool // an error event has named the peer
+	refusals  refusals
 }
 
 func (s *State) link(from, to calls.Name) *link {

@@ -23,7 +23,7 @@ func (j *judge) mayReadShutdown() {
 	if e.sawShutdown {
 		j.breaks(ShutdownEvent, "%v read a second shutdown event. A connection breaks once%v.", e, peer.endedAt)
 	}
-	if caused := peer.shut || peer.Gone() || j.mayBeBroken(e) && (!e.shut || !j.ExactShutdownEvent); !caused {
+	if caused := peer.shut || peer.Gone() || j.mayBeBroken(e) && !e.disabled && (!e.shut || !j.ExactShutdownEvent); !caused {
 		j.breaks(ShutdownEvent, "%v read a shutdown event, but no peer of it has shut down or gone. There had to be none.", e)
 	}
 }

@@ -94,7 +94,7 @@ func (s *State) unclaim(h Handle) {
 		r.Status, r.flags = Accepting, r.flags|Bypassed
 		s.listAccepting(holder)
 	}
-	m.Holder, m.slice, m.Stage, m.flags = 0, 0, min(m.Stage, Processed), m.flags&^(Truncated|durable|unqueued)|Bypassed
+	m.Holder, m.slice, m.Stage, m.flags = 0, 0, min(m.Stage, Processed), m.flags&^(Truncated|durable|unqueued|Expected)|Bypassed
 	if !m.Is(Lost) {
 		s.listWaiting(h)
 	}

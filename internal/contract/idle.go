@@ -16,6 +16,8 @@ func (j *judge) mayIdle() {
 			j.owesReceives(e)
 			j.owesMessages(e)
 			j.owesSends(e)
+		} else if e.disabled {
+			j.owesOverruns(e)
 		}
 		if j.owesShutdownEvent(e) {
 			peer := j.Endpoint(e.Peer)
@@ -86,8 +88,7 @@ func (j *judge) owesMessages(e *Endpoint) {
 	for h := range j.Inbox(e.Name) {
 		m := j.Post(h)
 		if m.Holder != 0 && !m.Is(Forgiven) {
-			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", e, j.Post(m.Holder), m)
-			j.noteDebt(m.Holder)
+			j.owesHolder(h)
 		}
 		r := j.Overdue(m)
 		if r == 0 {
@@ -100,6 +101,12 @@ func (j *judge) owesMessages(e *Endpoint) {
 			j.owes(h, Completes, "at idle, %v has not received %v, though %v is posted and fits it. Its entry had to come.", e, m, j.Post(r))
 		}
 	}
+}
+
+func (j *judge) owesHolder(message Handle) {
+	m := j.Post(message)
+	j.owes(message, Completes, "at idle, %v has no entry for %v, which %v must have taken. It had to come.", m.At, j.Post(m.Holder), m)
+	j.noteDebt(m.Holder)
 }
 
 // Overdue returns a posted receive that message m must have taken by an idle, or zero.
@@ -127,12 +134,10 @@ func (s *State) Blocker(m *Post) Handle {
 		return 0
 	}
 	inOrder := s.InOrder(m)
-	for _, list := range [...]store.Key{
-		matchKey(waitingList, m.At, m.From(), untagged, 0), matchKey(waitingList, m.At, m.From(), anyTag, 0), reservedFrom(m.At, m.From()),
-	} {
+	for _, list := range untaken(m.At, m.From()) {
 		for h := range s.lists.All(list) {
 			other := s.Post(h)
-			if inOrder && other.Before(m) || !inOrder && (other.Is(Reserved) || s.wanting(other) == 0) {
+			if inOrder && other.Before(m) || !inOrder && other != m && (other.Is(Reserved) || s.wanting(other) == 0) {
 				return h
 			}
 			if inOrder && !other.Is(Reserved) {
@@ -143,11 +148,27 @@ func (s *State) Blocker(m *Post) Handle {
 	return 0
 }
 
+// untaken names the lists of one sender's messages that wait or are reserved at an endpoint.
+func untaken(at, from calls.Name) [3]store.Key {
+	return [...]store.Key{matchKey(waitingList, at, from, untagged, 0), matchKey(waitingList, at, from, anyTag, 0), reservedFrom(at, from)}
+}
+
+// AckBlocker returns a message in the other direction that the answer to m may be stuck behind, or zero.
+func (s *State) AckBlocker(m *Post) Handle {
+	for _, list := range untaken(m.From(), m.At) {
+		if h := s.first(s.lists.All(list), func(back *Post) bool { return back.Stage < Arrived }); h != 0 && !s.NoHeadOfLine {
+			return h
+		}
+	}
+	return 0
+}
+
 func (j *judge) owesSends(e *Endpoint) {
 	for h := range j.Outbox(e.Name) {
 		m := j.Post(h)
 		switch to := j.Endpoint(m.At); {
-		case m.Is(Forgiven|Undefined) || j.withheld(m):
+		case m.Is(Forgiven|Undefined) || j.withheld(m) || j.owesRejection(h):
+		case to.disabled && to.Live() || to.Gone() && j.GoneIsSilent:
 		case j.OwesLateError(m):
 			j.owes(h, LateError, "at idle, %v has had no error event about %v, which went%v without matching %v. "+
 				"No entry can report that loss, so the event had to.", e, to, to.endedAt, m)
@@ -163,7 +184,7 @@ func (j *judge) owesSends(e *Endpoint) {
 				e, m, to, to.endedAt)
 		case m.Is(Lost):
 			j.owes(h, Cancel, "at idle, %v has no entry for %v, which its cancel lost. It had to end canceled.", e, m)
-		case m.Stage == Committed || m.Stage == Seen && m.Call.Level != ofi.LevelCommit:
+		case (m.Stage == Committed || m.Stage == Seen && m.Call.Level != ofi.LevelCommit) && j.AckBlocker(m) == 0:
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v has %v. It had to come.", e, m, to, m.Stage)
 		}
 	}
@@ -171,7 +192,7 @@ func (j *judge) owesSends(e *Endpoint) {
 
 // OwesQuietError reports whether a quiet send must have failed, in a profile that says so with an entry.
 func (s *State) OwesQuietError(m *Post) bool {
-	return !s.QuietIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageFor(m.Call.Level)
+	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageFor(m.Call.Level)
 }
 
 func (s *State) owesShutdownEvent(e *Endpoint) bool {
@@ -186,6 +207,7 @@ func (s *State) owesEndEvent(e *Endpoint) bool {
 }
 
 func (j *judge) idle() {
+	j.idled = j.serial
 	for _, h := range j.debts {
 		j.set(h, Bypassed|Forgiven)
 	}
@@ -200,11 +222,12 @@ func (j *judge) idle() {
 // settleEndpoint records what an idle has shown.
 func (j *judge) settleEndpoint(e *Endpoint) {
 	e.sawShutdown, e.sawEnd = e.sawShutdown || j.owesShutdownEvent(e), e.sawEnd || j.owesEndEvent(e)
+	j.drain(e, j.a)
 	unfinished, unsettled := 0, false
 	for l := range j.linksOf(e) {
-		if l.quiet > 0 {
+		if l.quiet > 0 || l.refusals.fresh {
 			edited := j.editLink(e.Name, l.peer)
-			edited.quiet, edited.quietCut = 0, 0
+			edited.quiet, edited.quietCut, edited.refusals.fresh = 0, 0, false
 		}
 		unsettled = unsettled || l.dropped && !j.Endpoint(l.peer).Gone()
 	}
@@ -220,7 +243,7 @@ func (j *judge) settleEndpoint(e *Endpoint) {
 		e.rx.raise(e.config.RxSize-e.receives, j.a)
 	}
 	for h := range j.Waiting(e.Name) {
-		if j.PeekFinds && !j.Post(h).Is(idled) {
+		if m := j.Post(h); !m.Is(idled) && (j.PeekFinds || !j.withheld(m) && j.Blocker(m) == 0) {
 			j.set(h, idled)
 		}
 	}

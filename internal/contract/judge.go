@@ -40,6 +40,7 @@ func (s *State) Apply(a *calls.Action, about Subject, excused RuleSet) (broken R
 	}
 	if a.Op == calls.Send || a.Op == calls.Recv {
 		j.noteBatch()
+		j.countRefusal()
 	}
 	return j.broken, j.made
 }
@@ -68,6 +69,14 @@ func (j *judge) breaks(rule Rule, format string, args ...any) {
 		j.breaches = append(j.breaches, j.tell(rule, format, args))
 	}
 	j.broken |= 1 << rule
+}
+
+// breaksStated is breaks for a case that the man pages spell out.
+func (j *judge) breaksStated(rule Rule, format string, args ...any) {
+	told := len(j.breaches)
+	if j.breaks(rule, format, args...); len(j.breaches) > told {
+		j.breaches[told].Stated = true
+	}
 }
 
 // rejects is breaks for an action that the state has no place for.
@@ -151,6 +160,8 @@ func (j *judge) ownGuard() {
 	case calls.Stray:
 		j.breaks(HandsOff, "at %v, bytes changed outside buffer %d or after it was handed back. "+
 			"A provider writes only inside outstanding receives.", j.e, j.a.Context)
+	case calls.Unfilled:
+		j.mayBeUnfilled()
 	case calls.Idle:
 		j.mayIdle()
 	case calls.Discard:
@@ -214,8 +225,10 @@ func (j *judge) mayRead() {
 	switch a := j.a; {
 	case a.Is(calls.Unreturned):
 	case !a.IsEntry():
-		j.void = true
+		j.void = !j.drainsQueue(j.e)
 		j.mayReadNothing(j.e)
+	case j.Unowned(a, j.Subject):
+		j.void = true
 	case a.Kind == ofi.EntrySend:
 		j.mayEndSend()
 	default:
@@ -230,6 +243,10 @@ func (j *judge) read() {
 			if e.Live() {
 				j.editEndpoint(e.Name).leaky = true
 			}
+		}
+	case !a.IsEntry():
+		for e := range j.Readers(a) {
+			j.drain(e, a)
 		}
 	case j.e.Gone():
 		j.readLeftover()

@@ -21,7 +21,7 @@ type Lens struct {
 
 // Hides reports whether the lens leaves out that m has claimed r.
 func (l *Lens) Hides(m, r *Post) bool {
-	return l.Blind != nil && !r.Multi() && !r.Is(durable) && !m.Is(Truncated|durable) && l.Blind(r)
+	return l.Blind != nil && !r.Multi() && !r.Is(durable) && !m.Is(Truncated|durable|Expected) && l.Blind(r)
 }
 
 // AppendKey appends a compact encoding of s. States with one key have the same
@@ -134,7 +134,7 @@ func (k keyWriter) details(b []byte, e *Endpoint) []byte {
 	c := e.config
 	b = number(k.name(b, e.Peer), bit(c.Type == ofi.Connected)|bit(e.tx.returned)<<1|bit(e.rx.returned)<<2|
 		bit(e.unsettled)<<3|bit(e.shut)<<4|bit(e.sawShutdown)<<5|bit(e.streamCut)<<6|bit(e.finished)<<7|
-		bit(e.sawEnd)<<8|bit(e.leaky)<<9|bit(e.lingers)<<10|bit(e.brokeFirst)<<11)
+		bit(e.sawEnd)<<8|bit(e.leaky)<<9|bit(e.lingers)<<10|bit(e.brokeFirst)<<11|bit(e.disabled)<<12|bit(e.sendsDrained)<<13|bit(e.receivesDrained)<<14)
 	b = nibbles(b, uint64(c.TxSize), uint64(c.RxSize), uint64(c.MinMultiRecv), uint64(c.MaxPeers), uint64(e.tx.left), uint64(e.rx.left))
 	return number(b, uint64(c.MaxLen))
 }
@@ -180,7 +180,8 @@ func (k keyWriter) receives(b []byte, e *Endpoint, places []place) []byte {
 		a, label := r.Call, k.label(r)
 		places[h].post = uint32(i + 1)
 		unusual := a.Peer != calls.Nobody || a.Is(calls.Tagged|calls.Multi) || r.Is(^durable) || label != 0
-		b = append(b, byte(r.Status)|bitAt(r.Is(durable), 3)|bitAt(unusual, 4)|bitAt(a.Is(calls.More) && k.withheld(r), 5)|bitAt(a.Is(calls.Reserved), 6))
+		b = append(b, byte(r.Status)|bitAt(r.Is(durable), 3)|bitAt(unusual, 4)|bitAt(a.Is(calls.More) && k.withheld(r), 5)|bitAt(a.Is(calls.Reserved), 6)|
+			bitAt(a.Is(calls.More) && !k.MoreIsHint, 7))
 		if b = number(number(b, uint64(a.Context)), uint64(a.Len)); unusual {
 			b = number(k.name(b, a.Peer), uint64(r.flags)<<3|bit(a.Is(calls.Tagged))<<2|bit(r.Multi())<<1|bit(r.slice != 0))
 			if b = numbers(b, a.Tag, a.Ignore, label); r.slice != 0 {
@@ -251,6 +252,9 @@ func (k keyWriter) inbox(b []byte, e *Endpoint, places []place) []byte {
 		if a.Is(calls.HasData) && m.Stage < Seen {
 			b = number(b, a.Data)
 		}
+		if m.Is(Expected) {
+			b = number(b, uint64(k.OlderReceives(m)))
+		}
 	}
 	return b
 }
@@ -265,7 +269,7 @@ func (k keyWriter) linksOf(b []byte, e *Endpoint) []byte {
 	}
 	slices.SortFunc(links, func(a, b *link) int { return k.compare(a.peer, b.peer) })
 	for _, l := range links {
-		b = append(b, byte(1|bit(l.truncated)<<1|bit(l.canceled)<<2|bit(l.dropped)<<3|bit(l.named)<<4))
+		b = append(b, byte(1|bit(l.truncated)<<1|bit(l.canceled)<<2|bit(l.dropped)<<3|bit(l.named)<<4|bit(l.refusals.fresh)<<5)|l.refusals.count<<6)
 		b = numbers(k.name(b, l.peer), uint64(max(l.promisedUntil-e.sends, 0)), uint64(l.quiet), uint64(l.quietCut))
 	}
 	return b

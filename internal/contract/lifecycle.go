@@ -21,7 +21,8 @@ func (j *judge) open() {
 			j.estrange(e, h)
 		}
 	}
-	if e.life, e.config = live, &j.a.Extra.Config; j.CreditsReturn {
+	e.life, e.config = live, &j.a.Extra.Config
+	if e.disabled = j.Overrun && e.Connectionless(); j.CreditsReturn {
 		e.tx.raise(e.config.TxSize, j.a)
 		e.rx.raise(e.config.RxSize, j.a)
 	}
@@ -55,13 +56,20 @@ func (j *judge) shutDown() {
 		if m := j.Post(h); m.AwaitsEntry() && !j.reachedLevel(m) {
 			j.set(h, MustFail)
 		}
+		if j.Post(h).Is(Outstanding) && !j.FlushOnBreak {
+			j.set(h, flushed)
+		}
 	}
 	for h := range j.Receives(name) {
+		if !j.FlushOnBreak {
+			j.set(h, flushed)
+		}
 		if j.Post(h).Status == Accepting {
 			j.stop(h, Withdrawn)
 		}
 	}
-	if e := j.editEndpoint(name); !e.shut {
+	e := j.editEndpoint(name)
+	if e.sendsDrained, e.receivesDrained = false, false; !e.shut {
 		e.shut, e.endedAt, j.shut = true, cite(j.a.Line), j.shut+1
 	}
 }
@@ -146,8 +154,11 @@ func (j *judge) depart(how life) {
 		}
 	}
 	for h := range j.Inbox(name) {
+		if j.Post(h).Is(Expected) {
+			j.posts.Edit(h).flags &^= Expected // nobody can see its buffer any more
+		}
 		switch m := j.Post(h); {
-		case j.Lingering && j.Endpoint(m.From()).Gone():
+		case j.Lingering && j.Endpoint(m.From()).stopped():
 			j.set(h, stranded)
 		case !j.Lingering && m.Stage < Seen:
 			j.unreserve(h)

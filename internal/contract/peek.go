@@ -26,15 +26,14 @@ func (j *judge) mayPeek() {
 
 // MustBeFound returns a message that a peek cannot miss, or zero.
 func (s *State) MustBeFound(peek *calls.Action) Handle {
-	if !s.PeekFinds {
+	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) {
 		return 0
 	}
 	for h := range s.Candidates(peek, peek.Peer) {
 		switch m := s.Post(h); {
-		case m.Is(Forgiven):
-		case !m.Is(idled):
+		case m.serial > s.idled:
 			return 0 // nor has any younger one been waiting since an idle
-		case m.Call.Fits(peek):
+		case m.Is(idled) && !m.Is(Forgiven) && m.Call.Fits(peek):
 			return h
 		}
 	}
@@ -63,7 +62,7 @@ func (j *judge) mayFind(found *calls.Envelope) {
 		j.breaks(RemoteData, "%v's peek reported %s for %v, which was sent with %s.", j.e, spellData(found.Data), alike, spellData(alike.Call.CQData()))
 		return
 	}
-	j.breaks(Peek, "%v's peek reported %d bytes from %v, but no such message is waiting for that filter. "+
+	j.breaksStated(Peek, "%v's peek reported %d bytes from %v, but no such message is waiting for that filter. "+
 		"It could only report a waiting message, or give again.", j.e, found.Len, found.Source)
 }
 

@@ -85,6 +85,7 @@ func (j *judge) send() {
 		j.listWaiting(j.made)
 	}
 	j.address()
+	j.expect(j.made)
 	e := j.editEndpoint(a.Endpoint)
 	e.unsettled = j.DrainingClose
 	if e.sends++; !a.Is(calls.Quiet) {

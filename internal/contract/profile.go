@@ -15,6 +15,8 @@ type Profile struct {
 	MaxGap int
 
 	AlwaysInOrder, MoreIsHint, RemoveIsHarmless bool
+
+	TruncationDisables, GoneIsSilent bool
 }
 
 // AnyGap exceeds every buffer, yet sums of it cannot overflow.
@@ -44,4 +46,19 @@ func (p *Profile) StageFor(level ofi.Level) Stage {
 // Orders reports whether the messages between two endpoints match in the order sent.
 func (p *Profile) Orders(from, to *calls.Bound) bool {
 	return p.AlwaysInOrder || calls.SendsInOrder(from.TxOrder) && calls.SendsInOrder(to.RxOrder)
+}
+
+// MayBeUnowned reports whether an entry may report an error that belongs to no post.
+func (p *Profile) MayBeUnowned(a *calls.Action) bool {
+	return !p.ExactErrors && a.Context == 0 && a.IsEntry() && a.Err != ofi.OK && !a.Delivers()
+}
+
+// Unowned reports whether it does, if this is what it is about.
+func (p *Profile) Unowned(a *calls.Action, about Subject) bool {
+	return about == Subject{} && p.MayBeUnowned(a)
+}
+
+// MayOvertake reports whether an entry may release its buffer while others of that buffer are unread.
+func (p *Profile) MayOvertake(entry *calls.Action) bool {
+	return !p.OrderedEntries && entry.Err != ofi.OK
 }

@@ -74,6 +74,8 @@ func (j *judge) mayReadQueue() bool {
 	case !a.IsEntry():
 		j.mayPollQueue()
 		return true
+	case j.Unowned(a, j.Subject) && (!e.Live() || !e.serves(a, a.Kind)):
+		return true
 	case a.Endpoint == calls.Nobody:
 		j.rejects(KnownContext, "%v gave an entry with context %d, but none of its endpoints has such a post outstanding. Every entry needs one.",
 			a.Object, a.Context)
@@ -109,7 +111,8 @@ func (j *judge) mayPollQueue() {
 		if j.ExactRefusals || a.Result != ofi.ErrUnsupported {
 			j.breaks(CallResult, "the read of %v gave %v, for which nothing in the history is a reason. It could have given ok.", a.Object, a.Result)
 		}
-	case a.Result == ofi.ErrTimeout || j.FlushOnBreak && j.shut > 0:
+	case a.Result == ofi.ErrTimeout || j.shut > 0:
+		j.handled = j.shut > 0
 		for e := range j.Readers(a) {
 			if e.Live() {
 				j.mayReadNothing(e)

@@ -23,7 +23,7 @@ func (j *judge) mayEndReceive() {
 	case a.Kind == ofi.EntryRecv:
 		j.mayFailEmpty(r)
 	}
-	if r.Multi() && a.Releases() && r.Status != released {
+	if j.mayCancelLate(r); r.Multi() && a.Releases() {
 		j.mayRelease(r)
 	}
 }
@@ -75,7 +75,7 @@ func (j *judge) blameMatch(m, r *Post) {
 	case r.Call.Is(calls.Reserved) && !r.Is(Undefined):
 		j.breaks(Reserve, "%v received %v in %v, which had to get the message that was reserved for it.", e, m, r)
 	case !m.Call.Fits(r.Call):
-		j.breaks(MatchOrder, "%v received %v in %v, whose tag or source filter it does not fit.", e, m, r)
+		j.breaksStated(MatchOrder, "%v received %v in %v, whose tag or source filter it does not fit.", e, m, r)
 	case r.Status == Withdrawn && r.Is(Canceled):
 		j.breaks(Cancel, "%v received %v in %v, which it cannot have matched before the cancel returned. "+
 			"The receive had to end canceled.", e, m, r)
@@ -113,7 +113,10 @@ func (j *judge) mayFailEmpty(r *Post) {
 		return
 	}
 	holds := j.first(j.Held(j.Receive), func(m *Post) bool { return !m.Is(Lost) })
-	switch {
+	switch m := j.Post(holds); {
+	case r.Status == Taken && m.Is(succeeded) && m.Call.Level == ofi.LevelDelivery && !j.DeliveryMatches && m.Stage == Placed:
+		j.breaks(Level, "%v read %v for %v, which was ready for %v, after that had succeeded at level delivery. "+
+			"The message had to be in the buffer by then.", e, err, r, m)
 	case r.Status == Taken && holds != 0 && r.Is(Canceled):
 		j.breaks(Cancel, "%v read %v for %v, which %v had already taken. "+
 			"Cancel cannot undo that: the entry had to be the message's.", e, err, r, j.Post(holds))
@@ -149,18 +152,28 @@ func (j *judge) displaced(r *Post) Handle {
 }
 
 func (j *judge) mayRelease(r *Post) {
+	if r.Status == released {
+		j.breaks(Release, "%v read a second release of %v. A buffer is released once.", j.e, r)
+		return
+	}
 	// An error that is already a finding ends the buffer as well as any other.
 	if r.Status == Accepting && (j.a.Kind == ofi.EntryRelease || j.Message != 0 && j.Post(j.Message).Holder == j.Receive) {
 		j.breaks(Release, "%v read the release of %v, which still had room, "+
 			"and which no message, cancel or break had ended. It had to stay posted.", j.e, r)
 	}
 	for h := range j.Held(j.Receive) {
-		if h != j.Message && !j.e.leaky && j.OwesEntries(j.e) {
+		if h != j.Message && j.ReleasesLast(j.a) {
 			j.breaks(ReleaseLast, "%v read the release of %v while the entry of %v in it was unread. The release had to come last.",
 				j.e, r, j.Post(h))
 			return
 		}
 	}
+}
+
+// ReleasesLast reports whether an entry that releases a buffer shows that none of its other entries is unread.
+func (s *State) ReleasesLast(entry *calls.Action) bool {
+	e := s.Endpoint(entry.Endpoint)
+	return !e.leaky && s.OwesEntries(e) && !s.MayOvertake(entry)
 }
 
 func (j *judge) endReceive() {
@@ -170,6 +183,9 @@ func (j *judge) endReceive() {
 	if j.Message != 0 {
 		if m := j.Post(j.Message); m.slice != 0 {
 			j.readSlice(m.Holder, m.slice, j.reported(m, j.Post(m.Holder), j.a))
+		}
+		if j.a.Err == ofi.ErrTruncated {
+			j.disable(j.Post(j.Message))
 		}
 		j.finishReceiving(j.Message)
 	}
@@ -184,7 +200,7 @@ func (j *judge) endReceive() {
 	}
 	switch unread := j.lists.First(held(j.Receive)) != 0; {
 	case r.Multi() && !j.a.Releases() && r.Status != released:
-	case unread && (r.Status == released || j.broken.Has(ReleaseLast)):
+	case unread && (r.Status == released || j.broken.Has(ReleaseLast) || j.MayOvertake(j.a)):
 		j.stop(j.Receive, released)
 	default:
 		// The application will never see the entries of what is left in it.

@@ -7,7 +7,7 @@ import (
 
 func (j *judge) callOnGone() {
 	a, e := j.a, j.e
-	harmless := !a.IsPost() && !a.Is(calls.Answered)
+	harmless := !a.IsPost() && !a.Is(calls.Answered) && (a.Op != calls.Peek || a.Result != ofi.OK)
 	switch {
 	case a.Is(calls.Unreturned):
 	case e.life == killed:

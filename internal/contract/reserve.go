@@ -39,7 +39,7 @@ func (j *judge) mayUseReservation() {
 func (s *State) reserve(h Handle, context ofi.Context) {
 	s.leave(h, waitingList)
 	m := s.Post(h)
-	m.flags, m.holderContext = m.flags&^idled|Reserved, context
+	m.flags, m.holderContext = m.flags&^(idled|Expected)|Reserved, context
 	s.join(h, reservedUnder(m.At, context))
 	s.join(h, reservedFrom(m.At, m.From()))
 }
@@ -68,7 +68,7 @@ func (s *State) discard(h Handle) {
 	s.unreserve(h)
 	s.leave(h, waitingList)
 	if m := s.Post(h); !m.Is(Lost) {
-		m.flags &^= idled
+		m.flags &^= idled | Expected
 		s.see(h, m)
 	}
 	s.tidy(h)

@@ -11,7 +11,7 @@ func (j *judge) mayEndSend() {
 	switch {
 	case j.QuietTo != calls.Nobody:
 		l := j.link(e.Name, j.QuietTo)
-		if !quietMayFail || l.quietCut == 0 && (l.quiet == 0 || !j.Endpoint(j.QuietTo).Gone() && !j.mayBeBroken(e)) {
+		if !quietMayFail || l.quietCut == 0 && (l.quiet == 0 || !j.Endpoint(j.QuietTo).stopped() && !j.mayBeBroken(e)) {
 			j.strayEntry()
 		}
 	case m.Call == nil, !m.MayOwn(a) && (!quietMayFail || m.From() != e.Name || !m.Is(quiet) || !m.Is(Outstanding)):
@@ -20,6 +20,8 @@ func (j *judge) mayEndSend() {
 		j.maySucceed(m)
 	case !j.MayFail(m, a.Err):
 		j.failsWithoutCause(m)
+	default:
+		j.mayCancelLate(m)
 	}
 }
 
@@ -30,14 +32,19 @@ func (j *judge) strayEntry() {
 
 func (j *judge) maySucceed(m *Post) {
 	e, to, level := j.e, j.Endpoint(m.At), m.Call.Level
-	switch need := j.StageFor(level); {
+	switch need := j.Need(m); {
 	case m.Is(Forgiven | Undefined):
 		return
+	case m.Stage < need && need > j.StageFor(level) && m.Stage >= Processed && !m.Is(Lost):
+		j.breaks(Level, "%v read success for %v at level %v, but %v cannot have placed it yet in %v, which was ready for it. "+
+			"The entry had to wait for that.", e, m, level, to, j.Post(max(m.Holder, j.ReadyFor(m))))
 	case m.Stage < need:
 		j.breaks(Level, "%v read success for %v at level %v, but %v cannot have %s yet. The entry had to wait for that.",
 			e, m, level, to, milestone(need))
 	case j.truncationFails(m):
 		j.breaks(Level, "%v read success for %v at level %v, but %v truncates it. The entry had to say truncated.", e, m, level, to)
+	case m.Is(Rejected):
+		j.breaks(Level, "%v read success for %v, which %v must have rejected as too long. The entry had to be an error.", e, m, to)
 	case m.Is(MustFail) && e.shut:
 		j.breaks(ShutdownFlush, "%v read success for %v, which had not reached level %v when shutdown%v ended it. "+
 			"The entry had to be an error.", e, m, level, e.endedAt)
@@ -110,7 +117,7 @@ func (s *State) reachedLevel(m *Post) bool {
 
 // hasCause reports whether the send of m has any reason to fail.
 func (s *State) hasCause(m *Post) bool {
-	return m.Is(Canceled|Truncated|Undefined) || s.Endpoint(m.At).Gone() || s.mayBeBroken(s.Endpoint(m.From()))
+	return m.Is(Canceled|Truncated|Undefined) || s.Endpoint(m.At).stopped() || s.mayBeBroken(s.Endpoint(m.From()))
 }
 
 // MayFail reports whether the send of m can end in this error.
@@ -123,7 +130,7 @@ func (s *State) MayFail(m *Post, err ofi.Errno) bool {
 	case err == ofi.ErrCanceled:
 		return m.Is(Canceled) || s.mayBeBroken(from)
 	case err == ofi.ErrPeerGone:
-		return s.Endpoint(m.At).Gone() || s.mayBeBroken(from)
+		return s.Endpoint(m.At).stopped() || s.mayBeBroken(from)
 	}
 	return false
 }

@@ -17,6 +17,9 @@ type State struct {
 	// gone. Nothing can be posted there any more, so they might as well have come
 	// just before. It spares a search from guessing them, and a replay has it off.
 	Lingering bool
+	// Partial says that messages have been struck out of the history, so that a buffer may be released for no cause in it.
+	// With Overrun, one of them may have disabled any endpoint.
+	Partial, Overrun bool
 
 	endpoints store.Table[Endpoint] // by name
 	posts     store.Table[Post]
@@ -33,6 +36,7 @@ type State struct {
 type totals struct {
 	misuse RuleSet
 	serial uint64 // of the latest post
+	idled  uint64 // of the latest before an idle
 	known  int    // endpoints that were opened or sent to
 	shut   int    // those that have shut down and are still open
 }
@@ -50,7 +54,7 @@ func New(p Profile, names *calls.Names, undoable bool) *State {
 // Clone returns a copy, which shares the names.
 func (s *State) Clone(undoable bool) *State {
 	return &State{
-		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, totals: s.totals,
+		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, Partial: s.Partial, Overrun: s.Overrun, totals: s.totals,
 		endpoints: s.endpoints.Clone(undoable), posts: s.posts.Clone(undoable), links: s.links.Clone(undoable),
 		slices: s.slices.Clone(undoable), receipts: s.receipts.Clone(undoable), tallies: s.tallies.Clone(undoable),
 		lists: s.lists.Clone(undoable),

@@ -16,6 +16,7 @@ const (
 	Lose                     // it will never be received
 	Retire                   // a multi-receive buffer stops taking messages
 	Withdraw                 // a receive is canceled or flushed
+	Reject                   // a message that is too long fails at its sender, and leaves the receive posted
 )
 
 // Rise returns the step by which a message leaves a stage below Placed.
@@ -41,6 +42,8 @@ func (s *State) Can(step Step) bool {
 			!step.Offsets.Empty() && offsets.Intersect(step.Offsets) == step.Offsets
 	case Lose:
 		return s.canLose(m)
+	case Reject:
+		return s.canReject(m)
 	case Retire:
 		_, ok := s.retirement(step.Receive)
 		return ok
@@ -58,6 +61,8 @@ func (s *State) Take(step Step) {
 		s.claim(step.Message, step.Receive, step.Offsets)
 	case Lose:
 		s.lose(step.Message)
+	case Reject:
+		s.reject(step.Message)
 	case Retire:
 		minEnd, _ := s.retirement(step.Receive)
 		s.stop(step.Receive, Retired)
@@ -117,6 +122,7 @@ func (s *State) stepsOf(steps []Step, h Handle) []Step {
 	if !m.Waiting() {
 		return steps
 	}
+	offer(Step{Kind: Reject, Message: h})
 	for r := range s.Reachable(m) {
 		for _, cut := range [...]bool{false, true} {
 			offsets := s.Offsets(m, s.Post(r), cut)
@@ -147,14 +153,17 @@ func (s *State) claim(message, receive Handle, offsets Span) {
 	s.unreserve(message)
 	s.leave(message, waitingList)
 	m, r := s.Post(message), s.Post(receive)
-	m.Holder, m.flags = receive, m.flags&^idled
+	if m.Holder, m.flags = receive, m.flags&^idled; !r.readyFor(m) {
+		m.flags &^= Expected
+	}
 	m.lists = s.lists.Join(held(receive), message, m.lists)
 	if s.OrderedEntries && !m.Is(unqueued) {
 		m.lists = s.lists.Join(key(turnList, m.At, m.From(), 0), message, m.lists)
 	}
 	if offsets.Lo+m.Call.Len > r.Call.Len {
-		m.flags |= Truncated
-		s.editLink(m.From(), m.At).truncated = true
+		if s.truncate(m, r.TooShortFor(m)); r.Multi() && !s.ReleaseWhenFull {
+			s.set(receive, overrun)
+		}
 	} else if r.Is(durable) && !m.Is(Lost) {
 		m.flags, m.holderContext = m.flags|durable, r.Call.Context
 		s.join(message, key(durableList, m.At, 0, uint64(m.holderContext)))
@@ -180,8 +189,11 @@ func (s *State) canLose(m *Post) bool {
 // lostByFailure reports whether something other than cancel can explain the loss of m.
 func (s *State) lostByFailure(m *Post) bool {
 	e := s.Endpoint(m.At)
-	return s.Flushes(e) || m.Stage < Arrived && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).Gone())
+	return s.Flushes(e) || m.Stage < Arrived && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).stopped())
 }
+
+// stopped reports whether e may have stopped sending for good.
+func (e *Endpoint) stopped() bool { return e.Gone() || e.disabled }
 
 func (s *State) lose(h Handle) {
 	m := s.Post(h)
@@ -200,7 +212,9 @@ func (s *State) lose(h Handle) {
 func (s *State) drop(h Handle) {
 	s.leave(h, waitingList|durableList)
 	m := s.Post(h)
-	m.flags = m.flags&^(durable|idled) | Lost
+	if m.flags = m.flags&^(durable|idled) | Lost; m.Holder == 0 {
+		m.flags &^= Expected
+	}
 }
 
 func (s *State) cutStream(at calls.Name) {
@@ -209,6 +223,9 @@ func (s *State) cutStream(at calls.Name) {
 	}
 }
 
+// maxAlignment bounds the gap that a release may be put down to. With no bound, every release would have a cause.
+const maxAlignment = 4096
+
 // retirement reports whether a multi-receive buffer may stop taking messages,
 // and how far its slices must reach for that to be so.
 func (s *State) retirement(h Handle) (minEnd int, ok bool) {
@@ -216,14 +233,16 @@ func (s *State) retirement(h Handle) (minEnd int, ok bool) {
 	switch {
 	case !r.Multi() || r.Status != Accepting:
 		return 0, false
-	case !s.ReleaseWhenFull || r.Is(jumbled):
+	case s.Partial || r.Is(jumbled|overrun):
 		return 0, true
 	}
-	wanted := max(s.Endpoint(r.At).config.MinMultiRecv, 1)
+	wanted, gap := s.Endpoint(r.At).minRoom(), min(s.MaxGap, maxAlignment-1)
 	if r.slice == 0 {
-		return 0, r.Call.Len < wanted
+		if gap = 0; s.ReleaseWhenFull {
+			return 0, r.Call.Len < wanted
+		}
 	}
-	endFor := func(length int) int { return r.Call.Len - s.MaxGap - length + 1 }
+	endFor := func(length int) int { return r.Call.Len - gap - length + 1 }
 	for from := range s.Endpoints() {
 		if endFor(wanted) <= s.end(r).Lo || s.lists.First(key(waitingList, r.At, calls.Nobody, 0)) == 0 {
 			break // no longer message could ask less of the slices

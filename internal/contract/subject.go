@@ -26,11 +26,23 @@ func (s *State) Subjects(a *calls.Action) iter.Seq[Subject] {
 			s.messageSubjects(s.Candidates(a, cmp.Or(a.Found().Source, a.Peer)), func(m *Post) bool { return s.AnswersPeek(m, a) }, yield)
 		case usesReservation(a):
 			s.messageSubjects(s.reservations(a), func(*Post) bool { return true }, yield)
-		case a.Kind == ofi.EntrySend:
-			s.sendSubjects(a, yield)
+		case s.MayBeUnowned(a):
+			going := true
+			s.entrySubjects(a, func(about Subject) bool { going = yield(about); return going })
+			if going {
+				yield(Subject{})
+			}
 		default:
-			s.receiveSubjects(a, yield)
+			s.entrySubjects(a, yield)
 		}
+	}
+}
+
+func (s *State) entrySubjects(a *calls.Action, yield func(Subject) bool) {
+	if a.Kind == ofi.EntrySend {
+		s.sendSubjects(a, yield)
+	} else {
+		s.receiveSubjects(a, yield)
 	}
 }
 

@@ -89,6 +89,10 @@ const (
 	unqueued   // and so its entry has no place among those of its sender
 	Undefined  // it has lost its address or has no reservation, and may end in any way, or never
 	sourceless // its receiver may have no address for its sender
+	Expected   // a receive may have been ready for it; see ready.go
+	Rejected   // it was too long for its receive, and fails at its sender
+	flushed    // its endpoint has shut down since it was posted; see flush.go
+	overrun    // a buffer has truncated a message
 
 	// The rest are set only after a rule was broken, so that one fault is one finding.
 
@@ -175,7 +179,7 @@ func (s *State) handBack(h Handle) {
 		s.editEndpoint(m.From()).awaited--
 	}
 	m.Stage = max(m.Stage, Copied)
-	m.flags &^= Outstanding | MustFail | shadowed | overtaken
+	m.flags &^= Outstanding | MustFail | shadowed | overtaken | Expected | Rejected | flushed
 }
 
 // tidy forgets a message if neither end can still ask about it.

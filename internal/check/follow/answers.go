@@ -136,17 +136,22 @@ func (q *inquiry) offer(state *contract.State, results []calls.Action) {
 		p, op := plan.New(state, never), infer.NewOp(&results[i])
 		p.Sight.Blind = func(r *contract.Post) bool { return r.Call.Context != op.Context }
 		start := p.At()
-		if p.Budget = 4 * maxStates; p.Explain(op, func(*plan.Move) bool { return true }) {
+		if p.Budget = 4 * maxStates; p.Explain(op, owned) {
 			q.Add(&results[i])
 			p.Goto(start)
 		}
 	}
 }
 
+// owned passes over the errors that belong to no post, which would always be among the answers.
+func owned(m *plan.Move) bool {
+	return !m.Op.IsEntry() || m.Message != nil || m.Receive != nil || m.QuietTo != calls.Nobody || m.Op.Context != 0 || m.Op.Err == ofi.OK
+}
+
 // confirm adds an entry if some run allows it, with the other deliveries of that run.
 func (q *inquiry) confirm(entry calls.Action) {
 	p, _ := q.find(q.ops([]calls.Action{entry}), 0)
-	if p == nil {
+	if p == nil || !owned(p.At()) {
 		return
 	}
 	q.Add(&entry)

@@ -90,11 +90,13 @@ func (k key) with(context ofi.Context) key {
 func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	op := postOf(entry.Kind)
 	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
-	quietError := op == calls.Send && entry.Err != ofi.OK && e.quiet.any && !p.profile.QuietIsSilent
+	failed := op == calls.Send && entry.Err != ofi.OK
+	e.Fails = e.Fails || failed
+	foreign := failed && e.quiet.any && !p.profile.QuietIsSilent || p.profile.MayBeUnowned(&entry.Action)
 	// A slice may be read by a call that outlasts the one that read the release.
 	buffers := c.releasedSince(entry.Start)
 	lateSlice := len(buffers) > 0 && !entry.Releases()
-	if c.size > 0 && (quietError || lateSlice) {
+	if c.size > 0 && (foreign || lateSlice) {
 		c.sloppy, c.head.Unsure = true, true
 	}
 	switch {
@@ -102,7 +104,7 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 		entry.Post = buffers[0]
 	case c.size > 0:
 		entry.Post = p.likeliestPost(e, c, entry)
-	case !c.sloppy && !quietError:
+	case !c.sloppy && !foreign:
 		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 			entry.Kind, entry.Context)
 	}
@@ -132,6 +134,9 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 		return
 	}
 	if post.Final = entry; post.Is(calls.Multi) {
+		if p.profile.MayOvertake(&entry.Action) {
+			c.sloppy, post.Unsure, e.Sloppy = true, true, true // any number of slices may follow
+		}
 		c.released = append(c.releasedSince(p.horizon), post)
 	}
 	c.size--

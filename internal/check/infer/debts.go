@@ -79,8 +79,18 @@ func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
 func (p *Pairer) calm(name calls.Name) bool {
 	e := p.Endpoint(name)
 	peer := p.Endpoint(e.Peer)
-	return e.opened && !e.Ending && !e.Leaky && !e.Batches &&
+	return e.opened && !e.Ending && !e.Leaky && !e.Batches && !p.MayDisable(true) &&
 		(e.Peer == calls.Nobody || !peer.Ending && (p.profile.TruncationIsHarmless || !e.MayTruncate() && !peer.MayTruncate()))
+}
+
+// MayDisable reports whether an overrun may have disabled any endpoint. By an idle, its own error has been read, unless that was excused.
+func (p *Pairer) MayDisable(byIdle bool) bool {
+	return p.profile.TruncationDisables && p.overruns && (!byIdle || p.troubled || p.undefined)
+}
+
+// MayHoldAcks reports whether a message that waits at e may hold up the entries of its sends.
+func (p *Pairer) MayHoldAcks(e *Endpoint) bool {
+	return !p.profile.NoHeadOfLine && (e.waiting > 0 || e.uncounted)
 }
 
 // proveDebts refutes an idle, which overlaps no call, if counting shows that something is owed.
@@ -94,7 +104,7 @@ func (p *Pairer) proveDebts(idle *Op) {
 			if k := p.Endpoint(post.To).filterKey(post.To, post.Peer, &post.Action); posted[k] == nil || post.ID < posted[k].ID {
 				posted[k] = post
 			}
-		case post.Op == calls.Send && p.seen(post) && (silent == nil || post.ID < silent.ID):
+		case post.Op == calls.Send && p.seen(post) && !p.MayHoldAcks(p.Endpoint(post.Endpoint)) && (silent == nil || post.ID < silent.ID):
 			silent = post
 		}
 	}
@@ -152,7 +162,8 @@ func (p *Pairer) overdue(posted map[key]*Op) (receive *Op, from calls.Name) {
 			}
 		}
 		switch sender := p.Endpoint(k.peer()); {
-		case wanted == nil || sender.Ending || sender.Cancels || sender.Batches:
+		case wanted == nil || sender.Ending || sender.Cancels || sender.Batches ||
+			sender.Fails && !p.profile.TruncationIsHarmless:
 			v.excused = true
 		case v.receive == nil || wanted.ID < v.receive.ID || wanted == v.receive && k.peer() < v.from:
 			v.receive, v.from = wanted, k.peer()

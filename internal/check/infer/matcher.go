@@ -216,7 +216,7 @@ func (m *matcher) pull(o *Op) {
 
 // provesMatch reports whether o is a send's entry that can come only once its message has a receive.
 func (m *matcher) provesMatch(o *Op) bool {
-	return o.IsEntry() && o.Kind == ofi.EntrySend && o.Err == ofi.OK && !o.Post.Unsure && m.profile.StageFor(o.Post.Level) >= contract.Matched
+	return o.IsEntry() && o.Kind == ofi.EntrySend && o.Err == ofi.OK && !o.Post.Unsure && o.Post.Need(m.profile) >= contract.Matched
 }
 
 func (m *matcher) pullEarlierEntries(entry *Op) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // Op is an action, with what is known about it.
@@ -134,6 +135,14 @@ func (o *Op) Delivery() *Op {
 		return nil
 	}
 	return o.Partner
+}
+
+// Need returns the stage that the message of a send seems to need for its success.
+func (o *Op) Need(profile *contract.Profile) contract.Stage {
+	if entry := o.Delivery(); o.Level == ofi.LevelDelivery && !profile.DeliveryMatches && entry != nil && entry.Post != nil && entry.Post.Start < o.End {
+		return contract.Placed // its receive was ready
+	}
+	return profile.StageFor(o.Level)
 }
 
 // Deliveries returns the entries that put a message into receive o, as far as they are remembered.

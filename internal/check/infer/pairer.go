@@ -33,6 +33,8 @@ type Pairer struct {
 	horizon int64
 
 	open, undelivered int
+	overruns          bool // some message may have been truncated
+	troubled          bool // there has been an error entry, an ending or a batch
 	commits           bool // some send waits for one
 	undefined         bool // some post may end in any way, or never
 	shutdowns         bool // one has begun
@@ -53,6 +55,8 @@ type Endpoint struct {
 	Ending, Leaky bool
 	// Cancels says that it has canceled a send, and Failures that a receive has ended without a message.
 	Cancels, Failures bool
+	// Fails says that a send of it has ended in an error.
+	Fails bool
 	// Nameless says that not every entry can be trusted to name its message, and Tainted that bytes may be anything.
 	Nameless, Tainted bool
 	// Sloppy says that not even the number of its outstanding posts is sure.
@@ -143,6 +147,7 @@ func (p *Pairer) tidy(now int64) {
 func (p *Pairer) begin(o *Op) {
 	e := p.Endpoint(o.Endpoint)
 	p.beginCredits(e, o)
+	p.troubled = p.troubled || o.Err != ofi.OK || o.Op == calls.Close || o.Op == calls.Crash || o.Is(calls.More)
 	switch o.Op {
 	case calls.Send, calls.Recv:
 		if p.noteBatch(e, o); o.IsPost() {
@@ -198,6 +203,7 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 		if e.shortest = min(e.shortest, o.Len); o.Is(calls.Multi) {
 			e.shortest = 0
 		}
+		p.overruns = p.overruns || e.MayTruncate()
 		e.learnMask(o)
 		p.join(o)
 		return
@@ -207,7 +213,7 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 	}
 	to := p.Endpoint(o.To)
 	to.Longest, p.commits = max(to.Longest, o.Len), p.commits || o.Level == ofi.LevelCommit
-	if o.Msg != 0 && o.To != calls.Nobody && p.sends[o.Msg] == nil {
+	if p.overruns = p.overruns || to.MayTruncate(); o.Msg != 0 && o.To != calls.Nobody && p.sends[o.Msg] == nil {
 		p.sends[o.Msg] = o
 	} else {
 		to.Nameless, to.namelessSends = true, true

@@ -35,6 +35,9 @@ type Watcher struct {
 	drops  []drop
 	lost   map[calls.Name][]*calls.Action // the sends of the messages to each endpoint that never came
 	stuck  []Note                         // as of the latest idle, unless something has moved since
+
+	hazards []Note
+	told    map[told]bool
 }
 
 // drop is the messages to one endpoint that one close has cost.
@@ -58,16 +61,22 @@ func (w *Watcher) Step(s *contract.State, step contract.Step) {
 	}
 	if w.closes[m.From()] != nil {
 		w.drop(w.closes[m.From()], m)
+	} else if from := s.Endpoint(m.From()); !m.Is(contract.Canceled|contract.Undefined) && (from.Disabled() || s.Endpoint(m.At).Disabled()) {
+		w.hazard(s, LostAfterTruncation, "%v never got %v from %v. "+disabled, m.At, m, from)
 	}
 }
 
 // Action hears of an action before it is applied, and whether it is a finding.
-func (w *Watcher) Action(s *contract.State, a *calls.Action, found bool) {
+func (w *Watcher) Action(s *contract.State, a *calls.Action, about contract.Subject, found bool) {
+	if a.IsEntry() && !found {
+		w.entry(s, a, about)
+	}
 	switch {
 	case a.Op == calls.Idle && found:
 		w.stuck = nil // whoever waits does so for that reason
 	case a.Op == calls.Idle:
 		w.stuck = w.stuckPosts(s)
+		w.withheldEntries(s, a)
 	case a.Op.Observed() || !a.Op.TakesEffect(a.Result):
 	case a.Delivers() && w.closes[a.Endpoint] != nil:
 		w.undrop(a)
@@ -129,7 +138,7 @@ func (w *Watcher) Notes(names *calls.Names) (notes []Note) {
 		}
 		notes = append(notes, tell(names, LostAtClose, story, d.close.Endpoint, d.close, d.to, d.sends[0]))
 	}
-	return append(notes, w.stuck...)
+	return slices.Concat(notes, w.hazards, w.stuck)
 }
 
 func tell(names *calls.Names, kind Kind, story string, args ...any) Note {

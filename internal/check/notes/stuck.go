@@ -82,6 +82,8 @@ func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []an
 	switch from := s.Endpoint(r.Call.Peer); {
 	case r.Is(contract.Undefined):
 		return undefined, nil
+	case e.Disabled():
+		return disabled, nil
 	case !s.OwesEntries(e):
 		return broken, nil
 	case from.Gone():
@@ -96,8 +98,14 @@ func whyUnended(s *contract.State, m *contract.Post) (string, []any) {
 	switch {
 	case m.Is(contract.Undefined):
 		return undefined, nil
+	case s.Endpoint(m.From()).Disabled() || s.Endpoint(m.At).Disabled():
+		return disabled, nil
 	case !s.OwesEntries(s.Endpoint(m.From())):
 		return broken, nil
+	case s.Endpoint(m.At).Gone():
+		return "%v is gone.", []any{m.At}
+	case m.Stage == contract.Seen && s.AckBlocker(m) != 0:
+		return "Its answer is " + blocked, []any{s.Post(s.AckBlocker(m))}
 	case m.Is(contract.Reserved):
 		return "%v has reserved it, and has neither received nor discarded it.", []any{m.At}
 	case m.Stage == contract.Seen:

@@ -26,7 +26,7 @@ func (p *Planner) explainEvent() bool {
 	s, a := p.State, &p.op.Action
 	if a.Event != ofi.EventEnd {
 		before := p.outcomes
-		return p.act() || p.outcomes == before && a.Event == ofi.EventError && p.truncateAny(a.Endpoint, p.act)
+		return p.act() || p.outcomes == before && a.Event == ofi.EventError && p.truncateAny(a.Endpoint, anyPost, p.act)
 	}
 	// The mark need not wait for a canceled message, but then its send has to fail.
 	spared := p.those(s.Inbox(a.Endpoint), func(m *contract.Post) bool { return m.Is(contract.Canceled) && outstanding(m) })
@@ -109,7 +109,7 @@ func (p *Planner) endSends(sender calls.Name, then func() bool) bool {
 		fails := final != nil && final.Err != ofi.OK
 		return fails && rest() || p.reach(h, need(h), rest) || !fails && rest() ||
 			// A claim that truncates it is a cause to fail, even if the message is then lost.
-			p.mayTruncate(s.Post(h)) && p.claimed(h, func() bool { return s.Post(h).Is(contract.Truncated) && rest() })
+			p.mayTruncate(s.Post(h)) && p.truncated(h, rest)
 	}, then)
 }
 

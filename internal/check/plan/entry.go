@@ -82,9 +82,9 @@ func (p *Planner) endSend(about contract.Subject) bool {
 	case about.Message == 0:
 		return end()
 	case p.op.Err == ofi.OK:
-		return m.Is(contract.Forgiven|contract.Undefined) && end() || p.reach(about.Message, s.StageFor(m.Call.Level), end)
+		return m.Is(contract.Forgiven|contract.Undefined) && end() || p.succeed(about.Message, end)
 	case !s.MayFail(m, p.op.Err) && p.mayTruncate(m):
-		return p.claimed(about.Message, end) // only a truncation is left as a cause
+		return p.truncated(about.Message, end) // only a truncation is left as a cause
 	}
 	return end()
 }
@@ -193,9 +193,8 @@ func (p *Planner) stopped(receive contract.Handle, final bool, then func() bool)
 	s := p.State
 	last, reached := s.LastHeld(receive), false
 	return p.pursue(0, func() bool {
-		r := s.Post(receive)
-		switch e := s.Endpoint(r.At); {
-		case final && s.LastHeld(receive) != last && (!r.Multi() || s.OwesEntries(e) && !e.Leaky()):
+		switch r := s.Post(receive); {
+		case final && s.LastHeld(receive) != last && (!r.Multi() || s.ReleasesLast(&p.op.Action)):
 		case r.Status == contract.Accepting:
 			p.wantVacant(receive)
 		default:

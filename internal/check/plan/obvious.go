@@ -29,7 +29,7 @@ func Obvious(m *Move, o *infer.Op, profile *contract.Profile) bool {
 	case o.Post == nil || o.Delivers() && o.Partner == nil:
 		return false
 	case o.Kind == ofi.EntrySend:
-		stage := min(profile.StageFor(o.Post.Level), contract.Placed)
+		stage := min(o.Post.Need(profile), contract.Placed)
 		m.Message, m.Steps = o.Post, append(m.Steps, Step{Kind: (stage - 1).Rise(), Message: o.Post})
 	case o.Delivers():
 		m.Message, m.Receive, m.Steps = o.Partner, o.Post, append(m.Steps, Step{Kind: contract.Place, Message: o.Partner})

@@ -121,7 +121,7 @@ func (p *Planner) attempt() bool {
 	case a.IsEntry() && a.Kind == ofi.EntrySend:
 		return p.explainSendEntry()
 	case a.IsEntry():
-		return p.explainReceiveEntry()
+		return p.explainReceiveEntry() || s.MayBeUnowned(a) && p.act()
 	case a.Op == calls.Events && a.Is(calls.Answered):
 		return p.explainEvent()
 	case a.Op == calls.Peek && (a.Takes() || !a.Is(calls.Unreturned)):

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
 )
 
@@ -55,6 +54,22 @@ func (p *Planner) reach(h contract.Handle, need contract.Stage, then func() bool
 	return p.claimed(h, climb)
 }
 
+// succeed brings a message to where its send may succeed. If a receive is ready for it, it takes that, or something else does.
+func (p *Planner) succeed(h contract.Handle, then func() bool) bool {
+	s := p.State
+	if s.ReadyFor(s.Post(h)) == 0 {
+		return p.reach(h, s.Need(s.Post(h)), then)
+	}
+	return p.pursue(0, func() bool {
+		r := s.ReadyFor(s.Post(h))
+		if r != 0 {
+			p.wantGone(h)
+			p.wantVacant(r)
+		}
+		return r == 0 && p.succeed(h, then)
+	})
+}
+
 // forEach passes through the choices for one post after another. A post with only one costs no stack.
 func (p *Planner) forEach(posts []contract.Handle, settle func(contract.Handle) bool,
 	choose func(h contract.Handle, rest func() bool) bool, then func() bool,
@@ -83,55 +98,4 @@ func (p *Planner) reachAll(messages []contract.Handle, need func(*contract.Post)
 		reached := false
 		return p.reach(h, need(p.State.Post(h)), func() bool { reached = true; return rest() }) || !reached && rest()
 	}, then)
-}
-
-// truncateAny has one more of a sender's messages truncated.
-func (p *Planner) truncateAny(sender calls.Name, then func() bool) bool {
-	s := p.State
-	for h := range s.Outbox(sender) {
-		m := s.Post(h)
-		if p.mayTruncate(m) && p.claimed(h, func() bool { return s.Post(h).Is(contract.Truncated) && then() }) {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *Planner) mayTruncate(m *contract.Post) bool {
-	if entry := p.Sight.entryOf(m); !m.Waiting() || p.Sight.whole(m) || entry != nil && !entry.Imagined {
-		return m.Waiting() && entry != nil && entry.Overflow > 0
-	}
-	for h := p.State.OldestReceive(m, 0, 0); h != 0 && !p.Stop(); h = p.State.OldestReceive(m, h, 0) {
-		if r := p.State.Post(h); (r.Multi() || m.Call.Len > r.Call.Len) && p.allows(m, r) {
-			return true
-		}
-	}
-	return false
-}
-
-// concerned returns the connected endpoints whose break could bear on the op.
-func (p *Planner) concerned() (names []calls.Name) {
-	if e := p.State.Endpoint(p.op.Endpoint); e.Peer != calls.Nobody {
-		return []calls.Name{e.Name, e.Peer}
-	}
-	if p.op.Op != calls.Idle && p.op.Op != calls.Events {
-		return nil
-	}
-	for e := range p.State.Endpoints() {
-		if e.Peer != calls.Nobody {
-			names = append(names, e.Name)
-		}
-	}
-	return names
-}
-
-// breakByTruncation attempts the op again after truncations have broken some of these senders' connections.
-func (p *Planner) breakByTruncation(senders []calls.Name, brokeAny bool) bool {
-	for i, name := range senders {
-		if !p.State.BrokenByTruncation(p.State.Endpoint(name)) &&
-			p.truncateAny(name, func() bool { return p.breakByTruncation(senders[i+1:], true) }) {
-			return true
-		}
-	}
-	return brokeAny && p.attempt()
 }

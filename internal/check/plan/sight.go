@@ -152,7 +152,7 @@ func BlindBeyond(ops []*infer.Op) func(*contract.Post) bool {
 	for _, o := range ops {
 		if o.Is(calls.AnyEndpoint | calls.AnyKind) {
 			read[owner{calls.Nobody, o.Context}] = true
-		} else if o.IsEntry() && o.Kind != ofi.EntrySend {
+		} else if o.IsEntry() && o.Kind != ofi.EntrySend || o.Op == calls.Unfilled {
 			read[owner{o.Endpoint, o.Context}] = true
 		}
 	}

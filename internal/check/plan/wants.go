@@ -33,6 +33,7 @@ const (
 	askVacant
 	askClaimed
 	askShared
+	askRejected
 )
 
 // pursuit is one search for a goal.
@@ -143,7 +144,9 @@ func (p *Planner) enough() bool { return p.Greedy && len(p.wanted) > p.from || p
 // want adds a step, if it is enabled.
 func (p *Planner) want(step contract.Step) {
 	if !p.enough() && p.State.Can(step) && !slices.Contains(p.wanted[p.from:], step) {
-		p.wanted = append(p.wanted, step)
+		if p.wanted = append(p.wanted, step); step.Receive != 0 {
+			p.wantRejectedBy(step.Receive)
+		}
 	}
 }
 
@@ -271,6 +274,7 @@ func (p *Planner) wantGone(message contract.Handle) {
 		p.want(lose)
 		p.wantRetiredBy(m)
 	}
+	p.wantRejected(message)
 }
 
 // wantRetiredBy is for a message that is about to wait no more. Before that, it may be the one that does not fit a buffer.
@@ -309,7 +313,8 @@ func (p *Planner) wantFilled(receive contract.Handle) {
 // wantWayPast wants a message gone, if it can go elsewhere and leave the receive to a later one.
 func (p *Planner) wantWayPast(message, receive contract.Handle) {
 	m := p.State.Post(message)
-	if p.State.Can(contract.Step{Kind: contract.Lose, Message: message}) || p.State.OldestReceive(m, 0, 0) != receive {
+	if p.State.Can(contract.Step{Kind: contract.Lose, Message: message}) || p.State.OldestReceive(m, 0, 0) != receive ||
+		p.State.Post(receive).TooShortFor(m) && p.mayReject(m) {
 		p.wantGone(message)
 	}
 }
@@ -326,7 +331,7 @@ func (p *Planner) wantVacant(receive contract.Handle) {
 	}
 	p.want(contract.Step{Kind: contract.Withdraw, Receive: receive})
 	p.want(contract.Step{Kind: contract.Retire, Receive: receive})
-	if p.wantFilled(receive); !r.Multi() || !s.ReleaseWhenFull {
+	if p.wantFilled(receive); !r.Multi() || s.Partial {
 		return
 	}
 	// A message bound elsewhere can still retire the buffer, by not fitting when its turn comes.

@@ -117,7 +117,7 @@ func (r *verifier) verify(m *plan.Move) error {
 		return nil
 	}
 	about := contract.Subject{Message: r.handle(m.Message), Receive: r.handle(m.Receive), QuietTo: m.QuietTo}
-	r.watcher.Action(r.state, m.Action(), o.Excused != 0)
+	r.watcher.Action(r.state, m.Action(), about, o.Excused != 0)
 	excused := o.Excused
 	if excused.Has(contract.Release) && o.Is(calls.HasOffset) {
 		excused |= 1 << contract.Slices // the search blames the release that moved the slice; here it has only one offset, the wrong one
