@@ -121,6 +121,7 @@ func (d *decoder) lineFields() calls.Field {
 func (d *decoder) object(o *object) {
 	*o, d.strays = object{config: calls.DefaultConfig()}, d.strays[:0]
 	o.given = d.members(d.lineFields(), func(f calls.Field) { d.member(o, f) })
+	d.imply(o)
 }
 
 func (d *decoder) member(o *object, f calls.Field) {
@@ -136,7 +137,7 @@ func (d *decoder) member(o *object, f calls.Field) {
 	case calls.FieldProviderVersion:
 		o.header.Version = d.name(f)
 	case calls.FieldOp:
-		o.Op = choose(d, f, ops)
+		d.op(o)
 	case calls.FieldEp:
 		o.Endpoint = ofi.Addr(d.name(f))
 	case calls.FieldCQ:
@@ -212,7 +213,7 @@ func (d *decoder) member(o *object, f calls.Field) {
 	case calls.FieldMsgs:
 		d.list(f, func() { o.Recovered = append(o.Recovered, calls.MsgID(d.id(f))) })
 	case calls.FieldResult:
-		o.Result, o.Unreturned = d.result()
+		d.result(o)
 	case calls.FieldStart:
 		o.Start = int64(d.number(f, calls.MaxTime))
 	case calls.FieldEnd:
@@ -378,15 +379,6 @@ func (d *decoder) peer(f calls.Field) ofi.Addr {
 		return ofi.Addr(name)
 	}
 	return ""
-}
-
-func (d *decoder) result() (result ofi.Errno, isUnreturned bool) {
-	text := d.value(calls.FieldResult)
-	result, ok := results.find(text)
-	if !ok && fold(text) != unreturned {
-		d.stop(unknownValue(calls.FieldResult, text, append([]string{unreturned}, results.names...)))
-	}
-	return result, !ok
 }
 
 func choose[T any](d *decoder, f calls.Field, v *vocabulary[T]) T {

@@ -16,6 +16,8 @@ type object struct {
 	binding        calls.Binding
 	to, from, peer ofi.Addr
 	foundData      ofi.Optional[uint64]
+	// injects says that the op was named as one of the inject calls, and missed that the result was -FI_ENOENT.
+	injects, missed bool
 }
 
 func (o *object) isHeader() bool {

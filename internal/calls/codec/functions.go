@@ -1,0 +1,58 @@
+package codec
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// What libfabric's name for a call says beyond its op.
+
+// uncovered matches the functions of libfabric for which no op stands.
+var uncovered = regexp.MustCompile(`^fi_(` + strings.Join([]string{
+	`(read|write)(v|msg)?`, `(inject_)?write(data)?`, `(inject_|fetch_|compare_)?atomic(v|msg|valid)?`,
+	`(barrier2?|broadcast|alltoall|allreduce|allgather|reduce|reduce_scatter|scatter|gather|join|join_collective|mc_addr)`,
+	`(mr|cntr|poll|wait|query|av|cq|eq|ep|pep|domain|profile)_\w+`, `(scalable_ep|passive_ep|[rt]x_context|s[rt]x_context)(_bind)?`,
+	`(fabric|domain2?|getinfo|freeinfo|dupinfo|allocinfo|control|alias|open_ops|set_ops|[gs]et_val|[gs]etopt|[gs]etname|getpeer|listen|reject|poll|wait|trywait)`,
+}, "|") + `)$`)
+
+func (d *decoder) op(o *object) {
+	text := d.value(calls.FieldOp)
+	var known bool
+	if o.Op, known = ops.find(text); known {
+		o.injects = o.Op == calls.Send && len(text) > len("send") && strings.Contains(fold(text), "inject")
+	} else if uncovered.MatchString(fold(text)) {
+		d.stop(fmt.Errorf("%s is a libfabric call that the contract does not cover; leave its line out", calls.Quote(text)))
+	} else {
+		d.stop(unknownValue(calls.FieldOp, text, ops.names))
+	}
+}
+
+// noEntry is what some providers return from a cancel that finds nothing to hit.
+const noEntry = "fi_enoent"
+
+func (d *decoder) result(o *object) {
+	text := d.value(calls.FieldResult)
+	var known bool
+	if o.Result, known = results.find(text); known {
+		return
+	}
+	if o.Unreturned, o.missed = fold(text) == unreturned, fold(text) == noEntry; !o.Unreturned && !o.missed {
+		d.stop(unknownValue(calls.FieldResult, text, append([]string{unreturned}, results.names...)))
+	}
+}
+
+// imply applies those, once the whole line is known.
+func (d *decoder) imply(o *object) {
+	switch {
+	case o.missed && o.Op != calls.Cancel:
+		d.failf("only a cancel can give -FI_ENOENT; use %q for any other failure", ofi.ErrIO)
+	case o.injects && (o.given.Has(calls.FieldInject) && !o.Inject || o.given.Has(calls.FieldQuiet) && !o.Quiet):
+		d.failf(`an inject call is always "inject" and "quiet"; write "send" for any other`)
+	case o.injects:
+		o.Inject, o.Quiet = true, true
+	}
+}
