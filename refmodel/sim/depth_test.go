@@ -131,7 +131,8 @@ var backlogs = []backlog{
 	{"dead-peer", rdm, false, func(d *deep) {
 		d.sendAll(ofi.Send{Level: ofi.LevelMatch})
 		d.crash("B")
-		d.requireEach(d.rest(d.a), func(e ofi.Entry) bool { return e.Err != ofi.OK })
+		owned := slices.DeleteFunc(d.rest(d.a), func(e ofi.Entry) bool { return e.Context == 0 && e.Err == ofi.ErrIO })
+		d.requireEach(owned, func(e ofi.Entry) bool { return e.Err != ofi.OK })
 	}},
 	{"late-errors", rdm, true, func(d *deep) {
 		d.sendAll(ofi.Send{})

@@ -28,9 +28,12 @@ type endpoint struct {
 	aheadOfEnd, aheadOfClose stragglers
 	persistence
 
-	peer        *endpoint
-	listening   bool
-	missesDeath bool // it gets no event when its peer goes without a shutdown
+	peer      *endpoint
+	listening bool
+	disabled  bool
+	// unowned says that its next entry is an error that belongs to no post, as may follow the first for a peer that is gone.
+	unowned, heardOfDeath bool
+	missesDeath           bool // it gets no event when its peer goes without a shutdown
 }
 
 func (e *endpoint) Config() ofi.Config { return e.config }

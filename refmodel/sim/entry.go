@@ -38,11 +38,13 @@ func (p *Provider) offerEntry(entries []entry, x entry) []entry {
 }
 
 func (m *message) entries() (entries []entry) {
-	if m.dropped() || !m.row().AwaitsEntry() || m.awaitsReceive() {
+	if m.dropped() || !m.row().AwaitsEntry() || m.awaitsReceive() || m.unanswered() {
 		return nil
 	}
 	e, about := m.owner, contract.Subject{Message: m.handle}
-	if !m.Quiet && m.row().Stage >= e.state.StageFor(m.Level) {
+	if h := e.state.ReadyFor(m.row()); h != 0 && m.row().Stage >= contract.Processed {
+		e.receive(h).dependents = append(e.receive(h).dependents, m)
+	} else if !m.Quiet && m.row().Stage >= e.state.Need(m.row()) {
 		entries = e.offerEntry(entries, entry{m.bare(ofi.EntrySend, ofi.OK), about})
 	}
 	for _, err := range [...]ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, ofi.ErrTruncated} {
@@ -51,6 +53,22 @@ func (m *message) entries() (entries []entry) {
 		}
 	}
 	return entries
+}
+
+// unanswered reports whether the send of m waits in vain for a peer that is gone, or for an answer that is behind an unwanted message.
+func (m *message) unanswered() bool {
+	e := m.owner
+	switch {
+	case m.to.gone():
+		return m.droppable && e.profile.GoneIsSilent && !m.row().Is(contract.Rejected)
+	case !e.habits.headOfLine || m.row().Stage < contract.Seen || m.Level == ofi.LevelInject || e.broken():
+		return false
+	}
+	h := e.state.AckBlocker(m.row())
+	if h != 0 {
+		e.message(h).dependents = append(e.message(h).dependents, m)
+	}
+	return h != 0
 }
 
 func (d delivery) entries() []entry {
@@ -74,7 +92,7 @@ func (r *receive) entries() (entries []entry) {
 	if r.owner.state.MayEndInError(r.row()) {
 		entries = r.failures(0)
 	}
-	if r.mayRelease(0) {
+	if r.mayRelease(0, false) {
 		entries = r.owner.offerEntry(entries, entry{r.bare(ofi.EntryRelease, ofi.OK), contract.Subject{Receive: r.handle}})
 	}
 	return entries
@@ -92,18 +110,18 @@ func (r *receive) failures(message contract.Handle) (entries []entry) {
 func (r *receive) offerBoth(entries []entry, read calls.Action, message contract.Handle) []entry {
 	about := contract.Subject{Message: message, Receive: r.handle}
 	entries = r.owner.offerEntry(entries, entry{read, about})
-	if r.mayRelease(message) {
+	if r.mayRelease(message, read.Err != ofi.OK && r.owner.habits.errorsOvertake) {
 		read.Flags |= calls.Release
 		entries = r.owner.offerEntry(entries, entry{read, about})
 	}
 	return entries
 }
 
-// mayRelease reports whether r is a stopped buffer with no other message unread.
+// mayRelease reports whether r is a stopped buffer with no other message unread, or with all of them placed if its entry overtakes theirs.
 // A broken connection may drop a buffer's entries, but this one never releases it under them.
-func (r *receive) mayRelease(message contract.Handle) bool {
+func (r *receive) mayRelease(message contract.Handle, overtakes bool) bool {
 	for h := range r.owner.state.Held(r.handle) {
-		if h != message {
+		if h != message && (!overtakes || r.owner.state.Post(h).Stage < contract.Placed) {
 			return false
 		}
 	}
@@ -124,6 +142,10 @@ func (e *endpoint) drawEntry() (x entry, ok bool) {
 
 // takeEntry reads any one of the entries that are ready, and reports whether there was one.
 func (e *endpoint) takeEntry(out *ofi.Entry) bool {
+	if e.unowned {
+		*out, e.unowned = ofi.Entry{Kind: ofi.EntrySend, Err: ofi.ErrIO}, false
+		return true
+	}
 	x, ok := e.drawEntry()
 	switch {
 	case !ok:
@@ -139,6 +161,9 @@ func (e *endpoint) endSend(x *entry) ofi.Entry {
 	m := e.message(x.about.Message)
 	e.apply(&x.Action, x.about)
 	m.succeeded = x.Err == ofi.OK
+	if x.Err != ofi.OK && m.to.gone() && !e.profile.ExactErrors && !e.heardOfDeath {
+		e.heardOfDeath, e.unowned = true, e.chance(e.habits.withhold/2)
+	}
 	m.review()
 	out := ofi.Entry{Kind: ofi.EntrySend, Err: x.Err, Context: m.Context}
 	if m.Quiet && e.chance(e.habits.withhold) {

@@ -47,13 +47,15 @@ func (p *Provider) shunsStep(step contract.Step) bool {
 	case contract.Copy, contract.Arrive, contract.Process:
 		return p.message(step.Message).awaitsReceive() || p.message(step.Message).blocked()
 	case contract.Claim:
-		return p.message(step.Message).blocked() || p.receive(step.Receive).spent()
+		m, r := p.message(step.Message), p.receive(step.Receive)
+		return m.blocked() || r.spent() || m.rejectedBy(r)
 	case contract.Lose:
 		return !p.message(step.Message).fragile
 	case contract.Retire:
 		r := p.receive(step.Receive)
-		onlyForBlocked := p.habits.headOfLine && p.profile.ReleaseWhenFull
-		return !r.spent() && (!r.used || !r.movesOn || onlyForBlocked)
+		// An overrun, a message that is blocked or one that is to be rejected may be the only cause.
+		otherCause := p.habits.headOfLine || !p.profile.ReleaseWhenFull && !r.retires(0) || !p.profile.TruncationIsHarmless
+		return !r.spent() && (!r.used || !r.movesOn || otherCause)
 	}
 	return false
 }
@@ -87,7 +89,7 @@ func (e *endpoint) shunsEntry(read *calls.Action) bool {
 		}
 		if read.Kind == ofi.EntrySend {
 			m := e.message(about.Message)
-			return m.dropped() || m.awaitsReceive() || m.Quiet && read.Err == ofi.OK
+			return m.dropped() || m.awaitsReceive() || m.unanswered() || m.Quiet && read.Err == ofi.OK
 		}
 		r := e.receive(about.Receive)
 		underOthers := slices.ContainsFunc(slices.Collect(e.state.Held(r.handle)), func(h contract.Handle) bool { return h != about.Message })

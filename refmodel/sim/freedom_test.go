@@ -9,6 +9,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
 // freedom is a script that reports whether the provider took the freedom.
@@ -127,8 +128,8 @@ var freedomsOfBoth = []freedom{
 		return errors.Is(p.a.Send(nil, ofi.Send{To: "B"}), ofi.ErrPeerGone)
 	}},
 	{"loses a delivered message with its receiver", rdm, func(p *pair) bool {
-		p.recv(8, ofi.Recv{Context: 7, Persistent: true})
 		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelDelivery})
+		p.recv(8, ofi.Recv{Context: 7, Persistent: true})
 		p.next(p.a)
 		p.crash("B")
 		found, err := p.Recover("B")
@@ -225,6 +226,57 @@ var freedomsOfLibfabric = []freedom{
 		p.truncate()
 		return len(p.events(p.a))+len(p.events(p.b)) > 0
 	}},
+	{"rejects a message, and leaves its receive posted", rdm, func(p *pair) bool {
+		p.recv(4, ofi.Recv{Context: 7})
+		p.send(8, ofi.Send{Context: 1})
+		p.send(2, ofi.Send{Context: 2})
+		return p.next(p.b).Err == ofi.OK
+	}},
+	{"holds an answer behind an unwanted message", rdm, func(p *pair) bool {
+		p.retry(func() error { return p.b.Send(nil, ofi.Send{To: "A", Context: 2}) })
+		p.recv(8, ofi.Recv{Context: 7})
+		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelTransmit})
+		p.drain(p.b)
+		return len(p.drain(p.a)) == 0
+	}},
+	{"releases a buffer ahead of its entries", rdm, func(p *pair) bool {
+		p.recv(350, ofi.Recv{Context: 7, Multi: true})
+		p.send(8, ofi.Send{})
+		p.send(345, ofi.Send{})
+		entries := p.drain(p.b)
+		return len(entries) == 2 && entries[0].Releases()
+	}},
+	{"gives an error for no post", rdm, func(p *pair) bool {
+		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelMatch})
+		p.crash("B")
+		return len(p.drain(p.a)) == 2
+	}},
+}
+
+var freedomsOfOlderPages = []freedom{
+	{"never ends a send to a dead peer", rdm, func(p *pair) bool {
+		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelMatch})
+		p.crash("B")
+		return len(p.drain(p.a)) == 0
+	}},
+	{"loses a message after a truncation", rdm, func(p *pair) bool {
+		p.recv(4, ofi.Recv{Context: 7})
+		p.send(8, ofi.Send{Context: 1})
+		p.recv(8, ofi.Recv{Context: 8})
+		p.send(2, ofi.Send{Context: 2})
+		return !slices.ContainsFunc(p.drain(p.b), func(e ofi.Entry) bool { return e.Err == ofi.OK })
+	}},
+}
+
+func TestOnlyOlderPagesGiveTheirFreedoms(t *testing.T) {
+	for _, f := range freedomsOfOlderPages {
+		taken := false
+		for seed := range uint64(64) {
+			taken = f.taken(newPairOn(t, sim.New(olderPages(), seed), f.kind, queueSize, 0)) || taken
+		}
+		assert.True(t, taken, "no seed %s", f.name)
+		assert.Zero(t, timesTaken(t, f, history.Libfabric, 64), "a seed %s", f.name)
+	}
 }
 
 func TestEachFreedomShowsWithinAFewSeeds(t *testing.T) {
@@ -265,7 +317,10 @@ func (p *pair) fillQueue() {
 func (p *pair) truncate() ofi.Entry {
 	p.recv(4, ofi.Recv{Context: 7})
 	p.send(8, ofi.Send{Context: 1})
-	return p.next(p.b)
+	if entries := p.drain(p.b); len(entries) > 0 {
+		return entries[0]
+	}
+	return ofi.Entry{Source: "A", Len: 4} // it was rejected
 }
 
 // overflow sends two messages at a multi-receive buffer that holds only one, with another behind it.

@@ -19,12 +19,14 @@ type habits struct {
 	hold     odds // a message stays with its sender until it has a receive
 	lose     odds // a message is lost if it ever may be
 	moveOn   odds // a multi-receive buffer is released as soon as it may be
+	reject   odds // a message that is too long fails at its sender
 	maxGap   int
 	echo     bool // a side that shut down gets a shutdown event too
 	withhold odds // an entry, event or detail that is not owed is left out
 
 	headOfLine       bool
 	truncationBreaks bool
+	errorsOvertake   bool
 }
 
 func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
@@ -41,6 +43,8 @@ func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
 
 		headOfLine:       !profile.NoHeadOfLine && oneOf(random, false, true),
 		truncationBreaks: !profile.TruncationIsHarmless && oneOf(random, false, true),
+		errorsOvertake:   !profile.OrderedEntries && oneOf(random, false, true),
+		reject:           oneOf[odds](random, 0, 0, 0.5, 1),
 	}
 }
 

@@ -51,6 +51,17 @@ func requireLegal(t *testing.T, h *history.History, label string) {
 	}
 }
 
+func olderPages() refmodel.Profile {
+	profile, _ := refmodel.ProfileOf(history.Libfabric, "1.17")
+	return profile
+}
+
+func TestHistoriesOfAnOlderReleasePassTheChecker(t *testing.T) {
+	for seed := range *seeds {
+		requireLegal(t, &history.History{Profile: history.Libfabric, Version: "1.17", Calls: chaosCalls(olderPages(), seed)}, fmt.Sprint("seed ", seed))
+	}
+}
+
 func TestHistoriesPassTheChecker(t *testing.T) {
 	inBothProfiles(t, func(t *testing.T, name history.ProfileName) {
 		for seed := range *seeds {
@@ -126,7 +137,7 @@ func TestAnyMixOfSwitchesIsKept(t *testing.T) {
 // A choice that drops out of the pools may break no rule, and be a freedom lost.
 func TestNoChoiceIsOverlooked(t *testing.T) {
 	for seed := range *seeds {
-		for _, profile := range []refmodel.Profile{refmodel.Strict(), refmodel.Libfabric(), mixedProfile(seed)} {
+		for _, profile := range []refmodel.Profile{refmodel.Strict(), refmodel.Libfabric(), olderPages(), mixedProfile(seed)} {
 			provider := sim.New(profile, seed)
 			chaosOn(provider, seed, func() { require.NoError(t, provider.Overlooked(), "seed %d in %+v", seed, profile) })
 		}

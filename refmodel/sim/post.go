@@ -30,6 +30,7 @@ func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 		m := &message{
 			Send: opts, to: to, data: buf, queue: queue, postedAt: e.settles,
 			held: e.chance(e.habits.hold), fragile: e.chance(e.habits.lose),
+			rejectable: !e.profile.TruncationIsHarmless && e.chance(e.habits.reject),
 		}
 		m.leading.value, m.delivered.value = m, delivery{m}
 		e.enter(m, &m.post, call)

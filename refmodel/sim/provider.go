@@ -43,6 +43,7 @@ func New(profile refmodel.Profile, seed uint64) *Provider {
 	// next. A provider does one or the other: see breakConnection.
 	model := contract.Profile(profile)
 	model.MaxGap, model.TruncationIsHarmless = habits.maxGap, true
+	model.TruncationDisables = profile.TruncationDisables && habits.truncationBreaks
 	return &Provider{
 		profile: profile, habits: habits, random: random, state: contract.New(model, &calls.Names{}, false),
 		endpoints: map[ofi.Addr]*endpoint{},
@@ -56,6 +57,15 @@ func (p *Provider) Profile() history.ProfileName {
 		return history.Strict
 	}
 	return history.Libfabric
+}
+
+// Identity returns the provider and the version of libfabric that a record of this provider is to name.
+// There are none, unless it takes the freedoms of the releases before 2.1.
+func (p *Provider) Identity() (provider, version string) {
+	if p.profile.TruncationDisables || p.profile.GoneIsSilent {
+		return "sim", "2.0"
+	}
+	return "", ""
 }
 
 // Open creates an endpoint. A name can be used once, even after its endpoint

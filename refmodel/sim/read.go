@@ -54,6 +54,7 @@ func (q queue[T]) read(ctx context.Context, out []T) (n int, err error) {
 			return ofi.ErrInvalid
 		}
 		if err := q.await(ctx, func() bool { return q.takeInto(&out[0]) }); err != nil {
+			q.allows(q.call(q.op)) // it has shown the queue empty
 			return err
 		}
 		n = 1 + q.fill(out[1:])

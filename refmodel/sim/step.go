@@ -70,6 +70,9 @@ func (m *message) dueSteps() (steps []contract.Step) {
 	if r == nil || earlier != nil {
 		return steps
 	}
+	if m.rejectedBy(r) {
+		return append(steps, contract.Step{Kind: contract.Reject, Message: m.handle}) // the contract is not asked: see New
+	}
 	if !r.spent() {
 		offset := r.drawOffset(m)
 		steps = p.offer(steps, contract.Step{
@@ -80,6 +83,10 @@ func (m *message) dueSteps() (steps []contract.Step) {
 		steps = p.offer(steps, contract.Step{Kind: contract.Retire, Receive: r.handle})
 	}
 	return steps
+}
+
+func (m *message) rejectedBy(r *receive) bool {
+	return m.rejectable && m.row().Is(contract.Outstanding) && r.row().TooShortFor(m.row())
 }
 
 func (r *receive) dueSteps() (steps []contract.Step) {
@@ -99,7 +106,7 @@ func (r *receive) spent() bool { return r.used && r.room < max(r.owner.config.Mi
 func (r *receive) retires(length int) bool {
 	e := r.owner
 	short := r.room-e.habits.maxGap < max(e.config.MinMultiRecv, length, 1)
-	return r.Multi && r.used && (r.spent() || r.movesOn && (short || !e.profile.ReleaseWhenFull))
+	return r.Multi && (r.used || length > len(r.buf)) && (r.spent() || r.movesOn && short)
 }
 
 // drawOffset picks where m starts in r. It keeps gaps from defeating the minimum:
@@ -136,6 +143,8 @@ func (p *Provider) take(step contract.Step) {
 		m.to.place(m)
 	}
 	m.review()
+	m.owner.reviewDisabled()
+	m.to.reviewDisabled()
 }
 
 func (e *endpoint) place(m *message) {
@@ -146,5 +155,13 @@ func (e *endpoint) place(m *message) {
 		e.persist(m, r, offset)
 	case truncated && e.habits.truncationBreaks && e.config.Type == ofi.Connected:
 		e.breakConnection()
+	}
+}
+
+// reviewDisabled frees all the posts of e, once, when an overrun has disabled it.
+func (e *endpoint) reviewDisabled() {
+	if s := e.state; !e.disabled && e.row().Disabled() {
+		e.disabled = true
+		reviewAll(e.transfers(s.Inbox(e.name), s.Outbox(e.name), s.Receives(e.name)))
 	}
 }

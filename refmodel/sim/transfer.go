@@ -30,9 +30,17 @@ type post struct {
 	handle contract.Handle
 
 	droppable bool // a broken connection drops its entries
+	// dependents are the sends whose entries it holds up.
+	dependents []transfer
 
 	moving, seeking, holding ticket[transfer]
 	ready                    ticket[reporter]
+}
+
+func (p *post) reviewDependents() {
+	dependents := p.dependents
+	p.dependents = nil
+	reviewAll(dependents)
 }
 
 // live reports whether the contract still holds the post.
@@ -52,7 +60,7 @@ type message struct {
 	postedAt int // by the count of settles
 
 	// What the seed has in store for it.
-	held, fragile bool
+	held, fragile, rejectable bool
 	// These outlive the contract's post.
 	copied, matched, succeeded, finished bool
 
@@ -109,6 +117,7 @@ func (m *message) review() {
 		m.finish()
 	}
 	m.reviewLeader()
+	m.reviewDependents()
 	from.moving.set(&m.moving, live && m.row().Stage < contract.Placed)
 	from.seeking.set(&m.seeking, m.waiting())
 	from.ready.set(&m.ready, live && m.row().AwaitsEntry())
@@ -134,7 +143,7 @@ func (r *receive) review() {
 	if !live {
 		e.releaseContext(r.Context, &r.post)
 	}
-	if r.stalls {
+	if r.reviewDependents(); r.stalls {
 		r.stalls = false
 		reviewAll(e.transfers(e.state.Waiting(e.name)))
 	}
