@@ -29,7 +29,8 @@ type Recorder struct {
 // into the same dir, and any of them may be killed at any time.
 //
 // If p has a method Profile() [ProfileName], as the simulator does, the history
-// names that profile. Otherwise see [Recorder.SetProfile].
+// names that profile. Otherwise see [Recorder.SetProfile]. If it has a method
+// Identity() (provider, version string), as package libfabric's does, the history names those.
 func NewRecorder(p ofi.Provider, dir string) (*Recorder, error) {
 	inner, err := record.New(p, dir)
 	if err != nil {
@@ -38,6 +39,9 @@ func NewRecorder(p ofi.Provider, dir string) (*Recorder, error) {
 	r := &Recorder{inner: inner}
 	if p, ok := p.(interface{ Profile() ProfileName }); ok {
 		r.SetProfile(p.Profile())
+	}
+	if p, ok := p.(interface{ Identity() (string, string) }); ok {
+		inner.SetIdentity(p.Identity())
 	}
 	return r, nil
 }

@@ -40,7 +40,7 @@ const (
 	slotBytes   = 4096
 )
 
-// record is a call with the evidence that merging needs, or a remark, or a profile.
+// record is a call with the evidence that merging needs, or a remark, or part of the header.
 type record struct {
 	ID   uint64      `json:"id,omitzero"`
 	Call *calls.Call `json:"-"`
@@ -53,6 +53,8 @@ type record struct {
 	Accepted bool    `json:"accepted,omitzero"`
 	Remark   *remark `json:"remark,omitzero"`
 	Profile  string  `json:"profile,omitzero"`
+	Provider string  `json:"provider,omitzero"`
+	Version  string  `json:"version,omitzero"`
 
 	slot int64
 }
@@ -174,10 +176,10 @@ func (j *journal) remark(r remark) {
 	j.append(&record{Remark: &r})
 }
 
-func (j *journal) nameProfile(name string) {
+func (j *journal) describe(header *record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.append(&record{Profile: name})
+	j.append(header)
 }
 
 func (j *journal) marshal(r *record) []byte {

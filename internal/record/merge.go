@@ -17,9 +17,9 @@ import (
 type recording struct {
 	// cutoff is when reading began. Journals are read one after another, so
 	// only what happened before it is sure to be complete.
-	cutoff  int64
-	profile string
-	records []*record
+	cutoff                     int64
+	profile, provider, version string
+	records                    []*record
 	// handedBack says, for each send whose buffer was looked at again, what was found.
 	handedBack map[*record]remark
 	givenUp    map[ofi.Addr]int64
@@ -42,7 +42,7 @@ func merge(dir string) (*calls.History, error) {
 	r.addTouches()
 	r.sort()
 
-	h := &calls.History{Profile: r.profile, Timed: true, Calls: make([]calls.Call, len(r.records))}
+	h := &calls.History{Profile: r.profile, Provider: r.provider, Version: r.version, Timed: true, Calls: make([]calls.Call, len(r.records))}
 	for i, rec := range r.records {
 		c, origin := *rec.Call, r.records[0].Call.Start
 		c.Line, c.Start, c.End = i+2, c.Start-origin, max(0, c.End-origin)
@@ -71,7 +71,7 @@ func (r *recording) load(dir string) error {
 		if err != nil {
 			return err
 		}
-		if err := r.adoptProfile(records); err != nil {
+		if err := r.adoptHeader(records); err != nil {
 			return err
 		}
 		if !live {
@@ -87,11 +87,11 @@ func (r *recording) load(dir string) error {
 	return nil
 }
 
-// adoptProfile takes the profile that a journal named last, if it named any.
-func (r *recording) adoptProfile(journal []*record) error {
+// adoptHeader takes the profile that a journal named last, if it named any, and the first provider and version.
+func (r *recording) adoptHeader(journal []*record) error {
 	var named string
 	for _, rec := range journal {
-		named = cmp.Or(rec.Profile, named)
+		named, r.provider, r.version = cmp.Or(rec.Profile, named), cmp.Or(r.provider, rec.Provider), cmp.Or(r.version, rec.Version)
 	}
 	if named != "" && r.profile != "" && named != r.profile {
 		return fmt.Errorf("one recorder names the profile %s, and another %s", min(named, r.profile), max(named, r.profile))

@@ -109,7 +109,12 @@ func (r *Recorder) Crash(kill func() error, names ...ofi.Addr) error {
 }
 
 // SetProfile names the profile of the run.
-func (r *Recorder) SetProfile(name string) { r.journal.nameProfile(name) }
+func (r *Recorder) SetProfile(name string) { r.journal.describe(&record{Profile: name}) }
+
+// SetIdentity names its provider, and the release of libfabric.
+func (r *Recorder) SetIdentity(provider, version string) {
+	r.journal.describe(&record{Provider: provider, Version: version})
+}
 
 // Idle notes an idle.
 func (r *Recorder) Idle() { r.journal.observe(calls.Call{Op: calls.Idle}) }
