@@ -14,6 +14,7 @@ import (
 	"github.com/ofispec/ofispec/internal/harness/faults"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/internal/harness/selftest"
+	"github.com/ofispec/ofispec/linearizability"
 )
 
 func TestMain(m *testing.M) {
@@ -36,13 +37,14 @@ func configureFor(t *testing.T, target *scenario.Target, options ...Option) conf
 }
 
 // keepsEveryRule holds our own providers to more than Run does: they may lack nothing.
-func keepsEveryRule(t *testing.T, c config) {
+func keepsEveryRule(t *testing.T, c config) scenario.Report {
 	report := c.run(t)
 	if c.replay == "" {
 		assert.Empty(t, report.Coverage.Untested(c.runner.Profile), "rules that were never put to the test")
 		assert.Zero(t, report.Skipped)
 		assert.Positive(t, report.Kills)
 	}
+	return report
 }
 
 func TestTransport(t *testing.T) {
@@ -54,20 +56,56 @@ func TestTransport(t *testing.T) {
 
 // The simulator takes every freedom that the contract gives, so any finding here is a false alarm.
 func TestSimulator(t *testing.T) {
-	for _, profile := range []history.ProfileName{history.Strict, history.Libfabric} {
-		t.Run(string(profile), func(t *testing.T) {
-			target, err := selftest.Simulator(profile)
+	for name, simulation := range map[string]selftest.Simulation{
+		"strict":         {Profile: history.Strict},
+		"libfabric":      {Profile: history.Libfabric},
+		"libfabric-1.17": {Profile: history.Libfabric, Release: "1.17", Detailed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			target, err := simulation.Target()
 			require.NoError(t, err)
-			keepsEveryRule(t, configureFor(t, target, Runs(500)))
+			report := keepsEveryRule(t, configureFor(t, target, Runs(500)))
+			for _, clause := range scenario.Clauses(simulation.Profile) {
+				if simulation.Detailed && report.Histories > replays {
+					assert.Positive(t, report.Clauses[clause], "%v was never put to the test", clause)
+				}
+			}
 		})
 	}
+}
+
+// Each hazard must be within reach of the scenarios, and shrink as a finding does.
+func TestHazards(t *testing.T) {
+	target, err := selftest.Simulation{Profile: history.Libfabric, Release: "1.17"}.Target()
+	require.NoError(t, err)
+	c := configureFor(t, target, Runs(2000))
+	c.runner.IgnoreHazards = false
+	missing := []linearizability.NoteKind{
+		linearizability.ErrorFirst, linearizability.UnownedError, linearizability.AckBehind,
+		linearizability.LostAfterTruncation, linearizability.SilentPeer,
+	}
+	_, err = c.runner.RunAll(t.Context(), c.scenarios(), 1, func(o *scenario.Outcome) bool {
+		for _, hazard := range o.Hazards() {
+			if i := slices.Index(missing, hazard.Hazard); i >= 0 {
+				missing = slices.Delete(missing, i, i+1)
+				shrunk := c.runner.Shrink(t.Context(), o, hazard)
+				assert.True(t, shrunk.Clean(), shrunk.Describe())
+				assert.Equal(t, hazard.Hazard, shrunk.Note(hazard).Kind)
+				assert.LessOrEqual(t, len(shrunk.History.Calls), 12, shrunk.Describe())
+				t.Logf("%v: shown by %s, and shrunk to %d calls", hazard, o.Scenario.Name, len(shrunk.History.Calls))
+			}
+		}
+		return len(missing) > 0
+	})
+	require.NoError(t, err)
+	assert.Empty(t, missing)
 }
 
 func TestSeededFaults(t *testing.T) {
 	for _, fault := range faults.All() {
 		t.Run(fault.Name, func(t *testing.T) {
 			t.Parallel()
-			target, err := selftest.WrappedSimulator(fault.Profile, fault.Wrap)
+			target, err := selftest.Simulation{Profile: fault.Profile, Detailed: true, Wrap: fault.Wrap}.Target()
 			require.NoError(t, err)
 			c := configureFor(t, target)
 			c.runner.Confirm = 50 * time.Millisecond

@@ -67,6 +67,7 @@ const (
 
 func configure(options ...Option) (config, error) {
 	c := config{runs: 200, seed: 1, parallel: 1, replay: os.Getenv(replayVariable)}
+	c.runner.IgnoreHazards = true
 	for _, option := range options {
 		option(&c)
 	}

@@ -74,19 +74,28 @@ func runPattern(t testing.TB) string {
 
 func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
+func timesTested(n int) string {
+	if n == 0 {
+		return "NOT TESTED"
+	}
+	return fmt.Sprintf("tested %d times", n)
+}
+
 func (c config) summary(report scenario.Report) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d histories, %d calls, %d kills; %d scenarios moved no message and %d could not run; %d alarms went away with longer idles",
 		report.Histories, report.Calls, report.Kills, report.Empty, report.Skipped, report.Unconfirmed)
 	for _, rule := range scenario.ProviderRules(c.runner.Profile) {
-		status := fmt.Sprintf("tested %d times", report.Coverage[rule])
-		switch {
-		case slices.Contains(c.runner.Waive, rule):
+		status := timesTested(report.Coverage[rule])
+		if slices.Contains(c.runner.Waive, rule) {
 			status = "waived"
-		case report.Coverage[rule] == 0:
-			status = "NOT TESTED"
 		}
 		fmt.Fprintf(&text, "\n%-16s %s", rule, status)
+		for _, clause := range scenario.Clauses(c.runner.Profile) {
+			if clause.Rule == rule && !slices.Contains(c.runner.Waive, rule) {
+				fmt.Fprintf(&text, "\n  %s: %s", clause.Name, timesTested(report.Clauses[clause]))
+			}
+		}
 	}
 	return text.String()
 }

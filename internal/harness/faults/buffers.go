@@ -33,3 +33,15 @@ func scrubsReturnedBuffer(e *endpoint) ofi.Endpoint {
 
 // ignoresPersistent keeps no record by which a successor could find a message.
 func ignoresPersistent(opts *ofi.Recv) { opts.Persistent = false }
+
+// omitsTag fills in its entries for a smaller format than the queue's.
+func omitsTag(_ *endpoint, entry ofi.Entry) []ofi.Entry {
+	entry.Tag = ofi.Optional[uint64]{}
+	return []ofi.Entry{entry}
+}
+
+// omitsSource grants FI_SOURCE and never looks a sender up.
+func omitsSource(_ *endpoint, entry ofi.Entry) []ofi.Entry {
+	entry.Source = ""
+	return []ofi.Entry{entry}
+}

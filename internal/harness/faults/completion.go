@@ -106,3 +106,33 @@ func (e forgivingShutdown) Shutdown() error {
 	}
 	return nil
 }
+
+// deliversToABounceBuffer acknowledges a message once it is in a buffer of its
+// own, and copies it out only when the receiver reads its entry.
+func deliversToABounceBuffer(e *endpoint) ofi.Endpoint {
+	bounces := map[ofi.Context][]byte{}
+	e.recv = func(buf []byte, opts ofi.Recv) error {
+		if opts.Multi || opts.Persistent || opts.Context == 0 {
+			delete(bounces, opts.Context)
+		} else {
+			buf = make([]byte, len(buf))
+			bounces[opts.Context] = buf
+		}
+		return e.Endpoint.Recv(buf, opts)
+	}
+	e.entries.rewrite = each(func(entry ofi.Entry) []ofi.Entry {
+		if bounce := bounces[entry.Context]; entry.Kind == ofi.EntryRecv && bounce != nil {
+			copy(e.receives[entry.Context].buf, bounce[:entry.Len])
+		}
+		return []ofi.Entry{entry}
+	})
+	return e
+}
+
+// deliversToTheDeparted takes a send for done once its connection is of no more use.
+func deliversToTheDeparted(e *endpoint, entry ofi.Entry) []ofi.Entry {
+	if entry.Kind == ofi.EntrySend && entry.Context != 0 && e.Config().Type == ofi.Connectionless {
+		entry.Err = ofi.OK
+	}
+	return []ofi.Entry{entry}
+}

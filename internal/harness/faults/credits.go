@@ -71,6 +71,31 @@ func (e *leakyCredits) Wait(ctx context.Context, to ofi.Addr, want ofi.Credits) 
 	return err
 }
 
+// sendQueueStaysFull never takes a finished send off its queue.
+func sendQueueStaysFull(e *endpoint) ofi.Endpoint {
+	e.send = untilFull(e.Config().TxSize, e.send)
+	return e
+}
+
+// receiveQueueStaysFull does the same with receives.
+func receiveQueueStaysFull(e *endpoint) ofi.Endpoint {
+	e.recv = untilFull(e.Config().RxSize, e.recv)
+	return e
+}
+
+func untilFull[Options any](room int, post func([]byte, Options) error) func([]byte, Options) error {
+	return func(buf []byte, opts Options) error {
+		if room == 0 {
+			return ofi.ErrAgain
+		}
+		err := post(buf, opts)
+		if err == nil {
+			room--
+		}
+		return err
+	}
+}
+
 // readMissesQueuedEntry goes to sleep without a look at the queue, on a signal
 // that nobody sends.
 func readMissesQueuedEntry(e *endpoint) ofi.Endpoint { return sleepyRead{e} }

@@ -30,6 +30,8 @@ func All() []Fault {
 		{"ignores-quiet", refmodel.Quiet, strict, onSend(ignoresQuiet)},
 		{"completes-early", refmodel.Level, strict, onSend(completesEarly)},
 		{"commits-for-the-application", refmodel.Level, strict, onSend(commitsForTheApplication)},
+		{"delivers-to-a-bounce-buffer", refmodel.Level, libfabric, onEndpoint(deliversToABounceBuffer)},
+		{"delivers-to-the-departed", refmodel.Level, libfabric, onEntry(deliversToTheDeparted)},
 		{"does-nothing", refmodel.Completes, strict, onEndpoint(doesNothing)},
 		{"forgets-empty-send", refmodel.Completes, libfabric, onSend(forgetsEmptySend)},
 		{"takes-slow-peer-for-dead", refmodel.ErrorCause, strict, onEndpoint(takesSlowPeerForDead)},
@@ -40,6 +42,8 @@ func All() []Fault {
 
 		{"reads-inject-source-late", refmodel.Payload, strict, onSend(readsInjectSourceLate)},
 		{"reports-the-wanted-tag", refmodel.Payload, strict, onEntry(reportsTheWantedTag)},
+		{"omits-promised-tag", refmodel.Payload, libfabric, onEntry(omitsTag)},
+		{"omits-promised-source", refmodel.Payload, libfabric, onEntry(omitsSource)},
 		{"scrubs-returned-buffer", refmodel.HandsOff, strict, onEndpoint(scrubsReturnedBuffer)},
 		{"ignores-persistent", refmodel.Persistence, strict, onRecv(ignoresPersistent)},
 
@@ -50,20 +54,25 @@ func All() []Fault {
 		{"zeroes-truncated-lengths", refmodel.ErrorDetails, libfabric, onEntry(zeroesTruncatedLengths)},
 		{"omits-truncated-source", refmodel.ErrorDetails, strict, onEntry(omitsTruncatedSource)},
 		{"peek-counts-the-header", refmodel.Peek, strict, onEndpoint(peekCountsTheHeader)},
+		{"peek-never-finds", refmodel.Peek, libfabric, onEndpoint(peekNeverFinds)},
 		{"ignores-cancel", refmodel.Cancel, strict, onEndpoint(ignoresCancel)},
 
 		{"omits-offset", refmodel.Slices, strict, onEntry(omitsOffset)},
 		{"never-releases", refmodel.Release, libfabric, onEntry(neverReleases)},
+		{"releases-after-one-message", refmodel.Release, libfabric, onEndpoint(releasesAfterOneMessage)},
 		{"release-overtakes", refmodel.ReleaseLast, libfabric, onBacklog(releaseOvertakes)},
 
 		{"connects-on-first-send", refmodel.CreditPromise, strict, onEndpoint(connectsOnFirstSend)},
 		{"promises-the-whole-queue", refmodel.CreditPromise, strict, onEndpoint(promisesTheWholeQueue)},
 		{"leaks-credits", refmodel.CreditReturn, strict, onEndpoint(leaksCredits)},
+		{"send-queue-stays-full", refmodel.CreditReturn, libfabric, onEndpoint(sendQueueStaysFull)},
+		{"receive-queue-stays-full", refmodel.CreditReturn, libfabric, onEndpoint(receiveQueueStaysFull)},
 		{"read-misses-queued-entry", refmodel.Wake, strict, onEndpoint(readMissesQueuedEntry)},
 		{"wait-sleeps-on-free-credits", refmodel.Wake, strict, onEndpoint(waitSleepsOnFreeCredits)},
 
 		{"drops-message-on-close", refmodel.CloseDrains, strict, onEndpoint(dropsMessageOnClose)},
 		{"flushes-only-sends", refmodel.ShutdownFlush, strict, onEndpoint(flushesOnlySends)},
+		{"cancels-after-shutdown-returns", refmodel.ShutdownFlush, libfabric, onEndpoint(cancelsAfterShutdownReturns)},
 		{"reports-shutdown-twice", refmodel.ShutdownEvent, libfabric, onEvent(reportsShutdownTwice)},
 		{"hides-shutdown", refmodel.ShutdownEvent, strict, onEvent(drops(ofi.EventShutdown))},
 		{"hides-end", refmodel.EndOfStream, strict, onEvent(drops(ofi.EventEnd))},

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ofispec/ofispec/ofi"
@@ -87,4 +88,14 @@ func (e partialCancel) Cancel(post ofi.Context) error {
 		return nil
 	}
 	return e.endpoint.Cancel(post)
+}
+
+// peekNeverFinds looks in the wrong list, so that a loop of probes never ends.
+func peekNeverFinds(e *endpoint) ofi.Endpoint { return blindPeek{e} }
+
+type blindPeek struct{ *endpoint }
+
+func (e blindPeek) Peek(filter ofi.Filter) (ofi.Envelope, error) {
+	_, err := e.endpoint.Peek(filter)
+	return ofi.Envelope{}, cmp.Or[error](err, ofi.ErrAgain)
 }

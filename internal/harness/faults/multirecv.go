@@ -33,3 +33,18 @@ func releaseOvertakes(entries []ofi.Entry) {
 }
 
 func releases(entry ofi.Entry) bool { return entry.Release || entry.Kind == ofi.EntryRelease }
+
+// releasesAfterOneMessage treats a multi-receive buffer as a plain one, however much room is left.
+func releasesAfterOneMessage(e *endpoint) ofi.Endpoint {
+	e.recv = func(buf []byte, opts ofi.Recv) error {
+		opts.Multi = false
+		return e.Endpoint.Recv(buf, opts)
+	}
+	e.entries.rewrite = each(func(entry ofi.Entry) []ofi.Entry {
+		if entry.Kind == ofi.EntryRecv && e.receives[entry.Context].Multi {
+			entry.Release, entry.Offset = true, ofi.Some(0)
+		}
+		return []ofi.Entry{entry}
+	})
+	return e
+}

@@ -2,6 +2,8 @@ package faults
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -66,4 +68,47 @@ func drops(kind ofi.EventKind) func(ofi.Event) []ofi.Event {
 		}
 		return []ofi.Event{event}
 	}
+}
+
+// cancelsAfterShutdownReturns leaves the receives to its progress engine, which the next poll only sets going.
+func cancelsAfterShutdownReturns(e *endpoint) ofi.Endpoint {
+	e.entries.rewrite = each(func(entry ofi.Entry) []ofi.Entry {
+		if entry.Kind != ofi.EntrySend {
+			if _, outstanding := e.receives[entry.Context]; !outstanding {
+				return nil
+			}
+			if entry.Releases() || !e.receives[entry.Context].Multi {
+				delete(e.receives, entry.Context)
+			}
+		}
+		return []ofi.Entry{entry}
+	})
+	return &lateFlush{endpoint: e}
+}
+
+type lateFlush struct {
+	*endpoint
+	flushing bool
+}
+
+func (e *lateFlush) Shutdown() error {
+	e.mu.Lock()
+	e.flushing = true
+	e.mu.Unlock()
+	return e.endpoint.Shutdown()
+}
+
+func (e *lateFlush) Poll(entries []ofi.Entry) (int, error) {
+	e.mu.Lock()
+	if !e.flushing {
+		e.mu.Unlock()
+		return e.endpoint.Poll(entries)
+	}
+	defer e.mu.Unlock()
+	for _, post := range slices.Sorted(maps.Keys(e.receives)) {
+		e.entries.surplus = append(e.entries.surplus, ofi.Entry{Kind: ofi.EntryRecv, Context: post, Err: ofi.ErrCanceled})
+	}
+	e.flushing = false
+	clear(e.receives)
+	return 0, nil
 }

@@ -77,3 +77,21 @@ func TestEveryBreakdownIsNotedOnACrashLine(t *testing.T) {
 		})
 	}
 }
+
+func TestEndpointsOfOneProcessDieTogether(t *testing.T) {
+	r := simulated(false, func(ep ofi.Endpoint, _ *sim.Provider) ofi.Endpoint { return brittle{ep, func() { panic("oops") }} })
+	for _, cause := range steps(crash(epB), finish(epB)) {
+		s := script(worker.Limits{}, recv(epC, 8), cause)
+		s.Endpoints[1].With = epA
+		outcome, err := r.Run(t.Context(), s)
+		require.NoError(t, err)
+		require.Empty(t, outcome.Result.Findings, outcome.Describe())
+		var dead []ofi.Addr
+		for _, call := range outcome.History.Calls {
+			if call.Op == history.Crash {
+				dead = append(dead, call.Endpoint)
+			}
+		}
+		assert.Equal(t, []ofi.Addr{epA, epB}, dead, outcome.Describe())
+	}
+}

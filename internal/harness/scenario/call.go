@@ -36,7 +36,11 @@ func (s *session) now() int64 {
 
 // call makes a call and reports whether it returned.
 func (s *session) call(ep *endpoint, req worker.Request, keep filter) (worker.Reply, bool) {
-	return s.finish(s.begin(ep, req), s.watchdog(req), keep)
+	reply, returned := s.finish(s.begin(ep, req), s.watchdog(req), keep)
+	if req.Is(history.Read) {
+		s.lookBehindDeliveries(ep)
+	}
+	return reply, returned
 }
 
 // begin returns nil if the endpoint can take no more calls.
@@ -86,7 +90,8 @@ func (s *session) land(f *flight, reply worker.Reply, answered bool, keep filter
 		f.ep.lastReply = s.now()
 	}
 	call, recorded := asked(f.ep.name, f.req)
-	if !recorded {
+	// An observation is not a call: it has a line only if there was something to see.
+	if !recorded || call.Op == history.Unfilled && (!reply.Empty || ofi.Errno(reply.Result) != ofi.OK) {
 		return len(s.calls)
 	}
 	call.Start = f.start

@@ -18,6 +18,7 @@ type Report struct {
 	// Unconfirmed counts the runs whose findings went away with longer idles.
 	Unconfirmed int
 	Coverage    Coverage
+	Clauses     ClauseCoverage
 	// Failed holds the runs that were not clean, unshrunk.
 	Failed []*Outcome
 }
@@ -31,6 +32,7 @@ func (r *Report) add(o *Outcome) {
 	r.Calls += len(o.History.Calls)
 	r.Kills += o.Kills
 	r.Coverage.Add(o.History)
+	r.Clauses.Add(o)
 	if len(o.Unconfirmed) > 0 {
 		r.Unconfirmed++
 	}
@@ -46,7 +48,7 @@ func (r *Report) add(o *Outcome) {
 func (r Runner) RunAll(ctx context.Context, scenarios iter.Seq[Scenario], parallel int, goOn func(*Outcome) bool) (Report, error) {
 	var (
 		mu      sync.Mutex
-		report  = Report{Coverage: Coverage{}}
+		report  = Report{Coverage: Coverage{}, Clauses: ClauseCoverage{}}
 		runners sync.WaitGroup
 		queue   = make(chan Scenario)
 		fault   error

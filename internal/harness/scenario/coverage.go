@@ -13,8 +13,10 @@ import (
 type Coverage map[refmodel.Rule]int
 
 // Add counts the occasions in a history that a [Runner] made.
-func (c Coverage) Add(h *history.History) {
-	t := tally{counts: c, strict: h.Profile != history.Libfabric, sides: map[ofi.Addr]*side{}, byMsg: map[history.MsgID]*sent{}}
+func (c Coverage) Add(h *history.History) { countOccasions(h, c, ClauseCoverage{}) }
+
+func countOccasions(h *history.History, rules Coverage, clauses ClauseCoverage) {
+	t := tally{counts: rules, clauses: clauses, strict: h.Profile != history.Libfabric, sides: map[ofi.Addr]*side{}, byMsg: map[history.MsgID]*sent{}}
 	for i := range h.Calls {
 		if call := &h.Calls[i]; !call.Unreturned {
 			t.add(call)
@@ -47,17 +49,22 @@ func ProviderRules(profile history.ProfileName) (rules []refmodel.Rule) {
 
 // A tally follows one history just closely enough to know an occasion when it sees one.
 type tally struct {
-	counts Coverage
-	strict bool
-	names  calls.Names
-	sides  map[ofi.Addr]*side
-	sends  []*sent
-	byMsg  map[history.MsgID]*sent
+	counts  Coverage
+	clauses ClauseCoverage
+	strict  bool
+	names   calls.Names
+	sides   map[ofi.Addr]*side
+	sends   []*sent
+	byMsg   map[history.MsgID]*sent
 	// owed holds the occasions that count only once an idle follows.
 	owed []refmodel.Rule
+	// lastIdle is the line of the latest idle.
+	lastIdle int
 }
 
 type side struct {
+	history.Terms
+	minRoom      int
 	peer         *side // over a connection
 	gone, broken bool
 	receives     map[ofi.Context]*posted
@@ -67,12 +74,13 @@ type side struct {
 
 type posted struct {
 	*history.Call
-	slices int
+	slices, used int
 }
 
 type sent struct {
 	*history.Call
 	ended, succeeded, seen, persisted bool
+	expected                          bool // a receive was ready for it
 	orphaned                          bool // already counted for a gone peer
 }
 
@@ -109,7 +117,15 @@ func (t *tally) countSends(match func(*sent) bool) (n int) {
 func (t *tally) add(call *history.Call) {
 	ep, ok := t.side(call.Endpoint), call.Result == ofi.OK
 	t.count(!ok && call.Result != ofi.ErrAgain && call.Result != ofi.ErrTimeout, refmodel.CallResult)
+	t.addClauses(ep, call)
 	switch call.Op {
+	case history.Open:
+		if ep.minRoom = history.DefaultConfig().MinMultiRecv; call.Config != nil {
+			ep.minRoom = call.Config.MinMultiRecv
+		}
+		if call.Binding != nil {
+			ep.Terms = call.Binding.Terms
+		}
 	case history.Connect:
 		ep.peer = t.side(call.Peer)
 		ep.peer.peer = ep
@@ -129,7 +145,7 @@ func (t *tally) add(call *history.Call) {
 		t.count(call.Found != nil, refmodel.Peek)
 	case history.Credits, history.Wait:
 		ep.promised = ok && call.Credits.Tx.Value+call.Credits.Rx.Value > 0
-		t.count(ok && ep.idled, refmodel.CreditReturn)
+		t.count(ok && ep.idled && t.strict, refmodel.CreditReturn)
 		t.count(ok && call.Op == history.Wait && t.strict, refmodel.Wake)
 	case history.Cancel:
 		target := ep.receives[call.Context]
@@ -146,6 +162,7 @@ func (t *tally) add(call *history.Call) {
 			return m.Peer == call.Endpoint && m.persisted && m.succeeded && m.Level >= ofi.LevelPersistent
 		}) > 0, refmodel.Persistence)
 	case history.Idle:
+		t.lastIdle = call.Line
 		t.addIdle()
 	}
 }
@@ -156,7 +173,7 @@ func (t *tally) addPost(ep *side, call *history.Call) {
 		ep.receives[call.Context] = &posted{Call: call}
 		return
 	}
-	m := &sent{Call: call}
+	m := &sent{Call: call, expected: t.receiveBefore(call)}
 	t.sends, t.byMsg[call.Msg] = append(t.sends, m), m
 	t.countAtIdle(call.Quiet, refmodel.Quiet)
 }
@@ -172,6 +189,7 @@ func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
 			if m.Endpoint == name && m.Context == entry.Context && !m.ended && !m.Quiet {
 				m.ended, m.succeeded = true, entry.Err == ofi.OK
 				t.count(m.succeeded, refmodel.Level)
+				t.addSendClauses(m)
 				t.handedBack()
 			}
 		}
@@ -187,9 +205,10 @@ func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
 		t.addMatch(ep, m, buffer)
 	}
 	if buffer.Multi && entry.Kind == ofi.EntryRecv && entry.Len > 0 {
-		buffer.slices++
+		buffer.slices, buffer.used = buffer.slices+1, max(buffer.used, entry.Offset.Value+entry.Len)
 		t.count(true, refmodel.Slices)
 	}
+	t.addReceiveClauses(ep, buffer, entry)
 	if !buffer.Multi || entry.Release || entry.Kind == ofi.EntryRelease {
 		t.count(buffer.Multi, refmodel.Release)
 		t.count(buffer.slices > 1, refmodel.ReleaseLast)

@@ -45,7 +45,7 @@ func (c *catalogue) refusals() {
 		posts := slices.Concat(thrice(buffer), thrice(message))
 		c.add("again", "at-first-"+size, posts...)
 		c.addWith(c.smallQueues(), "again", "after-full-queues-"+size,
-			slices.Concat(times(smallQueue+1, buffer), times(smallQueue+1, message), steps(drain(), idle()), posts)...)
+			slices.Concat(times(smallQueue+1, buffer), times(smallQueue+1, message), steps(idle()), posts)...)
 	}
 }
 

@@ -29,7 +29,7 @@ func (s *session) idle() {
 	}
 	s.audit()
 	lines := s.idleLines()
-	for s.patient && s.needsClock() && s.wouldBreakRule(lines) {
+	for s.patient && s.needsClock() && s.wouldShowSomething(lines) {
 		moved := s.awaitMovement(s.Confirm, s.endpoints...)
 		if moved {
 			s.quiesce(s.Settle, s.endpoints...)
@@ -171,7 +171,8 @@ func (s *session) check(h *history.History) (linearizability.Result, error) {
 	return s.Runner.check(s.ctx, h)
 }
 
-func (s *session) wouldBreakRule(idle []history.Call) bool {
+// wouldShowSomething reports whether a rule would break, or a hazard show, at the idle.
+func (s *session) wouldShowSomething(idle []history.Call) bool {
 	if s.halted() {
 		return false
 	}
@@ -184,26 +185,26 @@ func (s *session) wouldBreakRule(idle []history.Call) bool {
 		s.patient = false // a longer history will be no easier
 	}
 	idleLine := firstLine + len(h.Calls) - len(idle)
-	if slices.ContainsFunc(result.Findings, func(f linearizability.Finding) bool { return !f.Waived && f.Line >= idleLine }) {
-		return true
+	for _, symptom := range (&Outcome{Result: result, runner: s.Runner}).shown() {
+		if slices.ContainsFunc(sightings(result, symptom), func(line int) bool { return line >= idleLine }) {
+			return true
+		}
 	}
 	s.lastCheck.calls, s.lastCheck.result = len(h.Calls), result
 	return false
 }
 
-// doubtful returns the symptoms that might be a short idle's fault: those that
+// doubtful returns the symptoms and hazards that might be a short idle's fault: those that
 // are not at a confirmed one, and that go when the idles are taken out.
 func (s *session) doubtful(o *Outcome) []Symptom {
-	if s.Settle >= s.Confirm || len(o.Symptoms()) == 0 {
+	if s.Settle >= s.Confirm || len(o.shown()) == 0 {
 		return nil
 	}
 	claimsQuiet := func(c history.Call) bool { return c.Op == history.Idle && s.settle == nil || sawAsleep(c) }
 	regardless, _ := s.Runner.check(s.ctx, without(o.History, claimsQuiet)) // with no result, all stay doubtful
-	return slices.DeleteFunc(o.Symptoms(), func(symptom Symptom) bool {
-		confirmed := func(f linearizability.Finding) bool {
-			return f.Rule == symptom.Rule && atConfirmedIdle(o.History, f.Line)
-		}
-		return symptom.Failure != 0 || breaks(regardless, symptom.Rule) || slices.ContainsFunc(o.Result.Findings, confirmed)
+	return slices.DeleteFunc(o.shown(), func(symptom Symptom) bool {
+		confirmed := func(line int) bool { return atConfirmedIdle(o.History, line) }
+		return symptom.Failure != 0 || len(sightings(regardless, symptom)) > 0 || slices.ContainsFunc(sightings(o.Result, symptom), confirmed)
 	})
 }
 

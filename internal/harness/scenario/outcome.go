@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,15 +38,16 @@ type Outcome struct {
 // Symptom is what makes two failing runs the same failure.
 type Symptom struct {
 	Rule refmodel.Rule
-	// Failure is zero for a broken rule.
+	// Failure and Hazard are zero for a broken rule.
 	Failure worker.FailureKind
+	Hazard  linearizability.NoteKind
 }
 
 func (s Symptom) String() string {
 	if s.Failure != 0 {
 		return s.Failure.String()
 	}
-	return s.Rule.String()
+	return cmp.Or(string(s.Hazard), s.Rule.String())
 }
 
 // Symptoms lists what went wrong and is not waived, in order.
@@ -61,22 +63,65 @@ func (o *Outcome) Symptoms() (symptoms []Symptom) {
 	return symptoms
 }
 
-func (o *Outcome) shows(symptom Symptom) bool { return slices.Contains(o.Symptoms(), symptom) }
+// Hazards lists what the provider did that is legal and that few applications could bear. They fail no run.
+func (o *Outcome) Hazards() (hazards []Symptom) {
+	for _, note := range o.Result.Notes {
+		if hazard := (Symptom{Hazard: note.Kind}); note.Kind.Hazard() && !o.runner.IgnoreHazards && !slices.Contains(hazards, hazard) {
+			hazards = append(hazards, hazard)
+		}
+	}
+	return hazards
+}
 
-// Tentative reports whether a finding might go away with longer idles.
+// Note returns the first note of a hazard, or the zero Note if the run has none.
+func (o *Outcome) Note(hazard Symptom) linearizability.Note {
+	for _, note := range o.Result.Notes {
+		if note.Kind == hazard.Hazard {
+			return note
+		}
+	}
+	return linearizability.Note{}
+}
+
+// shown returns the symptoms and the hazards, which are confirmed and shrunk alike.
+func (o *Outcome) shown() []Symptom { return append(o.Symptoms(), o.Hazards()...) }
+
+func (o *Outcome) shows(symptom Symptom) bool { return slices.Contains(o.shown(), symptom) }
+
+// sightings returns the lines at which a broken rule or a hazard shows.
+func sightings(result linearizability.Result, symptom Symptom) (lines []int) {
+	for _, f := range result.Findings {
+		if !f.Waived && symptom == (Symptom{Rule: f.Rule}) {
+			lines = append(lines, f.Line)
+		}
+	}
+	for _, note := range result.Notes {
+		if symptom.Hazard == note.Kind && len(note.Lines) > 0 {
+			lines = append(lines, slices.Max(note.Lines))
+		}
+	}
+	return lines
+}
+
+// Tentative reports whether a finding or a hazard might go away with longer idles.
 func (o *Outcome) Tentative() bool { return len(o.doubtful) > 0 }
 
 // revisedBy returns a second run with longer idles in place of this one, unless
 // that would lose a symptom that was never in doubt, as that of a rare race is not.
 func (o *Outcome) revisedBy(second *Outcome) *Outcome {
-	lost := slices.DeleteFunc(o.Symptoms(), second.shows)
-	if !slices.ContainsFunc(lost, func(s Symptom) bool { return !slices.Contains(o.doubtful, s) }) {
-		second.Unconfirmed = slices.Concat(o.Unconfirmed, lost)
+	lost := slices.DeleteFunc(o.shown(), second.shows)
+	doubted := slices.DeleteFunc(slices.Clone(lost), func(s Symptom) bool { return !slices.Contains(o.doubtful, s) })
+	// A hazard is not worth a run's findings.
+	if !slices.ContainsFunc(lost, func(s Symptom) bool { return s.Hazard == "" && !slices.Contains(doubted, s) }) {
+		second.Unconfirmed = slices.Concat(o.Unconfirmed, doubted)
 		return second
 	}
 	first := *o
 	first.Result.Findings = slices.DeleteFunc(slices.Clone(o.Result.Findings), func(f linearizability.Finding) bool {
 		return slices.Contains(o.doubtful, Symptom{Rule: f.Rule})
+	})
+	first.Result.Notes = slices.DeleteFunc(slices.Clone(o.Result.Notes), func(note linearizability.Note) bool {
+		return slices.Contains(o.doubtful, Symptom{Hazard: note.Kind})
 	})
 	first.Unconfirmed, first.doubtful = slices.Concat(o.Unconfirmed, o.doubtful), nil
 	return &first
@@ -101,6 +146,9 @@ func (o *Outcome) Describe() string {
 	fmt.Fprintf(&text, "scenario %s: %s %s\n", o.Scenario.Name, o.Result.Verdict, o.Result.Reason)
 	for _, finding := range o.Result.Findings {
 		fmt.Fprintf(&text, "%s: %s\n", finding.Rule, finding.Message)
+	}
+	for _, hazard := range o.Hazards() {
+		fmt.Fprintf(&text, "hazard %v: %s\n", hazard, o.Note(hazard).Message)
 	}
 	if o.Failure != nil {
 		fmt.Fprintf(&text, "%v\n", o.Failure)

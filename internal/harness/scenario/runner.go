@@ -19,6 +19,8 @@ type Runner struct {
 	// Profile is the one to judge by. The default is the one that the target declares.
 	Profile history.ProfileName
 	Waive   []refmodel.Rule
+	// IgnoreHazards spares the time that it takes to confirm them. No outcome then has any.
+	IgnoreHazards bool
 	// Settle is how long nothing must move for an idle (2 ms). Confirm replaces
 	// it wherever a finding would rest on that idle (1 s).
 	Settle, Confirm time.Duration
@@ -55,7 +57,7 @@ func (r Runner) withDefaults() Runner {
 // Run plays the scenario and judges its history. The error is for a scenario
 // that could not be set up, or for ctx, whose end no worker can delay by much.
 //
-// An idle that would itself break a rule is prolonged to Confirm there and
+// An idle that would itself break a rule, or show a hazard, is prolonged to Confirm there and
 // then, which keeps a rare race in hand. A later finding that depends on a
 // short idle must show again when the scenario is run with long ones.
 func (r Runner) Run(ctx context.Context, s Scenario) (*Outcome, error) {

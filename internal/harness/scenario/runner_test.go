@@ -286,3 +286,73 @@ func TestACrashInTheResetComesAfterTheLastIdle(t *testing.T) {
 	}
 	assert.Len(t, calls[idle+1:], 2)
 }
+
+// lateAck holds back its send entries until it has been polled a number of times.
+type lateAck struct {
+	*slow
+	sender bool
+}
+
+func (l *lateAck) Send(buf []byte, opts ofi.Send) error {
+	l.sender = l.sender || opts.Level == ofi.LevelDelivery
+	return l.Endpoint.Send(buf, opts)
+}
+
+func (l *lateAck) Poll(entries []ofi.Entry) (int, error) {
+	if l.provider.Settle(); l.sender {
+		return l.slow.Poll(entries)
+	}
+	return l.Endpoint.Poll(entries)
+}
+
+func TestAHazardAtAShortIdleMustOutlastALongOne(t *testing.T) {
+	s := script(worker.Limits{}, send(epB, epA, 8), recv(epB, 8), send(epA, epB, 8).level(ofi.LevelDelivery))
+	runner := func(polls int) Runner {
+		r := simulated(true, func(ep ofi.Endpoint, p *sim.Provider) ofi.Endpoint { return &lateAck{slow: &slow{ep, p, polls}} })
+		r.Profile = history.Libfabric
+		return r
+	}
+	hazard := []Symptom{{Hazard: linearizability.AckBehind}}
+
+	hasty, err := runner(50).Try(t.Context(), s)
+	require.NoError(t, err)
+	assert.Equal(t, hazard, hasty.Hazards(), hasty.Describe())
+	assert.True(t, hasty.Tentative())
+
+	patient, err := runner(50).Run(t.Context(), s)
+	require.NoError(t, err)
+	assert.Empty(t, patient.Hazards(), patient.Describe())
+
+	silent := runner(1 << 30)
+	silent.Confirm = 20 * time.Millisecond
+	confirmed, err := silent.Run(t.Context(), s)
+	require.NoError(t, err)
+	assert.Equal(t, hazard, confirmed.Hazards(), confirmed.Describe())
+	assert.False(t, confirmed.Tentative())
+	assert.True(t, confirmed.Passed())
+}
+
+// mute never reports a send.
+type mute struct{ ofi.Endpoint }
+
+func (mute) Send([]byte, ofi.Send) error { return nil }
+
+func TestAReleaseIsNamedAndJudgedByItsOwnPages(t *testing.T) {
+	for release, want := range map[string]Symptom{"1.17": {Hazard: linearizability.SilentPeer}, "2.6": {Rule: refmodel.PeerGone}} {
+		r := simulated(false, func(ep ofi.Endpoint, _ *sim.Provider) ofi.Endpoint { return mute{ep} })
+		r.Profile, r.Target.hello.Provider, r.Target.hello.Release = history.Libfabric, "toy", release
+		shrunk := r.Shrink(t.Context(), run(t, r, recv(epA, 8), closing(epB), send(epA, epB, 8)), want)
+		assert.Equal(t, []Symptom{want}, shrunk.shown(), shrunk.Describe())
+		assert.Len(t, shrunk.Scenario.Steps, 2)
+		assert.Equal(t, "toy "+release, shrunk.History.Provider+" "+shrunk.History.Version)
+	}
+}
+
+func TestATaggedOnlyWorkerMovesMessages(t *testing.T) {
+	r := simulated(false, nil)
+	r.Target.hello.TaggedOnly = true
+	outcome, err := r.Run(t.Context(), Directed(r.Target.hello)[0])
+	require.NoError(t, err)
+	assert.True(t, outcome.Passed(), outcome.Describe())
+	assert.Len(t, Directed(r.Target.hello), len(Directed(fullHello)))
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,4 +108,50 @@ func TestCoverageCountsOnlyRealOccasions(t *testing.T) {
 		}
 	}
 	assert.Equal(t, ProviderRules(history.Strict), Coverage{}.Untested(history.Strict))
+}
+
+func TestClausesCountOnlyRealOccasions(t *testing.T) {
+	const (
+		opens = `{"ofispec":2,"profile":"libfabric"} {"op":"open","ep":"A"} {"op":"open","ep":"B","cq_format":"tagged","source":true} `
+		idle  = `{"op":"idle"} `
+
+		message  = `{"op":"send","ep":"A","to":"B","ctx":1,"len":8,"msg":1,"tag":1,"level":"delivery"} `
+		sent     = `{"op":"read","ep":"A","entries":[{"kind":"send","ctx":1}]} `
+		receive  = `{"op":"recv","ep":"B","ctx":7,"len":8,"tag":1} `
+		received = `{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":7,"len":8,"off":0}]} `
+		plain    = `{"op":"recv","ep":"B","ctx":7,"len":8} `
+		roomy    = `{"op":"recv","ep":"B","ctx":7,"len":9000,"multi":true} `
+		tight    = `{"op":"recv","ep":"B","ctx":7,"len":4000,"multi":true} `
+		peek     = `{"op":"peek","ep":"B","tag":1,"result":"again"} `
+		shutdown = `{"op":"shutdown","ep":"B"} `
+	)
+	cases := map[Clause]struct{ tested, untested string }{
+		readyBuffer:     {receive + message + sent, message + receive + sent},
+		promisedTag:     {receive + received, plain + received},
+		promisedSource:  {plain + received, plain + idle},
+		peekAfterIdle:   {message + idle + peek, idle + message + peek},
+		roomLeft:        {roomy + received, tight + received},
+		sendAfterIdle:   {receive + idle + message, idle + message},
+		recvAfterIdle:   {idle + receive, receive + idle + plain},
+		flushedAtReturn: {receive + shutdown, shutdown},
+	}
+	for _, clause := range Clauses(history.Libfabric) {
+		for lines, want := range map[string]int{cases[clause].tested: 1, cases[clause].untested: 0} {
+			h, _, err := history.Parse(strings.NewReader(strings.ReplaceAll(opens+lines, " ", "\n")))
+			require.NoError(t, err)
+			counts := ClauseCoverage{}
+			countOccasions(h, Coverage{}, counts)
+			assert.Equal(t, want, counts[clause], "%v in %s", clause, lines)
+		}
+	}
+}
+
+func TestRandomScenariosUseWhatIsRare(t *testing.T) {
+	var unnamed, self, shared bool
+	for seed := range uint64(100) {
+		s := Random(fullHello, seed)
+		unnamed = unnamed || slices.ContainsFunc(s.Steps, Step.lacksContext)
+		self, shared = self || s.speaksToItself(epB), shared || !s.fitsInto(worker.Hello{})
+	}
+	assert.Equal(t, [3]bool{true, true, true}, [3]bool{unnamed, self, shared})
 }

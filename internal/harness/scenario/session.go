@@ -19,7 +19,7 @@ type session struct {
 	ctx      context.Context
 	overdue  context.Context // ends a grace after ctx
 	scenario Scenario
-	patient  bool // prolong an idle that would break a rule
+	patient  bool // prolong an idle that would break a rule or show a hazard
 
 	crew    crew
 	settle  func() // nil for a provider that runs by the clock

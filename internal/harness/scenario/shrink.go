@@ -7,14 +7,13 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/worker"
-	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // shrinkWatchdog is the watchdog for candidates. The one chosen must also fail with the full one.
 const shrinkWatchdog = 300 * time.Millisecond
 
-// Shrink returns a run with the same symptom and as few calls as it can find.
+// Shrink returns a run with the same symptom, or hazard, and as few calls as it can find.
 // It is as well confirmed as one from Run. When ShrinkBudget is spent, the
 // best so far is confirmed, which takes about one more run. When ctx ends, the
 // best that needs no confirming is returned at once.
@@ -55,6 +54,7 @@ func (s *shrinker) search() *Outcome {
 		s.dropEndpoints()
 		s.separateEndpoints()
 		s.nameUnnamedPosts()
+		s.simplifyQueues()
 		s.simplifySteps()
 	}
 	return s.best
@@ -117,6 +117,19 @@ func (s *shrinker) separateEndpoints() {
 	}
 }
 
+// simplifyQueues asks for the provider's own sizes. If a full queue matters, it asks for one that fills at once.
+func (s *shrinker) simplifyQueues() {
+	for _, size := range []int{0, 1} {
+		if slices.ContainsFunc(s.best.Scenario.Endpoints, func(ep Endpoint) bool { return max(ep.TxSize, ep.RxSize) > size }) {
+			s.attempt(func(c *Scenario) {
+				for i, ep := range c.Endpoints {
+					c.Endpoints[i].TxSize, c.Endpoints[i].RxSize = min(ep.TxSize, size), min(ep.RxSize, size)
+				}
+			})
+		}
+	}
+}
+
 func (s *shrinker) nameUnnamedPosts() {
 	if slices.ContainsFunc(s.best.Scenario.Steps, Step.lacksContext) {
 		s.attempt(func(c *Scenario) { nameAll(c.Steps) })
@@ -158,11 +171,11 @@ func (s *shrinker) simplifySteps() {
 
 // tidy cuts the lines that say nothing: empty polls, and all that follows the finding.
 func tidy(ctx context.Context, o *Outcome, symptom Symptom) *Outcome {
-	i := slices.IndexFunc(o.Result.Findings, func(f linearizability.Finding) bool { return !f.Waived && f.Rule == symptom.Rule })
-	if symptom.Failure != 0 || i < 0 {
+	lines := sightings(o.Result, symptom)
+	if len(lines) == 0 {
 		return o
 	}
-	last := o.Result.Findings[i].Line
+	last := lines[0]
 	tidied := *o
 	tidied.History = without(o.History, func(c history.Call) bool {
 		empty := (c.Op == history.Read || c.Op == history.Events) && c.Result == ofi.OK && !c.Unreturned && len(c.Entries)+len(c.Events) == 0

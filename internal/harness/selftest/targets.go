@@ -87,26 +87,50 @@ func Transport(ctx context.Context) (*scenario.Target, error) {
 
 // Simulator returns the simulator, new for each scenario.
 func Simulator(name history.ProfileName) (*scenario.Target, error) {
-	return WrappedSimulator(name, func(provider ofi.Provider) ofi.Provider { return provider })
+	return Simulation{Profile: name}.Target()
 }
 
 // WrappedSimulator returns the simulator behind a wrapper, such as a seeded fault.
 func WrappedSimulator(name history.ProfileName, wrap func(ofi.Provider) ofi.Provider) (*scenario.Target, error) {
-	profile, err := refmodel.ProfileNamed(name)
+	return Simulation{Profile: name, Wrap: wrap}.Target()
+}
+
+// Simulation says which simulator to make.
+type Simulation struct {
+	Profile history.ProfileName
+	// Release is the libfabric release whose pages it keeps. The default is the newest.
+	Release string
+	// Detailed has it give the tag and the source in every entry, and promise that.
+	Detailed bool
+	// Wrap, if set, goes around it.
+	Wrap func(ofi.Provider) ofi.Provider
+}
+
+// Target returns the simulator, new for each scenario.
+func (s Simulation) Target() (*scenario.Target, error) {
+	profile, err := refmodel.ProfileOf(s.Profile, s.Release)
 	if err != nil {
 		return nil, err
 	}
 	// Length means little to the simulator, so long messages would only cost time.
 	hello := worker.Hello{
-		Name: "sim", Profile: name, Features: worker.AllFeatures(),
+		Name: "sim", Profile: s.Profile, Release: s.Release, Features: worker.AllFeatures(),
 		InjectSize: history.DefaultConfig().InjectSize, MaxLen: 8 << 10,
 	}
-	if name == history.Libfabric {
+	if s.Detailed {
+		profile.FullDetails = true
+		hello.Features = append(hello.Features, worker.FeatureEntryTag, worker.FeatureEntrySource)
+	}
+	if s.Profile == history.Libfabric {
 		hello.Features = slices.DeleteFunc(hello.Features, func(f worker.Feature) bool {
 			return f == worker.FeatureLevelCommit || f == worker.FeatureFinish
 		})
 	}
 	return scenario.InProcess(hello, func(seed uint64) scenario.Local {
-		return scenario.LocalOf(wrap(sim.New(profile, seed)))
+		var provider ofi.Provider = sim.New(profile, seed)
+		if s.Wrap != nil {
+			provider = s.Wrap(provider)
+		}
+		return scenario.LocalOf(provider)
 	}), nil
 }

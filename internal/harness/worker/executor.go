@@ -79,6 +79,9 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 	case x.endpoint == nil:
 		return Reply{}, fmt.Errorf("%s before open: %w", req.Op, ofi.ErrInvalid)
 	}
+	if op, ok := req.Op.recorded(); ok {
+		return x.call(ctx, op, req)
+	}
 	switch req.Op {
 	case Peer:
 		if addresser, ok := x.endpoint.(Addresser); ok {
@@ -95,11 +98,6 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 		return Reply{}, err
 	case Audit:
 		return Reply{Stray: x.buffers.audit()}, nil
-	case Unfilled:
-		return Reply{Unfilled: x.buffers.unfilled()}, nil
-	}
-	if op, ok := req.Op.recorded(); ok {
-		return x.call(ctx, op, req)
 	}
 	return Reply{}, unsupported(req.Op)
 }
@@ -128,6 +126,8 @@ func (x *executor) call(ctx context.Context, op history.Op, req Request) (Reply,
 		return Reply{Counts: Counts{Tx: pointer(credits.Tx), Rx: pointer(credits.Rx)}}, err
 	case history.Wait:
 		return Reply{}, x.wait(ctx, req)
+	case history.Unfilled:
+		return Reply{Empty: x.buffers.unfilled(req.Context)}, nil
 	case history.Cancel:
 		return Reply{}, x.endpoint.Cancel(req.Context)
 	case history.Commit:

@@ -217,3 +217,36 @@ func TestLocalBreakdownsAreTyped(t *testing.T) {
 	assert.Equal(t, Crash, failure.Kind)
 	assert.Contains(t, failure.Stderr, "Finish")
 }
+
+func TestUnfilledSeesAnyByteOfAnOutstandingReceive(t *testing.T) {
+	r := newRig(t)
+	empty := func(post ofi.Context) bool { return r.do(Request{Op: OpOf(history.Unfilled), Context: post}).Empty }
+	r.do(Request{Op: OpOf(history.Recv), Context: 1, Len: 8})
+	assert.True(t, empty(1))
+	assert.False(t, empty(2), "there is no such receive")
+	r.buffers[1][7] = 1
+	assert.False(t, empty(1))
+}
+
+func TestSendsWithNoContextComeBackTogether(t *testing.T) {
+	r := newRig(t)
+	r.do(Request{Op: OpOf(history.Send), Len: 8, Msg: 1})
+	first := r.buffers[0]
+	r.do(Request{Op: OpOf(history.Send), Len: 8, Msg: 2})
+	second := r.buffers[0]
+
+	r.read(ofi.Entry{Kind: ofi.EntrySend})
+	r.read(ofi.Entry{Kind: ofi.EntrySend, Err: ofi.ErrIO}) // it may belong to neither
+	assert.True(t, isPayload(first, 1) && isPayload(second, 2), "either may still be lent")
+	r.read(ofi.Entry{Kind: ofi.EntrySend})
+	assert.True(t, isFilled(first, returnedFill) && isFilled(second, returnedFill))
+}
+
+func TestAReceiveWithNoContextIsToldFromASend(t *testing.T) {
+	r := newRig(t)
+	r.do(Request{Op: OpOf(history.Recv), Len: 8})
+	writePayload(r.buffers[0], 5)
+	r.do(Request{Op: OpOf(history.Send), Len: 8, Msg: 1})
+	assert.Equal(t, history.MsgID(5), r.read(ofi.Entry{Kind: ofi.EntryRecv, Len: 8}).Msg)
+	assert.True(t, isPayload(r.buffers[0], 1))
+}

@@ -182,16 +182,12 @@ func SurelyEndsUnnamed(e ofi.Entry) bool {
 	return e.Err == ofi.OK || e.Kind == ofi.EntryRecv && e.Err == ofi.ErrTruncated && e.Len > 0
 }
 
-// unfilled returns the contexts of the outstanding receives in which no byte has been written.
-func (l *ledger) unfilled() (contexts []ofi.Context) {
+// unfilled reports whether the latest post with the context is an outstanding receive in which no byte has been written.
+func (l *ledger) unfilled(post ofi.Context) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, b := range l.all {
-		if b.post.Is(history.Recv) && b.post.Context != 0 && b.state == lent && stillEmpty(b.data) {
-			contexts = append(contexts, b.post.Context)
-		}
-	}
-	return contexts
+	b := l.latest[post]
+	return b != nil && b.post.Is(history.Recv) && b.state == lent && stillEmpty(b.data)
 }
 
 func (l *ledger) closed() {

@@ -54,8 +54,8 @@ type Reply struct {
 	Events  []Event       `json:"events,omitempty"`
 	Found   *Envelope     `json:"found,omitempty"`
 	Stray   []ofi.Context `json:"stray,omitempty"`
-	// Unfilled lists the outstanding receives in which no byte has been written.
-	Unfilled []ofi.Context `json:"unfilled,omitempty"`
+	// Empty answers unfilled: no byte has been written in that receive.
+	Empty bool `json:"empty,omitempty"`
 	Counts
 }
 

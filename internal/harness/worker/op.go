@@ -10,14 +10,13 @@ import (
 // Op is what a request asks for: an op of a history, by its name, or one of those below.
 type Op string
 
-// The requests that make no call that a history records.
+// The requests that only run the worker, and get no line in a history.
 const (
 	Peer      Op = "peer"
 	Listen    Op = "listen"
 	Accept    Op = "accept"
 	Interrupt Op = "interrupt"
 	Audit     Op = "audit"
-	Unfilled  Op = "unfilled"
 	Reset     Op = "reset"
 	Die       Op = "die"
 )

@@ -124,7 +124,7 @@ func (p *Process) listen(greeted chan<- struct{}) {
 	if suspect != nil {
 		p.setCause(suspect.failure(Crash, "the worker ended in %s: %v", p.cmd.ProcessState))
 	}
-	p.setCause(&Failure{Kind: Crash, Detail: "the worker ended between calls: " + p.cmd.ProcessState.String()})
+	p.setCause(&Failure{Kind: Crash, Detail: "the worker ended: " + p.cmd.ProcessState.String()})
 	if failure, ok := errors.AsType[*Failure](p.endedBy()); ok {
 		failure.Stderr = string(p.stderr)
 	}

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 const serveVariable = "WORKER_TEST_SERVE"
@@ -136,4 +137,34 @@ nonsense`), &out)
 {"id":4,"result":"invalid","note":"len must be in 0..1073741824 and msg in 1..250: invalid"}
 {"id":5,"result":"unsupported","note":"op \"dance\": unsupported"}
 `, host, os.Getpid()), out.String())
+}
+
+// tracing names a function in each Open.
+type tracing struct {
+	*puppet
+	calling func(string)
+}
+
+func (p *tracing) Trace(calling func(string)) { p.calling = calling }
+
+func (p *tracing) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	p.calling("open_" + string(name))
+	return p.puppet.Open(name, cfg)
+}
+
+func TestServeHoldsAnEndpointInEachSlotAndNamesItsCalls(t *testing.T) {
+	var out strings.Builder
+	hello := Hello{Profile: history.Strict, Features: []Feature{FeatureRDM, FeatureSlots}}
+	require.NoError(t, Serve(t.Context(), &tracing{puppet: newPuppet()}, hello, strings.NewReader(`{"id":1,"op":"open","slot":1,"ep":"B"}
+{"id":2,"op":"audit"}
+{"id":3,"op":"open","ep":"A"}
+{"id":4,"op":"open","slot":16,"ep":"C"}`), &out))
+	_, replies, _ := strings.Cut(out.String(), "\n")
+	assert.Equal(t, `{"calling":"open_B"}
+{"id":1,"tx_size":64,"rx_size":64,"inject_size":64}
+{"id":2,"result":"invalid","note":"audit before open: invalid"}
+{"calling":"open_A"}
+{"id":3,"tx_size":64,"rx_size":64,"inject_size":64}
+{"id":4,"result":"invalid","note":"slot must be in 0..15"}
+`, replies)
 }
