@@ -60,6 +60,9 @@ var (
 
 type page struct {
 	Report
+	// Provider and Version are those that the history names, if any.
+	Provider, Version string
+
 	Calls, Shown int
 	Timed        bool
 	Explained    []explained
@@ -83,7 +86,7 @@ type evidence struct {
 
 // Write writes the page.
 func Write(w io.Writer, h *history.History, report Report) error {
-	p := page{Report: report, Calls: len(h.Calls), Timed: h.Timed}
+	p := page{Report: report, Provider: h.Provider, Version: h.Version, Calls: len(h.Calls), Timed: h.Timed}
 	findings := listed(report.Findings)
 	locate(h, findings)
 	p.Unlisted = len(report.Findings) - len(findings)
