@@ -104,10 +104,19 @@ func (p *Planner) allows(m, r *contract.Post) bool {
 	case entry != nil && entry.Context != r.Call.Context:
 		return false
 	case theirs != nil:
-		return entry == nil && p.Sight.sendOf(theirs) == nil &&
-			(theirs.Is(calls.Corrupt) || p.State.Misreports(&theirs.Action, m, r) == 0)
+		return entry == nil && p.Sight.sendOf(theirs) == nil && p.mayTellOf(theirs, m, r)
 	}
 	return true
+}
+
+// mayTellOf reports whether an entry that names no message can be that of m in r. One that gives no
+// lengths is wrong whatever its message, and to keep them all away from it would blame the wrong rule.
+func (p *Planner) mayTellOf(entry *infer.Op, m, r *contract.Post) bool {
+	if entry.Is(calls.Corrupt) {
+		return true
+	}
+	broken := p.State.Misreports(&entry.Action, m, r)
+	return broken == 0 || broken == 1<<contract.ErrorDetails && entry.Len+entry.Overflow == 0
 }
 
 // narrow returns those of the offsets in r that agree with the entry of m.
