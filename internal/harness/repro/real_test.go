@@ -1,0 +1,40 @@
+//go:build libfabric
+
+package repro
+
+import (
+	"regexp"
+	"testing"
+)
+
+// The releases in which the providers below are known to behave as they do.
+var knownRelease = regexp.MustCompile(`libfabric (1\.17|2\.6)\n`)
+
+func TestRealProviders(t *testing.T) {
+	for _, c := range []struct{ history, rule, message, breaks, keeps string }{
+		{"overrun", "slices", "", "sockets", "tcp;ofi_rxm"},
+		{"connected", "ack-behind", "", "tcp", "sockets"},
+		{"canceled-buffer", "release", "at idle", "sockets", "shm"},
+	} {
+		t.Run(c.history, func(t *testing.T) {
+			t.Parallel()
+			finding := caseOf(t, c.history, c.rule)
+			finding.Hello.Provider, finding.Message = c.breaks, c.message
+			finding.Hello.Settings["msg.caps"] = "FI_MSG" // all that tcp had in 1.17
+			binary := compile(t, programsOf(t, finding)[0].Source, nil, "-lfabric")
+			status, output := run(t, nil, binary)
+			if !knownRelease.MatchString(output) {
+				t.Skipf("this release may have mended it:\n%s", output)
+			}
+			if status != 1 {
+				t.Errorf("on %s it gives %d:\n%s", c.breaks, status, output)
+			}
+			if status, output := run(t, nil, binary, c.keeps); status != 0 {
+				t.Errorf("on %s it gives %d:\n%s", c.keeps, status, output)
+			}
+			if status, output := run(t, nil, binary, "none such"); status != 2 {
+				t.Errorf("with no provider it gives %d:\n%s", status, output)
+			}
+		})
+	}
+}

@@ -1,0 +1,229 @@
+//go:build libfabric
+
+package repro
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/faults"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+var scenarios = flag.Int("scenarios", 40, "random scenarios on which to try every check")
+
+func (w world) hello() worker.Hello {
+	h := hello()
+	h.Release, h.InjectSize, h.MaxLen = w.release(), 64, 8<<10
+	h.Features = slices.DeleteFunc(worker.AllFeatures(), func(f worker.Feature) bool {
+		return slices.Contains([]worker.Feature{
+			worker.FeatureLevelCommit, worker.FeatureLevelPersistent, worker.FeaturePersistent, worker.FeatureFinish,
+			worker.FeatureShared, worker.FeatureTryClose, worker.FeatureWait,
+		}, f)
+	})
+	if w.detailed {
+		h.Features = append(h.Features, worker.FeatureEntryTag, worker.FeatureEntrySource)
+	}
+	return h
+}
+
+// find returns the first directed scenario that shows the symptom in the world, shrunk, or false.
+func (w world) find(t *testing.T, symptom scenario.Symptom) (Case, bool) {
+	runner := w.runner(t)
+	for _, s := range scenario.Directed(w.hello()) {
+		outcome, err := runner.Run(t.Context(), s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if slices.Index(outcome.Symptoms(), symptom) != 0 {
+			continue
+		}
+		outcome = runner.Shrink(t.Context(), outcome, symptom)
+		for _, finding := range outcome.Result.Findings {
+			if finding.Rule == symptom.Rule {
+				return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message}, true
+			}
+		}
+	}
+	return Case{}, false
+}
+
+// From a seeded fault to its finding to its program, which must show with the fault and never without.
+func TestProgramsTellAFaultFromItsCure(t *testing.T) {
+	// What these do, the libfabric profile allows or cannot ask for.
+	legal := []string{"commits-for-the-application", "hides-pending-sends", "omits-truncated-source", "wait-sleeps-on-free-credits", "ignores-persistent", "leaks-credits", "flushes-only-sends"}
+	tried := map[refmodel.Rule]bool{}
+	for _, fault := range faults.All() {
+		if !slices.Contains(scenario.ProviderRules(history.Libfabric), fault.Rule) || slices.Contains(legal, fault.Name) || testing.Short() && tried[fault.Rule] {
+			continue
+		}
+		tried[fault.Rule] = true
+		t.Run(fault.Name, func(t *testing.T) {
+			t.Parallel()
+			faulty := world{wrap: fault.Wrap, detailed: strings.Contains(fault.Name, "promised")}
+			c, found := faulty.find(t, scenario.Symptom{Rule: fault.Rule})
+			if !found {
+				t.Fatal("no scenario finds it")
+			}
+			programs, err := New(c)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if testing.Short() {
+				programs = programs[:1]
+			}
+			for _, program := range programs {
+				binary := compileForStandIn(t, program.Source)
+				faulty.wantShown(t, binary, program, c.Scenario.Seed)
+				wantSilence(t, binary, program.Source, world{detailed: faulty.detailed})
+			}
+		})
+	}
+}
+
+func wantSilence(t *testing.T, binary string, source []byte, worlds ...world) {
+	t.Helper()
+	seeds := uint64(8)
+	if testing.Short() || sleeps(source) {
+		seeds = 2
+	}
+	for _, w := range worlds {
+		for seed := range seeds {
+			if status, output := w.run(t, binary, seed); status != 0 {
+				t.Fatalf("it gives %d on a correct provider (%+v, seed %d):\n%s\n%s", status, w, seed, output, heartOf(source))
+			}
+		}
+	}
+}
+
+// A check must hold for whatever calls a finding may come with, and whatever freedoms a provider takes.
+func TestNoCheckBlamesACorrectProvider(t *testing.T) {
+	count := *scenarios
+	if testing.Short() {
+		count = 2
+	}
+	for seed := range uint64(count) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			plan := scenario.Random(world{}.hello(), seed)
+			if directed := scenario.Directed(world{}.hello()); seed%2 == 1 {
+				plan = directed[int(seed/2*7)%len(directed)]
+			}
+			outcome, err := world{}.runner(t).Run(t.Context(), plan)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c := Case{History: outcome.History, Scenario: plan, Hello: world{}.hello()}
+			source := withEveryCheck(t, c, seed%4 < 2)
+			wantSilence(t, compileForStandIn(t, source), source, world{}, world{old: true}, world{detailed: true})
+		})
+	}
+}
+
+// withEveryCheck returns one program that has the checks of all the rules.
+func withEveryCheck(t *testing.T, c Case, forks bool) []byte {
+	setup, err := setupOf(c.Hello, c.Scenario.Endpoints[0].Config().Type)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := scriptOf(c, setup, check{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	holds, judge := s.conditions(check{}, forks || s.kills), "#define EXPECTED \"every rule\""
+	for when, parameters := range map[moment][2]string{
+		atCompletion: {"const struct completion *c", "c"}, atIdle: {"void", ""},
+		atPost:   {"struct op *op, ssize_t result, bool again", "op, result, again"},
+		atReturn: {"const struct endpoint *e, ssize_t result", "e, result"}, atWake: {"const struct endpoint *e, int n", "e, n"},
+	} {
+		if holds[string(when)] = when != atWake || s.readers > 0; !holds[string(when)] {
+			continue
+		}
+		judge += fmt.Sprintf("\nstatic void %s(%s)\n{\n", when.function(), parameters[0])
+		for _, c := range checks {
+			if c.when == when && !c.hazard() && (s.connected || !strings.HasPrefix(c.rule, "shutdown")) && (!s.connected || !c.rdmOnly()) {
+				judge += fmt.Sprintf("\t%s(%s);\n", c.function, parameters[1])
+			}
+		}
+		judge += "}"
+	}
+	return assemble(s, holds, "every rule", judge)
+}
+
+func (c check) rdmOnly() bool { return c.function == "send_to_gone_peer_ends" }
+
+func heartOf(source []byte) string {
+	text, _, _ := strings.Cut(string(source), "#define EXPECTED")
+	return text[strings.Index(text, "static struct endpoint "):]
+}
+
+func TestEveryCheckCompilesClean(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles some two hundred programs")
+	}
+	for _, name := range []string{"overrun", "connected"} {
+		everyCheck(t, name, func(c check, source []byte) {
+			if c.when == atWake { // it takes a blocking read
+				return
+			}
+			t.Run(name+"/"+c.rule, func(t *testing.T) {
+				t.Parallel()
+				compile(t, source, nil, "-c")
+			})
+		})
+	}
+}
+
+// A hazard's program must show on a provider that takes the freedom, and on none that does not.
+// The simulator never holds an acknowledgement back, so ack-behind is left to TestRealProviders.
+func TestHazards(t *testing.T) {
+	wild := world{old: true}
+	for _, kind := range []linearizability.NoteKind{"error-first", "unowned-error", "lost-after-truncation", "silent-peer"} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			program := programsOf(t, wild.findHazard(t, kind))[0]
+			binary := compileForStandIn(t, program.Source)
+			wild.wantShown(t, binary, program, 0)
+			wantSilence(t, binary, program.Source, world{tame: true})
+		})
+	}
+}
+
+func (w world) findHazard(t *testing.T, kind linearizability.NoteKind) Case {
+	runner, symptom := w.runner(t), scenario.Symptom{Hazard: kind}
+	for seed := range uint64(20) {
+		for _, s := range scenario.Directed(w.hello()) {
+			s.Seed = seed
+			outcome, err := runner.Run(t.Context(), s)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if slices.Contains(outcome.Hazards(), symptom) {
+				outcome = runner.Shrink(t.Context(), outcome, symptom)
+				return Case{outcome.History, outcome.Scenario, w.hello(), string(kind), outcome.Note(symptom).Message}
+			}
+		}
+	}
+	t.Fatal("no scenario finds it")
+	return Case{}
+}
+
+// wantShown tries many seeds, since the simulator's habits may hide a departure from one run.
+func (w world) wantShown(t *testing.T, binary string, program Program, first uint64) {
+	t.Helper()
+	var status int
+	var output string
+	for seed := first; seed < first+200; seed++ {
+		if status, output = w.run(t, binary, seed); status == 1 && strings.Contains(output, "expected: "+program.Expected+"\ngot: ") {
+			return
+		}
+	}
+	t.Errorf("it never shows:\n%s\n%s", output, heartOf(program.Source))
+}
