@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,8 @@ func newConformCommand() *cobra.Command {
 		Long: `Runs a directed scenario for each rule and then random ones, and reports each
 rule as held, broken, waived or not tested. A hang, a crash or garbage from a
 worker is a finding too. Each finding is shrunk and saved as a history, with the
-command that replays it.
+command that replays it. One in libfabric also gets a C program, which is compiled
+with cc and run, and a bug report in Markdown.
 
 A worker's command is split into words as a shell would, but nothing is expanded.
 See docs/conformance.md, and docs/worker-protocol.md to write a worker.`,
@@ -62,7 +64,7 @@ See docs/conformance.md, and docs/worker-protocol.md to write a worker.`,
 	flags.DurationVar(&f.Watchdog, "watchdog", conform.DefaultWatchdog, "time after which a call is a hang")
 	flags.StringVar(&f.waivers, "waivers", "", "accept the findings listed in this `file`")
 	flags.StringVar(&f.replay, "replay", "", "run only the scenario of this finding's history `file`")
-	flags.StringVar(&f.Out, "out", "ofispec-findings", "save the findings' histories in this `directory`")
+	flags.StringVar(&f.Out, "out", "ofispec-findings", "save the findings' files in this `directory`")
 	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `file`")
 	flags.BoolVar(&f.json, "json", false, "print the report as one JSON object")
 	flags.BoolVar(&f.verbose, "verbose", false, "log each scenario to standard error")
@@ -84,10 +86,17 @@ func (f *conformFlags) run(cmd *cobra.Command) (err error) {
 		progress, f.Log = io.Discard, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	}
 	f.Progress = func(p conform.Progress) {
+		if p.Programs > 0 {
+			fmt.Fprintf(progress, "\rran %d of %d reproducers\x1b[K", p.Ran, p.Programs)
+			return
+		}
 		fmt.Fprintf(progress, "\rtried %d of %d scenarios, %d findings\x1b[K", p.Tried, p.Planned, p.Findings)
 	}
 	target, err := f.target(cmd.Context())
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		report := conform.Interrupted(f.Options)
+		return cmp.Or(f.print(cmd, report), exitWith(report.Verdict))
+	} else if err != nil {
 		return err
 	}
 	var report *conform.Report

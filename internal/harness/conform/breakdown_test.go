@@ -119,7 +119,7 @@ func TestBreakdownsAreFindingsAndTheRunGoesOn(t *testing.T) {
 	require.Equal(t, []Trait{TraitClose}, found["hang"].When)
 
 	require.Equal(t, linearizability.Violation, report.Verdict)
-	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed+report.Scenarios.Failed)
+	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed+report.Scenarios.Empty+report.Scenarios.Failed)
 	require.Equal(t, Held, report.row("payload").Status)
 	require.Equal(t, NotTested, report.row("slices").Status)
 }
@@ -128,7 +128,7 @@ func TestSlowProviderIsNoFinding(t *testing.T) {
 	t.Parallel()
 	report := mustRun(t, unsound(t, "slow"), Options{Shard: Shard{1, 4}, Confirm: 5 * time.Second})
 	require.Empty(t, report.Findings)
-	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed)
+	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed+report.Scenarios.Empty)
 }
 
 func TestWorkerThatCannotOpenIsAnError(t *testing.T) {

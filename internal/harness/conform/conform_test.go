@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
@@ -52,8 +53,9 @@ func TestCorrectProviderHasNoFindings(t *testing.T) {
 	report := mustRun(t, simulator(t), Options{Runs: 20})
 	require.Empty(t, report.Findings)
 	require.Equal(t, linearizability.OK, report.Verdict)
-	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed)
+	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed+report.Scenarios.Empty)
 	require.Equal(t, Held, report.row("slices").Status)
+	require.Positive(t, report.spent["slices"])
 }
 
 func TestFindingIsShrunkSavedAndReplayed(t *testing.T) {
@@ -107,12 +109,45 @@ func TestWaiversLetOnlyNewFindingsFail(t *testing.T) {
 	require.Equal(t, linearizability.Violation, narrow.Verdict)
 }
 
+func TestWaiverByIDHidesNoOtherFinding(t *testing.T) {
+	data, err := os.ReadFile("testdata/waivers-v2.json")
+	require.NoError(t, err)
+	waivers, err := ParseWaivers(data)
+	require.NoError(t, err)
+
+	// Other scenarios, with other lengths, come to the same id.
+	for _, opts := range []Options{{Shard: Shard{1, 4}}, {Shard: Shard{2, 4}, Seed: 500, Runs: 8}} {
+		opts.Waivers = waivers
+		report := mustRun(t, simulator(t, "zeroes-truncated-lengths"), opts)
+		require.Equal(t, linearizability.OK, report.Verdict)
+		require.Equal(t, waivers[1:], report.UnusedWaivers)
+	}
+
+	ids := map[string]bool{}
+	for _, s := range []signature{
+		{wording: wordingOf("line 5: A got 1 byte from B (line 2)")},
+		{wording: wordingOf("line 15: B got 4096 bytes from A")},
+		{wording: wordingOf("line 5: A lost 1 byte from B")},
+		{wording: wordingOf("line 5: A lost 1 byte from B"), traits: []Trait{TraitKill}},
+	} {
+		ids[s.id()] = true
+	}
+	require.Len(t, ids, 3, "only the first two are one fault")
+	require.False(t, waivers[0].covers(&Finding{Rule: "error-details", ID: "error-details-0123abcd"}))
+}
+
 func TestBadWaiversAreRefused(t *testing.T) {
 	file := func(waiver string) string { return `{"ofispec_waivers":1,"waivers":[` + waiver + `]}` }
+	byID := func(waiver string) string { return `{"ofispec_waivers":2,"waivers":[` + waiver + `]}` }
 	for input, cause := range map[string]string{
+		file(`{"id":"once-0123abcd","reason":"r"}`):               `needs "ofispec_waivers": 2`,
+		byID(`{"id":"once","reason":"r"}`):                        "no finding's id",
+		byID(`{"id":"onse-0123abcd","reason":"r"}`):               `"onse"`,
+		byID(`{"id":"once-0123abcd"}`):                            "no reason",
+		byID(`{"id":"once-0123abcd","rule":"once","reason":"r"}`): "goes with neither",
 		``:                                   "not a waiver file",
 		`{"waivers":[]}`:                     "must be 1",
-		`{"ofispec_waivers":2,"new":true}`:   "must be 1",
+		`{"ofispec_waivers":3,"new":true}`:   "must be 1",
 		file(`{"rule":"onse","reason":"r"}`): `waiver 1: "onse"`,
 		file(`{"rule":"once"}`):              "no reason",
 		file(`{"rule":"once","reason":"r","when":["rain"]}`): `"rain" is none of the traits`,
@@ -156,31 +191,55 @@ func TestInterruptedRunIsNoPass(t *testing.T) {
 	require.Less(t, report.Scenarios.Passed, report.Scenarios.Planned)
 }
 
+func TestInterruptOutranksFindings(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	opts := Options{Shard: Shard{1, 4}, Out: t.TempDir(), Progress: func(p Progress) {
+		if p.Findings > 0 {
+			cancel()
+		}
+	}}
+	report, err := Run(ctx, simulator(t, "zeroes-truncated-lengths"), opts)
+	require.NoError(t, err)
+	require.Equal(t, linearizability.Unknown, report.Verdict)
+	require.FileExists(t, report.Findings[0].File)
+}
+
 func TestReportFormats(t *testing.T) {
-	const hostile = "<b>\x1b[2J"
+	const hostile = "<b>\x1b[2J\x7f\u009b\u202e"
 	report := &Report{
 		Provider: hostile, Profile: history.Libfabric, Verdict: linearizability.Violation,
-		Rules: []Row{{"once", Held, 3, true}, {"peek", NotTested, 0, true}, {"release", Broken, 0, true}, {"hang", Waived, 0, false}},
-		Findings: []*Finding{
-			{Rule: "release", Blame: refmodel.BlameProvider, When: []Trait{TraitMulti, TraitCancel}, ManPage: "fi_cq(3)", Implied: true},
-			{Rule: "hang", Waived: true, Stderr: hostile},
+		Reason: hostile, took: 3 * time.Second, spent: map[string]time.Duration{"once": 1500 * time.Millisecond},
+		Rules: []Row{
+			{"once", Held, 3, true, ""}, {"peek", NotTested, 0, true, ""}, {"release", Broken, 0, true, Implied}, {"hang", Waived, 0, false, ""},
 		},
+		Findings: []*Finding{
+			{Rule: "release", Blame: refmodel.BlameProvider, When: []Trait{TraitMulti, TraitCancel}, ID: "release-0123abcd", Standing: Implied},
+			{Rule: "hang", Waived: true, WaiverReason: hostile, Stderr: hostile},
+		},
+		Hazards: []*Finding{{Rule: "error-first", Standing: Hazard, Message: hostile}},
 	}
 	var text, junit bytes.Buffer
 	require.NoError(t, report.WriteText(&text))
-	require.NotContains(t, text.String(), "\x1b")
-	require.Contains(t, text.String(), "release, with multi and cancel")
-	require.Contains(t, text.String(), "only implied by fi_cq(3)")
-
 	require.NoError(t, report.WriteJUnit(&junit))
+	for _, output := range []string{text.String(), junit.String()} {
+		require.NotRegexp(t, "[\x1b\x7f\u009b\u202e\ufffd]", output)
+		for _, part := range []string{"release, with multi and cancel", "release-0123abcd", "an implied promise", "note: error-first", "a legal hazard"} {
+			require.Contains(t, output, part)
+		}
+	}
+
 	var parsed struct {
 		Suite junitSuite `xml:"testsuite"`
 	}
 	require.NoError(t, xml.Unmarshal(junit.Bytes(), &parsed))
-	require.Equal(t, []int{4, 1, 2}, []int{parsed.Suite.Tests, parsed.Suite.Failures, parsed.Suite.Skipped})
+	require.Equal(t, []int{5, 1, 2}, []int{parsed.Suite.Tests, parsed.Suite.Failures, parsed.Suite.Skipped})
 	require.NotNil(t, parsed.Suite.Cases[1].Skipped, "not tested is not passed")
+	require.Equal(t, []string{"3.000", "1.500"}, []string{parsed.Suite.Time, parsed.Suite.Cases[0].Time})
+	require.Equal(t, Implied, parsed.Suite.Cases[2].Failure.Type)
 
 	object, err := json.Marshal(report)
 	require.NoError(t, err)
-	require.Contains(t, string(object), `"verdict":"violation","findings":[{"rule":"release","blame":"provider"`)
+	require.Contains(t, string(object), `"verdict":"violation","reason"`)
+	require.Contains(t, string(object), `"findings":[{"rule":"release","blame":"provider"`)
 }

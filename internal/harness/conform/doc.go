@@ -6,5 +6,8 @@
 // first. One fault usually shows in many scenarios, so a suspect is passed over
 // if it has the symptom and the wording of a finding, and each of its [Trait]s.
 //
-// Nothing here knows of any particular provider.
+// A legal hazard goes the same way, and is reported apart. Last, each finding in
+// libfabric gets a C program, which is compiled and run, and a bug report.
+//
+// Nothing here knows of any particular provider, but for what its man page disclaims.
 package conform

@@ -12,23 +12,31 @@ import (
 	"github.com/ofispec/ofispec/refmodel"
 )
 
-// Finding is one way in which the provider failed. Its first fields are those
-// that `ofispec check` prints.
+// Finding is one way in which the provider failed, or else one legal hazard.
+// Its first fields are those that `ofispec check` prints.
 type Finding struct {
-	// Rule is the name of a rule, or hang, crash or garbage.
-	Rule    string         `json:"rule"`
-	Blame   refmodel.Blame `json:"blame"`
+	// Rule is the name of a rule or of a hazard, or hang, crash or garbage.
+	Rule string `json:"rule"`
+	// Blame is empty for a hazard.
+	Blame   refmodel.Blame `json:"blame,omitempty"`
 	Lines   []int          `json:"lines"`
 	Message string         `json:"message"`
 	Waived  bool           `json:"waived,omitempty"`
 
+	// ID is the same in each run that finds this fault.
+	ID           string  `json:"id"`
 	WaiverReason string  `json:"waiver_reason,omitempty"`
 	When         []Trait `json:"when"`
 	// After lists what went wrong earlier in the history. The finding may be a consequence of that.
-	After []string `json:"after,omitempty"`
-	// ManPage is the section that states the rule, or that implies it.
+	After    []string `json:"after,omitempty"`
+	Standing Standing `json:"standing"`
+	// ManPage is the section that states the rule, implies it, or allows the hazard.
 	ManPage string `json:"man_page,omitempty"`
 	Implied bool   `json:"implied,omitempty"`
+	// Caveat is what the provider's own man page says in its defense.
+	Caveat string `json:"caveat,omitempty"`
+	// Function is the call of libfabric that hung or crashed.
+	Function string `json:"function,omitempty"`
 	// Stderr is the start of what a worker wrote there before it broke down.
 	Stderr string `json:"stderr,omitempty"`
 	// Scenario names the one from which the history was shrunk.
@@ -37,37 +45,60 @@ type Finding struct {
 	File   string `json:"file,omitempty"`
 	Calls  int    `json:"calls"`
 	Replay string `json:"replay"`
+
+	// Only a finding in libfabric has these: the paths of its C program and of its Markdown, and how the program did.
+	Reproducer   string        `json:"reproducer,omitempty"`
+	Reproduction *Reproduction `json:"reproduction,omitempty"`
+	BugReport    string        `json:"bug_report,omitempty"`
+
+	outcome *scenario.Outcome
+	symptom scenario.Symptom
+	// stem is the path of its files, less the extension.
+	stem string
 }
 
 // record saves the outcome's history and adds its finding.
 func (r *run) record(outcome *scenario.Outcome, symptom scenario.Symptom, filePrefix string) error {
-	f := newFinding(outcome, symptom, r.Profile)
+	f := r.newFinding(outcome, symptom)
+	f.stem = r.claimStem(filePrefix + f.name())
 	command := r.Command
 	if f.Calls > 0 {
-		f.File = r.claimFile(filePrefix + f.name())
+		f.File = f.stem + ".jsonl"
 		if err := outcome.Save(f.File); err != nil {
 			return fmt.Errorf("saving the finding %q: %w", f.Message, err)
 		}
 		command = append(slices.Clip(command), "--replay", f.File)
 	}
 	f.Replay = shellquote.Join(command...)
-	r.update(func() { r.report.Findings = append(r.report.Findings, f) })
+	r.update(func() {
+		if f.Standing == Hazard {
+			r.report.Hazards = append(r.report.Hazards, f)
+		} else {
+			r.report.Findings = append(r.report.Findings, f)
+		}
+	})
 	return nil
 }
 
-func newFinding(o *scenario.Outcome, symptom scenario.Symptom, profile history.ProfileName) *Finding {
-	breach := breachOf(o, symptom)
+func (r *run) newFinding(o *scenario.Outcome, symptom scenario.Symptom) *Finding {
+	breach, signature := breachOf(o, symptom), signatureOf(o, symptom)
 	f := &Finding{
-		Rule: symptom.String(), Blame: refmodel.BlameProvider, Lines: breach.Lines, Message: breach.Message,
-		When: traitsOf(leadUp(o, symptom)), After: earlierSymptoms(o, symptom),
+		Rule: symptom.String(), Lines: breach.Lines, Message: breach.Message,
+		ID: signature.id(), When: signature.traits, After: earlierSymptoms(o, symptom), Standing: Stated,
 		Scenario: o.Scenario.Name, Calls: len(o.History.Calls),
+		outcome: o, symptom: symptom,
 	}
-	if symptom.Failure != 0 {
-		f.Stderr = o.Failure.Stderr
-		return f
+	switch {
+	case symptom.Failure != 0:
+		f.Blame, f.Stderr = refmodel.BlameProvider, o.Failure.Stderr
+		if isLibfabric(r.hello) {
+			f.Function = functionOf(o)
+		}
+	case symptom.Hazard == "":
+		f.Blame = symptom.Rule.Blame()
 	}
-	if f.Blame = symptom.Rule.Blame(); profile == history.Libfabric {
-		f.ManPage, f.Implied = symptom.Rule.ManPage(), symptom.Rule.Implied()
+	if r.Profile == history.Libfabric {
+		f.weigh(r.hello)
 	}
 	return f
 }
@@ -81,12 +112,12 @@ func (f *Finding) name() string {
 	return name
 }
 
-// claimFile returns a path in the output directory that this run has not used.
-func (r *run) claimFile(name string) string {
+// claimStem returns a path in the output directory that this run has not used.
+func (r *run) claimStem(name string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.files[name]++; r.files[name] > 1 {
-		name = fmt.Sprintf("%s_%d", name, r.files[name])
+	if r.stems[name]++; r.stems[name] > 1 {
+		name = fmt.Sprintf("%s_%d", name, r.stems[name])
 	}
-	return filepath.Join(r.Out, name+".jsonl")
+	return filepath.Join(r.Out, name)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/ofispec/ofispec/linearizability"
 )
 
-// The files are named PROVIDER.RULE.jsonl, and were recorded from real providers.
+// The files are named PROVIDER.RULE.jsonl or PROVIDER.HAZARD.jsonl, and were recorded from real providers.
 func TestPublishedFindingsStillStand(t *testing.T) {
 	paths, err := filepath.Glob("../../../docs/findings/*.jsonl")
 	require.NoError(t, err)
@@ -31,6 +31,10 @@ func TestPublishedFindingsStillStand(t *testing.T) {
 		require.NoError(t, err)
 
 		rule := filepath.Ext(strings.TrimSuffix(path, ".jsonl"))[1:]
+		if kind := linearizability.NoteKind(rule); kind.Hazard() {
+			require.True(t, slices.ContainsFunc(result.Notes, func(n linearizability.Note) bool { return n.Kind == kind }), path)
+			continue
+		}
 		brokeDown := slices.ContainsFunc(h.Calls, func(c history.Call) bool { return strings.HasPrefix(c.Note, rule+": ") })
 		broken := slices.ContainsFunc(result.Findings, func(f linearizability.Finding) bool { return f.Rule.String() == rule })
 		require.True(t, brokeDown || broken, path)

@@ -12,14 +12,10 @@ import (
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 )
 
-const (
-	// shrinkBudget is the time for one finding. What is smallest by then is reported.
-	shrinkBudget = time.Minute
-	// maxCallsAfterFault is how long a history may be for its second broken rule
-	// to count. After the first, the checker has to guess what the provider did,
-	// and in a long history a wrong guess is likelier than a second fault.
-	maxCallsAfterFault = 16
-)
+// maxCallsAfterFault is how long a history may be for its second broken rule
+// to count. After the first, the checker has to guess what the provider did,
+// and in a long history a wrong guess is likelier than a second fault.
+const maxCallsAfterFault = 16
 
 // A suspect is a scenario that looked wrong in the survey.
 type suspect struct {
@@ -27,6 +23,7 @@ type suspect struct {
 	mu        sync.Mutex
 	outcome   *scenario.Outcome
 	confirmed bool
+	took      time.Duration
 	examined  []scenario.Symptom
 }
 
@@ -58,13 +55,14 @@ func (r *run) investigate(ctx context.Context, suspects []*suspect) error {
 func newLeads(suspects []*suspect) map[scenario.Symptom][]lead {
 	leads := map[scenario.Symptom][]lead{}
 	for _, s := range suspects {
-		for i, symptom := range s.outcome.Symptoms() {
+		for _, symptom := range signsOf(s.outcome) {
 			if slices.Contains(s.examined, symptom) {
 				continue
 			}
 			s.examined = append(s.examined, symptom)
-			if calls := len(leadUp(s.outcome, symptom)); i == 0 || symptom.Failure != 0 || calls <= maxCallsAfterFault {
-				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), i, calls})
+			earlier, calls := len(earlierSymptoms(s.outcome, symptom)), len(leadUp(s.outcome, symptom))
+			if earlier == 0 || symptom.Failure != 0 || calls <= maxCallsAfterFault {
+				leads[symptom] = append(leads[symptom], lead{s, signatureOf(s.outcome, symptom), earlier, calls})
 			}
 		}
 	}
@@ -84,7 +82,7 @@ func (r *run) follow(ctx context.Context, leads []lead) error {
 			continue
 		}
 		outcome, ok := r.confirm(ctx, lead.suspect)
-		if !ok || !slices.Contains(outcome.Symptoms(), lead.symptom) {
+		if !ok || !slices.Contains(signsOf(outcome), lead.symptom) {
 			// False alarms come in crowds, from a slow machine or a slow connection.
 			if i >= confirmedUpTo {
 				next := min(i+1+r.Jobs, len(leads))
@@ -95,10 +93,9 @@ func (r *run) follow(ctx context.Context, leads []lead) error {
 		}
 		if ctx.Err() == nil {
 			began := time.Now()
-			limited, cancel := context.WithTimeout(ctx, shrinkBudget)
-			outcome = r.runner.Shrink(limited, outcome, lead.symptom)
-			cancel()
+			outcome = r.runner.Shrink(ctx, outcome, lead.symptom)
 			r.log("shrunk for "+lead.symptom.String(), outcome, began)
+			r.charge(began, lead.symptom.String())
 		}
 		shrunk := signatureOf(outcome, lead.symptom)
 		if !r.explained(shrunk) {
@@ -133,12 +130,13 @@ func (r *run) confirm(ctx context.Context, s *suspect) (_ *scenario.Outcome, ok 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.confirmed && !r.stopped(ctx) {
+		began := time.Now()
 		outcome, err := r.logged(ctx, "ran again", r.runner.Run, s.outcome.Scenario)
 		if err != nil {
 			r.abort(ctx, err)
 			return nil, false
 		}
-		s.outcome, s.confirmed = outcome, true
+		s.outcome, s.confirmed, s.took = outcome, true, s.took+time.Since(began)
 	}
 	return s.outcome, s.confirmed
 }

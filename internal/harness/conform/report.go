@@ -2,9 +2,11 @@ package conform
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -12,39 +14,49 @@ import (
 // Report is the result of a run. It marshals to the command's JSON.
 type Report struct {
 	Provider string                  `json:"provider"`
+	Library  *Library                `json:"libfabric,omitempty"`
 	Profile  history.ProfileName     `json:"profile"`
 	Verdict  linearizability.Verdict `json:"verdict"`
 	// Reason says why the run proves less than was asked of it.
-	Reason    string     `json:"reason,omitempty"`
-	Findings  []*Finding `json:"findings"`
+	Reason   string     `json:"reason,omitempty"`
+	Findings []*Finding `json:"findings"`
+	// Hazards are legal, and have no part in the verdict or in the rules' statuses.
+	Hazards   []*Finding `json:"hazards"`
 	Rules     []Row      `json:"rules"`
 	Scenarios Tally      `json:"scenarios"`
 	// UnusedWaivers covered no finding.
 	UnusedWaivers []Waiver `json:"unused_waivers,omitempty"`
+
+	began time.Time
+	took  time.Duration
+	// spent divides the time of each scenario among the rules that it tested.
+	spent map[string]time.Duration
 }
 
-// Tally counts scenarios by how they ended.
-type Tally struct {
-	Planned int `json:"planned"`
-	Passed  int `json:"passed"`
-	// Failed ones gave a finding, or looked like one that had been made.
-	Failed int `json:"failed"`
-	// Skipped ones needed what the provider lacks.
-	Skipped int `json:"skipped"`
-	// Undecided ones were too much for the checker.
-	Undecided int `json:"undecided"`
-	// Aborted ones had a worker that could not be started, opened, connected or reset.
-	Aborted int `json:"aborted"`
+// Library is the libfabric that a worker loaded.
+type Library struct {
+	Provider string            `json:"provider"`
+	Version  string            `json:"version"`
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+func libraryOf(hello worker.Hello) *Library {
+	if !isLibfabric(hello) {
+		return nil
+	}
+	return &Library{hello.Provider, hello.Release, hello.Settings}
 }
 
 // Row is what a run showed of one rule.
 type Row struct {
 	Rule   string `json:"rule"`
 	Status Status `json:"status"`
-	// Held is how often the rule was put to the test in scenarios that passed.
+	// Held is how often the rule was put to the test in scenarios that broke none.
 	Held int `json:"held"`
 	// Implied says that the man pages imply the rule, and do not state it.
 	Implied bool `json:"implied,omitempty"`
+	// Standing is that of the gravest finding, if the rule is broken.
+	Standing Standing `json:"standing,omitempty"`
 }
 
 // Status is the verdict on one rule.
@@ -74,7 +86,9 @@ func rows(profile history.ProfileName, held scenario.Coverage, findings []*Findi
 			i, rows = len(rows), append(rows, Row{Rule: finding.Rule})
 		}
 		if !finding.Waived {
-			rows[i].Status = Broken
+			if rows[i].Status = Broken; rows[i].Standing != Stated {
+				rows[i].Standing = finding.Standing
+			}
 		} else if rows[i].Status != Broken {
 			rows[i].Status = Waived
 		}
@@ -103,6 +117,8 @@ func (r *Report) verdict() linearizability.Verdict {
 		return slices.ContainsFunc(r.Findings, func(f *Finding) bool { return !f.Waived && f.Blame == blame })
 	}
 	switch {
+	case r.Reason == interrupted:
+		return linearizability.Unknown
 	case blamed(refmodel.BlameProvider):
 		return linearizability.Violation
 	case blamed(refmodel.BlameApplication):

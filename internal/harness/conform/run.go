@@ -3,8 +3,6 @@ package conform
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
@@ -27,7 +26,7 @@ type Options struct {
 	Jobs                      int
 	Settle, Confirm, Watchdog time.Duration
 	Waivers                   []Waiver
-	// Out is the directory for the findings' histories. It is made when there is one.
+	// Out is the directory for the findings' files. It is made when there is one.
 	Out string
 	// Command is the command line that reaches this provider, to which a finding adds --replay.
 	Command []string
@@ -38,7 +37,11 @@ type Options struct {
 }
 
 // Progress is how far a run has come.
-type Progress struct{ Tried, Planned, Findings int }
+type Progress struct {
+	Tried, Planned, Findings int
+	// Programs is how many reproducers there are to run, once that begins.
+	Ran, Programs int
+}
 
 // DefaultWatchdog is the time after which a call is a hang.
 const DefaultWatchdog = 5 * time.Second
@@ -55,17 +58,21 @@ const (
 // A run gathers what its goroutines learn.
 type run struct {
 	Options
-	runner scenario.Runner
+	runner    scenario.Runner
+	hello     worker.Hello
+	replaying bool
 
-	mu     sync.Mutex
-	report Report
-	held   scenario.Coverage
-	known  []signature    // of the faults that have a finding
-	files  map[string]int // how often each name was claimed
+	mu       sync.Mutex
+	report   Report
+	progress Progress
+	held     scenario.Coverage
+	known    []signature    // of the faults that have a finding
+	stems    map[string]int // how often each name was claimed
 	// patience is the survey's watchdog, and hangs has the wording of those that were real.
 	patience time.Duration
 	hangs    map[string]bool
-	tried    int
+	// refusal tells why the first scenario that moved no message for want of an accepted post had none.
+	refusal string
 	// The first scenario that was aborted, and the first that was undecided.
 	setUpErr  error
 	undecided *scenario.Outcome
@@ -77,16 +84,17 @@ func newRun(target *scenario.Target, opts Options, planned int) *run {
 	opts.Watchdog = cmp.Or(opts.Watchdog, DefaultWatchdog)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	return &run{
-		Options: opts,
+		Options: opts, hello: hello,
 		runner: scenario.Runner{
 			Target: target, Profile: opts.Profile, Settle: opts.Settle, Confirm: opts.Confirm, Watchdog: opts.Watchdog,
 			CheckTimeout: checkTimeout,
 		},
 		report: Report{
 			Provider: cmp.Or(hello.Name, "a worker with no name"), Profile: opts.Profile,
-			Findings: []*Finding{}, Scenarios: Tally{Planned: planned},
+			Findings: []*Finding{}, Hazards: []*Finding{}, Scenarios: Tally{Planned: planned},
+			Library: libraryOf(hello), began: time.Now(), spent: map[string]time.Duration{},
 		},
-		held: scenario.Coverage{}, files: map[string]int{},
+		held: scenario.Coverage{}, stems: map[string]int{},
 		patience: min(firstPatience, opts.Watchdog), hangs: map[string]bool{},
 	}
 }
@@ -101,7 +109,9 @@ func Run(ctx context.Context, target *scenario.Target, opts Options) (*Report, e
 			return nil, err
 		}
 		for _, s := range suspects {
-			r.count(s.outcome)
+			if s.confirmed || ctx.Err() == nil {
+				r.count(s.outcome, s.took)
+			}
 		}
 	}
 	return r.finish(ctx)
@@ -117,15 +127,20 @@ func Replay(ctx context.Context, target *scenario.Target, path string, opts Opti
 		return nil, err
 	}
 	r := newRun(target, opts, 0)
+	r.replaying = true
 	for len(r.report.Findings) == 0 && r.report.Scenarios.Planned < replayAttempts {
 		r.report.Scenarios.Planned++
+		began := time.Now()
 		outcome, err := r.runner.Run(ctx, s)
 		if err != nil {
 			r.abort(ctx, err)
 			break
 		}
-		r.count(outcome)
-		for _, symptom := range outcome.Symptoms() {
+		r.count(outcome, time.Since(began))
+		for _, symptom := range signsOf(outcome) {
+			if slices.ContainsFunc(r.report.Hazards, func(f *Finding) bool { return f.symptom == symptom }) {
+				continue // an earlier attempt showed it
+			}
 			if err := r.record(outcome, symptom, "replayed-"); err != nil {
 				return nil, err
 			}
@@ -146,7 +161,7 @@ func (r *run) logged(ctx context.Context, step string,
 
 func (r *run) log(step string, o *scenario.Outcome, began time.Time) {
 	if o != nil {
-		r.Log.Info(step, "scenario", o.Scenario.Name, "calls", len(o.History.Calls), "symptoms", o.Symptoms(),
+		r.Log.Info(step, "scenario", o.Scenario.Name, "calls", len(o.History.Calls), "symptoms", signsOf(o),
 			"took", time.Since(began).Round(time.Millisecond))
 	}
 }
@@ -157,36 +172,8 @@ func (r *run) update(change func()) {
 	defer r.mu.Unlock()
 	change()
 	if r.Progress != nil {
-		r.Progress(Progress{r.tried, r.report.Scenarios.Planned, len(r.report.Findings)})
-	}
-}
-
-// count adds a scenario's last outcome. Only one that passed whole shows that a rule held.
-func (r *run) count(outcome *scenario.Outcome) {
-	r.update(func() {
-		switch n := &r.report.Scenarios; {
-		case len(outcome.Symptoms()) > 0:
-			n.Failed++
-		case outcome.Skipped != "":
-			n.Skipped++
-		case outcome.Result.Verdict == linearizability.OK:
-			n.Passed++
-			r.held.Add(outcome.History)
-		default:
-			n.Undecided++
-			r.undecided = cmp.Or(r.undecided, outcome)
-		}
-	})
-}
-
-// abort notes a scenario that could not be set up or ended.
-func (r *run) abort(ctx context.Context, err error) {
-	if ctx.Err() == nil {
-		r.Log.Warn("aborted", "error", err)
-		r.update(func() {
-			r.report.Scenarios.Aborted++
-			r.setUpErr = cmp.Or(r.setUpErr, err)
-		})
+		r.progress.Planned, r.progress.Findings = r.report.Scenarios.Planned, len(r.report.Findings)
+		r.Progress(r.progress)
 	}
 }
 
@@ -196,25 +183,30 @@ func (r *run) stopped(ctx context.Context) bool {
 	return ctx.Err() != nil || r.report.Scenarios.Aborted >= maxAborted
 }
 
-func (r *run) finish(ctx context.Context) (*Report, error) {
-	report, n := &r.report, r.report.Scenarios
-	switch {
-	case ctx.Err() != nil:
-		report.Reason = "the run was interrupted"
-	case n.Passed+n.Failed+n.Undecided == 0:
-		return nil, cmp.Or(r.setUpErr, errors.New("no scenario could run: the provider lacks what they need, or the shard has none"))
-	case n.Aborted > 0:
-		report.Reason = fmt.Sprintf("not every scenario could run; the first was %v", r.setUpErr)
-	case n.Undecided > 0:
-		file := r.claimFile("undecided")
-		if err := r.undecided.Save(file); err != nil {
-			return nil, err
-		}
-		report.Reason = fmt.Sprintf("the checker could not decide every history; the first is %s: %s", file, r.undecided.Result.Reason)
+func (r *run) finish(ctx context.Context) (_ *Report, err error) {
+	report := &r.report
+	for _, findings := range [][]*Finding{report.Findings, report.Hazards} {
+		slices.SortFunc(findings, func(a, b *Finding) int { return cmp.Or(cmp.Compare(a.name(), b.name()), cmp.Compare(a.ID, b.ID)) })
 	}
-	slices.SortStableFunc(report.Findings, func(a, b *Finding) int { return cmp.Compare(a.name(), b.name()) })
+	if err := r.reproduce(ctx); err != nil {
+		return nil, err
+	}
+	if report.Reason, err = r.shortfall(ctx); err != nil {
+		return nil, err
+	}
+	if report.Scenarios.Passed == 0 && (!r.replaying || report.Reason != "") {
+		clear(r.held) // a provider that does nothing keeps most rules
+	}
 	report.waive(r.Waivers)
 	report.Rules = rows(r.Profile, r.held, report.Findings)
-	report.Verdict = report.verdict()
+	report.Verdict, report.took = report.verdict(), time.Since(report.began)
 	return report, nil
+}
+
+// Interrupted is the report of a run that was stopped before its worker said hello.
+func Interrupted(opts Options) *Report {
+	return &Report{
+		Provider: "a worker that has not said hello", Profile: opts.Profile, Verdict: linearizability.Unknown, Reason: interrupted,
+		Findings: []*Finding{}, Hazards: []*Finding{}, Rules: []Row{}, began: time.Now(),
+	}
 }

@@ -2,12 +2,14 @@ package conform
 
 import (
 	"fmt"
+	"hash/crc32"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
-	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
 )
 
@@ -22,8 +24,31 @@ type signature struct {
 var particulars = regexp.MustCompile(`\(.*?\)|".*"|-?\b\d\w*|\b([A-D]|receive|buffer)\b`)
 
 func signatureOf(o *scenario.Outcome, symptom scenario.Symptom) signature {
-	return signature{symptom, particulars.ReplaceAllString(breachOf(o, symptom).Message, ""), traitsOf(leadUp(o, symptom))}
+	s := signature{symptom, wordingOf(breachOf(o, symptom).Message), traitsOf(o.Scenario, leadUp(o, symptom))}
+	if symptom.Failure != 0 {
+		s.wording += o.Failure.Function
+	}
+	return s
 }
+
+// wordingOf keeps the words that do not depend on the case, and not their plurals.
+func wordingOf(message string) string {
+	words := strings.FieldsFunc(particulars.ReplaceAllString(message, ""), func(r rune) bool { return !unicode.IsLetter(r) })
+	for i, word := range words {
+		words[i] = strings.TrimSuffix(word, "s")
+	}
+	return strings.Join(words, " ")
+}
+
+// id owes nothing to the seed, the lengths or the order in which findings were made.
+func (s signature) id() string {
+	return fmt.Sprintf("%s-%08x", s.symptom, crc32.ChecksumIEEE(fmt.Append(nil, s.wording, s.traits)))
+}
+
+var idSyntax = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
+
+// signsOf lists all that is worth a look in an outcome: its symptoms, and then its hazards.
+func signsOf(o *scenario.Outcome) []scenario.Symptom { return append(o.Symptoms(), o.Hazards()...) }
 
 // explains reports whether other could be one more case of the same fault.
 func (s signature) explains(other signature) bool {
@@ -32,6 +57,10 @@ func (s signature) explains(other signature) bool {
 
 // breachOf returns the first place where the outcome shows the symptom.
 func breachOf(o *scenario.Outcome, symptom scenario.Symptom) linearizability.Finding {
+	if symptom.Hazard != "" {
+		note := o.Note(symptom)
+		return linearizability.Finding{Line: note.Lines[len(note.Lines)-1], Lines: note.Lines, Message: note.Message}
+	}
 	if symptom.Failure == 0 {
 		return o.Result.Findings[slices.IndexFunc(o.Result.Findings, func(f linearizability.Finding) bool {
 			return f.Rule == symptom.Rule && !f.Waived
@@ -41,10 +70,6 @@ func breachOf(o *scenario.Outcome, symptom scenario.Symptom) linearizability.Fin
 	for _, call := range o.History.Calls {
 		if call.Unreturned {
 			breach.Lines = append(breach.Lines, call.Line)
-			// Crashes all read alike, and only the call tells them apart.
-			if symptom.Failure == worker.Crash {
-				breach.Message += fmt.Sprintf(", during %s on line %d", call.Op, call.Line)
-			}
 		}
 	}
 	return breach
@@ -61,8 +86,10 @@ func leadUp(o *scenario.Outcome, symptom scenario.Symptom) []history.Call {
 
 // earlierSymptoms returns what went wrong before the symptom did.
 func earlierSymptoms(o *scenario.Outcome, symptom scenario.Symptom) (names []string) {
-	symptoms := o.Symptoms()
-	for _, earlier := range symptoms[:slices.Index(symptoms, symptom)] {
+	for _, earlier := range o.Symptoms() {
+		if earlier == symptom || symptom.Hazard != "" && (earlier.Failure != 0 || breachOf(o, earlier).Line > breachOf(o, symptom).Line) {
+			break
+		}
 		names = append(names, earlier.String())
 	}
 	return names

@@ -24,15 +24,16 @@ func (r *run) survey(ctx context.Context, plan plan, from, to int) []*suspect {
 	group.SetLimit(r.Jobs)
 	for i := from; i < to && !r.stopped(ctx); i++ {
 		group.Go(func() error {
+			began := time.Now()
 			switch s, err := r.try(ctx, plan.at(i)); {
 			case err != nil:
 				r.abort(ctx, err)
-			case len(s.outcome.Symptoms()) > 0:
-				suspects[i-from] = s
+			case len(signsOf(s.outcome)) > 0:
+				suspects[i-from], s.took = s, time.Since(began)
 			default:
-				r.count(s.outcome)
+				r.count(s.outcome, time.Since(began))
 			}
-			r.update(func() { r.tried++ })
+			r.update(func() { r.progress.Tried++ })
 			return nil
 		})
 	}

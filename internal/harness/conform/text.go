@@ -3,6 +3,7 @@ package conform
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -15,9 +16,11 @@ const stderrLines = 4
 // WriteText writes the report for a person.
 func (r *Report) WriteText(w io.Writer) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s, judged by the %s profile\n\n", printable.Text(r.Provider), r.Profile)
-	r.writeTable(&text)
-	for _, finding := range r.Findings {
+	if len(r.Rules) > 0 {
+		fmt.Fprintf(&text, "%s, judged by the %s profile\n\n", printable.Text(r.Provider), r.Profile)
+		r.writeTable(&text)
+	}
+	for _, finding := range slices.Concat(r.Findings, r.Hazards) {
 		fmt.Fprintf(&text, "\n%s\n", finding.title())
 		for _, line := range finding.details() {
 			fmt.Fprintf(&text, "  %s\n", line)
@@ -25,11 +28,11 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	text.WriteString("\n")
 	for _, waiver := range r.UnusedWaivers {
-		fmt.Fprintf(&text, "unused waiver: %s%s\n", waiver.Rule, with(waiver.When))
+		fmt.Fprintf(&text, "unused waiver: %s%s\n", waiver.ID+waiver.Rule, with(waiver.When))
 	}
 	n := r.Scenarios
-	fmt.Fprintf(&text, "scenarios: %d planned, %d passed, %d failed, %d skipped as unsupported, %d undecided, %d aborted\n",
-		n.Planned, n.Passed, n.Failed, n.Skipped, n.Undecided, n.Aborted)
+	fmt.Fprintf(&text, "scenarios: %d planned, %d passed, %d failed, %d moved no message, %d skipped as unsupported, %d undecided, %d aborted\n",
+		n.Planned, n.Passed, n.Failed, n.Empty, n.Skipped, n.Undecided, n.Aborted)
 	fmt.Fprintf(&text, "verdict: %s", r.Verdict)
 	if r.Reason != "" {
 		fmt.Fprintf(&text, " (%s)", printable.Text(r.Reason))
@@ -55,6 +58,9 @@ func (r *Report) writeTable(w io.Writer) {
 
 func (f *Finding) title() string {
 	title := f.Rule + with(f.When)
+	if f.Standing == Hazard {
+		title = "note: " + title
+	}
 	if f.Waived {
 		title += " (waived: " + printable.Text(f.WaiverReason) + ")"
 	}
@@ -72,27 +78,46 @@ func with(traits []Trait) string {
 }
 
 func (f *Finding) details() []string {
-	lines := []string{f.Message}
-	if len(f.After) > 0 {
-		lines = append(lines, "after:    "+strings.Join(f.After, ", ")+", of which this may be a consequence")
-	}
-	if f.Implied {
-		lines = append(lines, "man page: only implied by "+f.ManPage)
-	} else if f.ManPage != "" {
-		lines = append(lines, "man page: "+f.ManPage)
-	}
-	shown := 0
-	for line := range strings.Lines(f.Stderr) {
-		if line = strings.TrimSpace(line); line != "" && shown < stderrLines {
-			lines, shown = append(lines, "stderr:   "+line), shown+1
+	lines := []string{printable.Text(f.Message)}
+	add := func(label, value string) {
+		if value != "" {
+			lines = append(lines, fmt.Sprintf("%-9s %s", label+":", printable.Text(value)))
 		}
 	}
-	if f.File != "" {
-		lines = append(lines, fmt.Sprintf("history:  %s (%d calls)", f.File, f.Calls))
+	add("id", f.ID)
+	add("call", f.Function)
+	if len(f.After) > 0 {
+		add("after", f.afterPhrase())
 	}
-	lines = append(lines, "replay:   "+f.Replay)
-	for i := range lines {
-		lines[i] = printable.Text(lines[i])
+	add("standing", f.Standing.phrase())
+	add("man page", f.ManPage)
+	add("caveat", f.Caveat)
+	for _, line := range f.lastWords(stderrLines) {
+		add("stderr", line)
+	}
+	if f.File != "" {
+		add("history", fmt.Sprintf("%s (%d calls)", f.File, f.Calls))
+	}
+	if f.Reproducer != "" {
+		add("program", fmt.Sprintf("%s (%s)", f.Reproducer, f.Reproduction))
+	} else if f.Reproduction != nil {
+		add("program", f.Reproduction.Problem)
+	}
+	add("report", f.BugReport)
+	add("replay", f.Replay)
+	return lines
+}
+
+func (f *Finding) afterPhrase() string {
+	return strings.Join(f.After, ", ") + ", of which this may be a consequence"
+}
+
+// lastWords returns the first lines that a worker wrote to standard error.
+func (f *Finding) lastWords(most int) (lines []string) {
+	for line := range strings.Lines(f.Stderr) {
+		if line = strings.TrimSpace(line); line != "" && len(lines) < most {
+			lines = append(lines, line)
+		}
 	}
 	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -23,10 +24,14 @@ const (
 	TraitShutdown   Trait = "shutdown"
 	TraitClose      Trait = "close"
 	TraitKill       Trait = "kill"
+	TraitSelf       Trait = "self"        // a send to the sender
+	TraitNoContext  Trait = "no-context"  // a post with context 0
+	TraitOneProcess Trait = "one-process" // endpoints that share a process
 )
 
 var allTraits = []Trait{
 	TraitMsg, TraitMulti, TraitTruncation, TraitPeek, TraitCancel, TraitCredits, TraitShutdown, TraitClose, TraitKill,
+	TraitSelf, TraitNoContext, TraitOneProcess,
 }
 
 var traitOfOp = map[history.Op]Trait{
@@ -35,12 +40,19 @@ var traitOfOp = map[history.Op]Trait{
 	history.Shutdown: TraitShutdown, history.Close: TraitClose, history.Crash: TraitKill,
 }
 
-// traitsOf returns the traits of the calls, in the order of allTraits.
-func traitsOf(calls []history.Call) []Trait {
-	has := map[Trait]bool{TraitTruncation: mayTruncate(calls)}
+// traitsOf returns the traits of a scenario's calls, in the order of allTraits.
+func traitsOf(s scenario.Scenario, calls []history.Call) []Trait {
+	has := map[Trait]bool{
+		TraitTruncation: mayTruncate(calls),
+		TraitOneProcess: slices.ContainsFunc(s.Endpoints, func(ep scenario.Endpoint) bool { return ep.With != "" }),
+	}
 	for _, call := range calls {
 		has[traitOfOp[call.Op]] = true
 		has[TraitMulti] = has[TraitMulti] || call.Multi
+		if call.Op == history.Send || call.Op == history.Recv {
+			has[TraitSelf] = has[TraitSelf] || call.Op == history.Send && call.Peer == call.Endpoint
+			has[TraitNoContext] = has[TraitNoContext] || call.Context == 0 && !call.Quiet
+		}
 		for _, entry := range call.Entries {
 			has[TraitTruncation] = has[TraitTruncation] || entry.Err == ofi.ErrTruncated
 		}
@@ -57,8 +69,8 @@ func mayTruncate(calls []history.Call) bool {
 		}
 		room := recv.Len
 		for _, send := range calls {
-			if send.Op != history.Send || send.Result != ofi.OK || send.Endpoint == recv.Endpoint ||
-				send.Peer != "" && send.Peer != recv.Endpoint {
+			toIt := send.Peer == recv.Endpoint || send.Peer == "" && send.Endpoint != recv.Endpoint
+			if send.Op != history.Send || send.Result != ofi.OK || !toIt {
 				continue
 			}
 			if send.Len > room {

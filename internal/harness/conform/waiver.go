@@ -12,14 +12,18 @@ import (
 	"github.com/ofispec/ofispec/refmodel"
 )
 
-// waiverVersion is the version of the file that ParseWaivers reads.
-const waiverVersion = 1
+// The versions of the waiver file.
+const (
+	waiversByRule = 1
+	waiversByID   = 2
+)
 
-// Waiver accepts the findings of one rule that have all of some traits. They
-// are still reported, but do not fail the run.
+// Waiver accepts one finding, or else the findings of one rule that have all
+// of some traits. They are still reported, but do not fail the run.
 type Waiver struct {
+	ID string `json:"id,omitempty"`
 	// Rule is the name of a rule, or hang, crash or garbage. The rule returns stands for the first two.
-	Rule   string  `json:"rule"`
+	Rule   string  `json:"rule,omitempty"`
 	When   []Trait `json:"when,omitempty"`
 	Reason string  `json:"reason"`
 }
@@ -36,8 +40,8 @@ func ParseWaivers(data []byte) ([]Waiver, error) {
 	if err := json.Unmarshal(data, &header); err != nil {
 		return nil, fmt.Errorf("not a waiver file: %w", err)
 	}
-	if header.Version != waiverVersion {
-		return nil, fmt.Errorf(`"ofispec_waivers" must be %d, the only version that this release reads`, waiverVersion)
+	if header.Version != waiversByRule && header.Version != waiversByID {
+		return nil, fmt.Errorf(`"ofispec_waivers" must be %d or %d, the versions that this release reads`, waiversByRule, waiversByID)
 	}
 	var file struct {
 		Version int      `json:"ofispec_waivers"`
@@ -49,17 +53,30 @@ func ParseWaivers(data []byte) ([]Waiver, error) {
 		return nil, err
 	}
 	for i, waiver := range file.Waivers {
-		if err := waiver.validate(); err != nil {
+		if err := waiver.validate(file.Version); err != nil {
 			return nil, fmt.Errorf("waiver %d: %w", i+1, err)
 		}
 	}
 	return file.Waivers, nil
 }
 
-func (w Waiver) validate() error {
-	isRule := slices.ContainsFunc(refmodel.Rules(), func(r refmodel.Rule) bool { return r.String() == w.Rule })
-	if !isRule && !slices.ContainsFunc(failureKinds, func(k worker.FailureKind) bool { return k.String() == w.Rule }) {
-		return fmt.Errorf("%q is neither a rule that `ofispec rules` lists nor one of %v", w.Rule, failureKinds)
+func (w Waiver) validate(version int) error {
+	rule := w.Rule
+	if w.ID != "" {
+		parts := idSyntax.FindStringSubmatch(w.ID)
+		switch {
+		case version < waiversByID:
+			return fmt.Errorf(`"id" needs "ofispec_waivers": %d`, waiversByID)
+		case w.Rule != "" || w.When != nil:
+			return errors.New(`"id" names one finding, and goes with neither "rule" nor "when"`)
+		case parts == nil:
+			return fmt.Errorf("%q is no finding's id, which looks like payload-1a2b3c4d", w.ID)
+		}
+		rule = parts[1]
+	}
+	isRule := slices.ContainsFunc(refmodel.Rules(), func(r refmodel.Rule) bool { return r.String() == rule })
+	if !isRule && !slices.ContainsFunc(failureKinds, func(k worker.FailureKind) bool { return k.String() == rule }) {
+		return fmt.Errorf("%q is neither a rule that `ofispec rules` lists nor one of %v", rule, failureKinds)
 	}
 	for _, trait := range w.When {
 		if !slices.Contains(allTraits, trait) {
@@ -73,6 +90,9 @@ func (w Waiver) validate() error {
 }
 
 func (w Waiver) covers(f *Finding) bool {
+	if w.ID != "" {
+		return w.ID == f.ID
+	}
 	brokeDown := f.Rule == worker.Hang.String() || f.Rule == worker.Crash.String()
 	return (w.Rule == f.Rule || brokeDown && w.Rule == refmodel.Returns.String()) && hasAll(f.When, w.When)
 }

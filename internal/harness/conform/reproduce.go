@@ -1,0 +1,131 @@
+package conform
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/repro"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// isLibfabric tells the real library from a worker that only keeps to its profile.
+func isLibfabric(hello worker.Hello) bool {
+	return hello.Profile == history.Libfabric && hello.Provider != "" && hello.Release != ""
+}
+
+// functionOf names the call of libfabric in which a worker broke down, or is "" if it was in none.
+func functionOf(o *scenario.Outcome) string {
+	if o.Failure.Function != "" {
+		return o.Failure.Function
+	}
+	for _, call := range o.History.Calls {
+		if call.Unreturned && worker.OpOf(call.Op) == o.Failure.Op {
+			return repro.Function(call)
+		}
+	}
+	return ""
+}
+
+// reproduce gives each finding in libfabric its C program and its bug report. It comes
+// last, since the programs spin, and would starve the scenarios or be starved by them.
+func (r *run) reproduce(ctx context.Context) error {
+	// Garbage is the worker's fault, and a misuse is ours.
+	findings := slices.DeleteFunc(slices.Concat(r.report.Findings, r.report.Hazards), func(f *Finding) bool {
+		return f.symptom.Failure == worker.Garbage || f.Blame == refmodel.BlameApplication
+	})
+	if !isLibfabric(r.hello) || len(findings) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(r.Out, 0o777); err != nil {
+		return err
+	}
+	r.update(func() { r.progress.Programs = len(findings) })
+	obstacle := r.obstacle(ctx)
+	var group errgroup.Group
+	group.SetLimit(min(r.Jobs, runtime.GOMAXPROCS(0)))
+	for _, f := range findings {
+		group.Go(func() error {
+			defer r.update(func() { r.progress.Ran++ })
+			return r.reproduceOne(ctx, f, obstacle)
+		})
+	}
+	return group.Wait()
+}
+
+func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) error {
+	defer r.charge(time.Now(), f.Rule)
+	programs, err := repro.New(repro.Case{
+		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message,
+	})
+	var program repro.Program
+	if err != nil {
+		f.Reproduction = &Reproduction{Problem: fmt.Sprintf("no C program can be written: %v", err)}
+	} else {
+		if obstacle == "" {
+			program, f.Reproduction = mostReliable(ctx, programs, loaderEnv(r.hello))
+		} else {
+			// The last is the most like the run.
+			program, f.Reproduction = programs[len(programs)-1], &Reproduction{Problem: obstacle}
+		}
+		f.Reproducer = f.stem + ".c"
+		if err := os.WriteFile(f.Reproducer, program.Source, 0o666); err != nil {
+			return err
+		}
+	}
+	r.Log.Info("reproducer", "finding", f.ID, "result", f.Reproduction)
+	f.BugReport = f.stem + ".md"
+	return os.WriteFile(f.BugReport, bugReport(f, r.hello, program), 0o666)
+}
+
+// mostReliable returns the first program that shows the departure in every run, or else the one that shows it most often.
+func mostReliable(ctx context.Context, programs []repro.Program, env []string) (best repro.Program, its *Reproduction) {
+	for _, program := range programs {
+		result := trial{program.Source, env, program.Limit}.run(ctx)
+		if its == nil || result.share() >= its.share() {
+			best, its = program, result
+		}
+		if its.share() == 1 {
+			break
+		}
+	}
+	return best, its
+}
+
+// obstacle says why a program that ran here would not meet what the workers met, or is "".
+func (r *run) obstacle(ctx context.Context) string {
+	hellos, err := r.runner.Target.Hellos(ctx)
+	here, hostErr := os.Hostname()
+	switch err = cmp.Or(err, hostErr); {
+	case ctx.Err() != nil:
+		return interrupted
+	case err != nil:
+		return err.Error()
+	}
+	for _, hello := range hellos {
+		if hello.Host != here {
+			return "a worker is on another host"
+		}
+		if hello.Provider != r.hello.Provider || hello.Release != r.hello.Release {
+			return "the workers differ in provider or release"
+		}
+	}
+	return ""
+}
+
+// loaderEnv has the program load the library that the worker loaded. It makes the other settings itself.
+func loaderEnv(hello worker.Hello) (env []string) {
+	for _, name := range []string{"LD_LIBRARY_PATH", "LD_PRELOAD"} {
+		env = append(env, name+"="+hello.Settings[name])
+	}
+	return env
+}

@@ -1,0 +1,87 @@
+//go:build unix
+
+package conform
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/internal/harness/faults"
+	"github.com/ofispec/ofispec/internal/harness/repro"
+	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/refmodel/sim"
+)
+
+// posingAsLibfabric is a faulty simulator with the hello of the real library on that host.
+func posingAsLibfabric(t *testing.T, host string) *scenario.Target {
+	hello := simulator(t).Hello()
+	hello.Provider, hello.Release, hello.Host = "tcp;ofi_rxm", "2.6", host
+	hello.Settings = map[string]string{"LD_LIBRARY_PATH": "/opt/ofi", "rdm.caps": "FI_MSG", "msg.caps": "FI_MSG"}
+	all := faults.All()
+	fault := all[slices.IndexFunc(all, func(f faults.Fault) bool { return f.Name == "zeroes-truncated-lengths" })]
+	return scenario.InProcess(hello, func(seed uint64) scenario.Local {
+		return scenario.LocalOf(fault.Wrap(sim.New(refmodel.Libfabric(), seed)))
+	})
+}
+
+func contents(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestFindingInLibfabricStandsAlone(t *testing.T) {
+	fakeCompiler(t, "", `echo "got: olen 0 from $LD_LIBRARY_PATH"; exit 1`)
+	here, err := os.Hostname()
+	require.NoError(t, err)
+	f := mustRun(t, posingAsLibfabric(t, here), Options{Shard: Shard{1, 8}}).Findings[0]
+	require.GreaterOrEqual(t, f.Reproduction.Showed, fewestRuns)
+	require.Contains(t, contents(t, f.File), `"provider":"tcp;ofi_rxm","version":"2.6"`)
+	for _, part := range []string{
+		"`tcp;ofi_rxm` in libfabric `2.6`", "`LD_LIBRARY_PATH: /opt/ofi`", "breaks a stated promise", "fi_cq(3), COMPLETION FIELDS",
+		"\nexpected: ", "\ngot:      olen 0 from /opt/ofi\n", f.Reproduction.String(), contents(t, f.Reproducer),
+	} {
+		require.Contains(t, contents(t, f.BugReport), part)
+	}
+
+	f = mustRun(t, posingAsLibfabric(t, "not-"+here), Options{Shard: Shard{1, 8}}).Findings[0]
+	require.FileExists(t, f.Reproducer)
+	require.Equal(t, "not run: a worker is on another host", f.Reproduction.String())
+
+	f = mustRun(t, simulator(t, "zeroes-truncated-lengths"), Options{Shard: Shard{1, 8}}).Findings[0]
+	require.Empty(t, f.Reproducer+f.BugReport, "the simulator is not libfabric")
+}
+
+func TestWorkersTextStaysTextInMarkdown(t *testing.T) {
+	const hostile = "`` @all <img>\x1b\n```\n# mine"
+	f := &Finding{
+		Rule: "crash", ID: "crash-0", Message: hostile, Stderr: hostile, Function: hostile,
+		Reproducer: "crash.c", Reproduction: &Reproduction{Problem: hostile, output: hostile},
+	}
+	hello := worker.Hello{Provider: hostile, Release: hostile, Settings: map[string]string{hostile: hostile}}
+	md := string(bugReport(f, hello, repro.Program{Source: []byte("/*\n````\n@all */\n"), Calls: []repro.Call{{Text: hostile}}}))
+	require.NotContains(t, md, "\x1b")
+
+	// As in CommonMark, a run of backticks opens code, and the next run that is as long closes it.
+	var prose strings.Builder
+	for open := 0; md != ""; {
+		ticks := len(md) - len(strings.TrimLeft(md, "`"))
+		switch {
+		case ticks == 0 && open == 0:
+			prose.WriteByte(md[0])
+		case open == 0:
+			open = ticks
+		case ticks == open:
+			open = 0
+		}
+		md = md[max(ticks, 1):]
+	}
+	require.Contains(t, prose.String(), "## To reproduce")
+	require.NotRegexp(t, "@all|<img>|mine", prose.String())
+}
