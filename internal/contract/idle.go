@@ -243,7 +243,7 @@ func (j *judge) settleEndpoint(e *Endpoint) {
 		e.rx.raise(e.config.RxSize-e.receives, j.a)
 	}
 	for h := range j.Waiting(e.Name) {
-		if m := j.Post(h); !m.Is(idled) && (j.PeekFinds || !j.withheld(m) && j.Blocker(m) == 0) {
+		if m := j.Post(h); !j.NoPeeks && !m.Is(idled) && (j.PeekFinds || !j.withheld(m) && j.Blocker(m) == 0) {
 			j.set(h, idled)
 		}
 	}

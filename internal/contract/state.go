@@ -20,6 +20,8 @@ type State struct {
 	// Partial says that messages have been struck out of the history, so that a buffer may be released for no cause in it.
 	// With Overrun, one of them may have disabled any endpoint.
 	Partial, Overrun bool
+	// NoPeeks says that no peek will come, so that states need not differ in what an idle has shown to be waiting.
+	NoPeeks bool
 
 	endpoints store.Table[Endpoint] // by name
 	posts     store.Table[Post]
@@ -54,7 +56,7 @@ func New(p Profile, names *calls.Names, undoable bool) *State {
 // Clone returns a copy, which shares the names.
 func (s *State) Clone(undoable bool) *State {
 	return &State{
-		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, Partial: s.Partial, Overrun: s.Overrun, totals: s.totals,
+		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, Partial: s.Partial, Overrun: s.Overrun, NoPeeks: s.NoPeeks, totals: s.totals,
 		endpoints: s.endpoints.Clone(undoable), posts: s.posts.Clone(undoable), links: s.links.Clone(undoable),
 		slices: s.slices.Clone(undoable), receipts: s.receipts.Clone(undoable), tallies: s.tallies.Clone(undoable),
 		lists: s.lists.Clone(undoable),

@@ -6,7 +6,7 @@
 (* post.  Completion explains the stages; here every send is injected.     *)
 EXTENDS Naturals, Sequences, FiniteSets
 
-CONSTANTS Profile,   \* "strict" or "libfabric"
+CONSTANTS Profile,   \* "strict", "libfabric", or "libfabric-2.0" for the releases before 2.1
           Sends,     \* A sends the messages 1..Sends; in strict, all with one context
           Receives,  \* B posts the receives 1..Receives
           Modes      \* of "inject", and in strict "quiet", which asks for no entry
@@ -24,14 +24,16 @@ VARIABLES \* Hidden in the provider:
           got,       \* the messages that B read
           warned,    \* A has read an error event that names B
           refused,   \* why a send of A's was refused, or "none"
+          found,     \* a peek of B's has found a message after B's close
           status     \* of each endpoint: "open", "closing", or what close gave
 
 flight == <<stage, claims, lost>>
 calls  == <<posts, receives, refused, status>>
-reads  == <<sent, got, warned>>
+reads  == <<sent, got, warned, found>>
 vars   == <<flight, open, settled, calls, reads>>
 
 Strict     == Profile = "strict"
+Old        == Profile = "libfabric-2.0"
 Msgs       == 1..Sends
 Range(s)   == {s[i] : i \in DOMAIN s}
 If(p, set) == IF p THEN set ELSE {}
@@ -42,7 +44,7 @@ Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen 
 
 Init == /\ stage = [m \in Msgs |-> 0] /\ claims = <<>> /\ lost = {} /\ open = {}
         /\ settled = TRUE /\ posts = <<>> /\ receives = 0 /\ refused = "none"
-        /\ sent = [m \in Msgs |-> "none"] /\ got = {} /\ warned = FALSE
+        /\ sent = [m \in Msgs |-> "none"] /\ got = {} /\ warned = FALSE /\ found = FALSE
         /\ status = [e \in {"A", "B"} |-> "open"]
 
 -----------------------------------------------------------------------------
@@ -98,7 +100,7 @@ Outcomes == {"ok"} \cup If(Gone("B"), IF Strict THEN {"peer_gone"}
 ReadSend(m, outcome) ==
   /\ Open("A") /\ open' = open \ {m}
   /\ sent' = [sent EXCEPT ![m] = IF outcome = "ok" THEN "ok" ELSE "error"]
-  /\ UNCHANGED <<flight, settled, calls, got, warned>>
+  /\ UNCHANGED <<flight, settled, calls, got, warned, found>>
 
 (* B reads the entry of a placed message, or of a lost one that had        *)
 (* claimed a receive.  Strict gives them in the order claimed.             *)
@@ -108,11 +110,11 @@ Fates(m) == IF m \notin lost THEN If(stage[m] = Placed, {"ok"})
 ReadRecv(r, m) ==
   /\ Open("B") /\ (Strict => \A q \in Unread : r <= q) /\ got' = got \cup {m}
   /\ stage' = IF m \in lost THEN stage ELSE [stage EXCEPT ![m] = Seen]
-  /\ UNCHANGED <<claims, lost, open, settled, calls, sent, warned>>
+  /\ UNCHANGED <<claims, lost, open, settled, calls, sent, warned, found>>
 
 (* One event may stand for any number of lost messages.                    *)
 Warn == /\ Open("A") /\ Gone("B") /\ ~warned /\ warned' = TRUE
-        /\ UNCHANGED <<flight, open, settled, calls, sent, got>>
+        /\ UNCHANGED <<flight, open, settled, calls, sent, got, found>>
 
 Reads(Did(_)) ==
   \/ \E m \in Owed, outcome \in Outcomes : ReadSend(m, outcome) /\ Did(<<"sent", m, outcome>>)
@@ -142,12 +144,18 @@ TimeOut == status["A"] = "closing" /\ Strict /\ ~settled /\ Go("A", "timeout")
 Try  == Open("A") /\ Drained /\ Go("A", "ok")
 Balk == Open("A") /\ ~(Strict /\ settled) /\ UNCHANGED vars
 
-(* Idle: the open endpoints polled until nothing moved.                    *)
+(* A closed endpoint has nothing to peek at, whatever A has sent to it.    *)
+Answers == {"closed"} \cup If(~Strict, {"again"})
+Peek(answer) == /\ Open("A") /\ Gone("B") /\ refused = "none" /\ found' = (found \/ answer = "ok")
+                /\ UNCHANGED <<flight, open, settled, calls, sent, got, warned>>
+
+(* Idle: the open endpoints polled until nothing moved.  Before 2.1 no     *)
+(* page says that a send to a gone peer ends.                              *)
 Dropped(m) == stage[m] < Matched /\ (sent[m] = "ok" \/ posts[m] = "quiet")
 IsIdle ==
   /\ status["A"] # "closing"
   /\ Open("B") => Unread = {} /\ (Len(claims) = receives \/ \A m \in Msgs : ~Waiting(m))
-  /\ \A m \in Owed : Open("B") /\ stage[m] < Seen
+  /\ \A m \in Owed : IF Open("B") THEN stage[m] < Seen ELSE Old
   /\ Strict /\ Open("A") /\ Gone("B") => warned \/ \A m \in DOMAIN posts : ~Dropped(m)
 Idle == /\ IsIdle /\ UNCHANGED <<flight, open, calls, reads>>
         /\ settled' = IF Open("A") THEN Gone("B") \/ DOMAIN posts \subseteq got ELSE settled
@@ -157,6 +165,7 @@ Steps(Did(_)) ==
   \/ Idle /\ Did(<<"idle">>)
   \/ \E m \in Msgs, mode \in Modes : Send(m, mode) /\ Did(<<"send", m, mode>>)
   \/ \E why \in Reasons : Refuse(why) /\ Did(<<"refused", why>>)
+  \/ \E answer \in Answers : Peek(answer) /\ Did(<<"peek", answer>>)
   \/ Recv    /\ Did(<<"recv", receives + 1>>)
   \/ Begin   /\ Did(<<"closing", "A">>)
   \/ Return  /\ Did(<<"close", "A", "ok">>)
@@ -186,13 +195,16 @@ LateError == Strict /\ Open("A") /\ Gone("B") /\ IsIdle /\ ~warned =>
 
 (* By idle no send to a gone peer is left hanging.                         *)
 Unanswered == {m \in DOMAIN posts : posts[m] # "quiet" /\ sent[m] = "none"}
-PeerGone   == Open("A") /\ Gone("B") /\ IsIdle => Unanswered = {}
+PeerGone   == ~Old /\ Open("A") /\ Gone("B") /\ IsIdle => Unanswered = {}
 
 (* No call fails without a reason.                                         *)
 CallResult == /\ refused # "none" => Gone("A") \/ Gone("B")
               /\ Strict => /\ refused # "invalid"
                            /\ refused = "closed" => Gone("A")
                            /\ refused = "peer_gone" => Gone("B")
+
+(* No call has any effect after a close.                                   *)
+ClosedIsEmpty == ~found
 
 (* If A keeps to this, an entry's context names exactly one post.          *)
 ContextInUse == Strict => Cardinality(Unanswered) <= 1

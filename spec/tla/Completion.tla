@@ -22,7 +22,7 @@ VARIABLES \* Hidden in the provider:
           open,      \* the outstanding sends
           unread,    \* the outstanding receives
           \* What the applications did and saw:
-          posts,     \* posts[m] is the level and mode of send m
+          posts,     \* posts[m] is the level and mode of send m, and what was ready for it
           did,       \* receives posted; sends canceled, reused, committed; kills
           sent,      \* sent[m] lists the entries that A read for send m
           got,       \* the entries that B read
@@ -45,8 +45,8 @@ HandedBack(m) == sent[m] # <<>> \/ posts[m].mode # "plain"
 Posted  == 1    Copied == 2    Arrived == 3    Processed == 4
 Matched == 5    Placed == 6    Seen    == 7    Committed == 8
 
-(* The rung that each level waits for.  The profiles differ on "delivery": *)
-(* for libfabric it is enough that B's provider has taken the message in.  *)
+(* The rung that each level waits for.  For libfabric's "delivery" it is   *)
+(* enough that B's provider has the message, unless a receive was Ready.   *)
 Rung(m) == CASE posts[m].level = "inject"     -> Copied
              [] posts[m].level = "transmit"   -> Arrived
              [] posts[m].level = "delivery"   -> IF Strict THEN Matched ELSE Processed
@@ -67,8 +67,7 @@ Waiting(m)     == stage[m] >= Posted /\ m \notin lost /\ ~Claimed(m)
 Climb(m, rung) == stage[m] = rung - 1 /\ stage' = [stage EXCEPT ![m] = rung]
 Rise(m, rung)  == Climb(m, rung) /\ UNCHANGED <<claims, lost, doomed, late>>
 
-Copy(m)    == /\ Climb(m, Copied) /\ late' = late \cup If(HandedBack(m), {m})
-              /\ UNCHANGED <<claims, lost, doomed>>
+Copy(m)    == Climb(m, Copied) /\ late' = late \cup If(HandedBack(m), {m}) /\ UNCHANGED <<claims, lost, doomed>>
 Arrive(m)  == Rise(m, Arrived) /\ (m \notin lost \/ m \in open)
 Process(m) == Rise(m, Processed) /\ m \notin lost
 Match(m)   == Rise(m, Matched) /\ m \notin lost /\ Claimed(m)
@@ -76,17 +75,17 @@ Place(m)   == Rise(m, Placed) /\ Alive("B")
 
 (* The oldest waiting message takes the oldest free receive.  It may do so *)
 (* with its bytes still at the sender, as in a rendezvous protocol.        *)
-Claim(m) == /\ Waiting(m) /\ \A earlier \in 1..(m - 1) : ~Waiting(earlier)
-            /\ Len(claims) + 1 \in unread /\ claims' = Append(claims, m)
-            /\ UNCHANGED <<stage, lost, doomed, late>>
+Turn(m)  == Waiting(m) /\ Len(claims) + 1 \in unread /\ \A earlier \in 1..(m - 1) : ~Waiting(earlier)
+Claim(m) == Turn(m) /\ claims' = Append(claims, m) /\ UNCHANGED <<stage, lost, doomed, late>>
 
 (* While B lives, an unmatched message can be lost only to a cancel, or to *)
-(* the death of a sender that it still needs.                              *)
-Hit(m)  == m \in did.cancel /\ ~Succeeded(m)
-Lose(m) == /\ stage[m] \in Posted..Processed /\ m \notin lost
-           /\ Hit(m) \/ (~Alive("A") /\ stage[m] < Arrived)
-           /\ lost' = lost \cup {m} /\ doomed' = doomed \cup ({m} \cap open)
-           /\ UNCHANGED <<stage, claims, late>>
+(* the death of a sender that it still needs.  Libfabric may also reject   *)
+(* one that is too long: its send fails, and the receive stays posted.     *)
+Hit(m)    == m \in did.cancel /\ ~Succeeded(m)
+Drop(m)   == lost' = lost \cup {m} /\ doomed' = doomed \cup ({m} \cap open) /\ UNCHANGED <<stage, claims, late>>
+Reject(m) == ~Strict /\ Turn(m) /\ m \in Long \cap open /\ Drop(m)
+Lose(m)   == /\ stage[m] \in Posted..Processed /\ m \notin lost /\ Drop(m)
+             /\ Hit(m) \/ (~Alive("A") /\ stage[m] < Arrived)
 
 (* Did is told the name of each step.  Only MCCompletion listens.          *)
 Provider(Did(_)) ==
@@ -97,13 +96,15 @@ Provider(Did(_)) ==
                      \/ Match(m)   /\ Did(<<"match", m>>)
                      \/ Place(m)   /\ Did(<<"place", m>>)
                      \/ Lose(m)    /\ Did(<<"lose", m>>)
+                     \/ Reject(m)  /\ Did(<<"reject", m>>)
   /\ UNCHANGED <<open, unread, posts, did, sent, got, missing>>
 
 -----------------------------------------------------------------------------
 (* THE APPLICATIONS post, and read entries.                                *)
 Send(m, level, mode) ==
   /\ Alive("A") /\ m = Len(posts) + 1 /\ (Strict \/ level # "commit")
-  /\ posts' = Append(posts, [level |-> level, mode |-> mode])
+  /\ posts' = Append(posts, [level |-> level, mode |-> mode,
+                             ready |-> If(~Strict /\ level = "delivery", did.recv)])
   /\ stage' = [stage EXCEPT ![m] = IF mode = "plain" THEN Posted ELSE Copied]
   /\ open' = open \cup {m} /\ lost' = lost \cup If(~Alive("B"), {m})
   /\ UNCHANGED <<claims, doomed, late, unread, did, sent, got, missing>>
@@ -113,12 +114,15 @@ Note(act, x) == /\ x \notin did[act] /\ did' = [did EXCEPT ![act] = @ \cup {x}]
 Recv(r) == /\ Alive("B") /\ did.recv = 1..(r - 1) /\ Note("recv", r)
            /\ unread' = unread \cup {r} /\ UNCHANGED <<stage, lost, open>>
 
-(* What a send's entry may say now.  Success needs the rung.  An error     *)
+(* What a send's entry may say now.  Success needs the rung, and the bytes *)
+(* if the receive that m has taken, or takes next, was ready.  An error    *)
 (* needs a cause, which strict names; it tells nothing of what B got.      *)
-Cut(m)    == m \in Long /\ Claimed(m)
+Ready(m)  == Alive("B") /\ \E r \in posts[m].ready : IF r \in DOMAIN claims THEN claims[r] = m ELSE Waiting(m)
+Cut(m)    == m \in Long /\ (Claimed(m) \/ (~Strict /\ m \in lost))
 Causes(m) == If(Cut(m), {"truncated"}) \cup If(Hit(m), {"canceled"})
                \cup If(~Alive("B"), {"peer_gone"})
 Good(m)   == /\ stage[m] >= Rung(m) /\ m \notin doomed
+             /\ Ready(m) => stage[m] >= Placed
              /\ ~(Strict /\ Cut(m) /\ Rung(m) >= Matched)
 Outcomes(m) == IF Strict THEN If(posts[m].mode # "quiet", If(Good(m), {"ok"}) \cup Causes(m))
                ELSE If(posts[m].mode # "quiet" /\ Good(m), {"ok"}) \cup If(Causes(m) # {}, Errors)
@@ -126,9 +130,8 @@ Outcomes(m) == IF Strict THEN If(posts[m].mode # "quiet", If(Good(m), {"ok"}) \c
 (* Once sends end, whatever is still to be delivered has been copied.      *)
 End(ms) == /\ open' = open \ ms
            /\ stage' = [m \in Msgs |-> IF m \in ms /\ stage[m] = Posted THEN Copied ELSE stage[m]]
-ReadSend(m, outcome) ==
-  /\ End({m}) /\ sent' = [sent EXCEPT ![m] = Append(@, outcome)]
-  /\ UNCHANGED <<claims, lost, doomed, late, unread, posts, did, got, missing>>
+ReadSend(m, outcome) == /\ End({m}) /\ sent' = [sent EXCEPT ![m] = Append(@, outcome)]
+                        /\ UNCHANGED <<claims, lost, doomed, late, unread, posts, did, got, missing>>
 
 (* A claimed receive ends once its message is placed or lost.              *)
 Fates(m) == IF m \notin lost THEN If(stage[m] = Placed, {IF m \in Long THEN "truncated" ELSE "ok"})
@@ -173,8 +176,8 @@ Recover(found) ==
 (* follows the death of B.                                                 *)
 IsIdle == /\ Alive("B") /\ unread \cap DOMAIN claims = {}
           /\ unread = {} \/ \A m \in Msgs : ~Waiting(m)
-          /\ \A m \in open : \/ posts[m].mode = "quiet"
-                             \/ m \notin lost /\ (stage[m] < Seen \/ stage[m] < Rung(m))
+          /\ open \cap lost = {}
+          /\ \A m \in open : posts[m].mode = "quiet" \/ stage[m] < Seen \/ stage[m] < Rung(m)
 Idle == /\ IsIdle /\ open' = {m \in open : posts[m].mode # "quiet" \/ stage[m] < Seen}
         /\ UNCHANGED <<flight, unread, posts, did, sent, got, missing>>
 
@@ -213,10 +216,14 @@ Level == \A m \in Msgs : Succeeded(m) =>
   /\ Rung(m) >= Matched => did.recv # {} /\ (Strict => m \notin Long)
   /\ Rung(m) = Committed => m \in Received \cap did.commit
 
+(* With a receive posted beforehand, libfabric's "delivery" means placed.  *)
+LevelReady == \A m \in DOMAIN posts : Succeeded(m) /\ m \in posts[m].ready /\ Alive("B") => stage[m] >= Placed
+
 (* By idle each receive that could be filled has been, and each send whose *)
 (* message was read has ended.                                             *)
+Refused   == If(~Strict, {m \in Long \cap Msgs : Range(sent[m]) \cap Errors # {}})
 Completes == did.kill = {} /\ IsIdle =>
-  /\ DOMAIN got = did.recv \/ DOMAIN posts \subseteq Received \cup did.cancel
+  /\ DOMAIN got = did.recv \/ DOMAIN posts \subseteq Received \cup did.cancel \cup Refused
   /\ \A m \in Received : \/ sent[m] # <<>> \/ posts[m].mode = "quiet"
                          \/ posts[m].level = "commit" /\ m \notin did.commit
 

@@ -12,7 +12,7 @@
 (*   ContractPeeks          peeks, reservations and discards               *)
 (*   ContractCalls          the other calls, and when one may be refused   *)
 (*   ContractBindings       named queues and address vectors               *)
-(*   ContractObservations   crash, recover, touch and idle                 *)
+(*   ContractObservations   crash, recover, touch, unfilled and idle       *)
 (*   TraceContract          the search for a run that explains a history   *)
 (*                                                                         *)
 (* A call is a record with the fields of its line in the history.  A read  *)
@@ -39,22 +39,30 @@ Effect(e, i, c) ==
     [] c.op = "finish"   -> Finish(e)
     [] c.op = "shutdown" -> Shutdown(e, c)
     [] c.op = "close"    -> Close(e, c)
-    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e, c) /\ UNCHANGED world ELSE Blind({e})
+    [] c.op = "read"     -> IF c.result = "ok" THEN ~Flushing(e, c) /\ Emptied({e}, c) ELSE Blind({e})
     [] c.op = "events"   -> c.result = "ok" /\ UNCHANGED world
     [] c.op = "peek"     -> Peek(e, c)
     [] c.op = "discard"  -> Discard(e, c)
     [] c.op = "credits"  -> c.result = "ok" /\ Credits(e, c)
     [] c.op = "wait"     -> c.result = "ok" /\ Promise(e, c)
 
-Refused(e, c) ==
+PostRefused(e, i, c) ==
+  LET after == IF c.result = "again" THEN PutOff(e, i, c) ELSE ep[e] IN
+  /\ ~Starved(after, Lane(e, c))
+  /\ ep' = [ep EXCEPT ![e] = [after EXCEPT !.withheld = BatchEnded(e, c)]]
+  /\ UNCHANGED <<msg, rcv, misuse>>
+
+Refused(e, i, c) ==
   IF c.op = "peek" /\ c.result = "again" THEN PeekMisses(e, c)
   ELSE /\ Holds(MayRefuse(e, c))
-       /\ ep' = [ep EXCEPT ![e].withheld = BatchEnded(e, c)] /\ UNCHANGED <<msg, rcv, misuse>>
+       /\ CASE c.op \in {"send", "recv"} -> PostRefused(e, i, c)
+            [] c.op = "read" /\ c.result \in {"again", "timeout"} -> Emptied({e}, c)
+            [] OTHER -> UNCHANGED world
 
 (* call-result: strict says `closed`; libfabric just may not do anything.  *)
 AfterClose(c) ==
   IF Strict THEN c.result = "closed"
-  ELSE c.result = "ok" => c.op \notin {"send", "recv", "entry", "event"}
+  ELSE c.result = "ok" => c.op \notin {"send", "recv", "peek", "entry", "event"}
 
 (* Calls[i] happens, with its recorded result.                             *)
 Call(i) ==
@@ -65,12 +73,13 @@ Call(i) ==
     [] c.op = "crash"   -> Returns(c) /\ Crash(e)
     [] c.op = "touch"   -> Touch(e, c)
     [] c.op = "stray"   -> FALSE  \* hands-off: never legal
+    [] c.op = "unfilled" -> Unfilled(e, c)
     [] c.op = "recover" -> IF c.result = "ok" THEN Recover(e, c) ELSE UNCHANGED world
     [] c.op = "open"    -> IF TakesEffect(c) THEN Open(e, i) ELSE UNCHANGED world
     [] c.op \in {"insert", "remove"} -> VectorCall(c)
     [] c.op = "entry" /\ c.queue # Nobody -> QueueEntry(c)
     [] c.op = "read" /\ c.queue # Nobody  -> QueueRead(c)
     [] OTHER ->
-         \/ Live(e) /\ IF TakesEffect(c) THEN Effect(e, i, c) ELSE Refused(e, c)
+         \/ Live(e) /\ IF TakesEffect(c) THEN Effect(e, i, c) ELSE Refused(e, i, c)
          \/ ep[e].life = "closed" /\ AfterClose(c) /\ UNCHANGED world
 =============================================================================

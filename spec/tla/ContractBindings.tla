@@ -25,10 +25,12 @@ Leftover(e, x) ==
   /\ UNCHANGED <<ep, misuse>>
 
 QueueEntry(c) ==
-  \E e \in Owners(c), x \in Readings(c.entry) :
-    /\ Covers(c, e, x.kind)
-    /\ \/ Live(e) /\ Entry(e, x)
-       \/ ep[e].life = "closed" /\ Leftover(e, x)
+  \E x \in Readings(c.entry) :
+    \/ Unowned(x) /\ UNCHANGED world
+    \/ \E e \in Owners(c) :
+         /\ Covers(c, e, x.kind)
+         /\ \/ Live(e) /\ Entry(e, x)
+            \/ ep[e].life = "closed" /\ Leftover(e, x)
 
 (* A read with no entry is one at each live endpoint of the queue.         *)
 QueueRead(c) ==
@@ -36,7 +38,7 @@ QueueRead(c) ==
   IF c.result = "unknown" THEN Blind(readers)
   ELSE /\ c.result \in {"ok", "again", "timeout"} \cup When(~Strict, {"unsupported"})
        /\ \A e \in readers : Holds(IF c.result = "ok" THEN ~Flushing(e, c) ELSE MayRefuse(e, c))
-       /\ UNCHANGED world
+       /\ Emptied(When(c.result # "unsupported", readers), c)
 
 -----------------------------------------------------------------------------
 (***************************************************************************)

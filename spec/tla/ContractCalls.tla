@@ -28,6 +28,42 @@ Credits(e, c) ==
 (* wake: a strict wait gives up only on credits that are not promised.     *)
 WaitIsOver(e, c) == Count(c.tx) \preceq Promised(e, c) /\ Count(c.rx) \preceq ep[e].rx
 
+NamesAbsentPeer(e, c) ==
+  (c.op = "send" /\ Lacks(e, c.to)) \/ (c.op = "recv" /\ ~c.reserved /\ Lacks(e, c.from))
+
+(***************************************************************************)
+(* credit-return: libfabric promises no credit, but `again` is not for     *)
+(* ever.  A lane is an endpoint's receives, or its sends to one target.    *)
+(* It may not be refused three times running for no reason, with an idle   *)
+(* between each.                                                           *)
+(***************************************************************************)
+Lane(e, c) == <<c.op, IF c.op = "send" THEN Target(e, c) ELSE Nobody>>
+Unbalked(e, c) == Without(ep[e].balks, {Lane(e, c)})
+
+Welcomes(r, i) ==
+  LET e == Calls[r].ep IN
+  /\ Fits(i, Calls[r]) /\ ~rcv[r].hit /\ ~rcv[r].adrift /\ ~Calls[r].more
+  /\ \A m \in Waiting(e) : ~Fits(m, Calls[r])
+  /\ Calls[r].multi => rcv[r].layout = <<>> /\ Larger(Config(e).minMulti, One) \preceq Calls[r].len
+
+Groundless(e, i, c) ==
+  /\ ~Strict /\ ~Broken(e) /\ ~NamesAbsentPeer(e, c)
+  /\ IF c.op = "recv" THEN OpenRecvs(e) = {}
+     ELSE LET to == Target(e, c) IN
+          /\ Outstanding(e) = {}
+          /\ \A m \in SendsOf(e) : msg[m].reached >= Seen \/ msg[m].lost \/ Gone(msg[m].to)
+          /\ to # Nobody /\ Live(to) /\ ~Broken(to) /\ ~Lacks(to, e)
+          /\ \E r \in Items(ep[to].posted) : Welcomes(r, i)
+
+(* The endpoint e, once its post c has been refused with `again`.          *)
+PutOff(e, i, c) ==
+  LET lane == Lane(e, c) IN
+  IF ~Groundless(e, i, c) THEN [ep[e] EXCEPT !.balks = Unbalked(e, c)]
+  ELSE IF lane \in Items(ep[e].balks) \cap ep[e].balked THEN ep[e]
+  ELSE [ep[e] EXCEPT !.balks = Append(@, lane), !.balked = @ \cup {lane}]
+
+Starved(endpoint, lane) == Len(SelectSeq(endpoint.balks, LAMBDA l : l = lane)) >= 3
+
 -----------------------------------------------------------------------------
 (* address: what a message from s loses if its receiver's vector lacks s.  *)
 Estranged(message, s, av) ==
@@ -69,13 +105,14 @@ Senseless(e, c) ==
 
 Send(e, i, c) ==
   LET to      == Target(e, c)
-      message == Estranged([Posted(to, ~Gone(to)) EXCEPT !.adrift = Lacks(e, to)], e, Vector(to))
+      ahead   == When(~Strict /\ c.level = "delivery", Items(ep[to].posted))
+      message == Estranged([Posted(to, ~Gone(to)) EXCEPT !.adrift = Lacks(e, to), !.ahead = ahead], e, Vector(to))
   IN
   /\ ~Senseless(e, c) /\ (Connected(e) => ep[e].peer # Nobody)
   /\ IF Strict THEN ~ep[e].shut ELSE c.level # "commit"
   /\ msg' = (i :> message) @@ Reused(e, c.ctx, Seen)
   /\ ep' = [ep EXCEPT ![to].waiting[e] = IF Gone(to) THEN @ ELSE Append(@, i),
-                      ![e].tx = [t \in DOMAIN @ |-> UseOne(@[t])],
+                      ![e].tx = [t \in DOMAIN @ |-> UseOne(@[t])], ![e].balks = Unbalked(e, c),
                       ![e].latest = (c.ctx :> i) @@ @, ![e].withheld = Batched(e, i, c)]
   /\ misuse' = misuse \cup When(~c.quiet, ContextInUse(e, c)) \cup When(Lacks(e, to), {"address-in-use"})
   /\ UNCHANGED rcv
@@ -91,7 +128,7 @@ Recv(e, i, c) ==
     /\ rcv' = (i :> [Empty EXCEPT !.adrift = faults # {}]) @@ rcv
     /\ msg' = [m \in taken |-> TakenBy(m, i)] @@ Reused(e, c.ctx, Seen)
     /\ ep' = [ep EXCEPT ![e] = [NoLongerWaiting(@, taken) EXCEPT
-                !.posted = IF taken = {} THEN Append(@, i) ELSE @, !.rx = UseOne(@),
+                !.posted = IF taken = {} THEN Append(@, i) ELSE @, !.rx = UseOne(@), !.balks = Unbalked(e, c),
                 !.latest = (c.ctx :> i) @@ @, !.withheld = Batched(e, i, c)]]
     /\ misuse' = misuse \cup ContextInUse(e, c) \cup faults
 
@@ -137,7 +174,9 @@ Disconnect(e, c) ==
 (***************************************************************************)
 Shutdown(e, c) ==
   /\ Connected(e) /\ Disconnect(e, c)
-  /\ ep' = IF ep[e].peer = Nobody THEN ep ELSE [ep EXCEPT ![e].shut = TRUE, ![e].posted = <<>>]
+  /\ ep' = IF ep[e].peer = Nobody THEN ep
+           ELSE [ep EXCEPT ![e].shut = TRUE, ![e].posted = <<>>,
+                           ![e].caught = Outstanding(e) \cup OpenRecvs(e), ![e].drained = {}]
   /\ msg' = Changing(SendsOf(e), LAMBDA m :
               IF m \in MustBeDone(e, c) THEN Reach(msg[m], LevelStage(m))
               ELSE [msg[m] EXCEPT !.barred = @ \/ ~CanReach(m, LevelStage(m))])
@@ -217,9 +256,6 @@ PeerFails(e, c) ==
   /\ \/ Broken(e) /\ (Strict => c.result \in {"closed", "peer_gone"})
      \/ /\ c.op \in {"send", "credits", "wait"} /\ c.to # Nobody /\ ~Live(c.to)
         /\ Strict => c.result = "peer_gone"
-
-NamesAbsentPeer(e, c) ==
-  (c.op = "send" /\ Lacks(e, c.to)) \/ (c.op = "recv" /\ ~c.reserved /\ Lacks(e, c.from))
 
 MayRefuse(e, c) ==
   IF Strict /\ ep[e].shut /\ c.op \in {"send", "recv"} THEN c.result = "closed"

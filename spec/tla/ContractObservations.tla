@@ -1,6 +1,7 @@
 ------------------------ MODULE ContractObservations ------------------------
 (***************************************************************************)
-(* The lines of a history that are not calls: crash, recover, touch, idle. *)
+(* The lines of a history that are not calls: crash, recover, touch,       *)
+(* unfilled and idle.                                                      *)
 (***************************************************************************)
 EXTENDS ContractBindings
 
@@ -41,8 +42,10 @@ Early(e, p) ==
   ELSE IF Calls[p].quiet THEN {FALSE, msg[p].reached < Copied}
   ELSE {TRUE}
 
+Latest(e, ctx) == IF ctx \in DOMAIN ep[e].latest THEN ep[e].latest[ctx] ELSE Nobody
+
 Touch(e, c) ==
-  LET p == IF c.ctx \in DOMAIN ep[e].latest THEN ep[e].latest[c.ctx] ELSE Nobody
+  LET p == Latest(e, c.ctx)
       reused == Reused(e, c.ctx, Accepted)
   IN \E early \in Early(e, p) :
        /\ msg' = IF p \in DOMAIN msg /\ early THEN [reused EXCEPT ![p].touched = TRUE] ELSE reused
@@ -52,6 +55,20 @@ Touch(e, c) ==
                     ELSE rcv[r]]
        /\ misuse' = misuse \cup When(early, {"owned-buffer"})
        /\ UNCHANGED ep
+
+(***************************************************************************)
+(* level: no message is whole in this receive, so none that would show is  *)
+(* placed yet.  Nor was it when its sender shut down.                      *)
+(***************************************************************************)
+Unfilled(e, c) ==
+  LET r      == Latest(e, c.ctx)
+      judged == Live(e) /\ r \in OpenRecvs(e) /\ ~rcv[r].touched
+      absent == When(judged, {m \in Unread(r) : ~msg[m].cut /\ ~msg[m].touched /\ Calls[m].len # Zero})
+  IN
+  /\ \A m \in absent : msg[m].reached < Placed
+  /\ msg' = Changing({m \in absent : m \in ep[From(m)].caught /\ LevelStage(m) >= Placed},
+                     LAMBDA m : [msg[m] EXCEPT !.barred = TRUE])
+  /\ UNCHANGED <<ep, rcv, misuse>>
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
@@ -69,29 +86,46 @@ Owing(p) == ~Withheld(p) /\ ~Adrift(p)
 (* is reserved.  With no order, any other of its sender's may be in front. *)
 (***************************************************************************)
 Wanted(m)  == msg[m].tied = {} /\ \E r \in Items(ep[msg[m].to].posted) : Owing(r) /\ Fits(m, Calls[r])
-InFront(m) == IF InOrder(m) THEN Before(Line(m), m) ELSE Items(Line(m))
+InFront(m) == IF InOrder(m) THEN Before(Line(m), m) ELSE Items(Line(m)) \ {m}
 Blocked(m) == ~Strict /\ msg[m].reached < Arrived /\ \E k \in InFront(m) : ~Wanted(k)
-Overdue    == {m \in UNION {Waiting(e) : e \in Owed} : Wanted(m) /\ ~Blocked(m) /\ ~Withheld(m)}
 
-(* completes, peer-gone, cancel, shutdown-flush: the sends that have ended. *)
+(* peek: these have come, for a receive or a peek to find.                 *)
+Present == {m \in UNION {Waiting(e) : e \in Owed} : ~Blocked(m) /\ ~Withheld(m)}
+Overdue == {m \in Present : Wanted(m)}
+
+(* In libfabric an acknowledgement may be stuck behind a message too.      *)
+AckBehind(m) ==
+  ~Strict /\ \E k \in Items(ep[From(m)].waiting[msg[m].to]) \ Overdue : msg[k].reached < Arrived
+
+(* Before 2.1 a peer that is gone or disabled may never answer.            *)
+Answerable(m) == Owing(m) /\ ~(Old /\ (Gone(msg[m].to) \/ Disabled(msg[m].to)))
+
+(* completes, peer-gone, cancel, shutdown-flush: the sends that are over.  *)
 SendsEnded(e) ==
-  /\ \A m \in OpenSends(e) : Owing(m) =>
-       /\ msg[m].reached < Max(Seen, LevelStage(m))
+  /\ \A m \in OpenSends(e) : Answerable(m) =>
+       /\ msg[m].reached < Max(Seen, LevelStage(m)) \/ AckBehind(m)
        /\ ~Gone(msg[m].to) /\ ~Broken(e)
        /\ ~msg[m].lost /\ m \notin Overdue
   /\ \A m \in SendsOf(e) :  \* quiet: one that has failed says so in libfabric
-       ~Strict /\ Owing(m) /\ Gone(msg[m].to) /\ msg[m].outcome = "none" => CanReach(m, LevelStage(m))
+       ~Strict /\ Answerable(m) /\ Gone(msg[m].to) /\ msg[m].outcome = "none" => CanReach(m, LevelStage(m))
+
+(* truncation: even a disabled endpoint reports the message that did it.   *)
+OverrunsReported(e) ==
+  /\ \A m \in SendsOf(e) : Rejected(m) /\ Owing(m) => msg[m].outcome # "none"
+  /\ \A r \in RecvsOf(e) : \A m \in Unread(r) : ~Overlong(m, r)
 
 (* completes, cancel, release, shutdown-flush: the receives that have.     *)
+LeastRoom(e) == Larger(Config(e).minMulti, IF Strict THEN One ELSE Zero)
+
 WithRoomLeft(r) ==
   IF rcv[r].layout = <<>> THEN <<>>
   ELSE EndingIn(rcv[r].layout, AtMost(Calls[r].len (-) LeastRoom(Calls[r].ep)))
 
 RecvsEnded(e) ==
-  \A r \in OpenRecvs(e) :
-    /\ Unread(r) = {}
-    /\ Owing(r) => /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
-                   /\ Possible(WithRoomLeft(r), MaxGap)
+  /\ \A r \in RecvsOf(e) : Unread(r) = {}
+  /\ \A r \in OpenRecvs(e) : Owing(r) =>
+       /\ r \in Items(ep[e].posted) /\ ~rcv[r].hit /\ ~Broken(e)
+       /\ Possible(WithRoomLeft(r), MaxGap)
 
 (* late-error, shutdown-event, end-of-stream: the events that are due.     *)
 EventsDue(e) ==
@@ -113,12 +147,15 @@ Returned(e) ==
 (* more-follows: every batch has ended, whatever this provider did.        *)
 Idle ==
   /\ \A m \in Overdue : Losable(m)
-  /\ \A e \in Owed : SendsEnded(e) /\ RecvsEnded(e)
+  /\ Holds(\A e \in Owed : SendsEnded(e) /\ RecvsEnded(e))
+  /\ Holds(\A e \in Alive : e \in Owed \/ Disabled(e) => OverrunsReported(e))
   /\ \A e \in Alive : EventsDue(e) \subseteq ep[e].heard
-  /\ ep' = [e \in Endpoints |-> NoLongerWaiting(IF Strict /\ Live(e) THEN Returned(e) ELSE ep[e], Overdue)]
+  /\ ep' = [e \in Endpoints |->
+              [NoLongerWaiting(IF Strict /\ Live(e) THEN Returned(e) ELSE ep[e], Overdue) EXCEPT
+                 !.drained = ep[e].caught, !.balked = {}]]
   /\ msg' = Changing(DOMAIN msg, LAMBDA m :
               LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
-              IN  [now EXCEPT !.idled = TRUE, !.settled = now.reached >= Seen \/ Gone(now.to)])
+              IN  [now EXCEPT !.idled = @ \/ m \in Present, !.settled = now.reached >= Seen \/ Gone(now.to)])
   /\ rcv' = [r \in DOMAIN rcv |->
                IF Calls[r].ep \in Owed /\ ~rcv[r].ended /\ Owing(r)
                THEN [rcv[r] EXCEPT !.layout = WithRoomLeft(r)] ELSE rcv[r]]

@@ -25,9 +25,10 @@ Peek(e, c) ==
     /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, rivals \cup When(c.discard, {m}))]
     /\ UNCHANGED <<rcv, misuse>>
 
-(* Strict misses none that was waiting at an idle, unless it is lost.      *)
+(* It misses none that an idle has shown to be there, unless it is lost.   *)
+(* In libfabric a broken endpoint owes nothing.                            *)
 PeekMisses(e, c) ==
-  LET missed == {m \in Waiting(e) : Strict /\ msg[m].idled /\ Fits(m, c)} IN
+  LET missed == When(Strict \/ ~Broken(e), {m \in Waiting(e) : msg[m].idled /\ Fits(m, c)}) IN
   /\ \A m \in missed : Losable(m)
   /\ msg' = Changing(missed, Lost)
   /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, missed)]
@@ -45,7 +46,7 @@ Discard(e, c) ==
 
 (* The message m, once the reserved receive r has taken it.                *)
 TakenBy(m, r) ==
-  LET cut == Calls[r].len \prec Calls[m].len IN
-  [msg[m] EXCEPT !.tied = {}, !.into = r, !.cut = cut, !.limit = Placed,
+  LET cut == Overlong(m, r) IN
+  [msg[m] EXCEPT !.tied = {}, !.into = r, !.cut = cut, !.overran = cut, !.limit = Placed,
                  !.durable = Calls[r].persistent /\ ~cut]
 =============================================================================

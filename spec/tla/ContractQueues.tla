@@ -18,13 +18,18 @@ BreakCauses(e) == When(Broken(e), {"canceled", "peer_gone"})
 SendCauses(m) ==
   BreakCauses(From(m)) \cup When(Canceled(m), {"canceled"})
     \cup When(Gone(msg[m].to), {"peer_gone"}) \cup When(msg[m].cut, {"truncated"})
-    \cup When(msg[m].adrift, AnyCause)
+    \cup When(msg[m].adrift \/ Disabled(msg[m].to), AnyCause)
 
 RecvCauses(r) == BreakCauses(Calls[r].ep) \cup When(rcv[r].hit, {"canceled"})
 
 LossCauses(m) ==
-  RecvCauses(msg[m].into) \cup When(Canceled(m), {"canceled"}) \cup When(Gone(From(m)), {"peer_gone"})
+  RecvCauses(msg[m].into) \cup When(Canceled(m), {"canceled"}) \cup When(Stranded(m), {"peer_gone"})
     \cup When(msg[m].adrift, AnyCause)
+
+(* shutdown-flush: what a shutdown cancels is queued when it returns.      *)
+InTime(p, x) ==
+  x.err = "canceled" /\ p \in ep[Calls[p].ep].drained /\ ~Adrift(p) =>
+    IF p \in DOMAIN msg THEN msg[p].hit ELSE rcv[p].hit
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
@@ -35,40 +40,70 @@ CanSucceed(m) ==
   /\ CanReach(m, LevelStage(m)) /\ ~msg[m].barred
   /\ ~(Strict /\ msg[m].cut /\ LevelStage(m) >= Matched)
 
+Succeeded(message, stage) == [Reach(message, stage) EXCEPT !.outcome = "success"]
+
+(***************************************************************************)
+(* level: in libfabric, delivery to a buffer that was ready means placed.  *)
+(* So a message that still waits has no such buffer first in its way:      *)
+(* each has stopped, or else a break has lost the message.                 *)
+(***************************************************************************)
+ReadyFor(m, r) == r \in msg[m].ahead /\ ~Calls[r].more /\ ~rcv[r].adrift
+
+InItsWay(m) ==
+  LET fitting == SelectSeq(ep[msg[m].to].posted, LAMBDA r : Fits(m, Calls[r]))
+  IN  {r \in Items(fitting) : \A q \in Before(fitting, r) \cup {r} : ReadyFor(m, q)}
+
+SucceedsWaiting(m) ==
+  \/ /\ \A r \in InItsWay(m) : Holds(MayStop(r))
+     /\ msg' = [msg EXCEPT ![m] = Succeeded(@, Processed)]
+     /\ ep' = [ep EXCEPT ![msg[m].to].posted = Without(@, InItsWay(m))]
+  \/ /\ Holds(InItsWay(m) # {} /\ Broken(msg[m].to))
+     /\ msg' = [msg EXCEPT ![m] = Succeeded(Lost(m), Processed)]
+     /\ ep' = [ep EXCEPT ![msg[m].to] = NoLongerWaiting(@, {m})]
+
 SendSucceeds(m, x) ==
+  LET stage == IF Live(msg[m].to) /\ ReadyFor(m, msg[m].into) THEN Placed ELSE LevelStage(m) IN
   /\ x.err = "ok" /\ x.ctx = Calls[m].ctx /\ ~Calls[m].quiet
-  /\ IF msg[m].adrift THEN msg' = [msg EXCEPT ![m] = [Reach(@, Copied) EXCEPT !.outcome = "unjudged"]]
-     ELSE CanSucceed(m) /\ msg' = [msg EXCEPT ![m] = [Reach(@, LevelStage(m)) EXCEPT !.outcome = "success"]]
+  /\ IF msg[m].adrift
+     THEN msg' = [msg EXCEPT ![m] = [Reach(@, Copied) EXCEPT !.outcome = "unjudged"]] /\ UNCHANGED ep
+     ELSE /\ CanSucceed(m)
+          /\ IF msg[m].ahead # {} /\ m \in Waiting(msg[m].to) THEN SucceedsWaiting(m)
+             ELSE CanReach(m, stage) /\ msg' = [msg EXCEPT ![m] = Succeeded(@, stage)] /\ UNCHANGED ep
 
 SendFails(m, x) ==
   /\ IF Calls[m].quiet THEN ~Strict ELSE x.ctx = Calls[m].ctx
-  /\ Named(x, SendCauses(m))
+  /\ Named(x, SendCauses(m)) /\ Holds(InTime(m, x))
   /\ msg' = [msg EXCEPT ![m] = [Reach(@, Copied) EXCEPT !.outcome = "error"]]
+  /\ UNCHANGED ep
 
 SendEntry(e, x) ==
   /\ \E m \in Outstanding(e) : SendSucceeds(m, x) \/ SendFails(m, x)
-  /\ UNCHANGED <<ep, rcv>>
+  /\ UNCHANGED rcv
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
 (* release, release-last: a buffer that has stopped taking messages can be *)
 (* released, once the entries of all its other messages have been read, or *)
-(* if those may have vanished.                                             *)
+(* if those may have vanished.  libfabric's errors are out of band, so one *)
+(* may bring the release ahead of entries that are still to come.          *)
 (***************************************************************************)
 Releases(r, x) == Calls[r].multi /\ (x.kind = "release" \/ x.release)
 Unread(r)      == {m \in Claimants(r) : ~msg[m].reported}
 
-Releasable(e, r, along) ==
-  /\ r \in Items(ep[e].posted) => MayStop(r)
-  /\ Unread(r) \ along # {} => Holds(ep[e].blind \/ (~Strict /\ Broken(e)))
+OutOfBand(x)   == ~Strict /\ x.err # "ok"
 
-(* The effect of an entry of r.  `changed` holds the message that it is of. *)
+Releasable(e, r, x, along) ==
+  /\ ~rcv[r].ended
+  /\ r \in Items(ep[e].posted) => Holds(MayStop(r))
+  /\ Unread(r) \ along # {} => Holds(OutOfBand(x) \/ ep[e].blind \/ (~Strict /\ Broken(e)))
+
+(* The effect of an entry of r.  `changed` holds the message that it is of.*)
 Take(e, r, x, receive, changed) ==
-  LET over == DOMAIN changed \cup When(Releases(r, x), Unread(r)) IN
-  /\ Releases(r, x) => Releasable(e, r, DOMAIN changed)
+  LET over == DOMAIN changed \cup When(Releases(r, x) /\ ~OutOfBand(x), Unread(r)) IN
+  /\ Releases(r, x) => Releasable(e, r, x, DOMAIN changed)
   /\ msg' = Changing(over, LAMBDA m :
               [(IF m \in DOMAIN changed THEN changed[m] ELSE Reach(msg[m], Seen)) EXCEPT !.reported = TRUE])
-  /\ rcv' = [rcv EXCEPT ![r] = [receive EXCEPT !.ended = Releases(r, x) \/ ~Calls[r].multi]]
+  /\ rcv' = [rcv EXCEPT ![r] = [receive EXCEPT !.ended = @ \/ Releases(r, x) \/ ~Calls[r].multi]]
   /\ ep' = [ep EXCEPT ![e].unread = [s \in Endpoints |-> Without(@[s], over)],
                       ![e].posted = Without(@, When(Releases(r, x) \/ changed = <<>>, {r}))]
 
@@ -79,7 +114,7 @@ BareRelease(e, r, x) == Calls[r].multi /\ Take(e, r, x, rcv[r], <<>>)
 (* error.  So may a multi-receive buffer, once, beside its slices.         *)
 (***************************************************************************)
 Flush(e, r, x) ==
-  /\ ~rcv[r].flushed /\ (Claimants(r) # {} => Calls[r].multi)
+  /\ ~rcv[r].flushed /\ ~rcv[r].ended /\ (Claimants(r) # {} => Calls[r].multi)
   /\ Named(x, RecvCauses(r) \cup When(rcv[r].adrift, AnyCause)) /\ x.err # "truncated"
   /\ ~Broken(e) /\ ~rcv[r].adrift => x.err = "canceled"
   /\ Take(e, r, x, [rcv[r] EXCEPT !.flushed = TRUE], <<>>)
@@ -133,7 +168,7 @@ Delivered(e, m, r, x) ==
   /\ Holds(/\ CanReach(m, Placed) /\ SourceOf(m, x.src) /\ TagOf(m, x.tag)
            /\ BytesOf(m, r, x) /\ Measures(e, m, r, x) /\ Possible(layout, MaxGap)
            /\ (x.err = "ok" => Complete(e, m, x)))
-  /\ Take(e, r, x, [rcv[r] EXCEPT !.layout = layout], m :> Reach(msg[m], Seen))
+  /\ Take(e, r, x, [rcv[r] EXCEPT !.layout = layout], m :> [Reach(msg[m], Seen) EXCEPT !.overran = msg[m].cut])
 
 (* A message that is lost after its claim ends that receive in an error.   *)
 Aborted(e, m, r, x) ==
@@ -147,7 +182,7 @@ InTurn(e, m) ==
   Strict /\ ~ep[e].blind /\ m \in Items(ep[e].unread[From(m)]) => m = Head(ep[e].unread[From(m)])
 
 RecvEntry(e, x) ==
-  \E r \in {q \in OpenRecvs(e) : x.ctx = Calls[q].ctx} :
+  \E r \in {q \in RecvsOf(e) : x.ctx = Calls[q].ctx /\ (rcv[q].ended => Unread(q) # {}) /\ InTime(q, x)} :
     IF x.kind = "release" THEN BareRelease(e, r, x)
     ELSE \/ Flush(e, r, x)
          \/ \E m \in Unread(r) : InTurn(e, m) /\ (Delivered(e, m, r, x) \/ Aborted(e, m, r, x))
@@ -155,9 +190,14 @@ RecvEntry(e, x) ==
 (* An entry with no kind may be a send's or a receive's.                   *)
 Readings(x) == IF x.kind = "any" THEN {[x EXCEPT !.kind = kind] : kind \in {"send", "recv"}} ELSE {x}
 
+(* known-context: in libfabric an error may belong to no post.             *)
+Unowned(x) ==
+  /\ ~Strict /\ x.err # "ok" /\ x.ctx = NoContext
+  /\ x.kind = "recv" => x.err # "truncated"
+
 Entry(e, x) ==
-  /\ IF x.kind = "send" THEN SendEntry(e, x) ELSE RecvEntry(e, x)
-  /\ UNCHANGED misuse
+  \/ (IF x.kind = "send" THEN SendEntry(e, x) ELSE RecvEntry(e, x)) /\ UNCHANGED misuse
+  \/ Unowned(x) /\ UNCHANGED world
 
 (***************************************************************************)
 (* A read that never returned may have taken entries that no line shows.   *)
@@ -178,6 +218,12 @@ Covers(c, e, kind) == c.queue \in {Nobody, IF kind = "send" THEN Config(e).txQue
 Flushing(e, c) ==
   /\ Strict /\ ep[e].shut /\ ~ep[e].blind
   /\ When(Covers(c, e, "send"), OpenSends(e)) \cup When(Covers(c, e, "recv"), OpenRecvs(e)) # {}
+
+(* The read c has found the queue of each of the readers empty.            *)
+Emptied(readers, c) ==
+  /\ ep' = [e \in Endpoints |->
+              [ep[e] EXCEPT !.drained = @ \cup When(e \in readers, {p \in ep[e].caught : Covers(c, e, Calls[p].op)})]]
+  /\ UNCHANGED <<msg, rcv, misuse>>
 
 Ready(e, c) ==
   \/ Flushing(e, c)

@@ -7,6 +7,7 @@ EXTENDS ContractSizes, FiniteSets, TLC
 
 CONSTANTS
   Strict,     \* TRUE for the strict profile, FALSE for libfabric
+  Old,        \* TRUE for libfabric before 2.1, whose pages promise less
   Endpoints,  \* positive numbers
   Calls       \* a sequence of calls; a post is known by its index in it
 
@@ -37,6 +38,10 @@ Unopened ==
    waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first, with the reserved
    unread   |-> [s \in Endpoints |-> <<>>],  \* strict: by sender, as claimed
    withheld |-> {},          \* the posts of a batch that has not ended
+   caught   |-> {},          \* the posts that its latest shutdown found outstanding
+   drained  |-> {},          \* those of them whose queue has since been empty
+   balks    |-> <<>>,        \* the lane of each groundless `again` that counts
+   balked   |-> {},          \* the lanes that have had one since the latest idle
    listed   |-> <<>>,        \* by address vector: its index there
    doubled  |-> {},          \* the address vectors that have had it inserted twice
    latest   |-> <<>>,        \* by context: the latest post
@@ -72,9 +77,11 @@ Posted(to, alive) ==
    reached  |-> Accepted,
    limit    |-> IF alive THEN Processed ELSE Arrived,
    lost     |-> ~alive,
+   ahead    |-> {},      \* at level delivery: the receives posted before it
    into     |-> Nobody,  \* the receive that it claimed
    slice    |-> 0,       \* and its place in that one's layout
-   cut      |-> FALSE,   \* it is longer than its room
+   cut      |-> FALSE,   \* it is longer than its room, or was rejected for that
+   overran  |-> FALSE,   \* than the whole receive, or its entry has said so
    durable  |-> FALSE,   \* that room is whole, persistent and not yet reused
    tied     |-> {},      \* the context under which it is reserved, if any
    dropped  |-> FALSE,   \* by a discard
@@ -85,8 +92,8 @@ Posted(to, alive) ==
    hit      |-> FALSE,   \* by a cancel
    barred   |-> FALSE,   \* its send can no longer succeed
    touched  |-> FALSE,   \* its source was written too early
-   idled    |-> FALSE,   \* there has been an idle since it was posted
-   settled  |-> FALSE]   \* by which it was seen, or its peer was gone
+   idled    |-> FALSE,   \* at an idle a receive would have been owed it
+   settled  |-> FALSE]   \* by an idle it was seen, or its peer was gone
 
 Empty ==
   [layout  |-> <<>>,   \* of a multi-receive buffer
@@ -145,9 +152,16 @@ Lacks(e, p)       == p # Nobody /\ Vector(e) # Nobody /\ ~Listed(Vector(e), p)
 (* In libfabric a truncation may act as a shutdown by either side.         *)
 Snapped(e) == ~Strict /\ \E m \in DOMAIN msg : msg[m].cut /\ e \in {From(m), msg[m].to}
 
+(* Before 2.1 it may disable two connectionless endpoints as well.         *)
+Disabled(e) ==
+  Old /\ \E m \in DOMAIN msg :
+           /\ msg[m].overran /\ e \in {From(m), msg[m].to}
+           /\ ~Connected(From(m)) /\ ~Connected(msg[m].to)
+
 Broken(e) ==
-  /\ ep[e].peer # Nobody
-  /\ Snapped(e) \/ \E side \in {e, ep[e].peer} : ep[side].shut \/ Gone(side)
+  \/ Disabled(e)
+  \/ /\ ep[e].peer # Nobody
+     /\ Snapped(e) \/ \E side \in {e, ep[e].peer} : ep[side].shut \/ Gone(side)
 
 (* The posts that still owe their endpoint a final entry.                  *)
 OpenSends(e) == {m \in SendsOf(e) : ~Calls[m].quiet /\ msg[m].outcome = "none"}
@@ -183,9 +197,11 @@ Changing(set, Change(_)) == [m \in DOMAIN msg |-> IF m \in set THEN Change(m) EL
 (* still be lost now.  So it is no step of its own, but part of the first  *)
 (* step that needs the message out of the way.                             *)
 (***************************************************************************)
+Stranded(m) == Gone(From(m)) \/ Disabled(From(m))
+
 LostByFailure(m) ==
-  \/ Gone(From(m)) /\ msg[m].reached < Arrived
-  \/ Broken(From(m)) /\ msg[m].reached < (IF Strict THEN Matched ELSE Placed)
+  \/ Stranded(m) /\ msg[m].reached < Arrived
+  \/ Broken(msg[m].to) /\ msg[m].reached < (IF Strict THEN Matched ELSE Placed)
   \/ msg[m].adrift /\ msg[m].reached < Placed
 
 Losable(m) == Holds(LostByFailure(m) \/ (Canceled(m) /\ msg[m].reached < Matched))
@@ -193,14 +209,14 @@ Losable(m) == Holds(LostByFailure(m) \/ (Canceled(m) /\ msg[m].reached < Matched
 (* If only a cancel explains the loss, the send must own up to it.         *)
 Lost(m) ==
   [msg[m] EXCEPT !.lost   = TRUE,
-                 !.limit  = Min(@, IF ~Strict /\ Broken(From(m)) THEN Matched ELSE Processed),
+                 !.limit  = Min(@, IF ~Strict /\ Broken(msg[m].to) THEN Matched ELSE Processed),
                  !.barred = @ \/ ~LostByFailure(m)]
 
 NoLongerWaiting(endpoint, set) ==
   [endpoint EXCEPT !.waiting = [s \in Endpoints |-> Without(@[s], set)]]
 
 (* In the same way, these receives may have stopped taking messages.       *)
-MayStop(r) == rcv[r].hit \/ rcv[r].adrift \/ Broken(Calls[r].ep) \/ (Calls[r].multi /\ ~Strict)
+MayStop(r) == rcv[r].hit \/ rcv[r].adrift \/ Broken(Calls[r].ep)
 
 -----------------------------------------------------------------------------
 (***************************************************************************)
@@ -214,6 +230,12 @@ MayTake(m, r) ==
   /\ Fits(m, Calls[r])
   /\ \A q \in Older(m, r) : MayStop(q)
   /\ \A k \in Rivals(m, r) : Losable(k)
+
+(* Its receiver, once all those are out of the way.                        *)
+ClearedFor(m, r) ==
+  [NoLongerWaiting(ep[msg[m].to], Rivals(m, r)) EXCEPT !.posted = Without(@, Older(m, r))]
+
+Overlong(m, r) == Calls[r].len \prec Calls[m].len
 
 (***************************************************************************)
 (* slices, truncation: a slice lies inside its buffer, and is cut exactly  *)
@@ -233,40 +255,64 @@ Claim(e, m, r, cut) ==
   LET multi  == Calls[r].multi
       layout == IF multi THEN Append(rcv[r].layout, Slice(Calls[m].len, Calls[r].len, cut))
                 ELSE <<>>
-      rivals == Rivals(m, r)
   IN
-  /\ IF multi THEN Possible(layout, MaxGap) ELSE cut = (Calls[r].len \prec Calls[m].len)
-  /\ msg' = [Changing(rivals, Lost) EXCEPT
+  /\ IF multi THEN Possible(layout, MaxGap) ELSE cut = Overlong(m, r)
+  /\ msg' = [Changing(Rivals(m, r), Lost) EXCEPT
                ![m] = [@ EXCEPT !.into = r, !.slice = Len(layout), !.cut = cut, !.limit = Placed,
+                                !.overran = Overlong(m, r),
                                 !.durable = Calls[r].persistent /\ ~cut /\ ~rcv[r].touched]]
   /\ rcv' = [rcv EXCEPT ![r].layout = layout]
   /\ ep' = [ep EXCEPT ![e] =
-              [NoLongerWaiting(@, rivals \cup {m}) EXCEPT
-                 !.posted = Without(@, Older(m, r) \cup IF multi THEN {} ELSE {r}),
+              [NoLongerWaiting(ClearedFor(m, r), {m}) EXCEPT
+                 !.posted = Without(@, When(~multi, {r})),
                  !.unread[From(m)] = IF Strict THEN Append(@, m) ELSE @]]
   /\ UNCHANGED misuse
 
 (***************************************************************************)
-(* release: a buffer is spent when its room is under this.  Strict retires *)
-(* one only if, less a gap, its room is under that or under the length of  *)
-(* a message that would take it next.                                      *)
+(* truncation: libfabric may instead fail the send of a message that is    *)
+(* longer than the whole receive, and leave that receive as it is.         *)
 (***************************************************************************)
-LeastRoom(e) == Larger(Config(e).minMulti, IF Strict THEN One ELSE Zero)
+Reject(e, m, r) ==
+  /\ ~Strict /\ Overlong(m, r) /\ Live(From(m)) /\ m \in Outstanding(From(m))
+  /\ msg' = [Changing(Rivals(m, r), Lost) EXCEPT
+               ![m] = [@ EXCEPT !.lost = TRUE, !.barred = TRUE, !.cut = TRUE, !.overran = TRUE]]
+  /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(ClearedFor(m, r), {m})]
+  /\ UNCHANGED <<rcv, misuse>>
+
+Rejected(m) == msg[m].cut /\ msg[m].into = Nobody
+
+(***************************************************************************)
+(* release: a buffer is retired only if, less a gap for alignment, its     *)
+(* room is under the minimum or too small for a message that would take it *)
+(* next.  An unused one has no gap, and in strict it truncates that        *)
+(* message.  In libfabric a truncation is a cause too.                     *)
+(***************************************************************************)
+Alignment == Smaller(MaxGap, Size(4095))
+
+Cramped(r, need) ==
+  IF rcv[r].layout = <<>> THEN Calls[r].len \prec need /\ UNCHANGED rcv
+  ELSE LET layout == EndingIn(rcv[r].layout, AtLeast((Calls[r].len (+) One) (-) (need (+) Alignment)))
+       IN  Possible(layout, MaxGap) /\ rcv' = [rcv EXCEPT ![r].layout = layout]
 
 Retire(e, r) ==
-  /\ Strict /\ Calls[r].multi
-  /\ IF rcv[r].layout = <<>>
-     THEN Calls[r].len \prec LeastRoom(e) /\ UNCHANGED rcv
-     ELSE \E need \in {LeastRoom(e)} \cup {Calls[m].len : m \in {k \in Waiting(e) : MayTake(k, r)}} :
-            LET layout == EndingIn(rcv[r].layout, AtLeast((Calls[r].len (+) One) (-) (need (+) MaxGap)))
-            IN  Possible(layout, MaxGap) /\ rcv' = [rcv EXCEPT ![r].layout = layout]
+  /\ IF ~Strict /\ \E m \in Claimants(r) : msg[m].cut THEN UNCHANGED rcv
+     ELSE Cramped(r, Larger(Config(e).minMulti, One))
   /\ ep' = [ep EXCEPT ![e].posted = Without(@, {r})]
   /\ UNCHANGED <<msg, misuse>>
+
+MoveOn(e, m, r) ==
+  /\ Holds(Strict => rcv[r].layout # <<>>) /\ Cramped(r, Calls[m].len)
+  /\ msg' = Changing(Rivals(m, r), Lost)
+  /\ ep' = [ep EXCEPT ![e] = [ClearedFor(m, r) EXCEPT !.posted = Without(@, {r})]]
+  /\ UNCHANGED misuse
 
 (* The hidden steps at one endpoint.                                       *)
 Hidden(e) ==
   /\ Live(e)
   /\ \E r \in Items(ep[e].posted) :
-       \/ \E m \in {k \in Waiting(e) : MayTake(k, r)}, cut \in BOOLEAN : Claim(e, m, r, cut)
-       \/ Retire(e, r)
+       \/ Calls[r].multi /\ Retire(e, r)
+       \/ \E m \in {k \in Waiting(e) : MayTake(k, r)} :
+            \/ \E cut \in BOOLEAN : Claim(e, m, r, cut)
+            \/ Reject(e, m, r)
+            \/ Calls[r].multi /\ MoveOn(e, m, r)
 =============================================================================

@@ -29,12 +29,14 @@ VARIABLES \* Hidden in the provider:
           open,      \* the sends whose entry A has not read
           unread,    \* the receives whose entry B has not read
           promised,  \* for each account, the posts that are still promised
+          balks,     \* for each account, its run of refusals that had no grounds
           waiter,    \* "new", the account that a thread waits on, or "done"
           broken     \* the rules that a result has broken
 
 flight == <<stage, claims>>
 posted == <<posts, receives, open, unread>>
-vars   == <<flight, posted, promised, waiter, broken>>
+ledger == <<promised, balks>>
+vars   == <<flight, posted, ledger, waiter, broken>>
 
 Strict     == Profile = "strict"
 Msgs       == 1..Sends
@@ -48,9 +50,13 @@ Accounts   == TxAccounts \cup {"rx"}
 
 Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen == 7
 
+(* A run counts one refusal between two idles; `fresh` says it has had it. *)
+NoRun == [count |-> 0, fresh |-> FALSE]
+
 Init == /\ stage = [m \in Msgs |-> 0] /\ claims = <<>> /\ posts = <<>> /\ receives = 0
         /\ open = {} /\ unread = {} /\ waiter = "new" /\ broken = {}
         /\ promised = [a \in Accounts |-> IF Strict THEN Depth ELSE 0]
+        /\ balks = [a \in Accounts |-> NoRun]
 
 -----------------------------------------------------------------------------
 (* THE PROVIDER moves messages whenever it likes.                          *)
@@ -67,7 +73,7 @@ Provider(Did(_)) ==
                      \/ Claim(m)           /\ Did(<<"claim", m, Len(claims) + 1>>)
                      \/ Rise(m, Matched)   /\ Claimed(m) /\ Did(<<"match", m>>)
                      \/ Rise(m, Placed)    /\ Did(<<"place", m>>)
-  /\ UNCHANGED <<posted, promised, waiter, broken>>
+  /\ UNCHANGED <<posted, ledger, waiter, broken>>
 
 (* A send keeps its place in its queue until its message is matched and    *)
 (* its entry is read.  Freeing the place any sooner would let entries pile *)
@@ -83,53 +89,62 @@ Least(set) == CHOOSE n \in set : \A k \in set : n <= k
 Safe(a)    == IF a = "rx" THEN Depth - Cardinality(unread)
               ELSE Least({Room(q) : q \in QueuesOf(a)})
 
+(* libfabric promises no credit unasked, but "again" has no grounds if     *)
+(* nothing is unfinished and, for a send, a receive is there to take it.   *)
+Groundless(a) ==
+  ~Strict /\ IF a = "rx" THEN unread = {}
+             ELSE a = "B" /\ open = {} /\ Len(claims) < receives /\ \A m \in DOMAIN posts : stage[m] = Seen
+Patient(a) == Groundless(a) => balks[a].count < 2 \/ balks[a].fresh
+
 (* What the provider may do, given the room that it really has.  The       *)
 (* contract alone lets it accept any post, and promise what it likes.      *)
 Queued           == Policy = "queues"
 Accepts(room)    == Queued => room > 0
-Refuses(room, a) == IF Queued THEN room = 0 ELSE promised[a] = 0
+Refuses(room, a) == IF Queued THEN room = 0 ELSE promised[a] = 0 /\ Patient(a)
 Answers(a)       == IF Queued THEN {Safe(a)} ELSE (IF Strict THEN promised[a] ELSE 0)..Depth
 Due(a)           == IF Queued THEN Safe(a) > 0 ELSE promised[a] > 0
 
 -----------------------------------------------------------------------------
 (* THE APPLICATIONS keep a ledger of what they were promised.  A promise   *)
 (* for any target covers each, and every send uses up one of each.         *)
-Raise(ledger, a, n) ==
-  [b \in Accounts |-> IF (b = a \/ (a = "any" /\ b # "rx")) /\ n > ledger[b] THEN n ELSE ledger[b]]
+Raise(old, a, n) ==
+  [b \in Accounts |-> IF (b = a \/ (a = "any" /\ b # "rx")) /\ n > old[b] THEN n ELSE old[b]]
 Spend(accounts) == promised' = [a \in Accounts |-> Less(promised[a], IF a \in accounts THEN 1 ELSE 0)]
 Complain(wrong, rule) == broken' = broken \cup If(wrong, {rule})
 
 Send(m, q) == /\ m = Len(posts) + 1 /\ Accepts(Room(q)) /\ Spend(TxAccounts)
               /\ posts' = Append(posts, q) /\ open' = open \cup {m}
-              /\ stage' = [stage EXCEPT ![m] = Copied]
+              /\ stage' = [stage EXCEPT ![m] = Copied] /\ balks' = [balks EXCEPT ![q.to] = NoRun]
               /\ UNCHANGED <<claims, receives, unread, waiter, broken>>
-Recv == /\ receives < Receives /\ Accepts(Safe("rx")) /\ Spend({"rx"})
+Recv == /\ receives < Receives /\ Accepts(Safe("rx")) /\ Spend({"rx"}) /\ balks' = [balks EXCEPT !["rx"] = NoRun]
         /\ receives' = receives + 1 /\ unread' = unread \cup {receives + 1}
         /\ UNCHANGED <<flight, posts, open, waiter, broken>>
 
 (* A post on account a gives "again".                                      *)
 Again(room, a) == /\ Refuses(room, a) /\ Complain(promised[a] > 0, "credit-promise")
+                  /\ balks' = [balks EXCEPT ![a] = IF ~Groundless(a) THEN NoRun ELSE IF @.fresh THEN @
+                                                   ELSE [count |-> @.count + 1, fresh |-> TRUE]]
                   /\ UNCHANGED <<flight, posted, promised, waiter>>
 
 (* A question about account a gets the answer n.                           *)
 Answer(a, n) == /\ promised' = Raise(promised, a, n)
                 /\ Complain(Strict /\ n < promised[a], "credit-return")
-                /\ UNCHANGED <<flight, posted, waiter>>
+                /\ UNCHANGED <<flight, posted, balks, waiter>>
 
 (* A thread sleeps until there is a credit, while the others carry on.     *)
-Wait(a) == waiter = "new" /\ waiter' = a /\ UNCHANGED <<flight, posted, promised, broken>>
+Wait(a) == waiter = "new" /\ waiter' = a /\ UNCHANGED <<flight, posted, ledger, broken>>
 Woken   == /\ waiter \in Accounts /\ (Queued => Due(waiter)) /\ waiter' = "done"
-           /\ promised' = Raise(promised, waiter, 1) /\ UNCHANGED <<flight, posted, broken>>
+           /\ promised' = Raise(promised, waiter, 1) /\ UNCHANGED <<flight, posted, balks, broken>>
 TimeOut == /\ waiter \in Accounts /\ (Strict \/ Queued => ~Due(waiter)) /\ waiter' = "done"
            /\ Complain(Strict /\ promised[waiter] > 0, "wake")
-           /\ UNCHANGED <<flight, posted, promised>>
+           /\ UNCHANGED <<flight, posted, ledger>>
 
 ReadSend(m) == /\ open' = open \ {m}
-               /\ UNCHANGED <<flight, posts, receives, unread, promised, waiter, broken>>
+               /\ UNCHANGED <<flight, posts, receives, unread, ledger, waiter, broken>>
 Ready == {r \in unread \cap DOMAIN claims :
             stage[claims[r]] = Placed /\ (Strict => \A q \in unread : r <= q)}
 ReadRecv(r) == /\ unread' = unread \ {r} /\ stage' = [stage EXCEPT ![claims[r]] = Seen]
-               /\ UNCHANGED <<claims, posts, receives, open, promised, waiter, broken>>
+               /\ UNCHANGED <<claims, posts, receives, open, ledger, waiter, broken>>
 Reads(Did(_)) == \/ \E m \in open  : ReadSend(m) /\ Did(<<"sent", m, "ok">>)
                  \/ \E r \in Ready : ReadRecv(r) /\ Did(<<"got", r, claims[r], "ok">>)
 
@@ -144,6 +159,7 @@ Idle ==
   /\ promised' = IF ~Strict THEN promised
                  ELSE Raise(Raise(promised, "any", Less(Depth, Cardinality(Unfinished))),
                             "rx", Less(Depth, Cardinality(unread)))
+  /\ balks' = [a \in Accounts |-> [balks[a] EXCEPT !.fresh = FALSE]]
   /\ UNCHANGED <<flight, posted, waiter, broken>>
 
 Steps(Did(_)) ==
@@ -175,6 +191,9 @@ CreditPromise == "credit-promise" \notin broken
 
 (* Strict never answers less than the ledger, which each idle refills.     *)
 CreditReturn == "credit-return" \notin broken
+
+(* In libfabric a loop that retries a post, and polls in between, ends.    *)
+AgainEnds == \A a \in Accounts : balks[a].count < 3
 
 (* Strict never lets a wait time out on a credit that is promised.         *)
 Wake == "wake" \notin broken

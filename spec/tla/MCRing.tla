@@ -33,7 +33,7 @@ Contract == INSTANCE Completion WITH
   doomed  <- recovered.doomed, missing <- recovered.missing, late <- {},
   open    <- Open,
   unread  <- (b.read + 1)..b.posted,
-  posts   <- [m \in Posted |-> [level |-> a.posts[m].level, mode |-> a.posts[m].mode]],
+  posts   <- [m \in Posted |-> [level |-> a.posts[m].level, mode |-> a.posts[m].mode, ready |-> {}]],
   did     <- [recv |-> 1..b.posted, cancel |-> {}, reuse |-> {}, commit |-> b.committed,
               kill |-> {e \in Procs : Gone(e)}],
   sent    <- [m \in Msgs |-> Sent(m)],
@@ -87,7 +87,7 @@ LateError   == Asleep /\ Gone("B") /\ ~Gone("A") /\ ~a.warned =>
                  \A m \in Posted : Reached(m) = 6 \/ a.entry[m] = "peer_gone"
 
 (* The survivor finishes, whoever dies: each send ends, close returns, and *)
-(* B reads each message that has arrived and each receive that was claimed. *)
+(* B reads each message that has arrived and each receive that was claimed.*)
 SurvivorFinishes == <>[](/\ a.close # "draining" \/ Gone("A")
                          /\ Contract!Owed = {}
                          /\ Gone("B") \/ (a.arrived \subseteq Placed(b.read) /\ b.read = Len(Claims)))

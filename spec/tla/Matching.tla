@@ -20,6 +20,7 @@ VARIABLES \* Hidden in the provider:
           holder,    \* the receive that each message has claimed, or 0
           queue,     \* each sender's unread messages, in the order claimed
           withdrawn, \* the receives that a cancel has taken off the list
+          present,   \* the messages that an idle has shown to be there for a peek
           unread,    \* the outstanding receives
           \* What the applications did and saw:
           posts,     \* posts[m] is the sender and tag of message m
@@ -30,7 +31,7 @@ VARIABLES \* Hidden in the provider:
           got        \* the entries that B read; a canceled one has message 0
 
 flight == <<stage, holder, queue>>
-calls  == <<posts, filters, cancels, mark, peeks>>
+calls  == <<posts, filters, cancels, mark, present, peeks>>
 vars   == <<flight, withdrawn, unread, calls, got>>
 
 Strict     == Profile = "strict"
@@ -64,7 +65,7 @@ Fits(m, name) ==
 Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen == 7
 
 Init == /\ stage = [m \in Msgs |-> 0] /\ holder = [m \in Msgs |-> 0]
-        /\ queue = [s \in Senders |-> <<>>] /\ withdrawn = {} /\ unread = {}
+        /\ queue = [s \in Senders |-> <<>>] /\ withdrawn = {} /\ present = {} /\ unread = {}
         /\ posts = <<>> /\ filters = <<>> /\ cancels = {} /\ mark = 0 /\ peeks = {} /\ got = {}
 
 -----------------------------------------------------------------------------
@@ -101,25 +102,24 @@ Provider(Did(_)) ==
 Send(m, from, tag) ==
   /\ m = Len(posts) + 1 /\ posts' = Append(posts, [from |-> from, tag |-> tag])
   /\ stage' = [stage EXCEPT ![m] = Copied]
-  /\ UNCHANGED <<holder, queue, withdrawn, unread, filters, cancels, mark, peeks, got>>
+  /\ UNCHANGED <<holder, queue, withdrawn, unread, filters, cancels, mark, present, peeks, got>>
 Recv(r, f) ==
   /\ r = Len(filters) + 1 /\ filters' = Append(filters, f) /\ unread' = unread \cup {r}
-  /\ UNCHANGED <<flight, withdrawn, posts, cancels, mark, peeks, got>>
+  /\ UNCHANGED <<flight, withdrawn, posts, cancels, mark, present, peeks, got>>
 
 (* A strict cancel takes effect before it returns.  No cancel undoes a     *)
 (* claim.                                                                  *)
 CancelRecv(r) ==
   /\ r \notin Canceled /\ cancels' = cancels \cup {[recv |-> r, sends |-> Len(posts)]}
   /\ withdrawn' = withdrawn \cup If(Strict /\ r \in Free, {r})
-  /\ UNCHANGED <<flight, unread, posts, filters, mark, peeks, got>>
+  /\ UNCHANGED <<flight, unread, posts, filters, mark, present, peeks, got>>
 
 (* Peek reports a message that is first in line, and takes nothing.  It    *)
 (* may miss, shown as 0, one that could still be on its way.               *)
-Finds(f) == {m \in Msgs : First(m, f)}
-              \cup If(Strict => \A m \in 1..mark : ~(Waiting(m) /\ Fits(m, f)), {0})
+Finds(f) == {m \in Msgs : First(m, f)} \cup If(\A m \in present : ~(Waiting(m) /\ Fits(m, f)), {0})
 PeekAt(f, m) ==
   /\ peeks' = {[filter |-> f, msg |-> m, receives |-> Len(filters), mark |-> mark]}
-  /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, mark, got>>
+  /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, mark, present, got>>
 
 (* Strict gives one sender's entries in the order claimed.                 *)
 Read(r, m) == /\ unread' = unread \ {r} /\ got' = got \cup {[recv |-> r, msg |-> m]}
@@ -134,12 +134,13 @@ Reads(Did(_)) ==
 
 (* Idle: B polled until nothing moved.  In libfabric an unwanted message   *)
 (* may hold up those behind it on the wire, which with no order is any.    *)
-Wanted(m) == \E r \in Free : Fits(m, filters[r])
-HeldUp(m) == /\ ~Strict /\ stage[m] < Arrived
-             /\ \E k \in IF InOrder THEN Before(m) ELSE Fellows(m) : Waiting(k) /\ ~Wanted(k)
+Wanted(m)  == \E r \in Free : Fits(m, filters[r])
+InFront(m) == If(~Strict, IF InOrder THEN Before(m) ELSE Fellows(m) \ {m})
+HeldUp(m)  == stage[m] < Arrived /\ \E k \in InFront(m) : Waiting(k) /\ ~Wanted(k)
 IsIdle == /\ unread = Free \ Canceled
           /\ \A m \in Msgs : Waiting(m) /\ Wanted(m) => HeldUp(m)
 Idle == /\ IsIdle /\ mark' = IF Peeks = {} THEN 0 ELSE Len(posts)
+        /\ present' = If(Peeks # {}, {m \in Msgs : Waiting(m) /\ (m \in present \/ ~HeldUp(m))})
         /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, peeks, got>>
 
 Steps(Did(_)) ==
@@ -176,6 +177,12 @@ Peek == \A p \in peeks :
   /\ p.msg # 0 => Fits(p.msg, p.filter)
   /\ \A e \in Messages : e.recv > p.receives /\ Fits(e.msg, p.filter) =>
        IF p.msg # 0 THEN e.msg \notin Before(p.msg) ELSE Strict => e.msg > p.mark
+
+(* In libfabric too, a peek misses a message sent before an idle only if   *)
+(* another can have been in its way.  So a loop of peeks ends.             *)
+PeekOwed == \A p \in peeks, e \in Messages :
+  p.msg = 0 /\ e.recv > p.receives /\ Fits(e.msg, p.filter) /\ e.msg <= p.mark =>
+    InFront(e.msg) \cap 1..p.mark # {}
 
 (* Only a canceled receive ends canceled, and by idle it has ended one way *)
 (* or the other.  In strict it gets no message sent after the cancel.      *)

@@ -13,19 +13,20 @@ CONSTANTS Profile,   \* "strict" or "libfabric"
           Receives,  \* B posts the buffers 1..Receives
           Size,      \* the length of each buffer
           Minimum,   \* the room below which a buffer is released
-          Gap,       \* the longest gap before a slice; Size in libfabric
+          Gap,       \* the longest gap before a slice
           Cancels    \* the buffers that B may cancel
 
 VARIABLES \* Hidden in the provider:
           stage,     \* the stage of each message
           slices,    \* for each buffer, the message, offset and length of each slice
           state,     \* of each buffer: "accepting", "retired", "failed", "released"
+          rejected,  \* the messages that failed at their senders, who never read here
           \* What the applications did and saw:
           posts,     \* posts[m] is the sender and length of message m
           canceled,  \* the buffers that B canceled
           got        \* the entries that B read
 
-vars == <<stage, slices, state, posts, canceled, got>>
+vars == <<stage, slices, state, rejected, posts, canceled, got>>
 
 Strict     == Profile = "strict"
 Msgs       == 1..Sends
@@ -37,7 +38,7 @@ Before(m)  == {k \in 1..(m - 1) : posts[k].from = posts[m].from}
 
 Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen == 7
 
-Init == /\ stage = [m \in Msgs |-> 0] /\ slices = <<>> /\ state = <<>>
+Init == /\ stage = [m \in Msgs |-> 0] /\ slices = <<>> /\ state = <<>> /\ rejected = {}
         /\ posts = <<>> /\ canceled = {} /\ got = <<>>
 
 -----------------------------------------------------------------------------
@@ -45,7 +46,7 @@ Init == /\ stage = [m \in Msgs |-> 0] /\ slices = <<>> /\ state = <<>>
 (* oldest waiting message of any sender.                                   *)
 Inside(r)  == {s.msg : s \in Range(slices[r])}
 Claimed(m) == \E r \in Buffers : m \in Inside(r)
-Waiting(m) == m \in DOMAIN posts /\ ~Claimed(m)
+Waiting(m) == m \in DOMAIN posts \ rejected /\ ~Claimed(m)
 Accepting  == {r \in Buffers : state[r] = "accepting"}
 NextFor(m, r) == /\ Waiting(m) /\ \A k \in Before(m) : ~Waiting(k)
                  /\ \A q \in Accepting : r <= q
@@ -60,31 +61,37 @@ Cut(m, off) == off + posts[m].len > Size
 Claim(m, r, off) ==
   LET len == IF ~Cut(m, off) THEN posts[m].len ELSE IF Strict THEN Size - off ELSE 0 IN
   /\ slices' = [slices EXCEPT ![r] = Append(@, [msg |-> m, off |-> off, len |-> len])]
-  /\ UNCHANGED <<stage, state>>
+  /\ UNCHANGED <<stage, state, rejected>>
 
-(* Instead the buffer may be retired, so that the message goes to the next *)
-(* one.  libfabric may do that at any time.  Strict needs a reason: after  *)
-(* a gap, the room is too small for the minimum or for the next message.   *)
+(* libfabric may also turn away one that is longer than the whole buffer.  *)
+Overlong(m, r) == ~Strict /\ NextFor(m, r) /\ Size < posts[m].len
+Reject(m, r)   == Overlong(m, r) /\ rejected' = rejected \cup {m} /\ UNCHANGED <<stage, slices, state>>
+
+(* Or the buffer may be retired, so that the message goes to the next one. *)
+(* That needs a reason: after a gap, the room is too small for the minimum *)
+(* or for the next message.  In libfabric a truncation is one too.         *)
 Cramped(r) ==
   LET room == Size - Used(r) - Gap IN
-  IF slices[r] = <<>> THEN Size < Minimum
+  IF slices[r] = <<>> THEN Size < Minimum \/ \E m \in Msgs : Overlong(m, r)
   ELSE room < Minimum \/ room < 1 \/ \E m \in Msgs : NextFor(m, r) /\ room < posts[m].len
-Become(r, new) == state' = [state EXCEPT ![r] = new] /\ UNCHANGED <<stage, slices>>
-Retire(r)      == (Strict => Cramped(r)) /\ Become(r, "retired")
+Spoilt(r)      == ~Strict /\ \E s \in Range(slices[r]) : Cut(s.msg, s.off)
+Become(r, new) == state' = [state EXCEPT ![r] = new] /\ UNCHANGED <<stage, slices, rejected>>
+Retire(r)      == (Cramped(r) \/ Spoilt(r)) /\ Become(r, "retired")
 Withdraw(r)    == r \in canceled /\ Become(r, "retired")
 
 Rise(m, next) == /\ stage[m] = next - 1 /\ stage' = [stage EXCEPT ![m] = next]
-                 /\ UNCHANGED <<slices, state>>
+                 /\ UNCHANGED <<slices, state, rejected>>
 
 (* Did is told the name of each step.  Only MCMultiRecv listens.           *)
 Provider(Did(_)) ==
   /\ \/ \E m \in Msgs : \/ Rise(m, Arrived)   /\ Did(<<"arrive", m>>)
-                        \/ Rise(m, Processed) /\ Did(<<"process", m>>)
+                        \/ Rise(m, Processed) /\ m \notin rejected /\ Did(<<"process", m>>)
                         \/ Rise(m, Matched)   /\ Claimed(m) /\ Did(<<"match", m>>)
                         \/ Rise(m, Placed)    /\ Did(<<"place", m>>)
      \/ \E r \in Accepting :
           \/ Retire(r)   /\ Did(<<"retire", r>>)
           \/ Withdraw(r) /\ Did(<<"withdraw", r>>)
+          \/ \E m \in Msgs : Reject(m, r) /\ Did(<<"reject", m>>)
           \/ \E m \in Msgs : NextFor(m, r) /\ \E off \in Used(r)..Min(Used(r) + Gap, Size) :
                Claim(m, r, off) /\ Did(<<"claim", m, r, off>>)
   /\ UNCHANGED <<posts, canceled, got>>
@@ -93,19 +100,21 @@ Provider(Did(_)) ==
 (* THE APPLICATIONS.  A strict cancel takes effect before it returns.      *)
 Send(m, from, len) ==
   /\ m = Len(posts) + 1 /\ posts' = Append(posts, [from |-> from, len |-> len])
-  /\ stage' = [stage EXCEPT ![m] = Copied] /\ UNCHANGED <<slices, state, canceled, got>>
+  /\ stage' = [stage EXCEPT ![m] = Copied] /\ UNCHANGED <<slices, state, rejected, canceled, got>>
 Recv == /\ Len(state) < Receives /\ state' = Append(state, "accepting")
-        /\ slices' = Append(slices, <<>>) /\ UNCHANGED <<stage, posts, canceled, got>>
+        /\ slices' = Append(slices, <<>>) /\ UNCHANGED <<stage, rejected, posts, canceled, got>>
 Cancel(r) == /\ r \notin canceled /\ state[r] # "released" /\ canceled' = canceled \cup {r}
              /\ Become(r, IF Strict /\ r \in Accepting THEN "retired" ELSE state[r])
              /\ UNCHANGED <<posts, got>>
 
 (* The release may ride on any entry, or stand alone, once the buffer      *)
-(* takes no more and no other entry of it is unread.                       *)
-Unread(r)     == {m \in Inside(r) : stage[m] < Seen}
-Flags(r, own) == {"keep"} \cup If(r \notin Accepting /\ Unread(r) = own, {"release"})
+(* takes no more and no other entry of it is unread.  But libfabric's      *)
+(* errors are out of band, and may bring the release ahead of those.       *)
+Unread(r)  == {m \in Inside(r) : stage[m] < Seen}
+Stopped(r) == state[r] \in {"retired", "failed"}
+Flags(r, own, error) == {"keep"} \cup If(Stopped(r) /\ (Unread(r) = own \/ (error /\ ~Strict)), {"release"})
 Read(entry, status) ==
-  /\ got' = Append(got, entry) /\ UNCHANGED <<posts, canceled>>
+  /\ got' = Append(got, entry) /\ UNCHANGED <<rejected, posts, canceled>>
   /\ state' = [state EXCEPT ![entry.buf] = IF entry.flag = "release" THEN "released" ELSE status]
 
 (* The entries that slice i of buffer r may get.  libfabric may leave out  *)
@@ -117,7 +126,7 @@ Entries(r, i) ==
   IN {[buf |-> r, msg |-> s.msg, fate |-> IF cut THEN "truncated" ELSE "ok", flag |-> flag,
        len |-> len, olen |-> posts[s.msg].len - len,
        off |-> IF cut /\ src = "nobody" THEN -1 ELSE s.off, src |-> src] :
-        flag \in Flags(r, {s.msg}), src \in {posts[s.msg].from} \cup If(~Strict, {"nobody"}),
+        flag \in Flags(r, {s.msg}, cut), src \in {posts[s.msg].from} \cup If(~Strict, {"nobody"}),
         len \in IF cut /\ ~Strict THEN 0..(limit - s.off) ELSE {s.len}}
 
 (* Strict gives one sender's entries in order, errors among them.          *)
@@ -127,25 +136,30 @@ ReadSlice(i, e) == /\ Read(e, state[e.buf]) /\ stage' = [stage EXCEPT ![e.msg] =
 NameOf(e) == <<"got", e.buf, e.msg, e.fate, e.src, e.off, e.len, e.olen, e.flag>>
 
 (* A canceled buffer may give one error entry, which has no message.       *)
-ReadEmpty(r, flag) == /\ Read([buf |-> r, msg |-> 0, flag |-> flag], "failed")
-                      /\ UNCHANGED <<stage, slices>>
-Reads(Did(_)) == \E r \in Buffers : state[r] # "released" /\
+ReadEmpty(r, fate, flag) == /\ Read([buf |-> r, msg |-> 0, fate |-> fate, flag |-> flag], "failed")
+                            /\ UNCHANGED <<stage, slices>>
+Reads(Did(_)) == \E r \in Buffers :
   \/ \E i \in DOMAIN slices[r] : Ready(slices[r][i].msg) /\
        \E e \in Entries(r, i) : ReadSlice(i, e) /\ Did(NameOf(e))
   \/ state[r] = "retired" /\ r \in canceled /\
-       \E flag \in Flags(r, {}) : ReadEmpty(r, flag) /\ Did(<<"failed", r, "canceled", flag>>)
-  \/ "release" \in Flags(r, {}) /\ ReadEmpty(r, "release") /\ Did(<<"release", r>>)
+       \E flag \in Flags(r, {}, TRUE) : ReadEmpty(r, "canceled", flag) /\ Did(<<"failed", r, "canceled", flag>>)
+  \/ "release" \in Flags(r, {}, FALSE) /\ ReadEmpty(r, "ok", "release") /\ Did(<<"release", r>>)
 
-(* Idle: B polled until nothing moved.                                     *)
+(* Idle: B polled until nothing moved, and no sender is owed an error.     *)
 Full(room) == room < Minimum \/ (Strict /\ room = 0)
 IsIdle == /\ Accepting = {} \/ \A m \in Msgs : ~Waiting(m)
+          /\ rejected = {} /\ \A r \in Buffers : Unread(r) = {}
           /\ \A r \in Buffers : state[r] # "released" =>
-               /\ r \in Accepting \ canceled /\ Unread(r) = {}
+               /\ r \in Accepting \ canceled
                /\ slices[r] = <<>> \/ ~Full(Size - Used(r))
+
+(* The step Stall marks where one is.  Completion has it read.             *)
+Stall == rejected # {} /\ UNCHANGED vars
 
 Steps(Did(_)) ==
   \/ Provider(Did) \/ Reads(Did)
   \/ IsIdle /\ UNCHANGED vars /\ Did(<<"idle">>)
+  \/ Stall /\ Did(<<"stall">>)
   \/ \E m \in Msgs, from \in Senders, len \in Lengths : Send(m, from, len) /\ Did(<<"send", m, from, len>>)
   \/ Recv /\ Did(<<"recv", Len(state) + 1>>)
   \/ \E r \in Cancels \cap Buffers : Cancel(r) /\ Did(<<"cancel", r>>)
@@ -183,17 +197,21 @@ EntryOrder == Strict => \A i, j \in DOMAIN got :
   got[i].msg # 0 /\ got[j].msg \in Before(got[i].msg) => j < i
 
 (* A buffer is released once, and by idle if it was canceled or is full.   *)
-(* Strict does not release one that could have taken any message.          *)
 RoomAfter(r) == {Size - e.off - e.len : e \in {e \in Located : e.buf = r}}
 Release == \A r \in Buffers :
   /\ \A i, j \in Releases(r) : i = j
   /\ IsIdle /\ (r \in canceled \/ \E room \in RoomAfter(r) : Full(room)) => Releases(r) # {}
-  /\ Strict /\ Releases(r) # {} /\ r \notin canceled /\ Size >= Minimum =>
-       \E room \in RoomAfter(r), need \in {1, Minimum} \cup Lengths : room - Gap < need
 
-(* So whoever reads the release may post the buffer again at once.         *)
+(* One that could have taken any message is not released.                  *)
+ReleaseCause == \A r \in Buffers \ canceled : Releases(r) # {} /\ Size >= Minimum =>
+  \/ \E room \in RoomAfter(r), need \in {1, Minimum} \cup {p.len : p \in Range(posts)} : room - Gap < need
+  \/ ~Strict /\ \E e \in Messages : e.buf = r /\ e.fate = "truncated"
+  \/ ~Strict /\ \E p \in Range(posts) : p.len > Size
+
+(* Whoever reads the release may post the buffer again at once, unless it  *)
+(* came on one of libfabric's errors.                                      *)
 ReleaseLast == \A r \in Buffers : \A i \in Releases(r) :
-  \A j \in (i + 1)..Len(got) : got[j].buf # r
+  Strict \/ got[i].fate = "ok" => \A j \in (i + 1)..Len(got) : got[j].buf # r
 
 (* A canceled buffer comes back.                                           *)
 BufferReturns == []<>(\A r \in canceled : Releases(r) # {})

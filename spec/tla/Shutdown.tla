@@ -21,14 +21,17 @@ VARIABLES \* Hidden in the provider:
           open,      \* the outstanding sends
           unread,    \* the outstanding receives
           \* What the applications did and saw:
-          sent,      \* for each send posted: "none", "ok" or "error"
-          got,       \* for each receive posted: "none", "ok" or "error"
+          sent,      \* for each send posted: "none", "ok", "error" or "late"
+          got,       \* the same for each receive posted
           events,    \* the events that each endpoint read
+          caught,    \* each side's posts that its libfabric shutdown found outstanding
+          drained,   \* the sides that have since found their queues empty
           ended,     \* the Endings that have happened
           hasty      \* what A's shutdown or close gave with a send outstanding
 
 flight == <<stage, holder, lost, flushed>>
-vars   == <<flight, doomed, open, unread, sent, got, events, ended, hasty>>
+ending == <<caught, drained, ended, hasty>>
+vars   == <<flight, doomed, open, unread, sent, got, events, ending>>
 
 Strict     == Profile = "strict"
 Msgs       == 1..Sends
@@ -49,6 +52,7 @@ Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen 
 Init == /\ stage = [m \in Msgs |-> 0] /\ holder = [m \in Msgs |-> 0] /\ lost = {}
         /\ flushed = {} /\ doomed = {} /\ open = {} /\ unread = {} /\ sent = <<>>
         /\ got = <<>> /\ events = [e \in Sides |-> <<>>] /\ ended = {} /\ hasty = {}
+        /\ caught = [e \in Sides |-> {}] /\ drained = {}
 
 -----------------------------------------------------------------------------
 (* THE PROVIDER moves messages whenever it likes, also after a break.      *)
@@ -81,7 +85,7 @@ Provider(Did(_)) ==
                         \/ Lose(m)    /\ Did(<<"lose", m>>)
                         \/ \E r \in Free : Claim(m, r) /\ Did(<<"claim", m, r>>)
      \/ \E r \in Free : Withdraw(r) /\ Did(<<"withdraw", r>>)
-  /\ UNCHANGED <<doomed, open, unread, sent, got, events, ended, hasty>>
+  /\ UNCHANGED <<doomed, open, unread, sent, got, events, ending>>
 
 -----------------------------------------------------------------------------
 (* THE APPLICATIONS.  Strict accepts no post after the caller's shutdown,  *)
@@ -90,27 +94,33 @@ Posts(e) == ~Gone(e) /\ ~(Strict /\ Shut(e))
 Send(m) == /\ Posts("A") /\ ~Finished /\ m = Len(sent) + 1
            /\ sent' = Append(sent, "none") /\ open' = open \cup {m}
            /\ stage' = [stage EXCEPT ![m] = Copied] /\ lost' = lost \cup If(Gone("B"), {m})
-           /\ UNCHANGED <<holder, flushed, doomed, unread, got, events, ended, hasty>>
+           /\ UNCHANGED <<holder, flushed, doomed, unread, got, events, ending>>
 Recv(r) == /\ Posts("B") /\ r = Len(got) + 1
            /\ got' = Append(got, "none") /\ unread' = unread \cup {r}
-           /\ UNCHANGED <<flight, doomed, open, sent, events, ended, hasty>>
+           /\ UNCHANGED <<flight, doomed, open, sent, events, ending>>
+
+(* libfabric may discard what a shutdown catches.  But the entries of what *)
+(* it cancels are queued by the time that it returns.                      *)
+Late(e, post)   == e \in drained /\ post \in caught[e]
+Errors(e, post) == If(~Late(e, post), {"canceled"}) \cup {"peer_gone"} \cup If(~Strict, {"io"})
+Kind(e, post, outcome) ==
+  IF outcome = "ok" THEN "ok" ELSE IF outcome = "canceled" /\ Late(e, post) THEN "late" ELSE "error"
 
 (* After a break any send may fail, even one whose message B has read.     *)
-Errors   == {"canceled", "peer_gone"} \cup If(~Strict, {"io"})
 Good(m)  == stage[m] >= Arrived /\ m \notin doomed
-Outcomes(m) == If(Good(m), {"ok"}) \cup If(Broken, Errors \cup If(~Strict, {"truncated"}))
+Outcomes(m) == If(Good(m), {"ok"}) \cup If(Broken, Errors("A", m) \cup If(~Strict, {"truncated"}))
 ReadSend(m, outcome) ==
-  /\ open' = open \ {m} /\ sent' = [sent EXCEPT ![m] = IF outcome = "ok" THEN "ok" ELSE "error"]
-  /\ UNCHANGED <<flight, doomed, unread, got, events, ended, hasty>>
+  /\ open' = open \ {m} /\ sent' = [sent EXCEPT ![m] = Kind("A", m, outcome)]
+  /\ UNCHANGED <<flight, doomed, unread, got, events, ending>>
 
 (* Strict gives the entries of messages in order, lost ones among them.    *)
 Due(m) == holder[m] \in unread /\ (Strict => \A k \in 1..(m - 1) : holder[k] \notin unread)
-EndRecv(r, outcome) == /\ unread' = unread \ {r} /\ got' = [got EXCEPT ![r] = outcome]
-                       /\ UNCHANGED <<holder, lost, flushed, doomed, open, sent, events, ended, hasty>>
+EndRecv(r, outcome) == /\ unread' = unread \ {r} /\ got' = [got EXCEPT ![r] = Kind("B", r, outcome)]
+                       /\ UNCHANGED <<holder, lost, flushed, doomed, open, sent, events, ending>>
 Get(m)  == /\ Due(m) /\ stage[m] = Placed /\ stage' = [stage EXCEPT ![m] = Seen]
            /\ EndRecv(holder[m], "ok")
-Fail(r) == /\ r \in flushed \/ \E m \in lost : holder[m] = r /\ Due(m)
-           /\ EndRecv(r, "error") /\ UNCHANGED stage
+Fail(r, error) == /\ r \in flushed \/ \E m \in lost : holder[m] = r /\ Due(m)
+                  /\ EndRecv(r, error) /\ UNCHANGED stage
 
 (* The shutdown event needs only the break: messages may be before it,     *)
 (* behind it, or lost.  The end event waits for all of them.               *)
@@ -119,18 +129,20 @@ Events(e) ==
     \cup If(e = "B" /\ Finished /\ \A m \in DOMAIN sent : stage[m] >= Placed, {"end"})
 ReadEvent(e, kind) ==
   /\ ~Gone(e) /\ ~Saw(e, kind) /\ events' = [events EXCEPT ![e] = Append(@, kind)]
-  /\ UNCHANGED <<flight, doomed, open, unread, sent, got, ended, hasty>>
+  /\ UNCHANGED <<flight, doomed, open, unread, sent, got, ending>>
 
 Reads(Did(_)) ==
   \/ \E m \in open : \E outcome \in Outcomes(m) : ReadSend(m, outcome) /\ Did(<<"sent", m, outcome>>)
   \/ \E m \in Msgs : Get(m) /\ Did(<<"got", holder[m], m, "ok">>)
-  \/ \E r \in unread, error \in Errors : Fail(r) /\ Did(<<"failed", r, error>>)
+  \/ \E r \in unread : \E error \in Errors("B", r) : Fail(r, error) /\ Did(<<"failed", r, error>>)
   \/ \E e \in Sides : \E kind \in Events(e) : ReadEvent(e, kind) /\ Did(<<"event", e, kind>>)
 
 (* Strict has queued all the caller's entries when shutdown returns, so a  *)
 (* read comes back empty only after the last of them.                      *)
 Outstanding(e) == IF e = "A" THEN open ELSE unread
-ReadNothing(e) == Shut(e) /\ ~Gone(e) /\ (Strict => Outstanding(e) = {}) /\ UNCHANGED vars
+Drain(sides)   == /\ drained' = drained \cup {e \in sides : caught[e] \cap Outstanding(e) # {}}
+                  /\ UNCHANGED <<flight, doomed, open, unread, sent, got, events, caught, ended, hasty>>
+ReadNothing(e) == Shut(e) /\ ~Gone(e) /\ (Strict => Outstanding(e) = {}) /\ Drain({e})
 
 -----------------------------------------------------------------------------
 (* THE ENDINGS.  Strict makes a hasty one show: it may not say ok while a  *)
@@ -140,7 +152,8 @@ Results(e) == IF ~Strict \/ e = "B" \/ open = {} THEN {"ok"}
 End(how, e, result) ==
   /\ Ending(how, e) \in Endings \ ended /\ ~Gone(e) /\ ended' = ended \cup {Ending(how, e)}
   /\ hasty' = hasty \cup If(e = "A" /\ open # {} /\ ~Broken /\ how \in {"shutdown", "close"}, {result})
-  /\ UNCHANGED <<stage, holder, sent, got, events>>
+  /\ caught' = [caught EXCEPT ![e] = If(how = "shutdown" /\ ~Strict, Outstanding(e)) \cup @]
+  /\ UNCHANGED <<stage, holder, sent, got, events, drained>>
 
 Finish == End("finish", "A", "ok") /\ UNCHANGED <<lost, flushed, doomed, open, unread>>
 
@@ -167,7 +180,7 @@ IsIdle ==
 
 Steps(Did(_)) ==
   \/ Provider(Did) \/ Reads(Did)
-  \/ IsIdle /\ UNCHANGED vars /\ Did(<<"idle">>)
+  \/ IsIdle /\ Drain(Sides) /\ Did(<<"idle">>)
   \/ \E m \in Msgs : Send(m) /\ Did(<<"send", m>>)
   \/ \E r \in 1..Receives : Recv(r) /\ Did(<<"recv", r>>)
   \/ Finish /\ Did(<<"finish", "A">>)
@@ -187,6 +200,10 @@ Spec     == Init /\ [][Next]_vars /\ Fairness
 (* THE RULES.  By idle a strict break has ended every post of a live side. *)
 Answered(e)   == Gone(e) \/ "none" \notin Range(IF e = "A" THEN sent ELSE got)
 ShutdownFlush == Strict /\ Broken /\ IsIdle => \A e \in Sides : Answered(e)
+
+(* In either profile, whoever shuts down and reads until the queue is      *)
+(* empty has seen every post that the shutdown canceled.                   *)
+CanceledFirst == "late" \notin Range(sent) \cup Range(got)
 
 (* The other side hears of a break once, by idle, and never before it      *)
 (* happens.  That tells it nothing about the messages.                     *)

@@ -39,17 +39,23 @@ Happen(i) ==
 (* Concerns may be TRUE more often than it has to be, but never less.      *)
 (***************************************************************************)
 Concerns(c, e) ==
-  LET near == e \in {c.ep, ep[c.ep].peer} IN
+  LET near   == Old \/ e \in {c.ep, ep[c.ep].peer}  \* to be disabled is felt further away
+      target == \E m \in SendsOf(c.ep) : msg[m].to = e
+  IN
   CASE c.op \in {"idle", "event"} -> TRUE
-    [] c.op \in {"open", "connect", "touch", "stray", "recover", "insert", "remove"} -> FALSE
+    [] c.op \in {"open", "connect", "touch", "stray", "unfilled", "recover", "insert", "remove"} -> FALSE
     [] c.ep = Nobody \/ (c.op = "entry" /\ c.entry.kind = "any") -> TRUE
+    [] c.op \in {"send", "recv"} /\ c.result = "again" -> ~Strict /\ (near \/ target \/ (c.op = "send" /\ c.to = e))
+    [] c.op \in {"close", "crash"} -> near \/ (~Strict /\ target)
     [] c.op \in {"send", "recv", "credits", "wait", "commit"} ->
          c.result \notin {"ok", "again", "unknown"} /\ near
     [] c.op \in {"read", "events"} -> c.result = "timeout" /\ near
     [] c.op = "entry" /\ c.entry.kind = "send" ->
-         IF c.entry.err # "ok" THEN near \/ \E m \in SendsOf(c.ep) : msg[m].to = e
+         IF c.entry.err # "ok" THEN near \/ target
          ELSE \E m \in OpenSends(c.ep) :
-                Calls[m].ctx = c.entry.ctx /\ msg[m].to = e /\ LevelStage(m) >= Matched
+                /\ Calls[m].ctx = c.entry.ctx
+                /\ \/ msg[m].to = e /\ LevelStage(m) >= Matched
+                   \/ msg[m].ahead # {} /\ (Old \/ e \in {msg[m].to, ep[msg[m].to].peer})
     [] OTHER -> near
 
 (***************************************************************************)

@@ -41,6 +41,7 @@ func closing(d *driver) {
 		})
 	}
 	d.offerCloses()
+	d.offerLatePeeks()
 	d.offerIdle().and(func(s *state) bool { return !s.endpoint(a).closing }).also(func(l *log) {
 		if !l.endpoint(a).gone {
 			l.notes[noteUnsettled] = bit(!l.endpoint(b).gone && len(l.got) < int(l.sent))
@@ -49,6 +50,9 @@ func closing(d *driver) {
 
 	closeRules(d)
 	d.witness(d.strict, "CloseTimesOut", func(s *state) bool { return s.endpoint(a).closeResult == ofi.ErrTimeout })
+	d.witness(d.old, "PeerStaysSilent", func(s *state) bool {
+		return alive(a)(s) && s.endpoint(b).gone && s.someSend((*sendLog).unanswered) && s.isIdle()
+	})
 	d.witness(true, "PeerReported", func(s *state) bool { return s.endpoint(a).events[ofi.EventError] > 0 })
 	d.witness(true, "MessageLost", func(s *state) bool {
 		return !s.endpoint(b).gone && s.someSend(func(m *sendLog) bool { return m.marks.has(lost) })
@@ -95,6 +99,20 @@ func (d *driver) offerCloses() {
 	}
 }
 
+// offerLatePeeks offers each answer to a peek after B's close.
+func (d *driver) offerLatePeeks() {
+	for _, result := range []ofi.Errno{ofi.OK, ofi.ErrAgain, ofi.ErrClosed} {
+		peek := d.add(move{
+			label: label("peek", result), story: fmt.Sprintf("B peeks after its close, and gets %v.", result),
+			call: &history.Call{Op: history.Peek, Endpoint: b, Result: result},
+			when: func(s *state) bool { return s.endpoint(b).gone && s.notes[noteRefusal] == 0 },
+		}).and(alive(a))
+		if result == ofi.OK {
+			peek.also(func(l *log) { l.notes[noteFound] = 1 }).call.Found = &ofi.Envelope{Source: a, Len: 1}
+		}
+	}
+}
+
 func closeRules(d *driver) {
 	orphanedAtIdle := func(s *state) bool { return alive(a)(s) && s.endpoint(b).gone && s.isIdle() }
 
@@ -112,7 +130,9 @@ func closeRules(d *driver) {
 		ended := s.countSends(func(m *sendLog) bool { return m.succeeded() || m.call().Quiet })
 		return !d.strict || ended <= int(s.posted) || s.endpoint(a).events[ofi.EventError] > 0 || !orphanedAtIdle(s)
 	}
-	d.invariants["PeerGone"] = func(s *state) bool { return !s.someSend((*sendLog).unanswered) || !orphanedAtIdle(s) }
+	d.invariants["PeerGone"] = func(s *state) bool {
+		return d.old || !s.someSend((*sendLog).unanswered) || !orphanedAtIdle(s)
+	}
 	d.invariants["CallResult"] = func(s *state) bool {
 		switch why := ofi.Errno(s.notes[noteRefusal]); {
 		case why == ofi.OK:
@@ -123,6 +143,7 @@ func closeRules(d *driver) {
 			return why == ofi.ErrClosed && s.endpoint(a).gone || why == ofi.ErrPeerGone && s.endpoint(b).gone
 		}
 	}
+	d.invariants["ClosedIsEmpty"] = func(s *state) bool { return s.notes[noteFound] == 0 }
 	d.invariants["ContextInUse"] = func(s *state) bool { return !d.strict || s.countSends((*sendLog).unanswered) <= 1 }
 	d.liveness["CloseReturns"] = leadsTo{isClosing, func(s *state) bool { return s.endpoint(a).gone }}
 }

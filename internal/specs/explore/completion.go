@@ -28,7 +28,10 @@ func completion(d *driver) {
 			for _, mode := range modes {
 				level := ofi.Level(slices.Index(levelNames, name))
 				call := history.Call{Len: length, Level: level, Inject: mode != "plain", Quiet: mode == "quiet"}
-				d.offerSend(m, call, strings.TrimSuffix(", at level "+name+", "+mode, ", plain"), level, mode)
+				send := d.offerSend(m, call, strings.TrimSuffix(", at level "+name+", "+mode, ", plain"), level, mode)
+				if level == ofi.LevelDelivery && !d.strict {
+					send.also(func(l *log) { l.send(m).marks |= awaited * marks(bit(m <= int(l.posted))) })
+				}
 			}
 		}
 		d.offerSendEntries(m, ofi.Context(m))
@@ -60,6 +63,43 @@ func completion(d *driver) {
 	d.witness(slices.Contains(extras, "kill A") && d.receives > 0, "ClaimLost", func(s *state) bool {
 		return s.entries(func(e *history.Entry) bool { return e.Msg == 0 }) > 0
 	})
+	delivers := !d.strict && slices.Contains(levels, "delivery") && slices.Contains(modes, "plain")
+	d.witness(delivers, "DeliveredWithNoBuffer", func(s *state) bool {
+		return s.someSend(func(m *sendLog) bool {
+			return m.call().Level == ofi.LevelDelivery && m.succeeded() && m.stage == processed
+		})
+	})
+	d.witness(delivers && d.receives > 0, "DeliveredToReadyBuffer", func(s *state) bool {
+		return s.someSend(func(m *sendLog) bool { return m.marks.has(awaited) && m.succeeded() })
+	})
+	d.witness(!d.strict && slices.Contains(long, 1) && d.receives > 0, "RejectLeavesTheReceive", func(s *state) bool {
+		return s.send(1).rejected() && len(s.got) == 0 && s.isIdle()
+	})
+}
+
+// unfilled drives Unfilled.tla.
+func unfilled(d *driver) {
+	completion(d)
+	for r := range upTo(d.receives) {
+		d.offerLook(r)
+	}
+	d.invariants["LevelFilled"] = func(s *state) bool { return s.notes[noteMissed] == 0 }
+}
+
+// offerLook lets B find no whole message in receive r.
+func (d *driver) offerLook(r int) {
+	inside := func(m *sendLog) bool { return int(m.holder) == r && !isLong(m) }
+	look := d.add(move{
+		label: label("unfilled", r), story: fmt.Sprintf("B looks into receive %d, and finds no whole message.", r),
+		call: &history.Call{Op: history.Unfilled, Endpoint: b, Context: ofi.Context(r)},
+		when: func(s *state) bool { return r <= int(s.posted) && !s.ended(r) },
+		note: func(l *log) {
+			l.notes[noteMissed] |= bit(l.someSend(func(m *sendLog) bool {
+				return inside(m) && m.succeeded() && (m.marks.has(awaited) || d.rung(m) >= placed)
+			}))
+		},
+	}).and(alive(b))
+	d.sometimes["UnfilledAfterAClaim"] = func(s *state) bool { return s.someSend(inside) && look.when(s) && s.allows(look) }
 }
 
 // offerActsOn offers what the applications can do about message m once it is sent.
@@ -153,9 +193,14 @@ func completionRules(d *driver) {
 				(d.rung(m) < committed || s.received(m.call().Msg))
 		})
 	}
+	d.invariants["LevelReady"] = func(s *state) bool {
+		return s.endpoint(b).gone || !s.someSend(func(m *sendLog) bool { return m.succeeded() && m.marks.has(awaited) && m.stage < placed })
+	}
 	d.invariants["Completes"] = func(s *state) bool {
 		filled := len(s.got) == int(s.posted) ||
-			s.everySend(func(m *sendLog) bool { return m.stage >= seen || m.marks.has(canceled) })
+			s.everySend(func(m *sendLog) bool {
+				return m.stage >= seen || m.marks.has(canceled) || !d.strict && isLong(m) && m.outcome != ofi.OK
+			})
 		ended := !s.someSend(func(m *sendLog) bool { return m.stage >= max(seen, d.rung(m)) && m.unanswered() })
 		return filled && ended || s.endpoint(a).gone || s.endpoint(b).gone || !s.isIdle()
 	}

@@ -108,6 +108,32 @@ func spend(accounts ...account) func(*log) {
 	}
 }
 
+// groundless reports whether nothing explains a refusal on an account, in libfabric.
+func (p *lender) groundless(l *log, ac account) bool {
+	if ac == rx {
+		return !p.strict && len(l.got) == int(l.posted)
+	}
+	return !p.strict && ac == toB && l.sent < l.posted &&
+		l.everySend(func(m *sendLog) bool { return m.entries > 0 && m.stage == seen })
+}
+
+func (l *log) endRun(ac account) {
+	l.notes[noteBalks+ac] = 0
+	l.notes[noteBalked] &^= 1 << ac
+}
+
+// balk counts a refusal in its run, if it is the first since an idle.
+func (p *lender) balk(l *log, ac account) {
+	if !p.groundless(l, ac) {
+		l.endRun(ac)
+	} else if l.notes[noteBalked]>>ac&1 == 0 {
+		l.notes[noteBalks+ac]++
+		l.notes[noteBalked] |= 1 << ac
+	}
+}
+
+func (l *log) longestRun() uint8 { return slices.Max(l.notes[noteBalks:noteBalked]) }
+
 func (l *log) complain(wrong bool, rule contract.Rule) {
 	l.broken |= contract.RuleSet(bit(wrong)) << rule
 }
@@ -139,7 +165,7 @@ func credits(d *driver) {
 		})
 	}
 	d.offerIdle().also(func(l *log) {
-		if d.strict {
+		if l.notes[noteBalked] = 0; d.strict {
 			l.raise(anyTarget, p.depth-l.countSends(unfinished))
 			l.raise(rx, p.safe(l, rx))
 		}
@@ -149,6 +175,11 @@ func credits(d *driver) {
 	d.witness(p.queued && d.sends >= p.depth, "QueueFills", func(s *state) bool { return p.safe(&s.log, anyTarget) == 0 })
 	d.witness(d.sends >= p.depth, "PromiseSpent", func(s *state) bool { return s.sent > 0 && s.promised(anyTarget) == 0 })
 	d.witness(len(waits) > 0, "WaitEnds", func(s *state) bool { return s.notes[noteWaiter] == waitDone })
+	d.witness(!d.strict && !p.queued && d.receives > 0 && p.queues[0].to == toB, "SendRefusedTwice", func(s *state) bool {
+		return s.notes[noteBalks+toB] == 2 && (s.sent > 0 || d.receives == 1)
+	})
+	d.witness(!d.strict && !p.queued && slices.Contains(asks, rx), "ReceiveRefusedTwice",
+		func(s *state) bool { return s.notes[noteBalks+rx] == 2 })
 }
 
 func (p *lender) offerPosts(asksRx bool) {
@@ -156,6 +187,7 @@ func (p *lender) offerPosts(asksRx bool) {
 		call.Result = ofi.ErrAgain
 		return p.add(move{label: name, story: story, call: &call, note: func(l *log) {
 			l.complain(l.promised(ac) > 0, contract.CreditPromise)
+			p.balk(l, ac)
 		}})
 	}
 	for _, q := range p.queues {
@@ -164,7 +196,7 @@ func (p *lender) offerPosts(asksRx bool) {
 		refusal := again(call, q.to, label("again", q.to, size), fmt.Sprintf("A's next %s send to %v is refused: again.", size, q.to))
 		p.settle(refusal, func(l *log) bool { return p.room(l, q) == 0 })
 		for m := range upTo(p.sends) {
-			send := p.offerSend(m, call, ", a "+size+" one", q.to, size).also(spend(anyTarget, toB, toC))
+			send := p.offerSend(m, call, ", a "+size+" one", q.to, size).also(spend(anyTarget, toB, toC)).also(func(l *log) { l.endRun(q.to) })
 			p.settle(send, func(l *log) bool { return p.room(l, q) > 0 })
 		}
 	}
@@ -173,7 +205,7 @@ func (p *lender) offerPosts(asksRx bool) {
 		p.settle(refusal, func(l *log) bool { return p.safe(l, rx) == 0 })
 	}
 	for r := range upTo(p.receives) {
-		recv := p.offerRecv(r, history.Call{Len: 2}).also(spend(rx))
+		recv := p.offerRecv(r, history.Call{Len: 2}).also(spend(rx)).also(func(l *log) { l.endRun(rx) })
 		p.settle(recv, func(l *log) bool { return p.safe(l, rx) > 0 }).fair = reading
 		for m := range upTo(p.sends) {
 			p.offerMessage(a, messageEntry(r, m, 1, 2))
@@ -247,6 +279,7 @@ func (p *lender) rules() {
 	} {
 		p.invariants[name] = func(s *state) bool { return !s.broken.Has(rule) }
 	}
+	p.invariants["AgainEnds"] = func(s *state) bool { return s.longestRun() < 3 }
 	p.invariants["NoOverrun"] = func(s *state) bool {
 		return !p.queued || s.countSends((*sendLog).unanswered) <= p.depth*len(p.queues) && p.safe(&s.log, rx) >= 0
 	}

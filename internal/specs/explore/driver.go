@@ -53,7 +53,8 @@ type action struct {
 type driver struct {
 	bounds
 	profile contract.Profile
-	strict  bool
+	// old is for a release of libfabric before 2.1.
+	strict, old bool
 	// The application posts the sends 1..sends and the receives 1..receives, in order.
 	sends, receives int
 
@@ -144,7 +145,7 @@ func label(words ...any) string { return strings.TrimSuffix(fmt.Sprintln(words..
 
 var stepNames = [...]string{
 	contract.Copy: "copy", contract.Arrive: "arrive", contract.Process: "process", contract.Claim: "claim", contract.Match: "match",
-	contract.Place: "place", contract.Lose: "lose", contract.Retire: "retire", contract.Withdraw: "withdraw",
+	contract.Place: "place", contract.Lose: "lose", contract.Retire: "retire", contract.Withdraw: "withdraw", contract.Reject: "reject",
 }
 
 func (d *driver) label(a action) string {

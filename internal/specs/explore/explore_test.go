@@ -60,11 +60,14 @@ func edited(t *testing.T, module, old, replacement string) fs.FS {
 	return files
 }
 
-// withoutSwitch returns a model whose profile has one switch turned off.
-func withoutSwitch(t *testing.T, name, field string) *Model {
+// withFlipped returns a model whose profile has one switch the other way.
+func withFlipped(t *testing.T, name, field string) *Model {
 	t.Helper()
 	m := one(t, name)
-	m.adjust = func(p *contract.Profile) { reflect.ValueOf(p).Elem().FieldByName(field).SetBool(false) }
+	m.adjust = func(p *contract.Profile) {
+		value := reflect.ValueOf(p).Elem().FieldByName(field)
+		value.SetBool(!value.Bool())
+	}
 	require.NoError(t, m.build())
 	return m
 }
@@ -87,19 +90,18 @@ func TestAChangedSpecOutdatesTheLock(t *testing.T) {
 	}
 }
 
-// Each switch guards a line or two of the Go model, so turning it off is a change to those lines.
+// Each switch guards a line or two of the Go model, so flipping it is a change to those lines.
 func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 	noticedBy := map[string]string{
 		"DeliveryMatches": "completion", "Commit": "completion", "TruncationFailsSend": "completion-pair",
 		"QuietIsSilent": "completion-modes", "LateErrors": "close-quiet", "NoHeadOfLine": "matching",
 		"ExactErrors": "completion", "ExactRefusals": "close-quiet", "FullDetails": "multirecv-cancel",
-		"OrderedEntries": "completion-pair", "PeekFinds": "matching-peek", "PromptCancel": "multirecv-cancel",
+		"OrderedEntries": "completion-pair", "PeekFinds": "matching-peek-libfabric", "PromptCancel": "multirecv-cancel",
 		"ReleaseWhenFull": "multirecv-cancel", "CreditsReturn": "credits-targets", "DrainingClose": "close-quiet",
 		"FlushOnBreak": "shutdown-gone", "ExactShutdownEvent": "shutdown-gone", "EndOfStream": "shutdown-pair",
 		"UniqueContexts": "close", "PendingSends": "shutdown-gone", "AlwaysInOrder": "matching-cancel",
 		"MoreIsHint": "queues", "RemoveIsHarmless": "addresses",
-		// No bounded spec has a truncation on a connection. docs/specs.md says so.
-		"TruncationIsHarmless": "",
+		"TruncationIsHarmless": "hazards-connected", "TruncationDisables": "hazards-2.0", "GoneIsSilent": "close-2.0",
 	}
 	for field := range reflect.TypeFor[contract.Profile]().Fields() {
 		if field.Type.Kind() != reflect.Bool {
@@ -107,18 +109,15 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 		}
 		name, listed := noticedBy[field.Name]
 		require.True(t, listed, "no model is known to depend on the switch %s", field.Name)
-		if name == "" {
-			continue
-		}
 		t.Run(field.Name, func(t *testing.T) {
-			report := withoutSwitch(t, name, field.Name).Explore(t.Context(), modelcheck.Options{})
+			report := withFlipped(t, name, field.Name).Explore(t.Context(), modelcheck.Options{})
 			require.Equal(t, Unexpected, report.Status, text(report))
 		})
 	}
 }
 
 func TestAMismatchNamesTheFirstDifferingStep(t *testing.T) {
-	err := describe(graph.Diff(graphOf(t, one(t, "completion")), graphOf(t, withoutSwitch(t, "completion", "DeliveryMatches"))))
+	err := describe(graph.Diff(graphOf(t, one(t, "completion")), graphOf(t, withFlipped(t, "completion", "DeliveryMatches"))))
 	require.EqualError(t, err, `the spec and the Go model differ. After the steps
    1. send 1 delivery plain
    2. copy 1

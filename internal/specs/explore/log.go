@@ -66,10 +66,11 @@ const (
 	canceled marks = 1 << iota
 	reused         // the application has written to its buffer, or posted it again
 	lost
-	cut      // it claimed too little room
+	cut      // it claimed too little room, or was rejected for its length
 	late     // its source was read after being handed back
 	missing  // B's successor did not find it
 	answered // a thread has fetched the source of its error
+	awaited  // at level delivery, a receive for it was posted beforehand
 )
 
 // A receive is canceled or reused as a send is, and has two marks of its own.
@@ -108,6 +109,18 @@ const (
 	noteBatch // A's, and then B's and C's
 	_
 	_
+	noteMissed // completion: B found a buffer empty that a success had vouched for
+	noteFound  // close: a peek found a message after the close
+	noteCaught // shutdown: how many posts A had made by its shutdown, and then B
+	_
+	noteDrained // A has since found its queue empty, and then B
+	_
+	noteLate
+	noteBalks // credits: each account's run of groundless refusals
+	_
+	_
+	_
+	noteBalked // and the accounts that have had one since the latest idle, as bits
 	noteCount
 )
 
@@ -124,6 +137,7 @@ func (l *log) endpoint(name ofi.Addr) *endpointLog { return &l.endpoints[name[0]
 func (m *sendLog) call() *history.Call { return m.post.call }
 func (m *sendLog) succeeded() bool     { return m.entries > 0 && m.outcome == ofi.OK }
 func (m *sendLog) unanswered() bool    { return m.entries == 0 && !m.call().Quiet }
+func (m *sendLog) rejected() bool      { return m.marks.has(cut) && m.holder == 0 }
 func (m *sendLog) handedBack() bool    { return m.entries > 0 || m.call().Inject }
 
 // entry returns the entry that a move reads.
@@ -209,6 +223,8 @@ func (l *log) observe(step hiddenStep) {
 		}
 	case contract.Lose:
 		m.marks |= lost
+	case contract.Reject:
+		m.marks |= lost | cut
 	default:
 		if m.stage++; step.kind == contract.Copy && m.handedBack() {
 			m.marks |= late

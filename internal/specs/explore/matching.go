@@ -73,6 +73,9 @@ func matching(d *driver) {
 		return s.received(2) && s.before(1, 2) && s.send(1).holder == 0 && s.fits(1, s.receive(1).filter)
 	})
 	d.witness(len(peeks) > 0, "PeekFinds", func(s *state) bool { return s.notes[notePeekMsg] != 0 })
+	d.witness(!d.strict && d.sends > 1 && len(peeks) > 0, "PeekMissesWhatIsHeldUp", func(s *state) bool {
+		return s.notes[notePeekMsg] == 0 && s.notes[notePeekMark] > 1 && s.fits(2, s.notes[notePeekFilter]-1) && s.send(2).holder == 0
+	})
 }
 
 // offerPeek offers the one peek, with an answer; nil is again.
@@ -98,6 +101,15 @@ func (l *log) fits(m history.MsgID, index uint8) bool {
 	sent, filter := l.send(int(m)).call(), &filters[index]
 	return (filter.Peer == "" || filter.Peer == sent.Endpoint) && sent.Tag.Present == filter.Tag.Present &&
 		sent.Tag.Value|filter.Ignore == filter.Tag.Value|filter.Ignore
+}
+
+// missed reports whether the peek found nothing, though a later receive got a
+// message that fitted it, was sent before an idle, and satisfies is.
+func (l *log) missed(is func(history.MsgID) bool) bool {
+	return l.notes[notePeekFilter] != 0 && l.notes[notePeekMsg] == 0 && l.entries(func(e *history.Entry) bool {
+		return e.Msg != 0 && e.Msg <= history.MsgID(l.notes[notePeekMark]) && e.Context > ofi.Context(l.notes[notePeekReceives]) &&
+			l.fits(e.Msg, l.notes[notePeekFilter]-1) && is(e.Msg)
+	}) > 0
 }
 
 // matchedInTurn reports whether nothing that had to match before e is still to be read.
@@ -135,6 +147,14 @@ func matchingRules(d *driver, inOrder bool) {
 				return !inOrder || !s.before(e.Msg, found)
 			}
 			return !d.strict || e.Msg > history.MsgID(s.notes[notePeekMark])
+		})
+	}
+	d.invariants["PeekOwed"] = func(s *state) bool {
+		return !s.missed(func(m history.MsgID) bool {
+			return d.strict || !s.someSend(func(other *sendLog) bool {
+				k := other.call().Msg
+				return k <= history.MsgID(s.notes[notePeekMark]) && (s.before(k, m) || !inOrder && s.before(m, k))
+			})
 		})
 	}
 	cancelsEnded := func(s *state) bool {

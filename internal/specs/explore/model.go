@@ -32,7 +32,7 @@ type Model struct {
 var protocols = map[string]func(*driver){
 	"MCCompletion": completion, "MCClose": closing, "MCShutdown": shutdown,
 	"MCCredits": credits, "MCMultiRecv": multiRecv, "MCMatching": matching,
-	"MCReserve": reserve, "MCQueues": queues, "MCAddresses": addresses,
+	"MCReserve": reserve, "MCQueues": queues, "MCAddresses": addresses, "MCHazards": hazards, "Unfilled": unfilled,
 
 	"TwoCompletions": twoCompletions, "BestEffortClose": bestEffortClose, "ShutdownAsEnd": shutdownAsEnd,
 	"DeliveryAsDurable": deliveryAsDurable, "EarlyReuse": earlyReuse, "SummedCredits": summedCredits,
@@ -40,6 +40,9 @@ var protocols = map[string]func(*driver){
 
 	Scale.Module: scale,
 }
+
+// knowOldReleases lists the modules that also cover libfabric before 2.1.
+var knowOldReleases = []string{"MCClose", "MCHazards"}
 
 // Select returns the named models, or with no names all but [Scale]. Each setting,
 // such as Sends=3, replaces a constant of their configurations.
@@ -105,13 +108,18 @@ func (m *Model) build() error {
 		bounds:     bounds{values: m.config.constants()},
 		invariants: map[string]func(*state) bool{}, liveness: map[string]leadsTo{}, sometimes: map[string]func(*state) bool{},
 	}
-	name := history.ProfileName(d.word("Profile", string(history.Strict), string(history.Libfabric)))
+	profiles := []string{string(history.Strict), string(history.Libfabric)}
+	if slices.Contains(knowOldReleases, m.Module) {
+		profiles = append(profiles, string(history.Libfabric)+"-2.0")
+	}
+	word, release, old := strings.Cut(d.word("Profile", profiles...), "-")
+	name := history.ProfileName(word)
 	d.sends, d.receives = d.number("Sends", 1, maxPosts), d.number("Receives", 0, maxPosts)
-	profile, err := refmodel.ProfileNamed(name)
+	profile, err := refmodel.ProfileOf(name, release)
 	if err = cmp.Or(d.err, err); err != nil {
 		return err
 	}
-	d.profile, d.strict = contract.Profile(profile), name == history.Strict
+	d.profile, d.strict, d.old = contract.Profile(profile), name == history.Strict, old
 	if m.adjust != nil {
 		m.adjust(&d.profile)
 	}

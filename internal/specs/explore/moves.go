@@ -88,18 +88,22 @@ func read(name ofi.Addr, entry history.Entry) *history.Call {
 func (d *driver) offerSendEntries(m int, context ofi.Context) []*move {
 	var moves []*move
 	for _, err := range append([]ofi.Errno{ofi.OK, ofi.ErrTruncated}, failures...) {
-		moves = append(moves, d.add(move{
-			label: label("sent", m, err), story: fmt.Sprintf("A reads the entry of send %d: %v.", m, err),
-			call: read(a, history.Entry{Entry: ofi.Entry{Kind: ofi.EntrySend, Context: context, Err: err}}),
-			when: alive(a), fair: reading,
-			note: func(l *log) {
-				sent := l.send(m)
-				sent.entries++
-				sent.outcome, sent.stage = err, max(sent.stage, copied)
-			},
-		}))
+		moves = append(moves, d.offerSendEntry(a, m, context, err))
 	}
 	return moves
+}
+
+func (d *driver) offerSendEntry(from ofi.Addr, m int, context ofi.Context, err ofi.Errno) *move {
+	return d.add(move{
+		label: label("sent", m, err), story: fmt.Sprintf("%s reads the entry of send %d: %v.", from, m, err),
+		call: read(from, history.Entry{Entry: ofi.Entry{Kind: ofi.EntrySend, Context: context, Err: err}}),
+		when: alive(from), fair: reading,
+		note: func(l *log) {
+			sent := l.send(m)
+			sent.entries++
+			sent.outcome, sent.stage = err, max(sent.stage, copied)
+		},
+	})
 }
 
 // offerEntry offers B an entry.
@@ -123,18 +127,22 @@ func messageEntry(r, m, length, room int) history.Entry {
 }
 
 // offerMessage offers B the entry of a message in a plain receive.
-func (d *driver) offerMessage(from ofi.Addr, entry history.Entry) {
+func (d *driver) offerMessage(from ofi.Addr, entry history.Entry) *move {
 	entry.Source = from
-	d.offerEntry(entry, label("got", entry.Context, entry.Msg, entry.Err),
+	return d.offerEntry(entry, label("got", entry.Context, entry.Msg, entry.Err),
 		fmt.Sprintf("B reads the entry of receive %d: message %d, %v.", entry.Context, entry.Msg, entry.Err))
 }
 
 // offerFailures offers B each error that plain receive r could end with.
 func (d *driver) offerFailures(r int) {
 	for _, err := range failures {
-		d.offerEntry(history.Entry{Entry: ofi.Entry{Kind: ofi.EntryRecv, Context: ofi.Context(r), Err: err}},
-			label("failed", r, err), fmt.Sprintf("B reads the entry of receive %d: %v, with no message.", r, err))
+		d.offerFailure(r, err)
 	}
+}
+
+func (d *driver) offerFailure(r int, err ofi.Errno) {
+	d.offerEntry(history.Entry{Entry: ofi.Entry{Kind: ofi.EntryRecv, Context: ofi.Context(r), Err: err}},
+		label("failed", r, err), fmt.Sprintf("B reads the entry of receive %d: %v, with no message.", r, err))
 }
 
 // offerPlainReceives offers B its receives, of length 1, and each entry that

@@ -30,7 +30,6 @@ func multiRecv(d *driver) {
 		driver: d, lengths: d.numbers("Lengths", 0, maxLength), size: d.number("Size", 1, maxLength),
 		minimum: d.number("Minimum", 0, maxLength), gap: d.number("Gap", 0, maxLength),
 	}
-	d.assume(d.strict || p.gap >= p.size, "libfabric allows any gap, so Gap must be at least Size")
 	d.profile.MaxGap, d.offsets = p.gap, true
 	d.open(ofi.Config{MinMultiRecv: p.minimum}, a, b, c)
 
@@ -53,6 +52,7 @@ func multiRecv(d *driver) {
 	}
 	d.offerCancels(func(l *log, r int) bool { return l.releases(r) > 0 })
 	d.offerIdle()
+	d.add(move{label: "stall", story: "A sender is owed an error.", when: func(s *state) bool { return s.someSend((*sendLog).rejected) }})
 
 	p.rules()
 	some := func(is func(*history.Entry) bool) func(*state) bool {
@@ -62,6 +62,14 @@ func multiRecv(d *driver) {
 	d.witness(fills, "ErrorReleases", some(func(e *history.Entry) bool { return e.Err == ofi.ErrTruncated && e.Release }))
 	d.witness(fills, "BareRelease", some(func(e *history.Entry) bool { return e.Kind == ofi.EntryRelease }))
 	d.witness(fills && d.receives > 1, "NextBufferUsed", some(func(e *history.Entry) bool { return e.Context > 1 && e.Msg != 0 }))
+	d.witness(fills && !d.strict && d.sends > 1, "ErrorReleasesFirst", func(s *state) bool {
+		return !s.everyPair(func(e, _ *history.Entry) bool { return !isRelease(e) })
+	})
+	overlong := fills && !d.strict && slices.Max(p.lengths) > p.size
+	d.witness(overlong, "MessageRejected", func(s *state) bool { return s.someSend((*sendLog).rejected) })
+	d.witness(overlong, "UnusedBufferReleased", func(s *state) bool {
+		return s.releases(1) > 0 && !s.receive(1).marks.has(canceled) && s.everySend(func(m *sendLog) bool { return m.holder == 0 })
+	})
 }
 
 func flagWord(release bool) string { return [...]string{"keep", "release"}[bit(release)] }
@@ -147,40 +155,51 @@ func (p *slicer) rules() {
 	p.invariants["EntryOrder"] = func(s *state) bool {
 		return !p.strict || s.everyPair(func(e, f *history.Entry) bool { return !s.before(f.Msg, e.Msg) })
 	}
-	p.invariants["Release"] = func(s *state) bool {
-		for r := range upTo(int(s.posted)) {
-			if !p.releasedRightly(s, r) {
-				return false
-			}
-		}
-		return true
-	}
+	p.invariants["Release"] = everyBuffer(p.releasedOnce)
+	p.invariants["ReleaseCause"] = everyBuffer(p.releasedForCause)
 	p.invariants["ReleaseLast"] = func(s *state) bool {
-		return s.everyPair(func(e, f *history.Entry) bool { return !isRelease(e) || e.Context != f.Context })
+		return s.everyPair(func(e, f *history.Entry) bool {
+			return !isRelease(e) || e.Context != f.Context || !p.strict && e.Err != ofi.OK
+		})
 	}
-	p.liveness["BufferReturns"] = leadsTo{to: func(s *state) bool {
-		for r := range upTo(int(s.posted)) {
-			if s.receive(r).marks.has(canceled) && s.releases(r) == 0 {
-				return false
-			}
-		}
-		return true
-	}}
+	p.liveness["BufferReturns"] = leadsTo{to: everyBuffer(func(s *state, r int) bool {
+		return !s.receive(r).marks.has(canceled) || s.releases(r) > 0
+	})}
 }
 
-func (p *slicer) releasedRightly(s *state, r int) bool {
-	leavesUnder := func(room int) bool {
-		return s.entries(func(e *history.Entry) bool {
-			return e.Context == ofi.Context(r) && e.Offset.Present && p.size-end(e) < room
-		}) > 0
+func everyBuffer(is func(s *state, r int) bool) func(*state) bool {
+	return func(s *state) bool {
+		for r := range upTo(int(s.posted)) {
+			if !is(s, r) {
+				return false
+			}
+		}
+		return true
 	}
-	switch wasCanceled := s.receive(r).marks.has(canceled); s.releases(r) {
-	case 0:
-		return !wasCanceled && !leavesUnder(max(p.minimum, int(bit(p.strict)))) || !s.isIdle()
-	case 1:
-		need := slices.Max(append([]int{1, p.minimum}, p.lengths...))
-		return !p.strict || wasCanceled || p.size < p.minimum || leavesUnder(need+p.gap)
-	default:
-		return false
+}
+
+// leavesUnder reports whether an entry of buffer r shows that it has less than this room left.
+func (p *slicer) leavesUnder(s *state, r, room int) bool {
+	return s.entries(func(e *history.Entry) bool {
+		return e.Context == ofi.Context(r) && e.Offset.Present && p.size-end(e) < room
+	}) > 0
+}
+
+func (p *slicer) releasedOnce(s *state, r int) bool {
+	if n := s.releases(r); n > 0 {
+		return n == 1
 	}
+	return !s.receive(r).marks.has(canceled) && !p.leavesUnder(s, r, max(p.minimum, int(bit(p.strict)))) || !s.isIdle()
+}
+
+func (p *slicer) releasedForCause(s *state, r int) bool {
+	if s.releases(r) == 0 || s.receive(r).marks.has(canceled) || p.size < p.minimum {
+		return true
+	}
+	longest := 0
+	for _, m := range s.sends() {
+		longest = max(longest, m.call().Len)
+	}
+	truncated := s.entries(func(e *history.Entry) bool { return e.Context == ofi.Context(r) && e.Err == ofi.ErrTruncated }) > 0
+	return p.leavesUnder(s, r, max(1, p.minimum, longest)+p.gap) || !p.strict && (truncated || longest > p.size)
 }

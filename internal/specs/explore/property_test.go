@@ -31,11 +31,13 @@ func lie(d *driver) {
 	}
 }
 
-// omit keeps entries and events out of the log.
-func omit(d *driver) {
-	for _, word := range []string{"sent", "got", "failed", "release", "event"} {
-		for _, m := range d.labelled(word) {
-			m.note = nil
+// omitting keeps the moves with these labels out of the log.
+func omitting(words ...string) saboteur {
+	return func(d *driver) {
+		for _, word := range words {
+			for _, m := range d.labelled(word) {
+				m.note = nil
+			}
 		}
 	}
 }
@@ -48,8 +50,10 @@ func overfill(d *driver) {
 }
 
 func TestEveryInvariantOfTheExplorerCanFail(t *testing.T) {
+	omit := omitting("sent", "got", "failed", "release", "event")
 	saboteurs := map[string]saboteur{
 		"Completes": omit, "LateError": omit, "PeerGone": omit, "ShutdownFlush": omit, "NoOverrun": overfill,
+		"HarmIsReported": omit, "NoSilentLoss": omit, "AckIsOwed": omitting("sent"),
 	}
 	// The model and settings, where those of the spec's mutant do not serve.
 	models := map[string][]string{

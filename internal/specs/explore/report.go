@@ -115,6 +115,7 @@ var hiddenStories = map[contract.StepKind]string{
 	contract.Lose:     "Message %d is lost.",
 	contract.Retire:   "Buffer %d takes no more messages.",
 	contract.Withdraw: "Receive %d is taken off the list.",
+	contract.Reject:   "Message %d is turned away as too long.",
 }
 
 func (d *driver) tell(actions []action) []Line {

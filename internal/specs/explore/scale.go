@@ -12,9 +12,10 @@ var Scale = spec.Model{Name: "scale", Module: "Completion", Config: "Completion.
 // scale is completion, less two costs that change no step. A test holds its
 // graph equal to that of completion.
 func scale(d *driver) {
-	// For these switches the Go model remembers idles, though nothing here peeks or closes.
-	d.profile.PeekFinds, d.profile.DrainingClose = false, false
+	// The Go model remembers idles for peeks and closes, and there are none here.
+	d.profile.DrainingClose = false
 	completion(d)
+	d.start.NoPeeks = true
 	d.assume(d.values["Extras"] == "{}" && d.values["Long"] == "{}", "Extras and Long must stay empty; use the model completion for them")
 	d.shortlist = newShortlist(d)
 }

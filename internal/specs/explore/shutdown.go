@@ -39,6 +39,9 @@ func shutdown(d *driver) {
 		d.offerEnding(how, ofi.Addr(name))
 	}
 	d.offerIdle()
+	if !d.strict {
+		d.watchLateCancels()
+	}
 
 	shutdownRules(d)
 	hasty := d.strict && slices.Contains(endings, "shutdown A")
@@ -49,6 +52,29 @@ func shutdown(d *driver) {
 	d.witness(slices.Contains(endings, "shutdown A"), "SuccessThenLoss", func(s *state) bool {
 		return s.someSend(func(m *sendLog) bool { return m.succeeded() && m.marks.has(lost) })
 	})
+}
+
+// watchLateCancels has the log note a canceled entry that was not there when its shutdown returned.
+func (d *driver) watchLateCancels() {
+	for i, name := range sides {
+		caught, drained := noteCaught+i, noteDrained+i
+		for _, m := range d.moves {
+			switch call := m.call; {
+			case call.Endpoint != name && call.Op != history.Idle:
+			case call.Op == history.Shutdown:
+				m.also(func(l *log) { l.notes[caught] = [...]uint8{l.sent, l.posted}[i] })
+				d.sometimes["ShutdownDiscards"] = func(s *state) bool {
+					return s.notes[drained] != 0 && [...]bool{s.someSend((*sendLog).unanswered), !s.ended(1)}[i]
+				}
+			case call.Op == history.Idle, call.Op == history.Read && call.Entries == nil:
+				m.also(func(l *log) { l.notes[drained] = bit(l.notes[caught] != 0) })
+			case call.Op == history.Read && m.entry().Err == ofi.ErrCanceled:
+				m.also(func(l *log) {
+					l.notes[noteLate] |= l.notes[drained] & bit(m.entry().Context <= ofi.Context(l.notes[caught]))
+				})
+			}
+		}
+	}
 }
 
 func (l *log) isBroken() bool {
@@ -93,6 +119,7 @@ func shutdownRules(d *driver) {
 			(s.endpoint(b).gone || len(s.got) == int(s.posted))
 	}
 	d.invariants["ShutdownFlush"] = func(s *state) bool { return !d.strict || flushed(s) || !s.isIdle() }
+	d.invariants["CanceledFirst"] = func(s *state) bool { return s.notes[noteLate] == 0 }
 	d.invariants["ShutdownEvent"] = func(s *state) bool {
 		for i, e := range s.endpoints {
 			count := e.events[ofi.EventShutdown]

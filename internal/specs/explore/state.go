@@ -174,6 +174,12 @@ func (s *state) addMeanings(call *calls.Action) {
 	}
 }
 
+// allows reports whether the contract would accept a move's call.
+func (s *state) allows(m *move) bool {
+	meant, sure := s.meaningOf(m.action)
+	return sure && s.model.Judge(meant.call, meant.about)&^contract.Misuses == 0
+}
+
 var idleAction = &calls.Action{Op: calls.Idle}
 
 // isIdle reports whether the contract would accept an idle, which is when nothing is owed.

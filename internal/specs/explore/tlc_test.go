@@ -104,6 +104,10 @@ var specMutants = []mutant{
 	{"KnownContext", "completion", `got' = Append(got, [recv |-> r,`, `got' = Append(got, [recv |-> r + 1,`},
 	{"Quiet", "completion-modes", `IF Strict THEN If(posts[m].mode # "quiet",`, `IF Strict THEN If(TRUE,`},
 	{"Level", "completion", `Good(m)   == /\ stage[m] >= Rung(m)`, `Good(m)   == /\ stage[m] >= Copied`},
+	{"LevelReady", "completion-libfabric", `/\ Ready(m) => stage[m] >= Placed`, ``},
+	{"LevelReady", "completion-rejected", `claims[r] = m ELSE Waiting(m)`, `claims[r] = m ELSE FALSE`},
+	{"LevelFilled", "completion-ready", `/\ \A m \in inside : stage[m] < Placed`, ``},
+	{"Completes", "completion-rejected", `/\ open \cap lost = {}`, ``},
 	{"Completes", "completion", `/\ unread = {} \/ \A m \in Msgs : ~Waiting(m)`, `/\ TRUE`},
 	{"ErrorCause", "completion", `If(Hit(m), {"canceled"})` + "\n", `{"canceled"}` + "\n"},
 	{"Payload", "completion-pair", `[recv |-> r, msg |-> m,`, `[recv |-> r, msg |-> 1,`},
@@ -114,12 +118,15 @@ var specMutants = []mutant{
 
 	{"CloseDrains", "close-quiet", `Drained == ~Strict`, `Drained == TRUE`},
 	{"LateError", "close-quiet", `Dropped(m) == stage[m] < Matched`, `Dropped(m) == stage[m] < Arrived`},
-	{"PeerGone", "close", `\A m \in Owed : Open("B") /\ stage[m] < Seen`, `\A m \in Owed : stage[m] < Seen`},
+	{"PeerGone", "close", `THEN stage[m] < Seen ELSE Old`, `THEN stage[m] < Seen ELSE TRUE`},
 	{"CallResult", "close-quiet", `If(Gone("B"), {"peer_gone"})`, `{"peer_gone"}`},
+	{"ClosedIsEmpty", "close-libfabric", `If(~Strict, {"again"})`, `If(~Strict, {"again", "ok"})`},
 	{"ContextInUse", "close", `/\ (Strict /\ mode # "quiet" => Owed = {})`, ``},
 	{"CloseReturns", "close-quiet", `\A m \in Msgs : stage[m] # Copied`, `\A m \in DOMAIN posts : stage[m] >= Matched`},
 
 	{"ShutdownFlush", "shutdown-gone", `Strict => open = {} /\ unread = {}`, `Strict => open = {}`},
+	{"CanceledFirst", "shutdown-libfabric", `If(~Late(e, post), {"canceled"})`, `If(e = "B" \/ ~Late(e, post), {"canceled"})`},
+	{"CanceledFirst", "shutdown-sender-libfabric", `If(~Late(e, post), {"canceled"})`, `{"canceled"}`},
 	{"ShutdownEvent", "shutdown-gone", `~Gone(e) /\ ~Saw(e, kind)`, `~Gone(e)`},
 	{"EndOfStream", "shutdown-pair", `\A m \in DOMAIN sent : stage[m] >= Placed`, `\A m \in DOMAIN sent : stage[m] >= Arrived`},
 	{"PendingSends", "shutdown-gone", `If(Broken \/ \A m \in open : Good(m), {"ok"})`, `{"ok"}`},
@@ -127,6 +134,7 @@ var specMutants = []mutant{
 
 	{"CreditPromise", "credits-by-target", `\A k \in set : n <= k`, `\A k \in set : n >= k`},
 	{"CreditReturn", "credits-by-target", `IF Queued THEN {Safe(a)}`, `IF Queued THEN {0}`},
+	{"AgainEnds", "credits-again", `promised[a] = 0 /\ Patient(a)`, `promised[a] = 0`},
 	{"Wake", "credits-by-size", `IF Queued THEN Safe(a) > 0`, `IF Queued THEN Safe(a) > 1`},
 	{"NoOverrun", "credits-by-target", `m \in open \/ stage[m] < Matched}`, `stage[m] < Matched}`},
 	{"WaiterWakes", "credits-by-size", `m \in open \/ stage[m] < Matched}`, `m \in open \/ stage[m] <= Seen}`},
@@ -135,12 +143,17 @@ var specMutants = []mutant{
 	{"Truncation", "multirecv", `off + posts[m].len > Size`, `off + posts[m].len >= Size`},
 	{"ErrorDetails", "multirecv-cancel", `If(~Strict, {"nobody"})`, `{"nobody"}`},
 	{"EntryOrder", "multirecv-cancel", `/\ (Strict => \A k \in Before(m) : stage[k] = Seen)`, ``},
-	{"Release", "multirecv-cancel", `(Strict => Cramped(r)) /\ `, ``},
-	{"ReleaseLast", "multirecv-cancel", `\E r \in Buffers : state[r] # "released" /\`, `\E r \in Buffers :`},
-	{"BufferReturns", "multirecv-cancel", `Flags(r, own) == {"keep"} \cup If(r \notin Accepting`, `Flags(r, own) == {"keep"} \cup If(r \notin canceled`},
+	{"Release", "multirecv-cancel", `/\ slices[r] = <<>> \/ ~Full(Size - Used(r))`, ``},
+	{"ReleaseCause", "multirecv-cancel", `(Cramped(r) \/ Spoilt(r)) /\ `, ``},
+	{"ReleaseCause", "multirecv-causes", `Spoilt(r)      == ~Strict /\`, `Spoilt(r)      == ~Strict \/`},
+	{"ReleaseLast", "multirecv-cancel", `(error /\ ~Strict)`, `error`},
+	{"ReleaseLast", "multirecv-libfabric", `(error /\ ~Strict)`, `~Strict`},
+	{"BufferReturns", "multirecv-cancel", `If(Stopped(r) /\`, `If(Stopped(r) /\ r \notin canceled /\`},
 
 	{"MatchOrder", "matching", `Fits(m, filters[q]) => r <= q`, `Fits(m, filters[q]) => r >= q`},
 	{"Peek", "matching-peek", `{m \in Msgs : First(m, f)}`, `{m \in Msgs : Waiting(m) /\ Fits(m, f)}`},
+	{"PeekOwed", "matching-peek-libfabric", `If(\A m \in present :`, `If(Strict => \A m \in present :`},
+	{"PeekOwed", "matching-unordered", `\E k \in InFront(m) :`, `\E k \in Fellows(m) :`},
 	{"Cancel", "matching-cancel", `If(Strict /\ r \in Free, {r})`, `{}`},
 	{"CancelEnds", "matching-libfabric", `Withdraw(r) == r \in Canceled`, `Withdraw(r) == FALSE`},
 
@@ -157,6 +170,11 @@ var specMutants = []mutant{
 	{"Address", "addresses", `If(p = "B" \/ ~Strict, {m`, `If(TRUE, {m`},
 	{"Address", "addresses-return", `If(~Strict /\ Removed("A"), {m})`, `If(adrift # {}, {m})`},
 	{"AddressInUse", "addresses", `IF p = "B" THEN Owed # {}`, `IF p = "B" THEN FALSE`},
+
+	{"HarmIsLocal", "hazards", `Fragile     == ~Strict /\ (`, `Fragile     == ~Strict \/ (`},
+	{"HarmIsReported", "hazards-2.0", `Type = "rdm" => rejected`, `Type = "msg" => rejected`},
+	{"NoSilentLoss", "hazards", `/\ m \in Long \cap Open`, `/\ m \in Long`},
+	{"AckIsOwed", "hazards", `From(k) = To(m) /\ To(k) = From(m) /\ `, ``},
 }
 
 func TestEveryPropertyHasAMutant(t *testing.T) {

@@ -64,7 +64,7 @@ func TestAgreesWithTheChecker(t *testing.T) {
 	t.Parallel()
 	tlctest.Tool(t)
 	random := rand.New(rand.NewPCG(0, 0))
-	compare(t, 500, slices.Concat(examples(t), withCorruptions(t, random, slices.Concat(recordings(t, random, 3), walks(t, random, 8)), 1)))
+	compare(t, 500, slices.Concat(examples(t), withCorruptions(t, random, slices.Concat(recordings(t, random, 3), walks(t, random, 8), cornerWalks(t, random, 1)), 1)))
 }
 
 func TestAgreesAtLength(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAgreesAtLength(t *testing.T) {
 	for round := range uint64(*rounds) {
 		t.Run(fmt.Sprint("seed ", *seed+round), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(*seed+round, 0))
-			compare(t, 3000, withCorruptions(t, random, slices.Concat(examples(t), recordings(t, random, 15), walks(t, random, 150)), 3))
+			compare(t, 3000, withCorruptions(t, random, slices.Concat(examples(t), recordings(t, random, 15), walks(t, random, 150), cornerWalks(t, random, 10)), 3))
 		})
 	}
 }

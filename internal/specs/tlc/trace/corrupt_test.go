@@ -22,7 +22,7 @@ func corrupt(random *rand.Rand, h *history.History) *history.History {
 
 var corruptions = []func(random *rand.Rand, h *history.History, at int){
 	dropLine, repeatLine, moveLine, moveLine, addIdle, addIdle, changeResult, changeResult,
-	changePost, changeEntry, changeEntry, changeEntry, swapProfile, blurTimes, neverReturn,
+	changePost, changeEntry, changeEntry, changeEntry, swapProfile, changeRelease, blurTimes, neverReturn,
 	changeExtension, changeExtension, changeExtension,
 }
 
@@ -93,6 +93,10 @@ func swapProfile(_ *rand.Rand, h *history.History, _ int) {
 	} else {
 		h.Profile = history.Libfabric
 	}
+}
+
+func changeRelease(random *rand.Rand, h *history.History, _ int) {
+	h.Version = pick(random, releases...)
 }
 
 // blurTimes lets neighbouring calls overlap, and has two of them change places.

@@ -14,6 +14,18 @@ import (
 
 const rootModule = "Recorded"
 
+// profile holds the constants Strict and Old of ContractWorld.
+type profile struct{ strict, old bool }
+
+func profileOf(h *history.History) profile {
+	if h.Profile != history.Libfabric {
+		return profile{strict: true}
+	}
+	var major, minor int
+	n, _ := fmt.Sscanf(strings.TrimPrefix(h.Version, "v"), "%d.%d", &major, &minor)
+	return profile{old: major == 1 || n == 2 && major == 2 && minor == 0}
+}
+
 // module is a generated TLA+ module that holds histories of one profile. No
 // text from a history gets into it: names become numbers.
 type module struct {
@@ -77,7 +89,7 @@ type part struct {
 //
 // The data has a module of its own, ahead of the contract. TLC then turns it
 // into a value once, instead of walking its text at each mention of Calls.
-func (m *module) files(profile history.ProfileName, budget int) map[string]string {
+func (m *module) files(p profile, budget int) map[string]string {
 	var spans []string
 	for _, s := range m.spans {
 		spans = append(spans, record{}.number("first", s.first).number("due", s.due).String())
@@ -85,7 +97,7 @@ func (m *module) files(profile history.ProfileName, budget int) map[string]strin
 	return map[string]string{
 		"RecordedData.tla":  fmt.Sprintf(dataText, strings.Join(spans, ", "), strings.Join(m.calls, ",\n  ")),
 		rootModule + ".tla": fmt.Sprintf(rootText, m.endpoints),
-		rootModule + ".cfg": fmt.Sprintf(configText, boolean(profile == history.Strict), budget),
+		rootModule + ".cfg": fmt.Sprintf(configText, boolean(p.strict), boolean(p.old), budget),
 	}
 }
 
@@ -107,6 +119,7 @@ RecordedCalls == Lines
 
 const configText = `CONSTANTS
   Strict = %s
+  Old = %s
   Budget = %d
   Endpoints <- RecordedEndpoints
   Histories <- RecordedHistories

@@ -87,7 +87,7 @@ func (e names) arguments(r record, c history.Call) record {
 			index = int(min(c.Index.Value, MaxCalls)) // no higher one can be the lowest free
 		}
 		return r.number("av", e.objects.of(c.AV)).number("peer", peer).number("index", index)
-	case history.Cancel, history.Touch, history.Discard:
+	case history.Cancel, history.Touch, history.Unfilled, history.Discard:
 		return r.id("ctx", uint64(c.Context))
 	case history.Commit:
 		return r.id("msg", uint64(c.Msg))

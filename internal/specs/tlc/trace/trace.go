@@ -77,23 +77,23 @@ func Admit(h *history.History) error {
 // Judge returns a verdict for each history, from one run of TLC for each
 // profile. specs holds the modules of spec/tla.
 func Judge(ctx context.Context, tool *tlc.Tool, specs fs.FS, histories []*history.History, opts Options) ([]Verdict, error) {
-	byProfile := map[history.ProfileName][]int{}
+	byProfile := map[profile][]int{}
 	for i, h := range histories {
 		if err := Admit(h); err != nil {
 			return nil, err
 		}
-		profile := cmp.Or(h.Profile, history.Strict)
-		byProfile[profile] = append(byProfile[profile], i)
+		p := profileOf(h)
+		byProfile[p] = append(byProfile[p], i)
 	}
 	verdicts := make([]Verdict, len(histories))
-	for profile, members := range byProfile {
+	for p, members := range byProfile {
 		var m module
 		for _, i := range members {
 			m.add(histories[i])
 		}
 		result, err := tool.Run(ctx, tlc.Job{
 			Files: specs, Module: rootModule, Config: rootModule + ".cfg",
-			Extra:   m.files(profile, cmp.Or(opts.MaxStates, DefaultStates)),
+			Extra:   m.files(p, cmp.Or(opts.MaxStates, DefaultStates)),
 			Workers: 1, Long: len(m.calls) > 4*MaxCalls, Progress: opts.Progress,
 		})
 		if err != nil {

@@ -13,6 +13,9 @@ import (
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
+// releases lie on both sides of the change in libfabric's pages.
+var releases = []string{"", "1.17", "2.0", "2.1"}
+
 // walker makes careless calls and takes any answer that the Go model allows, so
 // it reaches corners that no well-behaved scenario does.
 type walker struct {
@@ -31,6 +34,9 @@ type walker struct {
 
 func walk(random *rand.Rand, f features) *history.History {
 	h := &history.History{Profile: pick(random, history.Strict, history.Libfabric)}
+	if h.Profile == history.Libfabric && f.any() {
+		h.Version = pick(random, releases...)
+	}
 	w := walker{
 		Rand: random, names: []ofi.Addr{"A", "B", "C"}[:2+random.IntN(2)],
 		lengths:   pick(random, []int{8}, []int{0, 8, 16}, []int{10, 70, 100, 200}, []int{1 << 31, 1<<32 + 1, 1 << 39}),
@@ -49,15 +55,14 @@ func walk(random *rand.Rand, f features) *history.History {
 			w.ops = append(w.ops, op)
 		}
 	}
-	profile, _ := refmodel.ProfileNamed(h.Profile)
+	profile, _ := refmodel.ProfileOf(h.Profile, h.Version)
 	oracle := refmodel.NewOracle(profile)
 	take := func(call history.Call) {
 		longer := &history.History{Calls: append(h.Calls, call)}
 		if longer.Validate() != nil {
 			return
 		}
-		err := oracle.Observe(call)
-		if breach, ok := errors.AsType[*refmodel.Breach](err); err == nil || ok && breach.Rule.Blame() == refmodel.BlameApplication {
+		if takesEffect(oracle.Observe(call)) {
 			if h.Calls = longer.Calls; call.Reserve && call.Found != nil {
 				w.reserved = append(w.reserved, call)
 			}
@@ -76,6 +81,12 @@ func walk(random *rand.Rand, f features) *history.History {
 		}
 	}
 	return h
+}
+
+// takesEffect reports whether an oracle has kept the call for which it gave err.
+func takesEffect(err error) bool {
+	breach, ok := errors.AsType[*refmodel.Breach](err)
+	return err == nil || ok && breach.Rule.Blame() == refmodel.BlameApplication
 }
 
 func (w *walker) setUp() (calls []history.Call) {
@@ -132,7 +143,7 @@ func (w *walker) call() history.Call {
 		fallthrough
 	case history.Credits:
 		c.Peer = pick(w.Rand, "", pick(w.Rand, w.names...))
-	case history.Cancel, history.Touch, history.Stray:
+	case history.Cancel, history.Touch, history.Stray, history.Unfilled:
 		c.Context = context
 	case history.Commit:
 		c.Msg = history.MsgID(1 + w.IntN(3))
