@@ -192,11 +192,12 @@ func (c *catalogue) backlogs() {
 }
 
 // crossings leave an unwanted message on the way by which an acknowledgement must come back.
+// The receiver is polled first, since only then does a history show that the answer is due.
 func (c *catalogue) crossings() {
 	for _, n := range c.few() {
 		for _, level := range []ofi.Level{ofi.LevelDelivery, ofi.LevelTransmit} {
 			c.add("crossing", fmt.Sprintf("%v-%dB", level, n), append(warmUp(),
-				send(epB, epA, n), pollAll(), recv(epB, 8), send(epA, epB, 8).level(level), idle(), drain())...)
+				send(epB, epA, n), pollAll(), recv(epB, 8), send(epA, epB, 8).level(level), poll(epB), idle(), drain())...)
 		}
 	}
 }
