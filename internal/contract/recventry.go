@@ -158,8 +158,8 @@ func (j *judge) mayRelease(r *Post) {
 	}
 	// An error that is already a finding ends the buffer as well as any other.
 	if r.Status == Accepting && (j.a.Kind == ofi.EntryRelease || j.Message != 0 && j.Post(j.Message).Holder == j.Receive) {
-		j.breaks(Release, "%v read the release of %v, which still had room, "+
-			"and which no message, cancel or break had ended. It had to stay posted.", j.e, r)
+		j.breaks(Release, "%v read the release of %v, though the entries so far leave it room, "+
+			"and no cancel or break had ended it. It had to stay posted, or give the entries of its messages first.", j.e, r)
 	}
 	for h := range j.Held(j.Receive) {
 		if h != j.Message && j.ReleasesLast(j.a) {
