@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -355,4 +357,77 @@ func TestATaggedOnlyWorkerMovesMessages(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, outcome.Passed(), outcome.Describe())
 	assert.Len(t, Directed(r.Target.hello), len(Directed(fullHello)))
+}
+
+// The checker can excuse an unfilled receive until its entry comes: a gap left no room, or another message had claimed it.
+func TestAnEarlyDeliveryIsBlamedOnNoOtherRule(t *testing.T) {
+	const start = `{"ofispec":2,"profile":"libfabric"}
+{"op":"open","ep":"A"}
+{"op":"open","ep":"B"}
+{"op":"open","ep":"C"}
+`
+	for name, middle := range map[string]string{
+		"gap": `{"op":"recv","ep":"B","ctx":1,"len":136,"multi":true}
+{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":1,"level":"delivery"}
+{"op":"read","ep":"A","entries":[{"kind":"send","ctx":2}]}
+{"op":"unfilled","ep":"B","ctx":1}
+{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":8,"off":0,"msg":1}]}`,
+		"rival": `{"op":"recv","ep":"B","ctx":1,"len":8}
+{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":1,"level":"delivery"}
+{"op":"send","ep":"C","to":"B","ctx":3,"len":8,"msg":2}
+{"op":"read","ep":"A","entries":[{"kind":"send","ctx":2}]}
+{"op":"unfilled","ep":"B","ctx":1}
+{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":8,"msg":1}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, _, err := history.Parse(strings.NewReader(start + middle + "\n"))
+			require.NoError(t, err)
+			o := &Outcome{History: h, runner: Runner{Profile: history.Libfabric, CheckTimeout: time.Minute}}
+			o.Result, err = o.runner.check(t.Context(), h)
+			require.NoError(t, err)
+			o.blameObservations(t.Context())
+			require.Equal(t, []Symptom{{Rule: refmodel.Level}}, o.Symptoms(), o.Describe())
+			assert.Equal(t, linearizability.Violation, o.Result.Verdict)
+			assert.Equal(t, h.Calls[len(h.Calls)-2].Line, o.Result.Findings[0].Line)
+			assert.Contains(t, o.Result.Findings[0].Message, "message 1")
+		})
+	}
+}
+
+// slowClose notes a poll of any endpoint that begins while one takes its time to close.
+type slowClose struct {
+	ofi.Endpoint
+	closing, polled *atomic.Bool
+}
+
+func (s slowClose) Close() error {
+	s.closing.Store(true)
+	defer s.closing.Store(false)
+	time.Sleep(closeGrace / 10)
+	return s.Endpoint.Close()
+}
+
+func (s slowClose) Poll(entries []ofi.Entry) (int, error) {
+	if s.closing.Load() {
+		s.polled.Store(true)
+	}
+	return s.Endpoint.Poll(entries)
+}
+
+// A peer that is polled during a close may notice it, and then refuses the send that was to test its level.
+func TestPeersArePolledDuringACloseOnlyIfItHasMessagesToDrain(t *testing.T) {
+	polled := func(before ...Step) bool {
+		var during, seen atomic.Bool
+		r := simulated(true, func(ep ofi.Endpoint, _ *sim.Provider) ofi.Endpoint { return slowClose{ep, &during, &seen} })
+		_, err := r.Try(t.Context(), script(worker.Limits{}, append(before, closing(epB))...))
+		require.NoError(t, err)
+		return seen.Load()
+	}
+	// A busy machine can spoil any one run.
+	for range 20 {
+		if !polled() && polled(send(epA, epB, 8)) {
+			return
+		}
+	}
+	t.Error("a close with nothing to drain had its peer polled, or one with a message did not")
 }

@@ -95,7 +95,11 @@ func (s *session) worthRetrying(ep *endpoint, req worker.Request, tries int, spe
 	return tries < 8 || connecting
 }
 
-// closeWhilePolling keeps the peers moving, since a draining close may need them to.
+// closeGrace is how long a close with no message under way is left to itself.
+const closeGrace = 100 * time.Millisecond
+
+// closeWhilePolling keeps the peers moving, since a draining close may need them to. With nothing
+// to drain it holds back, or whether a peer has noticed by the next step would depend on the machine's load.
 func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 	done := make(chan struct{})
 	go func() {
@@ -103,7 +107,11 @@ func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 		s.call(ep, req, always)
 	}()
 	peers := slices.DeleteFunc(slices.Clone(s.endpoints), func(peer *endpoint) bool { return peer == ep })
-	for pause := s.Settle; ; pause = longestPause / 8 {
+	pause := s.Settle
+	if !s.hasUnseenMessage(ep) {
+		pause = max(pause, closeGrace)
+	}
+	for ; ; pause = longestPause / 8 {
 		select {
 		case <-done:
 			return
@@ -111,6 +119,12 @@ func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 			s.pollOnce(peers...)
 		}
 	}
+}
+
+func (s *session) hasUnseenMessage(ep *endpoint) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.messages, func(m *message) bool { return !m.settled && (m.from == ep.name || m.to == ep.name) })
 }
 
 func (s *session) crash(ep *endpoint) {
