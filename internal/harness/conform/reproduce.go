@@ -74,7 +74,7 @@ func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) err
 		if obstacle == "" {
 			program, f.Reproduction = mostReliable(ctx, programs, loaderEnv(r.hello))
 		} else {
-			// The last is the most like the run.
+			// The last has the processes of the run.
 			program, f.Reproduction = programs[len(programs)-1], &Reproduction{Problem: obstacle}
 		}
 		f.Reproducer = f.stem + ".c"

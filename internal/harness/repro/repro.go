@@ -38,9 +38,9 @@ const (
 	hang  = 5 * time.Second
 )
 
-// New writes the programs for a case, the plainest first: one with all endpoints
-// in one process, and one with the processes of the run. Only to run the first
-// can tell whether the finding needs the second. The error says why there is none.
+// New writes the programs for a case, the plainest first: such as one with all
+// endpoints in one process, and one with the processes of the run. Only to run the
+// first can tell whether the finding needs the second. The error says why there is none.
 func New(c Case) (programs []Program, _ error) {
 	if c.History == nil || len(c.Scenario.Endpoints) == 0 {
 		return nil, errors.New("the finding has no scenario")
@@ -60,9 +60,9 @@ func New(c Case) (programs []Program, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, forks := range script.layouts() {
+	for _, v := range script.variants() {
 		programs = append(programs, Program{
-			Source: source(script, check, forks), Calls: callsOf(c.History, setup), Expected: check.expected,
+			Source: source(script, check, v), Calls: callsOf(c.History, setup), Expected: check.expected,
 			Limit: 3*hang + 4*never*time.Duration(script.waits),
 		})
 	}

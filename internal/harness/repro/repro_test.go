@@ -123,8 +123,8 @@ func everyCheck(t *testing.T, name string, with func(check, []byte)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, forks := range s.layouts() {
-			with(check, source(s, check, forks))
+		for _, v := range s.variants() {
+			with(check, source(s, check, v))
 		}
 	}
 }

@@ -137,7 +137,7 @@ func withEveryCheck(t *testing.T, c Case, forks bool) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	holds, judge := s.conditions(check{}, forks || s.kills), "#define EXPECTED \"every rule\""
+	holds, judge := s.conditions(check{}, variant{forks || s.kills, forks}), "#define EXPECTED \"every rule\""
 	for when, parameters := range map[moment][2]string{
 		atCompletion: {"const struct completion *c", "c"}, atIdle: {"void", ""},
 		atPost:   {"struct op *op, ssize_t result, bool again", "op, result, again"},

@@ -34,6 +34,8 @@ type statement struct {
 	text string
 	// note is the field that it only takes a note in. It is left out unless the check reads that.
 	note string
+	// lull marks the progress after a close, which only some variants have.
+	lull bool
 }
 
 // scriptOf follows the scenario, which says who polls when, and takes from the
@@ -140,7 +142,7 @@ func (s *script) add(format string, args ...any) {
 }
 
 func (s *script) note(field, format string, args ...any) {
-	s.steps = append(s.steps, statement{fmt.Sprintf(format, args...), field})
+	s.steps = append(s.steps, statement{text: fmt.Sprintf(format, args...), note: field})
 }
 
 func (s *script) idle() {
@@ -190,7 +192,7 @@ func (s *script) call(call history.Call) error {
 	case history.Close:
 		s.add("CALL(%s, fi_close(&%s.ep->fid));", at, name)
 		s.add("closed(%s);", at)
-		s.add("progress(ALL, BRIEF_MS);") // a run polls the peers while an endpoint closes
+		s.steps = append(s.steps, statement{text: "progress(ALL, BRIEF_MS);", lull: true})
 		s.closes = true
 	case history.Crash:
 		s.add("kill_process(%s);", at)
@@ -219,19 +221,25 @@ func (s *script) post(call history.Call) {
 	}
 }
 
-// layouts returns, for each program that is worth a try, whether it gives its endpoints processes of their own.
-func (s *script) layouts() []bool {
+// A variant decides what a scenario leaves open.
+type variant struct {
+	// forks gives the endpoints the processes that they had in the run.
+	forks bool
+	// lulls lets the peers notice a close before the next step. A run polls them only while a close is slow.
+	lulls bool
+}
+
+// variants returns those that are worth a try, the plainest first.
+func (s *script) variants() []variant {
 	together := !slices.ContainsFunc(s.endpoints[1:], func(e scenario.Endpoint) bool { return e.With == "" })
-	switch {
-	case s.kills:
-		return []bool{true}
-	case together:
-		return []bool{false}
-	case s.closes: // to close a neighbor in the same process has faults of its own
-		return []bool{true}
-	default:
-		return []bool{false, true}
+	if !together && !s.kills && !s.closes { // to close a neighbor in the same process has faults of its own
+		return []variant{{}, {forks: true}}
 	}
+	list := []variant{{forks: s.kills || !together}}
+	if slices.ContainsFunc(s.steps, func(step statement) bool { return step.lull }) {
+		list = append(list, variant{list[0].forks, true})
+	}
+	return list
 }
 
 func (s *script) count(is func(post) bool) (n int) {

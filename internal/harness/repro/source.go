@@ -24,8 +24,8 @@ const preamble = `/*
 `
 
 // source puts the program together: first the types, then what is particular to the finding, then the helpers.
-func source(s *script, check check, forks bool) []byte {
-	holds := s.conditions(check, forks)
+func source(s *script, check check, v variant) []byte {
+	holds := s.conditions(check, v)
 	return assemble(s, holds, check.expected, checkFunction(check, holds))
 }
 
@@ -105,11 +105,12 @@ func includes(used words) string {
 	return text
 }
 
-func (s *script) conditions(check check, forks bool) conditions {
+func (s *script) conditions(check check, v variant) conditions {
 	multi := s.has(func(p post) bool { return p.Multi })
 	holds := conditions{
 		string(check.when): true,
-		"FORKS":            forks,
+		"FORKS":            v.forks,
+		"LULLS":            v.lulls,
 		"HAZARD":           check.hazard(),
 
 		"CONNECTED":   s.connected,
@@ -244,7 +245,7 @@ const defaultMinMultiRecv = 64
 func (s *script) stepsFunction(holds conditions) string {
 	var body strings.Builder
 	for _, step := range s.steps {
-		if step.note == "" || holds["READS("+step.note+")"] {
+		if (step.note == "" || holds["READS("+step.note+")"]) && (!step.lull || holds["LULLS"]) {
 			fmt.Fprintf(&body, "\t%s\n", step.text)
 		}
 	}
