@@ -71,7 +71,7 @@ var checks = []check{
 	{"slices", "", "slices_are_apart", atCompletion, "the messages in a multi-receive buffer lie inside it, and do not overlap"},
 	{"release", "at idle", "buffer_is_released", atIdle, "a multi-receive buffer that is full or canceled is released with FI_MULTI_RECV"},
 	{"release", "second", "ends_once", atCompletion, "a multi-receive buffer is released once"},
-	{"release", "", "release_has_cause", atIdle, "a multi-receive buffer stays posted while it has room"},
+	{"release", "", "release_has_cause", atIdle, "a multi-receive buffer stays posted while its completions leave it room"},
 	{"release-last", "", "release_comes_last", atCompletion, "FI_MULTI_RECV is on the last completion of its buffer"},
 
 	{"credit-promise", "", "credits_are_good", atPost, "as many posts are accepted as fi_tx_size_left or fi_rx_size_left has promised"},

@@ -14,6 +14,7 @@ func TestRealProviders(t *testing.T) {
 	for _, c := range []struct{ history, rule, message, breaks, keeps string }{
 		{"overrun", "slices", "", "sockets", "tcp;ofi_rxm"},
 		{"connected", "ack-behind", "", "tcp", "sockets"},
+		{"closed-peer", "level", "", "tcp;ofi_rxm", "sockets"},
 		{"canceled-buffer", "release", "at idle", "sockets", "shm"},
 	} {
 		t.Run(c.history, func(t *testing.T) {

@@ -72,6 +72,19 @@ func TestStepsAreTheScenario(t *testing.T) {
 	}
 }
 
+func TestPeersMayOrMayNotNoticeAClose(t *testing.T) {
+	const lull = "closed(&B);\n\tprogress(ALL, BRIEF_MS);\n\tPOST(&send2"
+	programs := programsOf(t, caseOf(t, "closed-peer", "level"))
+	if len(programs) != 2 {
+		t.Fatalf("%d programs, want one with progress after the close and one without", len(programs))
+	}
+	for i, program := range programs {
+		if strings.Contains(string(program.Source), lull) != (i == 1) {
+			t.Errorf("program %d:\n%s", i, program.Source)
+		}
+	}
+}
+
 func TestCallsAreInLibfabricsTerms(t *testing.T) {
 	want := []Call{
 		{2, "B", "fi_endpoint(FI_EP_RDM) = 0"},

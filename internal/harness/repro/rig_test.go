@@ -141,7 +141,7 @@ func (w world) runner(t *testing.T) scenario.Runner {
 // run runs a program in the world.
 func (w world) run(t *testing.T, binary string, seed uint64, env ...string) (status int, output string) {
 	t.Helper()
-	dir, err := os.MkdirTemp(scratch, "")
+	dir, err := os.MkdirTemp(scratch, "") //nolint:usetesting // a socket's path must be short
 	if err != nil {
 		t.Fatal(err)
 	}

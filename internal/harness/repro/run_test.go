@@ -161,7 +161,8 @@ func (c check) rdmOnly() bool { return c.function == "send_to_gone_peer_ends" }
 
 func heartOf(source []byte) string {
 	text, _, _ := strings.Cut(string(source), "#define EXPECTED")
-	return text[strings.Index(text, "static struct endpoint "):]
+	_, text, _ = strings.Cut(text, "static struct endpoint A")
+	return text
 }
 
 func TestEveryCheckCompilesClean(t *testing.T) {
