@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -93,6 +94,9 @@ func (r *run) newFinding(o *scenario.Outcome, symptom scenario.Symptom) *Finding
 		f.Blame, f.Stderr = refmodel.BlameProvider, o.Failure.Stderr
 		if isLibfabric(r.hello) {
 			f.Function = functionOf(o)
+		}
+		if !strings.Contains(f.Message, f.Function) {
+			f.Message += " (in " + f.Function + ")"
 		}
 	case symptom.Hazard == "":
 		f.Blame = symptom.Rule.Blame()

@@ -14,13 +14,14 @@ import (
 	"github.com/ofispec/ofispec/internal/harness/repro"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/internal/printable"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // bugReport is the finding in Markdown, for libfabric's maintainers. The program is zero if there is none.
 // Whatever a worker or a program said goes into a code span or a fence, where it can only be text.
 func bugReport(f *Finding, hello worker.Hello, program repro.Program) []byte {
 	var md bytes.Buffer
-	fmt.Fprintf(&md, "# %s in libfabric %s: %s\n\n", code(hello.Provider), code(hello.Release), f.headline())
+	fmt.Fprintf(&md, "# %s in libfabric %s: %s\n\n", code(hello.Provider), code(hello.Release), f.headline(program.Expected))
 	writeFacts(&md, f, hello)
 
 	fmt.Fprint(&md, "\n## What happens\n\n")
@@ -38,9 +39,10 @@ func bugReport(f *Finding, hello worker.Hello, program repro.Program) []byte {
 		}
 		fence(&md, "text", append(calls, "", f.Message))
 	}
-	if f.Stderr != "" {
+	// The stacks of a worker in Go have no frame of libfabric.
+	if stderr, _, _ := strings.Cut(f.Stderr, "\ngoroutine "); stderr != "" {
 		fmt.Fprint(&md, "\n## Standard error\n\n")
-		fence(&md, "text", f.lastWords(reportedStderrLines))
+		fence(&md, "text", firstLines(stderr, reportedStderrLines))
 	}
 	writeReproducer(&md, f, program)
 	return md.Bytes()
@@ -48,12 +50,13 @@ func bugReport(f *Finding, hello worker.Hello, program repro.Program) []byte {
 
 const reportedStderrLines = 20
 
-func (f *Finding) headline() string {
+// headline falls back on the name of the rule, which means little to libfabric's maintainers.
+func (f *Finding) headline(expected string) string {
 	switch {
 	case f.Function != "":
 		return f.Rule + " in " + code(f.Function)
-	case f.Standing == Hazard:
-		return "the hazard " + f.Rule + with(f.When)
+	case expected != "":
+		return "it does not hold that " + expected
 	}
 	return f.Rule + with(f.When)
 }
@@ -65,8 +68,15 @@ func writeFacts(md *bytes.Buffer, f *Finding, hello worker.Hello) {
 		}
 	}
 	var settings []string
+	// The settings of the other type of endpoint do not matter.
+	unused := "msg."
+	if f.outcome.Scenario.Endpoints[0].Config().Type == ofi.Connected {
+		unused = "rdm."
+	}
 	for _, name := range slices.Sorted(maps.Keys(hello.Settings)) {
-		settings = append(settings, "\n  - "+code(name+": "+hello.Settings[name]))
+		if !strings.HasPrefix(name, unused) {
+			settings = append(settings, "\n  - "+code(name+": "+hello.Settings[name]))
+		}
 	}
 	fact("Provider", code(hello.Provider))
 	fact("Version", code(hello.Release))

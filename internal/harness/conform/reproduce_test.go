@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -49,6 +50,7 @@ func TestFindingInLibfabricStandsAlone(t *testing.T) {
 	} {
 		require.Contains(t, contents(t, f.BugReport), part)
 	}
+	require.NotEqual(t, strings.Contains(contents(t, f.BugReport), "rdm.caps"), strings.Contains(contents(t, f.BugReport), "msg.caps"))
 
 	f = mustRun(t, posingAsLibfabric(t, "not-"+here), Options{Shard: Shard{1, 8}}).Findings[0]
 	require.FileExists(t, f.Reproducer)
@@ -63,6 +65,7 @@ func TestWorkersTextStaysTextInMarkdown(t *testing.T) {
 	f := &Finding{
 		Rule: "crash", ID: "crash-0", Message: hostile, Stderr: hostile, Function: hostile,
 		Reproducer: "crash.c", Reproduction: &Reproduction{Problem: hostile, output: hostile},
+		outcome: &scenario.Outcome{Scenario: scenario.Scenario{Endpoints: []scenario.Endpoint{{}}}},
 	}
 	hello := worker.Hello{Provider: hostile, Release: hostile, Settings: map[string]string{hostile: hostile}}
 	md := string(bugReport(f, hello, repro.Program{Source: []byte("/*\n````\n@all */\n"), Calls: []repro.Call{{Text: hostile}}}))
@@ -84,4 +87,21 @@ func TestWorkersTextStaysTextInMarkdown(t *testing.T) {
 	}
 	require.Contains(t, prose.String(), "## To reproduce")
 	require.NotRegexp(t, "@all|<img>|mine", prose.String())
+}
+
+func TestTheProgramThatShowsIsChosen(t *testing.T) {
+	fakeCompiler(t, `cp "$2" "$HERE/source"`, `. "$HERE/source"`)
+	for want, sources := range map[int][]string{
+		0: {"exit 1", "exit 1 # less plain"},
+		1: {"exit 0", "exit 1", "exit 2"},
+		2: {"exit 2", "exit 0", `rm "$HERE/flag" && exit 0; touch "$HERE/flag"; exit 1`, "exit 0"},
+	} {
+		var programs []repro.Program
+		for _, source := range sources {
+			programs = append(programs, repro.Program{Source: []byte(source), Limit: time.Minute})
+		}
+		best, result := mostReliable(t.Context(), programs, nil)
+		require.Equal(t, programs[want], best)
+		require.Positive(t, result.Showed)
+	}
 }

@@ -97,7 +97,7 @@ func (r *run) abort(ctx context.Context, err error) {
 func (r *run) shortfall(ctx context.Context) (string, error) {
 	switch n := r.report.Scenarios; {
 	case ctx.Err() != nil:
-		return interrupted, nil
+		return interrupted, nil //nolint:nilerr // an interrupted run still has a report
 	case n.Passed+n.Failed+n.Empty+n.Undecided == 0:
 		return "", cmp.Or(r.setUpErr, errors.New("no scenario could run: the provider lacks what they need, or the shard has none"))
 	case n.Aborted > 0:

@@ -92,7 +92,7 @@ func (f *Finding) details() []string {
 	add("standing", f.Standing.phrase())
 	add("man page", f.ManPage)
 	add("caveat", f.Caveat)
-	for _, line := range f.lastWords(stderrLines) {
+	for _, line := range firstLines(f.Stderr, stderrLines) {
 		add("stderr", line)
 	}
 	if f.File != "" {
@@ -112,9 +112,9 @@ func (f *Finding) afterPhrase() string {
 	return strings.Join(f.After, ", ") + ", of which this may be a consequence"
 }
 
-// lastWords returns the first lines that a worker wrote to standard error.
-func (f *Finding) lastWords(most int) (lines []string) {
-	for line := range strings.Lines(f.Stderr) {
+// firstLines leaves out those that are blank.
+func firstLines(text string, most int) (lines []string) {
+	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" && len(lines) < most {
 			lines = append(lines, line)
 		}

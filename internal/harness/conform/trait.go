@@ -63,12 +63,15 @@ func traitsOf(s scenario.Scenario, calls []history.Call) []Trait {
 // mayTruncate looks at the posts, since a provider that
 // hangs or overruns the buffer reports no truncation.
 func mayTruncate(calls []history.Call) bool {
-	for _, recv := range calls {
+	for i, recv := range calls {
 		if recv.Op != history.Recv || recv.Result != ofi.OK {
 			continue
 		}
 		room := recv.Len
-		for _, send := range calls {
+		for j, send := range calls {
+			if j > i && ends(send, recv) {
+				break // later messages cannot meet it
+			}
 			toIt := send.Peer == recv.Endpoint || send.Peer == "" && send.Endpoint != recv.Endpoint
 			if send.Op != history.Send || send.Result != ofi.OK || !toIt {
 				continue
@@ -82,6 +85,12 @@ func mayTruncate(calls []history.Call) bool {
 		}
 	}
 	return false
+}
+
+// ends reports whether the call reads the entry of a plain receive.
+func ends(call, recv history.Call) bool {
+	return !recv.Multi && call.Endpoint == recv.Endpoint &&
+		slices.ContainsFunc(call.Entries, func(e history.Entry) bool { return e.Kind == ofi.EntryRecv && e.Context == recv.Context })
 }
 
 func hasAll(traits, wanted []Trait) bool {
