@@ -68,7 +68,8 @@ func (w *Watcher) Step(s *contract.State, step contract.Step) {
 
 // Action hears of an action before it is applied, and whether it is a finding.
 func (w *Watcher) Action(s *contract.State, a *calls.Action, about contract.Subject, found bool) {
-	if a.IsEntry() && !found {
+	// A truncation with wrong lengths is a finding, and may overtake other entries as well.
+	if a.IsEntry() && (!found || a.Delivers()) {
 		w.entry(s, a, about)
 	}
 	switch {

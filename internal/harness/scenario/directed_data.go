@@ -95,13 +95,14 @@ func (c *catalogue) truncations() {
 }
 
 func (c *catalogue) multiReceives() {
-	// Lengths are in hundredths of the buffer, whose minimum is 16.
+	// Lengths are in hundredths of the buffer, whose minimum is 16. That of a message
+	// which overflows is unique, since an error entry may tell nothing else of it.
 	shapes := []struct {
 		name    string
 		lengths []int
 	}{
-		{"overflow-then-small", []int{60, 60, 10}},
-		{"overflow-last", []int{40, 40, 40}},
+		{"overflow-then-small", []int{50, 70, 10}},
+		{"overflow-last", []int{35, 40, 45}},
 		{"under-minimum", []int{30, 30, 30, 5}},
 		{"exact", []int{50, 50, 10}},
 		{"too-long", []int{120, 10}},

@@ -359,14 +359,25 @@ func TestATaggedOnlyWorkerMovesMessages(t *testing.T) {
 	assert.Len(t, Directed(r.Target.hello), len(Directed(fullHello)))
 }
 
-// The checker can excuse an unfilled receive until its entry comes: a gap left no room, or another message had claimed it.
-func TestAnEarlyDeliveryIsBlamedOnNoOtherRule(t *testing.T) {
-	const start = `{"ofispec":2,"profile":"libfabric"}
+// judged returns the outcome of a run on libfabric that opened A, B and C, and then wrote these lines.
+func judged(t *testing.T, lines string) *Outcome {
+	t.Helper()
+	h, _, err := history.Parse(strings.NewReader(`{"ofispec":2,"profile":"libfabric"}
 {"op":"open","ep":"A"}
 {"op":"open","ep":"B"}
 {"op":"open","ep":"C"}
-`
-	for name, middle := range map[string]string{
+` + lines + "\n"))
+	require.NoError(t, err)
+	o := &Outcome{History: h, runner: Runner{Profile: history.Libfabric, CheckTimeout: time.Minute}}
+	o.Result, err = o.runner.check(t.Context(), h)
+	require.NoError(t, err)
+	o.blameObservations(t.Context())
+	return o
+}
+
+// The checker can excuse an unfilled receive until its entry comes: a gap left no room, or another message had claimed it.
+func TestAnEarlyDeliveryIsBlamedOnNoOtherRule(t *testing.T) {
+	for name, lines := range map[string]string{
 		"gap": `{"op":"recv","ep":"B","ctx":1,"len":136,"multi":true}
 {"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":1,"level":"delivery"}
 {"op":"read","ep":"A","entries":[{"kind":"send","ctx":2}]}
@@ -380,15 +391,10 @@ func TestAnEarlyDeliveryIsBlamedOnNoOtherRule(t *testing.T) {
 {"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":8,"msg":1}]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			h, _, err := history.Parse(strings.NewReader(start + middle + "\n"))
-			require.NoError(t, err)
-			o := &Outcome{History: h, runner: Runner{Profile: history.Libfabric, CheckTimeout: time.Minute}}
-			o.Result, err = o.runner.check(t.Context(), h)
-			require.NoError(t, err)
-			o.blameObservations(t.Context())
+			o := judged(t, lines)
 			require.Equal(t, []Symptom{{Rule: refmodel.Level}}, o.Symptoms(), o.Describe())
 			assert.Equal(t, linearizability.Violation, o.Result.Verdict)
-			assert.Equal(t, h.Calls[len(h.Calls)-2].Line, o.Result.Findings[0].Line)
+			assert.Equal(t, o.History.Calls[len(o.History.Calls)-2].Line, o.Result.Findings[0].Line)
 			assert.Contains(t, o.Result.Findings[0].Message, "message 1")
 		})
 	}
@@ -430,4 +436,14 @@ func TestPeersArePolledDuringACloseOnlyIfItHasMessagesToDrain(t *testing.T) {
 		}
 	}
 	t.Error("a close with nothing to drain had its peer polled, or one with a message did not")
+}
+
+// sockets does both in one entry.
+func TestWrongLengthsDoNotHideThatAnErrorCameFirst(t *testing.T) {
+	o := judged(t, `{"op":"recv","ep":"B","ctx":1,"len":100,"multi":true}
+{"op":"send","ep":"A","to":"B","ctx":2,"len":50,"msg":1}
+{"op":"send","ep":"A","to":"B","ctx":3,"len":70,"msg":2}
+{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"err":"truncated","len":70,"olen":20,"release":true}]}
+{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":50,"off":0}]}`)
+	assert.Equal(t, []Symptom{{Rule: refmodel.ErrorDetails}, {Hazard: linearizability.ErrorFirst}}, o.shown(), o.Describe())
 }
