@@ -26,13 +26,16 @@ func TestMain(m *testing.M) {
 	os.Exit(strict.Run(m.Run))
 }
 
-// A departure was first seen with a small C program, with no help from ofispec.
+// A departure was first seen with a small C program, with no help from the scenarios.
 type departure struct {
 	provider string
 	versions []string
-	rule     string
+	rule     string // or a hazard
 	when     conform.Trait
 }
+
+// plain is for a departure that needs no trait at all.
+const plain conform.Trait = ""
 
 var (
 	v1, v2, both = []string{"1.17"}, []string{"2.6"}, []string{"1.17", "2.6"}
@@ -43,18 +46,28 @@ var (
 		{"shm", both, "error-details", conform.TraitTruncation},
 		{"shm", both, "hang", conform.TraitTruncation},
 		{"shm", both, "payload", conform.TraitClose},
-		{"shm", both, "peer-gone", conform.TraitKill},
+		{"shm", v1, "silent-peer", conform.TraitKill},
+		{"shm", v2, "peer-gone", conform.TraitKill},
+		{"shm", both, "crash", conform.TraitOneProcess},
+		{"shm", v2, "match-order", plain},
 		{"sockets", both, "slices", conform.TraitTruncation},
-		{"sockets", v1, "release-last", conform.TraitTruncation},
+		{"sockets", v1, "error-first", conform.TraitTruncation},
 		{"sockets", both, "error-details", conform.TraitTruncation},
 		{"sockets", both, "release", conform.TraitCancel},
 		{"tcp", v2, "error-details", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "slices", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "hands-off", conform.TraitMulti},
-		{"tcp;ofi_rxm", v1, "completes", conform.TraitTruncation},
-		{"tcp;ofi_rxm", both, "peer-gone", conform.TraitKill},
+		{"tcp;ofi_rxm", v1, "lost-after-truncation", conform.TraitTruncation},
+		{"tcp;ofi_rxm", v1, "silent-peer", conform.TraitKill},
+		{"tcp;ofi_rxm", v2, "peer-gone", conform.TraitKill},
+		{"tcp;ofi_rxm", both, "level", plain},
+		{"tcp;ofi_rxm", both, "level", conform.TraitClose},
+		{"tcp;ofi_rxm", v2, "match-order", plain},
 		{"tcp;ofi_rxm", v1, "release", conform.TraitCancel},
-		{"net", v1, "completes", conform.TraitTruncation},
+		{"net", v1, "lost-after-truncation", conform.TraitTruncation},
+		{"sm2", v2, "level", plain},
+		{"udp;ofi_rxd", both, "known-context", plain},
+		{"udp;ofi_rxd", both, "truncation", conform.TraitTruncation},
 	}
 )
 
@@ -72,9 +85,9 @@ func conformOn(t *testing.T, provider string, shard conform.Shard) *conform.Repo
 }
 
 func assertFound(t *testing.T, report *conform.Report, rule string, when conform.Trait) {
-	assert.True(t, slices.ContainsFunc(report.Findings, func(f *conform.Finding) bool {
-		return f.Rule == rule && slices.Contains(f.When, when) && f.Calls <= 12
-	}), "no short finding of %s with %s", rule, when)
+	assert.True(t, slices.ContainsFunc(slices.Concat(report.Findings, report.Hazards), func(f *conform.Finding) bool {
+		return f.Rule == rule && (slices.Contains(f.When, when) || when == plain && len(f.When) == 0) && f.Calls <= 12
+	}), "no short finding of %s with %q", rule, when)
 }
 
 // Most scenarios pass on tcp, which in both tested versions leaves len and olen at 0.
@@ -87,7 +100,7 @@ func TestDeparturesAreFound(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes about a minute for each provider")
 	}
-	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net"} {
+	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net", "sm2", "udp;ofi_rxd"} {
 		t.Run(provider, func(t *testing.T) {
 			known := slices.DeleteFunc(slices.Clone(departures), func(d departure) bool {
 				return d.provider != provider || !slices.Contains(d.versions, binding.Version())
