@@ -95,8 +95,9 @@ var manPages = []struct {
 	}},
 }
 
-// manPageOf names the page and section of a call, or is "".
+// manPageOf names the page and section of a call, or of the first of several, or is "".
 func manPageOf(function string) string {
+	function, _, _ = strings.Cut(function, " ")
 	for _, m := range manPages {
 		if slices.ContainsFunc(m.prefixes, func(prefix string) bool { return strings.HasPrefix(function, prefix) }) {
 			return m.page + ", " + function

@@ -50,6 +50,25 @@ func TestStandingGoesByTheCase(t *testing.T) {
 	}
 }
 
+func TestCrashNamesItsCall(t *testing.T) {
+	r := &run{Options: Options{Profile: history.Libfabric}, hello: worker.Hello{Profile: history.Libfabric, Provider: "shm", Release: "2.6"}}
+	for _, c := range []struct {
+		op                history.Op
+		named, want, page string
+	}{
+		{history.Send, "", "fi_tsendmsg", "fi_tagged(3), fi_tsendmsg"},
+		{history.Peek, "", "fi_trecvmsg or fi_cq_readfrom", "fi_tagged(3), fi_trecvmsg"},
+		{history.Open, "fi_setopt", "fi_setopt", "fi_endpoint(3), fi_setopt"},
+	} {
+		f := r.newFinding(&scenario.Outcome{
+			History: &history.History{Calls: []history.Call{{Op: c.op, Tag: ofi.Some[uint64](1), Unreturned: true}}},
+			Failure: &worker.Failure{Kind: worker.Crash, Op: worker.OpOf(c.op), Function: c.named},
+		}, scenario.Symptom{Failure: worker.Crash})
+		require.Equal(t, []string{c.want, c.page}, []string{f.Function, f.ManPage})
+		require.Contains(t, f.Message, c.want)
+	}
+}
+
 // A grumbler follows each of its sends with an error entry that belongs to no post.
 type grumbler struct {
 	ofi.Endpoint
