@@ -181,6 +181,7 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 		e.apply(&x.Action, x.about)
 		m.succeedQuietly()
 		m.review()
+		m.reviewEnds()
 		if next := e.state.NextInTurn(e.name, m.owner.name); next != 0 {
 			e.message(next).review()
 		}

@@ -82,6 +82,7 @@ func (e *endpoint) admit(call *calls.Action, to *endpoint, room int) error {
 	call.Context = e.lastKey + 1
 	if !e.choose(call, append(results, ofi.OK, ofi.ErrClosed, ofi.ErrInvalid, ofi.ErrUnsupported)...) {
 		e.apply(call, contract.Subject{})
+		e.idleTried = e.idleTried && room <= 0 // the next idle counts against a whim
 		return call.Result
 	}
 	e.lastKey++

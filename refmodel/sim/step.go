@@ -143,8 +143,7 @@ func (p *Provider) take(step contract.Step) {
 		m.to.place(m)
 	}
 	m.review()
-	m.owner.reviewDisabled()
-	m.to.reviewDisabled()
+	m.reviewEnds()
 }
 
 func (e *endpoint) place(m *message) {
@@ -158,10 +157,12 @@ func (e *endpoint) place(m *message) {
 	}
 }
 
-// reviewDisabled frees all the posts of e, once, when an overrun has disabled it.
-func (e *endpoint) reviewDisabled() {
-	if s := e.state; !e.disabled && e.row().Disabled() {
-		e.disabled = true
-		reviewAll(e.transfers(s.Inbox(e.name), s.Outbox(e.name), s.Receives(e.name)))
+// reviewEnds frees all the posts at either end of m, once, when an overrun has disabled that.
+func (m *message) reviewEnds() {
+	for _, e := range [...]*endpoint{m.owner, m.to} {
+		if s := e.state; !e.disabled && e.row().Disabled() {
+			e.disabled = true
+			reviewAll(e.transfers(s.Inbox(e.name), s.Outbox(e.name), s.Receives(e.name)))
+		}
 	}
 }
