@@ -102,6 +102,9 @@ func (w *walk) settle(target *infer.Op, breaches []*contract.Breach, effort int)
 			run = w.reportMisuses(run, ops, target, effort)
 		}
 	}
+	if proved {
+		run = w.blameUnfilled(ops, target, effort)
+	}
 	if run != nil {
 		w.resume(run, ops)
 		return true
@@ -110,6 +113,33 @@ func (w *walk) settle(target *infer.Op, breaches []*contract.Breach, effort int)
 		w.report(target, contract.Gravest(breaches))
 	}
 	return proved && len(breaches) > 0
+}
+
+// blameUnfilled is for an entry that no run reaches. A gap or a rival message may have explained why its buffer was unfilled,
+// until this entry showed that there was none. If that is all, it reports the empty buffer, and returns a run.
+func (w *walk) blameUnfilled(ops []*infer.Op, entry *infer.Op, effort int) *plan.Move {
+	const level = contract.RuleSet(1) << contract.Level
+	looks := slices.DeleteFunc(slices.Clone(ops), func(o *infer.Op) bool {
+		return o.Op != calls.Unfilled || o.Excused&level != 0 || o.Endpoint != entry.Endpoint || o.Context != entry.Context
+	})
+	if len(looks) == 0 || !entry.Delivers() {
+		return nil
+	}
+	for _, o := range looks {
+		o.Excused |= level
+	}
+	run, _ := exhaust(w.Planner, ops, entry, 0, effort)
+	for _, o := range looks {
+		o.Excused &^= level
+	}
+	for m := run; m != nil && m.Parent != nil; m = m.Parent {
+		if m.Broken&level != 0 && slices.Contains(looks, m.Op) {
+			b := w.Breaches(m)[0]
+			b.Action, b.Lines = &entry.Action, append(b.Lines, m.Op.Line)
+			w.report(m.Op, b)
+		}
+	}
+	return run
 }
 
 // reportMisuses is for a history that has runs, but none without a misuse. It reports

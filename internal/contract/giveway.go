@@ -1,6 +1,10 @@
 package contract
 
-import "github.com/ofispec/ofispec/internal/calls"
+import (
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+)
 
 // giveWay makes the state agree with a receive entry that broke a rule. It
 // pardons only what would otherwise show the same fault again.
@@ -25,6 +29,9 @@ func (j *judge) giveWay() {
 			j.set(h, Bypassed)
 		}
 	}
+	if j.broken.Has(ReleaseLast) && r.Is(stretched) {
+		j.set(j.Receive, jumbled) // more of its slices may be to come, in place of the gaps
+	}
 	if j.Message != 0 && j.a.Delivers() {
 		j.posts.Edit(j.Message).flags &^= Lost
 	}
@@ -47,6 +54,9 @@ func (j *judge) loseDisplaced(r *Post) {
 
 // forceClaim puts m into r, past whatever stood in the way.
 func (j *judge) forceClaim(m, r *Post) {
+	if m.Holder != 0 {
+		j.unclaimBehind(m)
+	}
 	j.unclaim(j.Message)
 	if other := j.lists.First(held(j.Receive)); other != 0 && !r.Multi() {
 		j.unclaim(other)
@@ -77,6 +87,15 @@ func (j *judge) forceClaim(m, r *Post) {
 		}
 	}
 	j.claim(j.Message, j.Receive, offsets)
+}
+
+// unclaimBehind undoes the claims of the messages that followed m from its sender, which assumed that m had kept its place.
+func (j *judge) unclaimBehind(m *Post) {
+	for _, h := range slices.Collect(j.Inbox(m.At)) {
+		if later := j.Post(h); later.From() == m.From() && m.Before(later) && later.Holder != 0 && later.Stage < Seen && !j.Post(later.Holder).Multi() {
+			j.unclaim(h)
+		}
+	}
 }
 
 // unclaim returns a message to waiting, and frees what it had claimed. Neither keeps its place in line.

@@ -197,7 +197,11 @@ func (m *matcher) pull(o *Op) {
 		m.pullEarlierEntries(o)
 	case m.provesMatch(o):
 		m.wanted = post
-		m.claimFor(post, calls.Never)
+		if m.profile.StageFor(post.Level) >= contract.Matched {
+			m.claimFor(post, calls.Never)
+		} else {
+			m.claimFor(post, post.End-1) // only a receive that was ready
+		}
 		m.wanted = nil
 	case o.Op == calls.Cancel && post.Op == calls.Recv && m.profile.PromptCancel:
 		m.fill(post)
@@ -215,8 +219,10 @@ func (m *matcher) pull(o *Op) {
 }
 
 // provesMatch reports whether o is a send's entry that can come only once its message has a receive.
+// A delivery that is not yet paired may be one, since its receive may turn out to have been ready.
 func (m *matcher) provesMatch(o *Op) bool {
-	return o.IsEntry() && o.Kind == ofi.EntrySend && o.Err == ofi.OK && !o.Post.Unsure && o.Post.Need(m.profile) >= contract.Matched
+	return o.IsEntry() && o.Kind == ofi.EntrySend && o.Err == ofi.OK && !o.Post.Unsure &&
+		(o.Post.Need(m.profile) >= contract.Matched || o.Post.Level == ofi.LevelDelivery && o.Post.Partner == nil)
 }
 
 func (m *matcher) pullEarlierEntries(entry *Op) {

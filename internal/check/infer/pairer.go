@@ -290,6 +290,9 @@ func (p *Pairer) pairWithSend(e *Endpoint, entry *Op) {
 	if e.LastDelivery = entry.End; entry.Is(calls.Corrupt) && !e.Tainted {
 		p.refute(entry, contract.Payload, "%v found bytes in its buffer that no send held.")
 	}
+	if entry.Err == ofi.ErrTruncated && entry.Len+entry.Overflow > e.Longest && !e.Tainted && !p.undefined && !e.uncounted {
+		p.refute(entry, contract.ErrorDetails, "%v read truncated with %d bytes kept and %d lost, but no message to it is that long.", entry.Len, entry.Overflow)
+	}
 	switch send := p.sends[entry.Msg]; {
 	case send != nil && send.To == entry.Endpoint:
 		delete(p.sends, entry.Msg)

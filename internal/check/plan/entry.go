@@ -194,7 +194,7 @@ func (p *Planner) stopped(receive contract.Handle, final bool, then func() bool)
 	last, reached := s.LastHeld(receive), false
 	return p.pursue(0, func() bool {
 		switch r := s.Post(receive); {
-		case final && s.LastHeld(receive) != last && (!r.Multi() || s.ReleasesLast(&p.op.Action)):
+		case final && s.LastHeld(receive) != last && (!r.Multi() || s.ReleasesLast(&p.op.Action) && !p.excused.Has(contract.ReleaseLast)):
 		case r.Status == contract.Accepting:
 			p.wantVacant(receive)
 		default:
