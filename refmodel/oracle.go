@@ -49,7 +49,7 @@ func (o *Oracle) Observe(call history.Call) error {
 
 // Answers returns the call once for each result that [Oracle.Observe] would accept
 // now, in the forms that [State.Answers] describes. Slices have their lowest offset.
-// For a read, the result timeout stands for a blocking read that gives up.
+// For a read, the result timeout stands for a blocking read that gives up, and errors that belong to no post are left out.
 func (o *Oracle) Answers(call history.Call) []history.Call {
 	return answered(call, o.follower.Answers(tape.Split(nil, question(call), o.names)[0]), o.names)
 }

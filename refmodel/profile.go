@@ -9,7 +9,7 @@ import (
 )
 
 // Profile is one reading of the contract. Its switches are independent: on is
-// the strict reading, off is that of the libfabric man pages. The last two are for older pages.
+// the strict reading, off is that of the libfabric man pages. The last three are freedoms that [ProfileOf] adds.
 type Profile struct {
 	// DeliveryMatches has the delivery level wait for a match, not only for the peer.
 	DeliveryMatches bool
@@ -64,6 +64,8 @@ type Profile struct {
 	// RemoveIsHarmless forbids the removal of an address to disturb the messages from it.
 	RemoveIsHarmless bool
 
+	// ErrorsOutOfBand gives errors a queue of their own, so that one may bring a buffer's release ahead of its other entries.
+	ErrorsOutOfBand bool
 	// TruncationDisables lets a truncation disable the connectionless endpoints at both ends.
 	TruncationDisables bool
 	// GoneIsSilent owes no entry for a send to a peer that is gone.
@@ -103,11 +105,12 @@ func ProfileNamed(name history.ProfileName) (Profile, error) {
 var olderPages = regexp.MustCompile(`^v?(1|2\.0)(\D|$)`)
 
 // ProfileOf is [ProfileNamed] for the release of libfabric that a history's header names,
-// such as "1.17". An empty version, or one that it cannot read, means the newest.
+// such as "1.17". Every release has errors out of band. A version that it cannot read means the newest.
 func ProfileOf(name history.ProfileName, version string) (Profile, error) {
 	p, err := ProfileNamed(name)
-	if name == history.Libfabric && olderPages.MatchString(version) {
-		p.TruncationDisables, p.GoneIsSilent = true, true
+	if name == history.Libfabric && version != "" {
+		old := olderPages.MatchString(version)
+		p.ErrorsOutOfBand, p.TruncationDisables, p.GoneIsSilent = true, old, old
 	}
 	return p, err
 }

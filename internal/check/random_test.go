@@ -45,7 +45,7 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	w := &walker{Rand: r, shape: size, profile: refmodel.Strict(), names: []ofi.Addr{"A", "B"}, dead: map[ofi.Addr]bool{}}
 	h := &history.History{Profile: history.Strict}
 	if w.profile.MaxGap = w.IntN(2); w.oneIn(2) {
-		h.Profile, h.Version = history.Libfabric, pick(r, "", "", "1.17")
+		h.Profile, h.Version = history.Libfabric, pick(r, "", "2.6", "1.17")
 		w.profile, _ = refmodel.ProfileOf(h.Profile, h.Version)
 	}
 	w.state = refmodel.Initial(w.profile)

@@ -16,7 +16,7 @@ type Profile struct {
 
 	AlwaysInOrder, MoreIsHint, RemoveIsHarmless bool
 
-	TruncationDisables, GoneIsSilent bool
+	ErrorsOutOfBand, TruncationDisables, GoneIsSilent bool
 }
 
 // AnyGap exceeds every buffer, yet sums of it cannot overflow.
@@ -60,5 +60,5 @@ func (p *Profile) Unowned(a *calls.Action, about Subject) bool {
 
 // MayOvertake reports whether an entry may release its buffer while others of that buffer are unread.
 func (p *Profile) MayOvertake(entry *calls.Action) bool {
-	return !p.OrderedEntries && entry.Err != ofi.OK
+	return p.ErrorsOutOfBand && !p.OrderedEntries && entry.Err != ofi.OK
 }

@@ -25,10 +25,10 @@
 //   - in the libfabric profile: reorder receive entries, omit sources, block
 //     messages and acknowledgements behind an unwanted message, fail a message that
 //     is too long at its sender, break a connection on a truncation, drop a broken
-//     connection's entries and events, release a buffer with an error that overtakes
-//     its other entries, and give an error with no context after a peer has gone;
-//   - in that of a release before 2.1, from [refmodel.ProfileOf]: disable both
-//     endpoints on a truncation, and never end a send to a peer that is gone.
+//     connection's entries and events, and give an error with no context after a peer has gone;
+//   - in that of a release, from [refmodel.ProfileOf]: release a buffer with an error
+//     that overtakes its other entries, and before 2.1 also disable both endpoints
+//     on a truncation, and never end a send to a peer that is gone.
 //
 // It does not use libfabric's freedom to call anything unsupported, except for
 // commit and finish, which that profile lacks.

@@ -43,7 +43,7 @@ func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
 
 		headOfLine:       !profile.NoHeadOfLine && oneOf(random, false, true),
 		truncationBreaks: !profile.TruncationIsHarmless && oneOf(random, false, true),
-		errorsOvertake:   !profile.OrderedEntries && oneOf(random, false, true),
+		errorsOvertake:   profile.ErrorsOutOfBand && oneOf(random, false, true),
 		reject:           oneOf[odds](random, 0, 0, 0.5, 1),
 	}
 }

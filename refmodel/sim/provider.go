@@ -60,10 +60,13 @@ func (p *Provider) Profile() history.ProfileName {
 }
 
 // Identity returns the provider and the version of libfabric that a record of this provider is to name.
-// There are none, unless it takes the freedoms of the releases before 2.1.
+// There are none, unless it takes freedoms that only a release has.
 func (p *Provider) Identity() (provider, version string) {
-	if p.profile.TruncationDisables || p.profile.GoneIsSilent {
+	switch {
+	case p.profile.TruncationDisables || p.profile.GoneIsSilent:
 		return "sim", "2.0"
+	case p.profile.ErrorsOutOfBand:
+		return "sim", "2.1"
 	}
 	return "", ""
 }

@@ -84,13 +84,13 @@ SendEntry(e, x) ==
 (***************************************************************************)
 (* release, release-last: a buffer that has stopped taking messages can be *)
 (* released, once the entries of all its other messages have been read, or *)
-(* if those may have vanished.  libfabric's errors are out of band, so one *)
+(* if those may have vanished.  A real queue has errors out of band: one  *)
 (* may bring the release ahead of entries that are still to come.          *)
 (***************************************************************************)
 Releases(r, x) == Calls[r].multi /\ (x.kind = "release" \/ x.release)
 Unread(r)      == {m \in Claimants(r) : ~msg[m].reported}
 
-OutOfBand(x)   == ~Strict /\ x.err # "ok"
+OutOfBand(x)   == Released /\ x.err # "ok"
 
 Releasable(e, r, x, along) ==
   /\ ~rcv[r].ended

@@ -7,7 +7,8 @@ EXTENDS ContractSizes, FiniteSets, TLC
 
 CONSTANTS
   Strict,     \* TRUE for the strict profile, FALSE for libfabric
-  Old,        \* TRUE for libfabric before 2.1, whose pages promise less
+  Released,   \* TRUE if the history names a release of libfabric
+  Old,        \* TRUE for one before 2.1, whose pages promise less
   Endpoints,  \* positive numbers
   Calls       \* a sequence of calls; a post is known by its index in it
 

@@ -98,7 +98,7 @@ func WrappedSimulator(name history.ProfileName, wrap func(ofi.Provider) ofi.Prov
 // Simulation says which simulator to make.
 type Simulation struct {
 	Profile history.ProfileName
-	// Release is the libfabric release whose pages it keeps. The default is the newest.
+	// Release is the libfabric release whose pages it keeps. By default it names none.
 	Release string
 	// Detailed has it give the tag and the source in every entry, and promise that.
 	Detailed bool

@@ -102,6 +102,7 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 		"UniqueContexts": "close", "PendingSends": "shutdown-gone", "AlwaysInOrder": "matching-cancel",
 		"MoreIsHint": "queues", "RemoveIsHarmless": "addresses",
 		"TruncationIsHarmless": "hazards-connected", "TruncationDisables": "hazards-2.0", "GoneIsSilent": "close-2.0",
+		"ErrorsOutOfBand": "multirecv-libfabric",
 	}
 	for field := range reflect.TypeFor[contract.Profile]().Fields() {
 		if field.Type.Kind() != reflect.Bool {

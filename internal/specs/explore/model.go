@@ -115,7 +115,7 @@ func (m *Model) build() error {
 	word, release, old := strings.Cut(d.word("Profile", profiles...), "-")
 	name := history.ProfileName(word)
 	d.sends, d.receives = d.number("Sends", 1, maxPosts), d.number("Receives", 0, maxPosts)
-	profile, err := refmodel.ProfileOf(name, release)
+	profile, err := refmodel.ProfileOf(name, cmp.Or(release, "2.1"))
 	if err = cmp.Or(d.err, err); err != nil {
 		return err
 	}

@@ -152,7 +152,8 @@ func (c corner) parse(t *testing.T) (start *history.History, pool []history.Call
 		h := parse(c.setUp + "\n" + line)
 		pool = append(pool, h.Calls[len(h.Calls)-1])
 	}
-	if start = parse(c.setUp); c.old {
+	start = parse(c.setUp)
+	if start.Version = "2.1"; c.old {
 		start.Version = "2.0"
 	}
 	return start, pool

@@ -14,8 +14,8 @@ import (
 
 const rootModule = "Recorded"
 
-// profile holds the constants Strict and Old of ContractWorld.
-type profile struct{ strict, old bool }
+// profile holds the constants Strict, Released and Old of ContractWorld.
+type profile struct{ strict, released, old bool }
 
 func profileOf(h *history.History) profile {
 	if h.Profile != history.Libfabric {
@@ -23,7 +23,7 @@ func profileOf(h *history.History) profile {
 	}
 	var major, minor int
 	n, _ := fmt.Sscanf(strings.TrimPrefix(h.Version, "v"), "%d.%d", &major, &minor)
-	return profile{old: major == 1 || n == 2 && major == 2 && minor == 0}
+	return profile{released: h.Version != "", old: major == 1 || n == 2 && major == 2 && minor == 0}
 }
 
 // module is a generated TLA+ module that holds histories of one profile. No
@@ -97,7 +97,7 @@ func (m *module) files(p profile, budget int) map[string]string {
 	return map[string]string{
 		"RecordedData.tla":  fmt.Sprintf(dataText, strings.Join(spans, ", "), strings.Join(m.calls, ",\n  ")),
 		rootModule + ".tla": fmt.Sprintf(rootText, m.endpoints),
-		rootModule + ".cfg": fmt.Sprintf(configText, boolean(p.strict), boolean(p.old), budget),
+		rootModule + ".cfg": fmt.Sprintf(configText, boolean(p.strict), boolean(p.released), boolean(p.old), budget),
 	}
 }
 
@@ -119,6 +119,7 @@ RecordedCalls == Lines
 
 const configText = `CONSTANTS
   Strict = %s
+  Released = %s
   Old = %s
   Budget = %d
   Endpoints <- RecordedEndpoints
