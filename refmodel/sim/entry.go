@@ -161,8 +161,8 @@ func (e *endpoint) endSend(x *entry) ofi.Entry {
 	m := e.message(x.about.Message)
 	e.apply(&x.Action, x.about)
 	m.succeeded = x.Err == ofi.OK
-	if x.Err != ofi.OK && m.to.gone() && !e.profile.ExactErrors && !e.heardOfDeath {
-		e.heardOfDeath, e.unowned = true, e.chance(e.habits.withhold/2)
+	if x.Err != ofi.OK && m.to.gone() && e.habits.reportsDeath && !e.heardOfDeath {
+		e.heardOfDeath, e.unowned = true, true
 	}
 	m.review()
 	out := ofi.Entry{Kind: ofi.EntrySend, Err: x.Err, Context: m.Context}

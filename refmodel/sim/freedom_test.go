@@ -239,13 +239,6 @@ var freedomsOfLibfabric = []freedom{
 		p.drain(p.b)
 		return len(p.drain(p.a)) == 0
 	}},
-	{"releases a buffer ahead of its entries", rdm, func(p *pair) bool {
-		p.recv(350, ofi.Recv{Context: 7, Multi: true})
-		p.send(8, ofi.Send{})
-		p.send(345, ofi.Send{})
-		entries := p.drain(p.b)
-		return len(entries) == 2 && entries[0].Releases()
-	}},
 	{"gives an error for no post", rdm, func(p *pair) bool {
 		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelMatch})
 		p.crash("B")
@@ -254,6 +247,13 @@ var freedomsOfLibfabric = []freedom{
 }
 
 var freedomsOfOlderPages = []freedom{
+	{"releases a buffer ahead of its entries", rdm, func(p *pair) bool {
+		p.recv(350, ofi.Recv{Context: 7, Multi: true})
+		p.send(8, ofi.Send{})
+		p.send(345, ofi.Send{})
+		entries := p.drain(p.b)
+		return len(entries) == 2 && entries[0].Releases()
+	}},
 	{"never ends a send to a dead peer", rdm, func(p *pair) bool {
 		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelMatch})
 		p.crash("B")

@@ -27,6 +27,7 @@ type habits struct {
 	headOfLine       bool
 	truncationBreaks bool
 	errorsOvertake   bool
+	reportsDeath     bool // with an error that belongs to no post
 }
 
 func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
@@ -44,6 +45,7 @@ func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {
 		headOfLine:       !profile.NoHeadOfLine && oneOf(random, false, true),
 		truncationBreaks: !profile.TruncationIsHarmless && oneOf(random, false, true),
 		errorsOvertake:   profile.ErrorsOutOfBand && oneOf(random, false, true),
+		reportsDeath:     !profile.ExactErrors && oneOf(random, false, false, true),
 		reject:           oneOf[odds](random, 0, 0, 0.5, 1),
 	}
 }
