@@ -44,7 +44,9 @@ func (w *Watcher) entry(s *contract.State, a *calls.Action, about contract.Subje
 	switch {
 	case a.Err == ofi.OK || !e.Live():
 	case s.Unowned(a, about):
-		w.hazard(s, UnownedError, "%v's %v gave the error %v with no context, for no post. An error may belong to none.", e, a, a.Err)
+		if !hasOwner(s, a) {
+			w.hazard(s, UnownedError, "%v's %v gave the error %v with no context, for no post. An error may belong to none.", e, a, a.Err)
+		}
 	case a.Kind == ofi.EntrySend && m.Call != nil && !m.Is(contract.Truncated|contract.Canceled|contract.Undefined) &&
 		!s.Endpoint(m.At).Gone() && (e.Disabled() || s.Endpoint(m.At).Disabled()),
 		a.Kind == ofi.EntryRecv && !a.Delivers() && !r.Is(contract.Canceled|contract.Undefined) && e.Disabled():
@@ -58,6 +60,16 @@ func (w *Watcher) entry(s *contract.State, a *calls.Action, about contract.Subje
 			}
 		}
 	}
+}
+
+// hasOwner reports whether some post could own an entry, though the run that was found gives it to none.
+func hasOwner(s *contract.State, a *calls.Action) bool {
+	for about := range s.Subjects(a) {
+		if !s.Unowned(a, about) {
+			return true
+		}
+	}
+	return false
 }
 
 type told struct {

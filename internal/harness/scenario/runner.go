@@ -111,7 +111,7 @@ func (r Runner) play(ctx context.Context, scenario Scenario, patient bool) (*Out
 		outcome.Failure = cmp.Or(s.failure, &worker.Failure{Kind: worker.Garbage, Detail: fmt.Sprintf("%s: %v", outcome.Result.Reason, err)})
 	default:
 		outcome.Result = result
-		outcome.blameObservations(ctx)
+		outcome.blameSleepers(ctx)
 		outcome.doubtful = s.doubtful(outcome)
 	}
 	return outcome, nil

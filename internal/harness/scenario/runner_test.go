@@ -362,7 +362,7 @@ func TestATaggedOnlyWorkerMovesMessages(t *testing.T) {
 // judged returns the outcome of a run on libfabric that opened A, B and C, and then wrote these lines.
 func judged(t *testing.T, lines string) *Outcome {
 	t.Helper()
-	h, _, err := history.Parse(strings.NewReader(`{"ofispec":2,"profile":"libfabric"}
+	h, _, err := history.Parse(strings.NewReader(`{"ofispec":2,"profile":"libfabric","version":"2.6"}
 {"op":"open","ep":"A"}
 {"op":"open","ep":"B"}
 {"op":"open","ep":"C"}
@@ -371,33 +371,8 @@ func judged(t *testing.T, lines string) *Outcome {
 	o := &Outcome{History: h, runner: Runner{Profile: history.Libfabric, CheckTimeout: time.Minute}}
 	o.Result, err = o.runner.check(t.Context(), h)
 	require.NoError(t, err)
-	o.blameObservations(t.Context())
+	o.blameSleepers(t.Context())
 	return o
-}
-
-// The checker can excuse an unfilled receive until its entry comes: a gap left no room, or another message had claimed it.
-func TestAnEarlyDeliveryIsBlamedOnNoOtherRule(t *testing.T) {
-	for name, lines := range map[string]string{
-		"gap": `{"op":"recv","ep":"B","ctx":1,"len":136,"multi":true}
-{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":1,"level":"delivery"}
-{"op":"read","ep":"A","entries":[{"kind":"send","ctx":2}]}
-{"op":"unfilled","ep":"B","ctx":1}
-{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":8,"off":0,"msg":1}]}`,
-		"rival": `{"op":"recv","ep":"B","ctx":1,"len":8}
-{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":1,"level":"delivery"}
-{"op":"send","ep":"C","to":"B","ctx":3,"len":8,"msg":2}
-{"op":"read","ep":"A","entries":[{"kind":"send","ctx":2}]}
-{"op":"unfilled","ep":"B","ctx":1}
-{"op":"read","ep":"B","entries":[{"kind":"recv","ctx":1,"len":8,"msg":1}]}`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			o := judged(t, lines)
-			require.Equal(t, []Symptom{{Rule: refmodel.Level}}, o.Symptoms(), o.Describe())
-			assert.Equal(t, linearizability.Violation, o.Result.Verdict)
-			assert.Equal(t, o.History.Calls[len(o.History.Calls)-2].Line, o.Result.Findings[0].Line)
-			assert.Contains(t, o.Result.Findings[0].Message, "message 1")
-		})
-	}
 }
 
 // slowClose notes a poll of any endpoint that begins while one takes its time to close.

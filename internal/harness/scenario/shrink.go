@@ -185,7 +185,7 @@ func tidy(ctx context.Context, o *Outcome, symptom Symptom) *Outcome {
 	if tidied.Result, err = o.runner.check(ctx, tidied.History); err != nil {
 		return o
 	}
-	if tidied.blameObservations(ctx); !tidied.shows(symptom) {
+	if tidied.blameSleepers(ctx); !tidied.shows(symptom) {
 		return o
 	}
 	return &tidied
