@@ -148,8 +148,12 @@ func (p *Planner) quiesce() bool {
 			continue
 		}
 		for h := range s.Waiting(e.Name) {
-			if lose := (contract.Step{Kind: contract.Lose, Message: h}); s.OwesEntries(e) && s.Can(lose) && s.Overdue(s.Post(h)) != 0 {
-				p.take(lose)
+			step := contract.Step{Kind: contract.Reject, Message: h}
+			if !s.Post(h).Is(contract.Undefined) || !s.Can(step) { // where it owes no entry, a rejection only adds freedoms
+				step.Kind = contract.Lose
+			}
+			if s.OwesEntries(e) && s.Can(step) && s.Overdue(s.Post(h)) != 0 {
+				p.take(step)
 			}
 		}
 	}
