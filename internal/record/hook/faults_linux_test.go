@@ -51,11 +51,13 @@ func TestAPageWithNoBlockStopsOnlyTheRecording(t *testing.T) {
 		assert.Greater(t, len(r.sends()), 200)
 		assert.Less(t, r.records[len(r.records)-1].Base().End, r.Stopped)
 	})
-	t.Run("header", func(t *testing.T) {
-		j := onTmpfs(t, "400k", built(t, faults), "overcommits", "blocks", "0")
-		j.requireGoesOn("The disk is full")
-		assert.Contains(t, j.paths()[0], cutExtension)
-	})
+	for _, habit := range []string{"blocks", "small-stack"} {
+		t.Run("header "+habit, func(t *testing.T) {
+			j := onTmpfs(t, "400k", built(t, faults), "overcommits", habit, "0")
+			j.requireGoesOn("The disk is full")
+			assert.Contains(t, j.paths()[0], cutExtension)
+		})
+	}
 }
 
 func TestTooManyActionsStopOnlyTheRecording(t *testing.T) {

@@ -23,7 +23,7 @@ static enum { NOT_BEGUN, RECORDING, STOPPED } state;
 static struct log_file *file;
 static uint64_t flushed, committed; /* as in its header */
 static int failure;
-static char path[PATH_MAX];
+static char path[PATH_MAX], cut_path[PATH_MAX + sizeof LOG_CUT];
 static int fd = -1;
 static pid_t owner;
 static struct stat identity;
@@ -126,13 +126,11 @@ static void mark_stopped(void)
 {
 	int32_t error = LOAD(failure);
 	uint64_t time = now();
-	char cut[sizeof path + sizeof LOG_CUT LOG_EXTENSION];
 
 	if (write_field(offsetof(struct log_header, failure), &error, sizeof error) &&
 	    write_field(offsetof(struct log_header, stopped), &time, sizeof time))
 		return;
-	(void)snprintf(cut, sizeof cut, "%.*s" LOG_CUT LOG_EXTENSION, (int)(strlen(path) - strlen(LOG_EXTENSION)), path);
-	if (rename(path, cut) != 0 && errno != ENOENT && fd_is_ours())
+	if (rename(path, cut_path) != 0 && errno != ENOENT && fd_is_ours())
 		(void)!ftruncate(fd, 0);
 }
 
@@ -152,7 +150,10 @@ static void abandon(int error, const char *why)
 	lower_shield(shield);
 }
 
-/* Only the hook's own code touches the front, so this interrupts nothing of the C library's. Our lock may be held. */
+/*
+ * Only the hook's own code touches the front, so this interrupts nothing of the C library's.
+ * Our lock may be held, and the stack may be the program's small one for signals.
+ */
 static void lose_front(void)
 {
 	abandon(EIO, "The disk is full, or the file was truncated");
@@ -210,6 +211,7 @@ static int create(const char *dir)
 	}
 	if (fd < 0 || fstat(fd, &identity) != 0)
 		return errno;
+	(void)snprintf(cut_path, sizeof cut_path, "%.*s" LOG_CUT LOG_EXTENSION, (int)(strlen(path) - strlen(LOG_EXTENSION)), path);
 	/* The kernel drops the lock when the process ends, which is how a watcher knows. */
 	fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK});
 	error = write_at(zeros, sizeof zeros, 0);

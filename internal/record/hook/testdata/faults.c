@@ -38,6 +38,17 @@ static void settle(void)
 	exchange(&rig, 0);
 }
 
+/* Handlers get a stack of the traditional SIGSTKSZ, with a guard page below it. */
+static void use_small_stack(void)
+{
+	size_t size = 2 * PAGE;
+	char *guard = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	MUST(mprotect(guard, PAGE, PROT_NONE));
+	MUST(sigaltstack(&(stack_t){.ss_sp = guard + PAGE, .ss_size = size}, NULL));
+	set_both((struct sigaction){.sa_handler = must_not_run, .sa_flags = SA_ONSTACK});
+}
+
 /* Opens the rig, in a program that has the habit. */
 static void begin(void)
 {
@@ -50,6 +61,8 @@ static void begin(void)
 	exchange(&rig, 0);
 	if (is(habit, "late-handler"))
 		set_both((struct sigaction){.sa_handler = must_not_run});
+	if (is(habit, "small-stack"))
+		use_small_stack();
 	if (is(habit, "blocks"))
 		MUST(pthread_sigmask(SIG_BLOCK, &all, NULL));
 	for (int i = 0; is(habit, "fickle") && i < 10; i++) {
