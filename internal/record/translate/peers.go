@@ -141,6 +141,8 @@ func (w *world) beyondContract(e *endpoint) reason {
 		return otherBuffers
 	case e.rx == nil:
 		return quietReceives
+	case e.postsMulti && !e.minMultiRecv.Present:
+		return unsureMinimum
 	case w.notices && (o.Mode.Has(modeRxCQData) || e.format() == hook.FormatContext):
 		return mixedNotices
 	case e.connected() && e.peer == nil && e.peerAddress != "", e.vector != nil && !e.vector.resolved():

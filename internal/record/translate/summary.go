@@ -51,6 +51,7 @@ const (
 	unreliable    reason = "the endpoint is unreliable, or has resource management off"
 	otherBuffers  reason = "the receiver uses a shared context, a prefix, or buffers of the provider's"
 	quietReceives reason = "the receiver asks for no entries"
+	unsureMinimum reason = "the minimum of the receiver's multi-receive buffers is not on record, or changed under them"
 	mixedNotices  reason = "entries for remote writes cannot be told from those of receives"
 	mixedPeeks    reason = "the answer to a peek cannot be told from other entries"
 	unseenSends   reason = "some sends are triggered, multicast, or made on objects that are not on record"

@@ -174,6 +174,8 @@ func (s *surveyor) receive(p *hook.Post, e *endpoint) {
 		s.questions[p.Context] = e
 	case !p.Flags.Has(hook.FlagCompletion):
 		e.deafen(quietReceives)
+	case isMulti(p):
+		e.postsMulti = true
 	}
 	if _, ended := s.early[p.ID]; ended || e == nil {
 		delete(s.early, p.ID)

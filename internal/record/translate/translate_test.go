@@ -217,6 +217,38 @@ func TestWhatAnEndpointBeyondTheContractReceivesIsNotJudged(t *testing.T) {
 	}
 }
 
+// A buffer's release is judged by the minimum that held when it was posted, and not at all if that is in doubt.
+func TestTheMinimumOfAMultiReceiveBuffer(t *testing.T) {
+	const low, high = 64, 1 << 16
+	for name, c := range map[string]struct {
+		before, after []uint64
+		rules         []string
+		inDoubt       bool
+	}{
+		"raised":        {before: []uint64{low, high}},
+		"lowered":       {before: []uint64{high, low}, rules: []string{"release"}},
+		"told late":     {after: []uint64{low}, rules: []string{"release"}},
+		"changed later": {before: []uint64{low}, after: []uint64{high}, inDoubt: true},
+		"never told":    {inDoubt: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, a, b := pair()
+			set := func(values []uint64) {
+				for _, value := range values {
+					b.log(&hook.Option{Call: b.call(hook.FiSetOpt, epObject), MinMultiRecv: value})
+				}
+			}
+			set(c.before)
+			buffer := b.recv(anyone, 0)
+			buffer.Len, buffer.Flags = high, buffer.Flags|hook.FlagMultiRecv
+			set(c.after)
+			b.read(with(got(buffer, a.inject(1, 0, "short")), func(e *hook.Entry) { e.Offset, e.Flags = 0, e.Flags|hook.FlagMultiRecv }))
+			o := s.expect(t, c.rules...)
+			assert.Equal(t, c.inDoubt, slices.Contains(o.NotJudged, Omission{"fi_tinject", 1, unsureMinimum}))
+		})
+	}
+}
+
 func TestScalableEndpoints(t *testing.T) {
 	const tx0, tx1, rx0, rx1, secondQueue = 10, 11, 12, 13, 14
 	s, a, b := pair()

@@ -100,6 +100,7 @@ type endpoint struct {
 	rxOrder      hook.Order
 	directed     bool
 	minMultiRecv ofi.Optional[uint64]
+	postsMulti   bool
 
 	address, peerAddress string
 	peer                 *endpoint
