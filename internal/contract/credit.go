@@ -45,9 +45,9 @@ func (j *judge) mayPutOff() {
 	if a.Op == calls.Send {
 		p = j.txTo(e, e.target(a))
 	}
+	j.mayRefuseAgain()
 	switch {
 	case p.left == 0:
-		j.mayRefuseAgain()
 	case a.Op == calls.Send && j.forbiddenSend() != "":
 		j.breaks(CallResult, "%v gave again for %s. It had to give invalid.", e, j.forbiddenSend())
 	default:
