@@ -39,7 +39,7 @@ func (j *judge) giveWay() {
 
 // loseDisplaced gives up on the message that should have been in r.
 func (j *judge) loseDisplaced(r *Post) {
-	if !j.broken.Has(Payload) && !j.broken.Has(ErrorCause) && !j.broken.Has(Truncation) && !j.broken.Has(Cancel) {
+	if !slices.ContainsFunc([]Rule{Payload, ErrorCause, Truncation, Cancel, Level}, j.broken.Has) {
 		return
 	}
 	if h := j.displaced(r); h != 0 {
