@@ -156,6 +156,21 @@ func (s *State) oldestBetween(m, after, before *Post, without Flags) (oldest Han
 	return oldest
 }
 
+// accepting yields the receives that accept m, in no order.
+func (s *State) accepting(m *Post) iter.Seq[Handle] {
+	return func(yield func(Handle) bool) {
+		for _, from := range [...]calls.Name{calls.Nobody, m.From()} {
+			for k := range s.Endpoint(m.At).messageKeys(acceptingList, from, m.Call) {
+				for h := range s.lists.All(k) {
+					if m.Call.Fits(s.Post(h).Call) && !yield(h) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // OlderReceive returns the receive that m must take in place of the younger r, or zero.
 func (s *State) OlderReceive(m, r *Post) Handle {
 	return s.oldestBetween(m, s.Post(0), r, Bypassed)

@@ -41,8 +41,13 @@ func (s *State) Need(m *Post) Stage {
 
 // OlderReceives counts the receives that accept waiting message m and were posted before it, if that bears on its send.
 func (s *State) OlderReceives(m *Post) (n int) {
-	for r := s.OldestReceive(m, 0, 0); m.Is(Expected) && m.Waiting() && r != 0 && s.Post(r).Before(m); r = s.OldestReceive(m, r, 0) {
-		n++
+	if !m.Is(Expected) || !m.Waiting() {
+		return 0
+	}
+	for r := range s.accepting(m) {
+		if s.Post(r).Before(m) {
+			n++
+		}
 	}
 	return n
 }

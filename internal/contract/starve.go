@@ -78,13 +78,16 @@ func (j *judge) eagerReceive() Handle {
 	if !to.Live() || j.mayBeBroken(to) || j.presence(to.vector(), j.e.Name) < present {
 		return 0
 	}
-	m := &Post{Call: j.a, At: to.Name}
-	for h := j.OldestReceive(m, 0, 0); h != 0; h = j.OldestReceive(m, h, 0) {
+	var rival Handle // one waiting message often fits them all
+	for h := range j.accepting(&Post{Call: j.a, At: to.Name}) {
 		r := j.Post(h)
 		if r.Is(Canceled|Undefined|Forgiven) || r.Call.Is(calls.More) || r.Multi() && (r.slice != 0 || r.Call.Len < to.minRoom()) {
 			continue
 		}
-		if j.first(j.Candidates(r.Call, r.Call.Peer), r.Accepts) == 0 {
+		if rival == 0 || !r.Accepts(j.Post(rival)) {
+			rival = j.first(j.Candidates(r.Call, r.Call.Peer), r.Accepts)
+		}
+		if rival == 0 {
 			return h
 		}
 	}
