@@ -35,6 +35,8 @@ func TestAFunctionThatCannotBeMeantIsRefusedByItsCause(t *testing.T) {
 	for line, cause := range map[string]string{
 		`{"op":"fi_writemsg","ep":"A"}`:                              "does not cover",
 		`{"op":"fi_inject_atomic","ep":"A"}`:                         "does not cover",
+		`{"op":"fi_fabric2"}`:                                        "does not cover",
+		`{"op":"fi_xpu_send"}`:                                       "does not cover",
 		`{"op":"fi_sned","ep":"A"}`:                                  "unknown",
 		`{"op":"fi_inject","ep":"A","to":"B","len":8,"quiet":false}`: `always "inject" and "quiet"`,
 		`{"op":"recv","ep":"A","len":8,"result":"-FI_ENOENT"}`:       "only a cancel",

@@ -15,8 +15,9 @@ import (
 var uncovered = regexp.MustCompile(`^fi_(` + strings.Join([]string{
 	`(read|write)(v|msg)?`, `(inject_)?write(data)?`, `(inject_|fetch_|compare_)?atomic(v|msg|valid)?`,
 	`(barrier2?|broadcast|alltoall|allreduce|allgather|reduce|reduce_scatter|scatter|gather|join|join_collective|mc_addr)`,
-	`(mr|cntr|poll|wait|query|av|cq|eq|ep|pep|domain|profile)_\w+`, `(scalable_ep|passive_ep|[rt]x_context|s[rt]x_context)(_bind)?`,
-	`(fabric|domain2?|getinfo|freeinfo|dupinfo|allocinfo|control|alias|open_ops|set_ops|[gs]et_val|[gs]etopt|[gs]etname|getpeer|listen|reject|poll|wait|trywait)`,
+	`(mr|cntr|poll|wait|query|av|cq|eq|ep|pep|domain|profile|xpu|hmem|tc)_\w+`, `(scalable_ep|passive_ep|[rt]x_context|s[rt]x_context)(_bind)?`,
+	`(open|import(_fid|_log)?|export_fid|(get|free)params|version|strerror|tostr(_r)?|(rx|group)_addr|tag_mpi)`,
+	`(fabric2?|domain2?|getinfo|freeinfo|dupinfo|allocinfo|control|alias|open_ops|set_ops|[gs]et_val|[gs]etopt|[gs]etname|getpeer|listen|reject|poll|wait|trywait)`,
 }, "|") + `)$`)
 
 func (d *decoder) op(o *object) {
