@@ -1,5 +1,6 @@
-// Command matrix prints the provider-by-rule table of docs/conformance.md from
-// reports that `ofispec conform --json` wrote, one after another, on standard input.
+// Command matrix prints the table of docs/libfabric.md. Each argument is a file RELEASE.json
+// with the reports that `ofispec conform --json` wrote for that release, one after another.
+// The name is needed because a build between releases gives the version of the last.
 package main
 
 import (
@@ -9,6 +10,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,42 +20,53 @@ import (
 )
 
 func main() {
-	if err := writeMatrix(os.Stdout, os.Stdin); err != nil {
+	if err := writeMatrix(os.Stdout, os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func writeMatrix(w io.Writer, in io.Reader) error {
-	reports, err := readReports(in)
-	if err != nil {
-		return err
+// A run is the report on one provider of one release.
+type run struct {
+	conform.Report
+	provider, release string
+}
+
+func writeMatrix(w io.Writer, paths []string) error {
+	var runs []*run
+	for _, path := range paths {
+		more, err := readRuns(path)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		runs = append(runs, more...)
 	}
-	var rules, hazards []string
-	for _, r := range reports {
+	if len(runs) == 0 {
+		return errors.New("no report; usage: matrix RELEASE.json [RELEASE.json ...]")
+	}
+	var providers, rules, hazards []string
+	for _, r := range runs {
+		providers = include(providers, r.provider)
 		for _, row := range r.Rules {
-			if !slices.Contains(rules, row.Rule) {
-				rules = append(rules, row.Rule)
-			}
+			rules = include(rules, row.Rule)
 		}
 		for _, hazard := range r.Hazards {
-			hazards = append(hazards, hazard.Rule)
+			hazards = include(hazards, hazard.Rule)
 		}
 	}
-	slices.Sort(hazards)
-	line := func(first string, cell func(*conform.Report) string) {
+	line := func(first string, cell func(*run) string) {
 		fmt.Fprintf(w, "| %s |", first)
-		for _, r := range reports {
-			fmt.Fprintf(w, " %s |", cell(r))
+		for _, provider := range providers {
+			fmt.Fprintf(w, " %s |", merge(runs, provider, cell))
 		}
 		fmt.Fprintln(w)
 	}
-	line("Rule", heading)
-	line("---", func(*conform.Report) string { return "---" })
+	line("Rule", func(r *run) string { return r.provider })
+	line("---", func(*run) string { return "---" })
 	for _, rule := range rules {
-		line("`"+rule+"`", func(r *conform.Report) string { return ruleCell(r, rule) })
+		line("`"+rule+"`", func(r *run) string { return ruleCell(&r.Report, rule) })
 	}
-	for _, hazard := range slices.Compact(hazards) {
-		line("hazard `"+hazard+"`", func(r *conform.Report) string {
+	for _, hazard := range hazards {
+		line("hazard `"+hazard+"`", func(r *run) string {
 			if slices.ContainsFunc(r.Hazards, func(f *conform.Finding) bool { return f.Rule == hazard }) {
 				return "seen"
 			}
@@ -63,32 +76,57 @@ func writeMatrix(w io.Writer, in io.Reader) error {
 	return nil
 }
 
-func readReports(in io.Reader) (reports []*conform.Report, _ error) {
-	for decoder := json.NewDecoder(in); decoder.More(); {
+func include(list []string, s string) []string {
+	if slices.Contains(list, s) {
+		return list
+	}
+	return append(list, s)
+}
+
+func readRuns(path string) (runs []*run, _ error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	for decoder := json.NewDecoder(file); decoder.More(); {
 		var r conform.Report
 		if err := decoder.Decode(&r); err != nil {
-			return nil, fmt.Errorf("report %d: %w", len(reports)+1, err)
+			return nil, fmt.Errorf("report %d: %w", len(runs)+1, err)
 		}
 		if r.Verdict == linearizability.Unknown {
-			return nil, fmt.Errorf("report %d, of %q, has no verdict: %q", len(reports)+1, r.Provider, r.Reason)
+			return nil, fmt.Errorf("report %d, of %q, has no verdict: %q", len(runs)+1, r.Provider, r.Reason)
 		}
-		reports = append(reports, &r)
+		provider := r.Provider
+		if r.Library != nil {
+			provider = r.Library.Provider
+		}
+		runs = append(runs, &run{r, plain(provider), plain(strings.TrimSuffix(filepath.Base(path), ".json"))})
 	}
-	if len(reports) == 0 {
-		return nil, errors.New("no report on standard input")
-	}
-	return reports, nil
+	return runs, nil
 }
 
 // punctuation keeps a worker's name from acting as Markdown. An underscore within a word does not.
 var punctuation = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "*", `\*`, "`", "\\`", "&", `\&`)
 
-func heading(r *conform.Report) string {
-	name := r.Provider
-	if r.Library != nil {
-		name = r.Library.Provider + " " + r.Library.Version
+func plain(name string) string { return punctuation.Replace(printable.Text(name)) }
+
+// merge gives one cell for all runs of a provider. It names releases only where they differ.
+func merge(runs []*run, provider string, cell func(*run) string) string {
+	var texts []string
+	releases := map[string][]string{}
+	for _, r := range runs {
+		if r.provider == provider {
+			text := cell(r)
+			texts, releases[text] = include(texts, text), append(releases[text], r.release)
+		}
 	}
-	return punctuation.Replace(printable.Text(name))
+	if len(texts) > 1 {
+		for i, text := range texts {
+			texts[i] = strings.Join(releases[text], ", ") + ": " + text
+		}
+	}
+	return strings.Join(texts, "<br>")
 }
 
 // ruleCell gives a broken rule its gravest standing. A finding that may be

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,16 +16,23 @@ func TestMatrix(t *testing.T) {
  "rules":[{"rule":"once","status":"broken","standing":"stated"},{"rule":"slices","status":"not tested"}]}
 {"provider":"b|c","findings":[{"rule":"once","standing":"stated"},{"rule":"hang","standing":"implied","after":["once"]}],
  "rules":[{"rule":"once","status":"broken"},{"rule":"slices","status":"held"},{"rule":"hang","status":"broken","standing":"implied"}]}`
+	const later = `{"libfabric":{"provider":"udp;ofi_rxd","version":"2.6"},
+ "rules":[{"rule":"once","status":"held"},{"rule":"slices","status":"not tested"}]}`
+	file := func(name, text string) string {
+		path := filepath.Join(t.TempDir(), name)
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
 	var table strings.Builder
-	require.NoError(t, writeMatrix(&table, strings.NewReader(reports)))
-	require.Equal(t, strings.ReplaceAll(`| Rule | udp;ofi_rxd 2.6 | b\|c |
+	require.NoError(t, writeMatrix(&table, []string{file("2.6.json", reports), file("a.json", later), file("b.json", later)}))
+	require.Equal(t, strings.ReplaceAll(`| Rule | udp;ofi_rxd | b\|c |
 | --- | --- | --- |
-| 'once' | **broken** † | **broken** |
+| 'once' | 2.6: **broken** †<br>a, b: held | **broken** |
 | 'slices' | not tested | held |
 | 'hang' | none | *broken* † |
-| hazard 'error-first' | seen | none |
+| hazard 'error-first' | 2.6: seen<br>a, b: none | none |
 `, "'", "`"), table.String())
 
-	require.ErrorContains(t, writeMatrix(&table, strings.NewReader("")), "no report")
-	require.ErrorContains(t, writeMatrix(&table, strings.NewReader(`{"verdict":"unknown"}`)), "has no verdict")
+	require.ErrorContains(t, writeMatrix(&table, nil), "no report")
+	require.ErrorContains(t, writeMatrix(&table, []string{file("a.json", `{"verdict":"unknown"}`)}), "has no verdict")
 }
