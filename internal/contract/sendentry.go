@@ -48,6 +48,8 @@ func (j *judge) maySucceed(m *Post) {
 	case m.Is(MustFail) && e.shut:
 		j.breaks(ShutdownFlush, "%v read success for %v, which had not reached level %v when shutdown%v ended it. "+
 			"The entry had to be an error.", e, m, level, e.endedAt)
+	case m.Is(MustFail) && !m.Is(Canceled):
+		j.breaks(Level, "%v read success for %v at level %v, but must have dropped it when a truncation disabled it. The entry had to be an error.", e, m, level)
 	case m.Is(MustFail):
 		j.breaks(Cancel, "%v read success for %v, which its cancel must have lost. The entry had to say canceled.", e, m)
 	}

@@ -1,6 +1,9 @@
 package contract
 
-import "github.com/ofispec/ofispec/internal/calls"
+import (
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/ofi"
+)
 
 // StepKind is a kind of hidden step. The numbers are those of refmodel.StepKind.
 type StepKind uint8
@@ -197,7 +200,9 @@ func (e *Endpoint) stopped() bool { return e.Gone() || e.disabled }
 
 func (s *State) lose(h Handle) {
 	m := s.Post(h)
-	if m.Is(Outstanding) && !s.lostByFailure(m) {
+	// What a disabled sender drops has not reached a healthy peer, and must not say so.
+	unsent := m.Call.Level > ofi.LevelInject && s.Endpoint(m.From()).disabled && !s.Flushes(s.Endpoint(m.At))
+	if m.Is(Outstanding) && (unsent || !s.lostByFailure(m)) {
 		s.set(h, MustFail)
 	}
 	if m.Is(Canceled) && s.DrainingClose {
