@@ -53,7 +53,7 @@ func load(t *testing.T, file string) (*history.History, contract.Profile) {
 	defer f.Close()
 	h, _, err := history.Parse(f)
 	require.NoError(t, err)
-	profile, err := refmodel.ProfileNamed(h.Profile)
+	profile, err := refmodel.ProfileOf(h.Profile, h.Version)
 	require.NoError(t, err)
 	return h, contract.Profile(profile)
 }

@@ -104,6 +104,8 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 		entry.Post = buffers[0]
 	case c.size > 0:
 		entry.Post = p.likeliestPost(e, c, entry)
+	case len(c.released) > 0 && !entry.Releases() && p.profile.MayOvertake(&c.released[len(c.released)-1].Final.Action):
+		entry.Post = c.released[len(c.released)-1]
 	case !c.sloppy && !foreign:
 		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 			entry.Kind, entry.Context)

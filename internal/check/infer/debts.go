@@ -104,6 +104,7 @@ func (p *Pairer) proveDebts(idle *Op) {
 			if k := p.Endpoint(post.To).filterKey(post.To, post.Peer, &post.Action); posted[k] == nil || post.ID < posted[k].ID {
 				posted[k] = post
 			}
+		case post.Op == calls.Send && p.profile.GoneIsSilent && p.Endpoint(post.To).Ending:
 		case post.Op == calls.Send && p.seen(post) && !p.MayHoldAcks(p.Endpoint(post.Endpoint)) && (silent == nil || post.ID < silent.ID):
 			silent = post
 		}
