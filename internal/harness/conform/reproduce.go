@@ -69,7 +69,7 @@ func (r *run) reproduce(ctx context.Context) error {
 func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) error {
 	defer r.charge(time.Now(), f.Rule)
 	programs, err := repro.New(repro.Case{
-		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message,
+		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message, Implied: f.Implied,
 	})
 	var program repro.Program
 	if err != nil {

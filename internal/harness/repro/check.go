@@ -102,14 +102,14 @@ func checkFor(rule, message string) (check, error) {
 func (c check) hazard() bool { return linearizability.NoteKind(c.rule).Hazard() }
 
 // authority says where the expectation comes from, as words that lead up to it.
-func (c check) authority() string {
+func (c check) authority(implied bool) string {
 	var rule refmodel.Rule
 	switch {
 	case c.hazard():
 		return linearizability.NoteKind(c.rule).ManPage() + " allows the provider to do otherwise, but applications tend to assume"
 	case rule.UnmarshalText([]byte(c.rule)) != nil || rule.ManPage() == "":
 		return "Every application assumes"
-	case rule.Implied():
+	case implied:
 		return rule.ManPage() + " implies"
 	default:
 		return rule.ManPage() + " promises"

@@ -18,6 +18,8 @@ type Case struct {
 	Rule string
 	// Message is the finding's. It tells which clause of the rule was broken.
 	Message string
+	// Implied says that the man pages only imply what this case breaks.
+	Implied bool
 }
 
 // Program is a finding's reproducer.
@@ -33,6 +35,7 @@ type Program struct {
 
 // The times that a program starts with.
 const (
+	pace  = 20 * time.Millisecond
 	brief = 50 * time.Millisecond
 	never = time.Second
 	hang  = 5 * time.Second
@@ -62,7 +65,7 @@ func New(c Case) (programs []Program, _ error) {
 	}
 	for _, v := range script.variants() {
 		programs = append(programs, Program{
-			Source: source(script, check, v), Calls: callsOf(c.History, setup), Expected: check.expected,
+			Source: source(script, check, c.Implied, v), Calls: callsOf(c.History, setup), Expected: check.expected,
 			Limit: 3*hang + 4*never*time.Duration(script.waits),
 		})
 	}

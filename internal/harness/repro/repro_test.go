@@ -61,10 +61,10 @@ func TestStepsAreTheScenario(t *testing.T) {
 	POST(&recv1, fi_recvmsg(B.ep, msg_of(&recv1), FI_MULTI_RECV));
 `
 	programs := programsOf(t, caseOf(t, "overrun", "slices"))
-	if len(programs) != 2 {
-		t.Fatalf("%d programs, want one with one process and one with several", len(programs))
+	if len(programs) != 3 || strings.Count(string(programs[2].Source), "sleep_us(PACE_US);") != 3 {
+		t.Fatalf("%d programs, want one with one process, one with several, and one that waits after each send", len(programs))
 	}
-	for i, program := range programs {
+	for i, program := range programs[:2] {
 		source := string(program.Source)
 		if !strings.Contains(source, want) || !strings.Contains(source, "/* fi_msg(3), FLAGS promises: */") || strings.Contains(source, "fork()") != (i == 1) {
 			t.Errorf("program %d:\n%s", i, source)
@@ -75,13 +75,21 @@ func TestStepsAreTheScenario(t *testing.T) {
 func TestPeersMayOrMayNotNoticeAClose(t *testing.T) {
 	const lull = "closed(&B);\n\tprogress(ALL, BRIEF_MS);\n\tPOST(&send2"
 	programs := programsOf(t, caseOf(t, "closed-peer", "level"))
-	if len(programs) != 2 {
+	if len(programs) < 2 {
 		t.Fatalf("%d programs, want one with progress after the close and one without", len(programs))
 	}
 	for i, program := range programs {
 		if strings.Contains(string(program.Source), lull) != (i == 1) {
 			t.Errorf("program %d:\n%s", i, program.Source)
 		}
+	}
+}
+
+func TestStandingIsTheFindings(t *testing.T) {
+	c := caseOf(t, "overrun", "slices")
+	c.Implied = true
+	if source := string(programsOf(t, c)[0].Source); !strings.Contains(source, "/* fi_msg(3), FLAGS implies: */") {
+		t.Error(source)
 	}
 }
 
@@ -137,7 +145,7 @@ func everyCheck(t *testing.T, name string, with func(check, []byte)) {
 			t.Fatal(err)
 		}
 		for _, v := range s.variants() {
-			with(check, source(s, check, v))
+			with(check, source(s, check, false, v))
 		}
 	}
 }

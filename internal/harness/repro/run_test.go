@@ -14,6 +14,7 @@ import (
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -48,7 +49,7 @@ func (w world) find(t *testing.T, symptom scenario.Symptom) (Case, bool) {
 		outcome = runner.Shrink(t.Context(), outcome, symptom)
 		for _, finding := range outcome.Result.Findings {
 			if finding.Rule == symptom.Rule {
-				return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message}, true
+				return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message, finding.Implied}, true
 			}
 		}
 	}
@@ -86,6 +87,39 @@ func TestProgramsTellAFaultFromItsCure(t *testing.T) {
 			}
 		})
 	}
+}
+
+// renamer gives each peek's answer this source.
+type renamer struct {
+	ofi.Provider
+	source ofi.Addr
+}
+
+type renamed struct {
+	ofi.Endpoint
+	source ofi.Addr
+}
+
+func (r renamer) Open(name ofi.Addr, config ofi.Config) (ofi.Endpoint, error) {
+	endpoint, err := r.Provider.Open(name, config)
+	return renamed{endpoint, r.source}, err
+}
+
+func (r renamed) Peek(filter ofi.Filter) (ofi.Envelope, error) {
+	found, err := r.Endpoint.Peek(filter)
+	found.Source = r.source
+	return found, err
+}
+
+func TestPeekMayNameNoSourceButNoWrongOne(t *testing.T) {
+	t.Parallel()
+	naming := func(source ofi.Addr) world {
+		return world{detailed: true, wrap: func(p ofi.Provider) ofi.Provider { return renamer{p, source} }}
+	}
+	program := programsOf(t, caseOf(t, "peek", "peek"))[0]
+	binary := compileForStandIn(t, program.Source)
+	naming("A").wantShown(t, binary, program, 0)
+	wantSilence(t, binary, program.Source, naming(""))
 }
 
 func wantSilence(t *testing.T, binary string, source []byte, worlds ...world) {
@@ -137,7 +171,7 @@ func withEveryCheck(t *testing.T, c Case, forks bool) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	holds, judge := s.conditions(check{}, variant{forks || s.kills, forks}), "#define EXPECTED \"every rule\""
+	holds, judge := s.conditions(check{}, variant{forks: forks || s.kills, lulls: forks}), "#define EXPECTED \"every rule\""
 	for when, parameters := range map[moment][2]string{
 		atCompletion: {"const struct completion *c", "c"}, atIdle: {"void", ""},
 		atPost:   {"struct op *op, ssize_t result, bool again", "op, result, again"},
@@ -208,7 +242,7 @@ func (w world) findHazard(t *testing.T, kind linearizability.NoteKind) Case {
 			}
 			if slices.Contains(outcome.Hazards(), symptom) {
 				outcome = runner.Shrink(t.Context(), outcome, symptom)
-				return Case{outcome.History, outcome.Scenario, w.hello(), string(kind), outcome.Note(symptom).Message}
+				return Case{outcome.History, outcome.Scenario, w.hello(), string(kind), outcome.Note(symptom).Message, false}
 			}
 		}
 	}

@@ -34,8 +34,8 @@ type statement struct {
 	text string
 	// note is the field that it only takes a note in. It is left out unless the check reads that.
 	note string
-	// lull marks the progress after a close, which only some variants have.
-	lull bool
+	// only is the condition of the variants that have it, or is "" for all.
+	only string
 }
 
 // scriptOf follows the scenario, which says who polls when, and takes from the
@@ -146,7 +146,8 @@ func (s *script) note(field, format string, args ...any) {
 }
 
 func (s *script) idle() {
-	for n := len(s.steps); n > 0 && (s.steps[n-1].text == "idle();" || s.steps[n-1].text == "progress(ALL, BRIEF_MS);"); n-- {
+	waits := []string{"idle();", "progress(ALL, BRIEF_MS);", "sleep_us(PACE_US);"}
+	for n := len(s.steps); n > 0 && slices.Contains(waits, s.steps[n-1].text); n-- {
 		s.steps = s.steps[:n-1]
 	}
 	s.waits++
@@ -192,7 +193,7 @@ func (s *script) call(call history.Call) error {
 	case history.Close:
 		s.add("CALL(%s, fi_close(&%s.ep->fid));", at, name)
 		s.add("closed(%s);", at)
-		s.steps = append(s.steps, statement{text: "progress(ALL, BRIEF_MS);", lull: true})
+		s.steps = append(s.steps, statement{text: "progress(ALL, BRIEF_MS);", only: "LULLS"})
 		s.closes = true
 	case history.Crash:
 		s.add("kill_process(%s);", at)
@@ -214,6 +215,9 @@ func (s *script) post(call history.Call) {
 		arguments = "tagged_" + arguments
 	}
 	s.add("POST(&%s, %s(%s.ep, %s));", p.name, Function(call), s.names[call.Endpoint], arguments)
+	if call.Op == history.Send {
+		s.steps = append(s.steps, statement{text: "sleep_us(PACE_US);", only: "PACED"})
+	}
 	if call.Op == history.Peek {
 		s.add("await(&%s);", p.name)
 	} else if call.Result == ofi.ErrAgain {
@@ -227,17 +231,27 @@ type variant struct {
 	forks bool
 	// lulls lets the peers notice a close before the next step. A run polls them only while a close is slow.
 	lulls bool
+	// paced gives a provider's own threads time after each send, as the requests to a worker do.
+	paced bool
 }
 
 // variants returns those that are worth a try, the plainest first.
 func (s *script) variants() []variant {
 	together := !slices.ContainsFunc(s.endpoints[1:], func(e scenario.Endpoint) bool { return e.With == "" })
-	if !together && !s.kills && !s.closes { // to close a neighbor in the same process has faults of its own
-		return []variant{{}, {forks: true}}
+	offers := func(only string) bool {
+		return slices.ContainsFunc(s.steps, func(step statement) bool { return step.only == only })
 	}
-	list := []variant{{forks: s.kills || !together}}
-	if slices.ContainsFunc(s.steps, func(step statement) bool { return step.lull }) {
-		list = append(list, variant{list[0].forks, true})
+	var list []variant
+	if !together && !s.kills && !s.closes { // to close a neighbor in the same process has faults of its own
+		list = append(list, variant{})
+	}
+	forks := s.kills || !together
+	list = append(list, variant{forks: forks})
+	if offers("LULLS") {
+		list = append(list, variant{forks: forks, lulls: true})
+	}
+	if offers("PACED") {
+		list = append(list, variant{forks: forks, paced: true})
 	}
 	return list
 }

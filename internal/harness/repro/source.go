@@ -24,9 +24,9 @@ const preamble = `/*
 `
 
 // source puts the program together: first the types, then what is particular to the finding, then the helpers.
-func source(s *script, check check, v variant) []byte {
+func source(s *script, check check, implied bool, v variant) []byte {
 	holds := s.conditions(check, v)
-	return assemble(s, holds, check.expected, checkFunction(check, holds))
+	return assemble(s, holds, check.expected, checkFunction(check, implied, holds))
 }
 
 func assemble(s *script, holds conditions, expected, judge string) []byte {
@@ -111,6 +111,7 @@ func (s *script) conditions(check check, v variant) conditions {
 		string(check.when): true,
 		"FORKS":            v.forks,
 		"LULLS":            v.lulls,
+		"PACED":            v.paced,
 		"HAZARD":           check.hazard(),
 
 		"CONNECTED":   s.connected,
@@ -195,6 +196,7 @@ func (s *script) constants() (list []definition) {
 	define("MARGIN", 4096+bytes, "")
 	define("BUSY_ROUNDS", 10+bytes/(32<<10), "")
 	define("BRIEF_MS", brief.Milliseconds(), "")
+	define("PACE_US", pace.Microseconds(), "")
 	define("NEVER_MS", never.Milliseconds(), "what has not come after so much silence never will")
 	define("HANG_MS", hang.Milliseconds(), "")
 	return list
@@ -245,7 +247,7 @@ const defaultMinMultiRecv = 64
 func (s *script) stepsFunction(holds conditions) string {
 	var body strings.Builder
 	for _, step := range s.steps {
-		if (step.note == "" || holds["READS("+step.note+")"]) && (!step.lull || holds["LULLS"]) {
+		if (step.note == "" || holds["READS("+step.note+")"]) && (step.only == "" || holds[step.only]) {
 			fmt.Fprintf(&body, "\t%s\n", step.text)
 		}
 	}
@@ -258,8 +260,8 @@ var moments = map[moment]string{
 }
 
 // checkFunction returns the promise, and the function that tests it.
-func checkFunction(c check, holds conditions) string {
-	text := fmt.Sprintf("/* %s: */\n#define EXPECTED %s", c.authority(), literal(c.expected))
+func checkFunction(c check, implied bool, holds conditions) string {
+	text := fmt.Sprintf("/* %s: */\n#define EXPECTED %s", c.authority(implied), literal(c.expected))
 	for _, d := range load([]string{"checks"}, holds) {
 		if d.name == c.function {
 			text += fmt.Sprintf("\n\n/* Runs %s. */\n%s", moments[c.when], strings.Replace(d.text, d.name, c.when.function(), 1))
