@@ -47,6 +47,7 @@ type conditions map[string]bool
 
 // load returns the definitions in the files, with each #if decided.
 func load(names []string, holds conditions) (library []definition) {
+	fold := folder(holds)
 	for _, name := range names {
 		text, err := files.ReadFile("c/" + name + ".c.in")
 		if err != nil {
@@ -56,7 +57,7 @@ func load(names []string, holds conditions) (library []definition) {
 		if holds["FORKS"] {
 			job = "ask($1, $2, 0)"
 		}
-		for _, text := range split(asking.ReplaceAllString(decide(string(text), holds), job)) {
+		for _, text := range split(asking.ReplaceAllString(fold(decide(string(text), holds)), job)) {
 			code := codeOf(text)
 			library = append(library, definition{strings.Join(defined.FindStringSubmatch(code)[1:], ""), text, code})
 		}

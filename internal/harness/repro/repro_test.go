@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -85,6 +86,14 @@ func TestPeersMayOrMayNotNoticeAClose(t *testing.T) {
 	}
 }
 
+func TestStepsSayThatAClosedEndpointsBuffersAreOverwritten(t *testing.T) {
+	for rule, says := range map[string]bool{"payload": true, "level": false} {
+		if source := string(programsOf(t, caseOf(t, "closed-peer", rule))[0].Source); strings.Contains(source, "closed() has overwritten") != says {
+			t.Errorf("%s:\n%s", rule, source)
+		}
+	}
+}
+
 func TestStandingIsTheFindings(t *testing.T) {
 	c := caseOf(t, "overrun", "slices")
 	c.Implied = true
@@ -165,6 +174,31 @@ func TestProgramsHoldOnlyWhatTheyUse(t *testing.T) {
 			t.Errorf("%s: a mark of the library is left:\n%s", c.function, source)
 		}
 	})
+}
+
+func TestImpossibleTestsAreFolded(t *testing.T) {
+	fold := folder(conditions{"MULTI": true})
+	for code, want := range map[string]string{
+		"if (a || s->at->gone || may_drop())":        "if (a)",
+		"if (s->canceled ||\n\t    may_drop() || a)": "if (a)",
+		"return !r->quiet && a && !too_long(s);":     "return a;",
+		"x = a || !e->gone && b;":                    "x = a || b;",
+		// Here the test decides something, or can be true.
+		"if (a || !e->gone)":            "",
+		"if (a || e->gone && b)":        "",
+		"if (a && e->gone || b)":        "",
+		"if (a || e->gone > s->posted)": "",
+		"if (a || r->multi)":            "",
+	} {
+		if got := fold(code); got != cmp.Or(want, code) {
+			t.Errorf("%q became %q", code, got)
+		}
+	}
+	for name, has := range map[string]bool{"closed-peer": false, "overrun": true} {
+		if source := string(programsOf(t, caseOf(t, name, "match-order"))[0].Source); strings.Contains(source, "may_drop") != has {
+			t.Errorf("%s:\n%s", name, source)
+		}
+	}
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -35,25 +35,31 @@ func (w world) hello() worker.Hello {
 	return h
 }
 
-// find returns the first directed scenario that shows the symptom in the world, shrunk, or false.
-func (w world) find(t *testing.T, symptom scenario.Symptom) (Case, bool) {
+// find returns the first directed scenario that shows the fault or the hazard in the world, shrunk.
+// It tries many seeds, since the simulator's habits may hide it from one.
+func (w world) find(t *testing.T, symptom scenario.Symptom) Case {
 	runner := w.runner(t)
-	for _, s := range scenario.Directed(w.hello()) {
-		outcome, err := runner.Run(t.Context(), s)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if slices.Index(outcome.Symptoms(), symptom) != 0 {
-			continue
-		}
-		outcome = runner.Shrink(t.Context(), outcome, symptom)
-		for _, finding := range outcome.Result.Findings {
-			if finding.Rule == symptom.Rule {
-				return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message, finding.Implied}, true
+	for seed := range uint64(20) {
+		for _, s := range scenario.Directed(w.hello()) {
+			s.Seed = seed
+			outcome, err := runner.Run(t.Context(), s)
+			if err != nil {
+				t.Fatal(err)
 			}
+			if slices.Index(outcome.Symptoms(), symptom) != 0 && !slices.Contains(outcome.Hazards(), symptom) {
+				continue
+			}
+			outcome = runner.Shrink(t.Context(), outcome, symptom)
+			finding := linearizability.Finding{Message: outcome.Note(symptom).Message}
+			if symptom.Hazard == "" {
+				findings := outcome.Result.Findings
+				finding = findings[slices.IndexFunc(findings, func(f linearizability.Finding) bool { return f.Rule == symptom.Rule })]
+			}
+			return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message, finding.Implied}
 		}
 	}
-	return Case{}, false
+	t.Fatal("no scenario finds it")
+	return Case{}
 }
 
 // From a seeded fault to its finding to its program, which must show with the fault and never without.
@@ -69,10 +75,7 @@ func TestProgramsTellAFaultFromItsCure(t *testing.T) {
 		t.Run(fault.Name, func(t *testing.T) {
 			t.Parallel()
 			faulty := world{wrap: fault.Wrap, detailed: strings.Contains(fault.Name, "promised")}
-			c, found := faulty.find(t, scenario.Symptom{Rule: fault.Rule})
-			if !found {
-				t.Fatal("no scenario finds it")
-			}
+			c := faulty.find(t, scenario.Symptom{Rule: fault.Rule})
 			programs, err := New(c)
 			if err != nil {
 				t.Fatal(err)
@@ -133,6 +136,26 @@ func wantSilence(t *testing.T, binary string, source []byte, worlds ...world) {
 			if status, output := w.run(t, binary, seed); status != 0 {
 				t.Fatalf("it gives %d on a correct provider (%+v, seed %d):\n%s\n%s", status, w, seed, output, heartOf(source))
 			}
+		}
+	}
+}
+
+// The stand-in injects 64 bytes, as if the finding came from a provider that injects more.
+func TestAnInjectIsShortenedToFit(t *testing.T) {
+	c := caseOf(t, "overrun", "hands-off")
+	for i := range c.History.Calls {
+		if call := &c.History.Calls[i]; call.Op == history.Send {
+			call.Inject, call.Len = true, 100
+		}
+	}
+	for i := range c.Scenario.Steps {
+		if step := &c.Scenario.Steps[i]; step.Is(history.Send) {
+			step.Len = 100
+		}
+	}
+	for _, program := range programsOf(t, c) {
+		if status, output := (world{}).run(t, compileForStandIn(t, program.Source), 0); status != 0 || !strings.Contains(output, "FI_INJECT | FI_COMPLETION) = 0") {
+			t.Errorf("it gives %d:\n%s", status, output)
 		}
 	}
 }
@@ -223,31 +246,12 @@ func TestHazards(t *testing.T) {
 	for _, kind := range []linearizability.NoteKind{"error-first", "unowned-error", "lost-after-truncation", "silent-peer"} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			program := programsOf(t, wild.findHazard(t, kind))[0]
+			program := programsOf(t, wild.find(t, scenario.Symptom{Hazard: kind}))[0]
 			binary := compileForStandIn(t, program.Source)
 			wild.wantShown(t, binary, program, 0)
 			wantSilence(t, binary, program.Source, world{tame: true})
 		})
 	}
-}
-
-func (w world) findHazard(t *testing.T, kind linearizability.NoteKind) Case {
-	runner, symptom := w.runner(t), scenario.Symptom{Hazard: kind}
-	for seed := range uint64(20) {
-		for _, s := range scenario.Directed(w.hello()) {
-			s.Seed = seed
-			outcome, err := runner.Run(t.Context(), s)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if slices.Contains(outcome.Hazards(), symptom) {
-				outcome = runner.Shrink(t.Context(), outcome, symptom)
-				return Case{outcome.History, outcome.Scenario, w.hello(), string(kind), outcome.Note(symptom).Message, false}
-			}
-		}
-	}
-	t.Fatal("no scenario finds it")
-	return Case{}
 }
 
 // wantShown tries many seeds, since the simulator's habits may hide a departure from one run.

@@ -21,7 +21,8 @@ type script struct {
 	steps []statement
 	// readers counts the blocking reads, and waits the steps that may take the time that stands for never.
 	readers, waits int
-	closes, kills  bool
+	// Whether some step does that.
+	cancels, shuts, closes, kills bool
 }
 
 type post struct {
@@ -32,9 +33,7 @@ type post struct {
 // A statement is a line of steps().
 type statement struct {
 	text string
-	// note is the field that it only takes a note in. It is left out unless the check reads that.
-	note string
-	// only is the condition of the variants that have it, or is "" for all.
+	// only is the condition without which it is left out, if it has one.
 	only string
 }
 
@@ -137,12 +136,10 @@ func ended(endpoint ofi.Addr, lines []*history.Call) bool {
 	})
 }
 
-func (s *script) add(format string, args ...any) {
-	s.steps = append(s.steps, statement{text: fmt.Sprintf(format, args...)})
-}
+func (s *script) add(format string, args ...any) { s.addIf("", format, args...) }
 
-func (s *script) note(field, format string, args ...any) {
-	s.steps = append(s.steps, statement{text: fmt.Sprintf(format, args...), note: field})
+func (s *script) addIf(condition, format string, args ...any) {
+	s.steps = append(s.steps, statement{fmt.Sprintf(format, args...), condition})
 }
 
 func (s *script) idle() {
@@ -178,22 +175,25 @@ func (s *script) call(call history.Call) error {
 		for _, p := range slices.Backward(s.posts) {
 			if p.Endpoint == call.Endpoint && p.Context == call.Context && p.Op != history.Peek && !injected(p.Call) {
 				s.add("CALL(%s, fi_cancel(&%s.ep->fid, &%s));", at, name, p.name)
-				s.note("canceled", "note_cancel(&%s);", p.name)
+				s.addIf("READS(canceled)", "note_cancel(&%s);", p.name)
+				s.cancels = true
 				break
 			}
 		}
 	case history.Credits:
 		s.add("CALL(%s, IF_THERE(%[1]s, tx_size_left, fi_tx_size_left(%s.ep)));", at, name)
-		s.note("credits", "note_credits(%s, SEND);", at)
+		s.addIf("READS(credits)", "note_credits(%s, SEND);", at)
 		s.add("CALL(%s, IF_THERE(%[1]s, rx_size_left, fi_rx_size_left(%s.ep)));", at, name)
-		s.note("credits", "note_credits(%s, RECV);", at)
+		s.addIf("READS(credits)", "note_credits(%s, RECV);", at)
 	case history.Shutdown:
 		s.add("CALL(%s, fi_shutdown(%s.ep, 0));", at, name)
-		s.note("shut", "note_shutdown(%s);", at)
+		s.addIf("READS(shut)", "note_shutdown(%s);", at)
+		s.shuts = true
 	case history.Close:
 		s.add("CALL(%s, fi_close(&%s.ep->fid));", at, name)
 		s.add("closed(%s);", at)
-		s.steps = append(s.steps, statement{text: "progress(ALL, BRIEF_MS);", only: "LULLS"})
+		s.addIf("REUSES", "/* %s's buffers have come back, and closed() has overwritten them. */", name)
+		s.addIf("LULLS", "progress(ALL, BRIEF_MS);")
 		s.closes = true
 	case history.Crash:
 		s.add("kill_process(%s);", at)
@@ -216,7 +216,7 @@ func (s *script) post(call history.Call) {
 	}
 	s.add("POST(&%s, %s(%s.ep, %s));", p.name, Function(call), s.names[call.Endpoint], arguments)
 	if call.Op == history.Send {
-		s.steps = append(s.steps, statement{text: "sleep_us(PACE_US);", only: "PACED"})
+		s.addIf("PACED", "sleep_us(PACE_US);")
 	}
 	if call.Op == history.Peek {
 		s.add("await(&%s);", p.name)
@@ -266,6 +266,13 @@ func (s *script) count(is func(post) bool) (n int) {
 }
 
 func (s *script) has(is func(post) bool) bool { return slices.ContainsFunc(s.posts, is) }
+
+// overlong reports whether some message may be too long for a receive.
+func (s *script) overlong() bool {
+	return s.has(func(r post) bool {
+		return r.Op == history.Recv && s.has(func(p post) bool { return p.Op == history.Send && (r.Multi || p.Len > r.Len) })
+	})
+}
 
 // anonymous reports whether the post is made with no context.
 func (p post) anonymous() bool { return p.Context == 0 && p.Op != history.Peek && !injected(p.Call) }

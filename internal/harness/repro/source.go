@@ -127,8 +127,15 @@ func (s *script) conditions(check check, v variant) conditions {
 		"MULTI":      multi,
 		"NO_CONTEXT": s.has(post.anonymous),
 		"PEEKS":      s.has(func(p post) bool { return p.Op == history.Peek }),
-		"CLOSES":     s.closes,
+		"TAGGED":     s.has(func(p post) bool { return p.Tag.Present }),
+		"QUIET":      s.has(func(p post) bool { return p.Quiet }),
+		"OVERLONG":   s.overlong(),
+		"CANCELS":    s.cancels,
+		"SHUTS":      s.shuts,
+		"LEAVES":     s.closes || s.kills,
 	}
+	holds["DROPS"] = holds["OVERLONG"] && (s.connected || !check.hazard()) || s.connected && (holds["LEAVES"] || s.shuts)
+	holds["LOSES"] = holds["DROPS"] || s.cancels
 	for _, e := range s.endpoints {
 		holds["SHARING"] = holds["SHARING"] || e.With != ""
 		holds["QUEUE_SIZES"] = holds["QUEUE_SIZES"] || e.TxSize+e.RxSize > 0
@@ -247,7 +254,7 @@ const defaultMinMultiRecv = 64
 func (s *script) stepsFunction(holds conditions) string {
 	var body strings.Builder
 	for _, step := range s.steps {
-		if (step.note == "" || holds["READS("+step.note+")"]) && (step.only == "" || holds[step.only]) {
+		if step.only == "" || holds[step.only] {
 			fmt.Fprintf(&body, "\t%s\n", step.text)
 		}
 	}
