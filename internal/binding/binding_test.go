@@ -263,6 +263,15 @@ func TestPeekPassesASleepingReader(t *testing.T) {
 	require.Equal(t, ofi.Entry{Kind: ofi.EntryRecv, Context: 2, Len: 5, Source: "A"}, entries[0])
 }
 
+func TestPeekTellsWhenItTurnsToTheQueue(t *testing.T) {
+	p := openPair(t, "sockets", Options{}, ofi.Config{})
+	var called []string
+	p.b.provider.calling = func(function string) { called = append(called, function) }
+	_, err := p.b.Peek(ofi.Filter{Tag: ofi.Some[uint64](1)})
+	require.ErrorIs(t, err, ofi.ErrAgain)
+	require.Equal(t, []string{"fi_cq_readfrom"}, called)
+}
+
 func TestPeekIsOfferedWhereItIsAnswered(t *testing.T) {
 	want := map[string]bool{"sockets": true, "tcp;ofi_rxm": true}
 	if Version() == "1.17" {

@@ -45,6 +45,7 @@ func (e *Endpoint) peek(filter ofi.Filter, unanswered func(*post) error) (ofi.En
 	if err := e.submit(p, nil); err != nil {
 		return ofi.Envelope{}, err
 	}
+	e.provider.calling("fi_cq_readfrom")
 	for {
 		batch, err := e.readQueue(1, false)
 		if err == nil && len(batch) == 0 {

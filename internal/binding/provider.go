@@ -41,7 +41,7 @@ type Provider struct {
 	lease  *lease
 	offers map[ofi.EndpointType]Offer
 	waits  bool
-	// calling is told of each call that sets up or closes something.
+	// calling is the function that Trace was given.
 	calling func(function string)
 }
 
@@ -78,7 +78,7 @@ func (p *Provider) Offer(typ ofi.EndpointType) (Offer, bool) {
 func (p *Provider) Waits() bool { return p.waits }
 
 // Trace has calling told of each libfabric function that sets up or closes
-// something, just before it is called. No endpoint may be open.
+// something, or reads a peek's answer, just before it is called. No endpoint may be open.
 func (p *Provider) Trace(calling func(function string)) { p.calling = calling }
 
 // call makes such a call.

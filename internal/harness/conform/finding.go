@@ -65,7 +65,7 @@ func (r *run) record(outcome *scenario.Outcome, symptom scenario.Symptom, filePr
 	command := r.Command
 	if f.Calls > 0 {
 		f.File = f.stem + ".jsonl"
-		if err := outcome.Save(f.File); err != nil {
+		if err := f.annotated().Save(f.File); err != nil {
 			return fmt.Errorf("saving the finding %q: %w", f.Message, err)
 		}
 		command = append(slices.Clip(command), "--replay", f.File)
@@ -105,6 +105,27 @@ func (r *run) newFinding(o *scenario.Outcome, symptom scenario.Symptom) *Finding
 		f.weigh(r.hello)
 	}
 	return f
+}
+
+// annotated returns the outcome with the finding's message, which names the call, in the note of its breakdown.
+func (f *Finding) annotated() *scenario.Outcome {
+	o, h := *f.outcome, *f.outcome.History
+	o.History, h.Calls = &h, slices.Clone(h.Calls)
+	for i, call := range h.Calls {
+		if f.Function != "" && call.Note == o.Failure.Error() {
+			h.Calls[i].Note = f.Rule + ": " + f.Message
+		}
+	}
+	return &o
+}
+
+// doubt warns of a finding whose program ran and never showed it, or is "".
+func (f *Finding) doubt() string {
+	if r := f.Reproduction; r == nil || r.Runs == 0 || r.Showed > 0 {
+		return ""
+	}
+	return "the program never showed this. It may need a race, be left over from an earlier scenario, " +
+		"or be another fault under a wrong name. Replay it and read its calls before you report it."
 }
 
 // name is safe in a file's name.

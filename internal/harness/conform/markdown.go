@@ -22,6 +22,9 @@ import (
 func bugReport(f *Finding, hello worker.Hello, program repro.Program) []byte {
 	var md bytes.Buffer
 	fmt.Fprintf(&md, "# %s in libfabric %s: %s\n\n", code(hello.Provider), code(hello.Release), f.headline(program.Expected))
+	if doubt := f.doubt(); doubt != "" {
+		fmt.Fprintf(&md, "**Warning:** %s\n\n", doubt)
+	}
 	writeFacts(&md, f, hello)
 
 	fmt.Fprint(&md, "\n## What happens\n\n")
@@ -32,7 +35,8 @@ func bugReport(f *Finding, hello worker.Hello, program repro.Program) []byte {
 	comparison = append(comparison, "got:      "+cmp.Or(f.Reproduction.got(), f.Message))
 	fence(&md, "text", comparison)
 	if len(program.Calls) > 0 {
-		fmt.Fprint(&md, "\n## The calls\n\nEach has its line in the recorded history, and the endpoint that made it.\n\n")
+		fmt.Fprint(&md, "\n## The calls\n\nEach has its line in the recorded history, and the endpoint that made it. "+
+			"The application overwrites a buffer as soon as it has it back: at its last completion, when a send with `FI_INJECT` returns, or after `fi_close`.\n\n")
 		var calls []string
 		for _, call := range program.Calls {
 			calls = append(calls, fmt.Sprintf("%3d  %-2s %s", call.Line, call.Endpoint, call.Text))
@@ -56,7 +60,7 @@ func (f *Finding) headline(expected string) string {
 	case f.Function != "":
 		return f.Rule + " in " + code(f.Function)
 	case expected != "":
-		return "it does not hold that " + expected
+		return "expected that " + expected
 	}
 	return f.Rule + with(f.When)
 }

@@ -29,11 +29,7 @@ func functionOf(o *scenario.Outcome) string {
 		return o.Failure.Function
 	}
 	for _, call := range o.History.Calls {
-		switch {
-		case !call.Unreturned || worker.OpOf(call.Op) != o.Failure.Op:
-		case call.Op == history.Peek: // the worker posts it, and then reads on for the answer
-			return repro.Function(call) + " or " + repro.Function(history.Call{Op: history.Read})
-		default:
+		if call.Unreturned && worker.OpOf(call.Op) == o.Failure.Op {
 			return repro.Function(call)
 		}
 	}

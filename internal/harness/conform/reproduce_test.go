@@ -60,6 +60,17 @@ func TestFindingInLibfabricStandsAlone(t *testing.T) {
 	require.Empty(t, f.Reproducer+f.BugReport, "the simulator is not libfabric")
 }
 
+func TestFindingThatItsProgramNeverShowsHasAWarning(t *testing.T) {
+	here, err := os.Hostname()
+	require.NoError(t, err)
+	for program, warns := range map[string]bool{"exit 0": true, "exit 1": false} {
+		fakeCompiler(t, "", program)
+		f := mustRun(t, posingAsLibfabric(t, here), Options{Shard: Shard{1, 8}}).Findings[0]
+		require.Equal(t, warns, strings.Contains(strings.Join(f.details(), "\n"), "warning:  the program never showed this"))
+		require.Equal(t, warns, strings.Contains(contents(t, f.BugReport), "**Warning:**"))
+	}
+}
+
 func TestWorkersTextStaysTextInMarkdown(t *testing.T) {
 	const hostile = "`` @all <img>\x1b\n```\n# mine"
 	f := &Finding{

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 )
 
@@ -38,9 +39,10 @@ func (f *Finding) weigh(hello worker.Hello) {
 	case symptom.Failure == worker.Garbage:
 		return // the promise is the worker protocol's
 	case symptom.Failure != 0:
-		// That a read does not block is stated. That other calls return goes without saying.
+		// That a read does not block is stated. That other calls return, or that a peek is answered, goes without saying.
 		f.ManPage = manPageOf(f.Function)
-		f.Implied = symptom.Failure != worker.Hang || !strings.HasPrefix(f.Function, "fi_cq_read")
+		f.Implied = symptom.Failure != worker.Hang || !strings.HasPrefix(f.Function, "fi_cq_read") ||
+			f.outcome.Failure.Op == worker.OpOf(history.Peek)
 	default:
 		f.ManPage, f.Implied = symptom.Rule.ManPage(), breachOf(f.outcome, symptom).Implied
 	}

@@ -21,8 +21,8 @@ func TestStandingGoesByTheCase(t *testing.T) {
 		result := linearizability.Result{Findings: []linearizability.Finding{{Rule: refmodel.Peek, Implied: implied}}}
 		return Finding{When: when, symptom: scenario.Symptom{Rule: refmodel.Peek}, outcome: &scenario.Outcome{Result: result}}
 	}
-	down := func(kind worker.FailureKind, function string) Finding {
-		return Finding{Function: function, symptom: scenario.Symptom{Failure: kind}}
+	down := func(kind worker.FailureKind, op history.Op, function string) Finding {
+		return Finding{Function: function, symptom: scenario.Symptom{Failure: kind}, outcome: &scenario.Outcome{Failure: &worker.Failure{Op: worker.OpOf(op)}}}
 	}
 	for i, c := range []struct {
 		finding           Finding
@@ -36,9 +36,10 @@ func TestStandingGoesByTheCase(t *testing.T) {
 		{broken(false, TraitPeek), "shm", "2.10", Stated, "fi_tagged(3)", ""},
 		{broken(false, TraitMulti), "udp;ofi_rxd", "2.6", Implied, "fi_tagged(3)", "fi_rxd(7)"},
 		{broken(false, TraitPeek), "udp;ofi_rxd", "2.6", Stated, "fi_tagged(3)", ""},
-		{down(worker.Hang, "fi_cq_readfrom"), "shm", "2.6", Stated, "fi_cq(3),", ""},
-		{down(worker.Hang, "fi_close"), "shm", "2.6", Implied, "fi_endpoint(3),", ""},
-		{down(worker.Crash, "fi_trecvmsg"), "shm", "2.6", Implied, "fi_tagged(3),", ""},
+		{down(worker.Hang, history.Read, "fi_cq_readfrom"), "shm", "2.6", Stated, "fi_cq(3),", ""},
+		{down(worker.Hang, history.Peek, "fi_cq_readfrom"), "shm", "2.6", Implied, "fi_cq(3),", ""},
+		{down(worker.Hang, history.Close, "fi_close"), "shm", "2.6", Implied, "fi_endpoint(3),", ""},
+		{down(worker.Crash, history.Recv, "fi_trecvmsg"), "shm", "2.6", Implied, "fi_tagged(3),", ""},
 	} {
 		f := c.finding
 		f.Standing = Stated
@@ -57,15 +58,19 @@ func TestCrashNamesItsCall(t *testing.T) {
 		named, want, page string
 	}{
 		{history.Send, "", "fi_tsendmsg", "fi_tagged(3), fi_tsendmsg"},
-		{history.Peek, "", "fi_trecvmsg or fi_cq_readfrom", "fi_tagged(3), fi_trecvmsg"},
+		{history.Peek, "", "fi_trecvmsg", "fi_tagged(3), fi_trecvmsg"},
+		{history.Peek, "fi_cq_readfrom", "fi_cq_readfrom", "fi_cq(3), fi_cq_readfrom"},
 		{history.Open, "fi_setopt", "fi_setopt", "fi_endpoint(3), fi_setopt"},
 	} {
 		f := r.newFinding(&scenario.Outcome{
-			History: &history.History{Calls: []history.Call{{Op: c.op, Tag: ofi.Some[uint64](1), Unreturned: true}}},
-			Failure: &worker.Failure{Kind: worker.Crash, Op: worker.OpOf(c.op), Function: c.named},
+			History: &history.History{Calls: []history.Call{
+				{Op: c.op, Tag: ofi.Some[uint64](1), Unreturned: true}, {Op: history.Crash, Note: "crash: it ended"},
+			}},
+			Failure: &worker.Failure{Kind: worker.Crash, Detail: "it ended", Op: worker.OpOf(c.op), Function: c.named},
 		}, scenario.Symptom{Failure: worker.Crash})
 		require.Equal(t, []string{c.want, c.page}, []string{f.Function, f.ManPage})
 		require.Contains(t, f.Message, c.want)
+		require.Equal(t, "crash: it ended (in "+c.want+")", f.annotated().History.Calls[1].Note)
 	}
 }
 

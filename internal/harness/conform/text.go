@@ -103,6 +103,7 @@ func (f *Finding) details() []string {
 	} else if f.Reproduction != nil {
 		add("program", f.Reproduction.Problem)
 	}
+	add("warning", f.doubt())
 	add("report", f.BugReport)
 	add("replay", f.Replay)
 	return lines

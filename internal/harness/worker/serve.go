@@ -21,7 +21,7 @@ const maxLine = 1 << 20
 // Tracer is an [ofi.Provider] that tells which function of its library it is
 // about to call, so that a crash or a hang there can name it.
 type Tracer interface {
-	// Trace sets the function to tell. Each use costs a write, so it is for setting up and closing, not for posts and polls.
+	// Trace sets the function to tell. Each use costs a write, so it is for requests that take several calls, not for posts and polls.
 	Trace(calling func(function string))
 }
 
