@@ -242,10 +242,8 @@ func (j *judge) settleEndpoint(e *Endpoint) {
 		e.tx.raise(e.config.TxSize-unfinished, j.a)
 		e.rx.raise(e.config.RxSize-e.receives, j.a)
 	}
-	for h := range j.Waiting(e.Name) {
-		if m := j.Post(h); !j.NoPeeks && !m.Is(idled) && (j.PeekFinds || !j.withheld(m) && j.Blocker(m) == 0) {
-			j.set(h, idled)
-		}
+	if !j.NoPeeks {
+		j.markPresent(e.Name)
 	}
 	for h := range j.Receives(e.Name) {
 		if r := j.Post(h); r.Status == Accepting && j.OwesEntries(e) {

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -14,8 +15,11 @@ func (j *judge) mayPeek() {
 			j.rejects(Peek, "%v's peek cannot have taken %v.", j.e, m)
 		}
 	case a.Result == ofi.ErrAgain || a.Extra == nil:
-		if h := j.MustBeFound(a); h != 0 {
-			j.breaks(Peek, "%v's peek found nothing, though %v has been waiting since an earlier idle. It had to report it.", j.e, j.Post(h))
+		if owed := j.MustBeFound(a); len(owed) == 1 {
+			j.breaks(Peek, "%v's peek found nothing, though %v has been waiting since an earlier idle. It had to report it.", j.e, j.Post(owed[0]))
+		} else if len(owed) > 1 {
+			j.breaks(Peek, "%v's peek found nothing, though %v and %v have been waiting since an earlier idle, "+
+				"and it fits all that can have held them up. It had to report a message.", j.e, j.Post(owed[0]), j.Post(owed[1]))
 		}
 	case a.Extra.Found.Source == calls.Nobody && j.FullDetails:
 		j.breaks(Peek, "%v's peek named no source. It had to.", j.e)
@@ -24,20 +28,44 @@ func (j *judge) mayPeek() {
 	}
 }
 
-// MustBeFound returns a message that a peek cannot miss, or zero.
-func (s *State) MustBeFound(peek *calls.Action) Handle {
-	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) {
-		return 0
+// markPresent records what an idle has shown to be at an endpoint, for a peek to find.
+func (s *State) markPresent(at calls.Name) {
+	unordered := map[calls.Name]bool{}
+	for h := range s.Waiting(at) {
+		m := s.Post(h)
+		if !s.InOrder(m) && !s.PeekFinds {
+			unordered[m.From()] = true
+		}
+		if !m.Is(idled) && (s.PeekFinds || !s.withheld(m) && s.Blocker(m) == 0) {
+			s.set(h, idled)
+		}
 	}
+	for from := range unordered {
+		s.markFront(at, from)
+	}
+}
+
+// MustBeFound returns messages that keep a peek from missing for as long as they all wait, or nil.
+func (s *State) MustBeFound(peek *calls.Action) []Handle {
+	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) {
+		return nil
+	}
+	var asked []calls.Name
 	for h := range s.Candidates(peek, peek.Peer) {
 		switch m := s.Post(h); {
 		case m.serial > s.idled:
-			return 0 // nor has any younger one been waiting since an idle
-		case m.Is(idled) && !m.Is(Forgiven) && m.Call.Fits(peek):
-			return h
+			return nil // nor has any younger one been waiting since an idle
+		case m.Is(Forgiven) || !m.Call.Fits(peek):
+		case m.Is(idled):
+			return []Handle{h}
+		case m.Is(inFront) && !slices.Contains(asked, m.From()):
+			if front := s.frontFor(peek, m.From()); front != nil {
+				return front
+			}
+			asked = append(asked, m.From())
 		}
 	}
-	return 0
+	return nil
 }
 
 func (j *judge) mayFind(found *calls.Envelope) {

@@ -221,7 +221,8 @@ func (s *State) removeReceive(h Handle) {
 // finishReceiving ends the receiver's interest in a message.
 func (s *State) finishReceiving(h Handle) {
 	s.unreserve(h)
-	s.leave(h, heldList|turnList|waitingList)
+	s.stopWaiting(h)
+	s.leave(h, heldList|turnList)
 	m := s.Post(h)
 	if m.Holder, m.slice = 0, 0; !m.Is(Lost) {
 		if s.see(h, m); m.Call.Msg != 0 && !m.Call.Is(calls.Forgettable) {

@@ -37,7 +37,7 @@ func (j *judge) mayUseReservation() {
 }
 
 func (s *State) reserve(h Handle, context ofi.Context) {
-	s.leave(h, waitingList)
+	s.stopWaiting(h)
 	m := s.Post(h)
 	m.flags, m.holderContext = m.flags&^(idled|Expected)|Reserved, context
 	s.join(h, reservedUnder(m.At, context))
@@ -66,7 +66,7 @@ func (j *judge) takeReserved() {
 
 func (s *State) discard(h Handle) {
 	s.unreserve(h)
-	s.leave(h, waitingList)
+	s.stopWaiting(h)
 	if m := s.Post(h); !m.Is(Lost) {
 		m.flags &^= idled | Expected
 		s.see(h, m)

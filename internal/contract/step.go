@@ -154,7 +154,7 @@ func (s *State) Ceiling(m *Post) Stage {
 
 func (s *State) claim(message, receive Handle, offsets Span) {
 	s.unreserve(message)
-	s.leave(message, waitingList)
+	s.stopWaiting(message)
 	m, r := s.Post(message), s.Post(receive)
 	if m.Holder, m.flags = receive, m.flags&^idled; !r.readyFor(m) {
 		m.flags &^= Expected
@@ -215,7 +215,8 @@ func (s *State) lose(h Handle) {
 }
 
 func (s *State) drop(h Handle) {
-	s.leave(h, waitingList|durableList)
+	s.stopWaiting(h)
+	s.leave(h, durableList)
 	m := s.Post(h)
 	if m.flags = m.flags&^(durable|idled) | Lost; m.Holder == 0 {
 		m.flags &^= Expected

@@ -77,6 +77,7 @@ const (
 	quiet      // the send has given no entry, and will give none on success
 	shadowed   // a later post has the same context
 	idled      // it was waiting at an idle
+	inFront    // it may be the one that held up its sender's others at an idle; see front.go
 	durable    // a persistent buffer, or a message that is whole in one
 	losable    // cancel hit it while its receiver lived
 	stranded   // its sender went before its lingering receiver

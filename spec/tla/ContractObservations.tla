@@ -93,6 +93,14 @@ Blocked(m) == ~Strict /\ msg[m].reached < Arrived /\ \E k \in InFront(m) : ~Want
 Present == {m \in UNION {Waiting(e) : e \in Owed} : ~Blocked(m) /\ ~Withheld(m)}
 Overdue == {m \in Present : Wanted(m)}
 
+(* With no order, so has one of a sender's unwanted messages.  An older    *)
+(* front says more, and stands while all of it waits and is unwanted.      *)
+Front(e, s) ==
+  LET older    == ep[e].front[s]
+      unwanted == {m \in Items(ep[e].waiting[s]) : ~InOrder(m) /\ ~Wanted(m)}
+  IN IF older # {} /\ older \subseteq unwanted \cap Waiting(e) THEN older
+     ELSE When(\A m \in unwanted : msg[m].tied = {} /\ ~Withheld(m), unwanted)
+
 (* In libfabric an acknowledgement may be stuck behind a message too.      *)
 AckBehind(m) ==
   ~Strict /\ \E k \in Items(ep[From(m)].waiting[msg[m].to]) \ Overdue : msg[k].reached < Arrived
@@ -152,7 +160,8 @@ Idle ==
   /\ \A e \in Alive : EventsDue(e) \subseteq ep[e].heard
   /\ ep' = [e \in Endpoints |->
               [NoLongerWaiting(IF Strict /\ Live(e) THEN Returned(e) ELSE ep[e], Overdue) EXCEPT
-                 !.drained = ep[e].caught, !.balked = {}]]
+                 !.drained = ep[e].caught, !.balked = {},
+                 !.front = [s \in Endpoints |-> When(e \in Owed, Front(e, s))]]]
   /\ msg' = Changing(DOMAIN msg, LAMBDA m :
               LET now == IF m \in Overdue THEN Lost(m) ELSE msg[m]
               IN  [now EXCEPT !.idled = @ \/ m \in Present, !.settled = now.reached >= Seen \/ Gone(now.to)])

@@ -26,13 +26,23 @@ Peek(e, c) ==
     /\ UNCHANGED <<rcv, misuse>>
 
 (* It misses none that an idle has shown to be there, unless it is lost.   *)
-(* In libfabric a broken endpoint owes nothing.                            *)
+(* Nor does it miss a whole front, unless one of that is lost.  In         *)
+(* libfabric a broken endpoint owes nothing.                               *)
+RECURSIVE OneOfEach(_)
+OneOfEach(sets) ==
+  IF sets = {} THEN {{}}
+  ELSE LET set == CHOOSE s \in sets : TRUE
+       IN  {rest \cup {m} : rest \in OneOfEach(sets \ {set}), m \in set}
+
 PeekMisses(e, c) ==
-  LET missed == When(Strict \/ ~Broken(e), {m \in Waiting(e) : msg[m].idled /\ Fits(m, c)}) IN
-  /\ \A m \in missed : Losable(m)
-  /\ msg' = Changing(missed, Lost)
-  /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, missed)]
-  /\ UNCHANGED <<rcv, misuse>>
+  LET fitting == When(Strict \/ ~Broken(e), {m \in Waiting(e) : Fits(m, c)})
+      there   == {m \in fitting : msg[m].idled}
+      fronts  == {f \in {ep[e].front[s] : s \in Endpoints} : f # {} /\ f \subseteq fitting \ there}
+  IN \E missed \in {there \cup some : some \in OneOfEach(fronts)} :
+       /\ \A m \in missed : Losable(m)
+       /\ msg' = Changing(missed, Lost)
+       /\ ep' = [ep EXCEPT ![e] = NoLongerWaiting(@, missed)]
+       /\ UNCHANGED <<rcv, misuse>>
 
 (* reserve-pair: a discard or a reserved receive uses up one of these.     *)
 Under(e, ctx) == {m \in Reserved(e) : msg[m].tied = {ctx}}

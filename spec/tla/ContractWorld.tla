@@ -37,6 +37,7 @@ Unopened ==
    blind    |-> FALSE,       \* a read of it never returned
    posted   |-> <<>>,        \* the receives that take messages, oldest first
    waiting  |-> [s \in Endpoints |-> <<>>],  \* by sender, oldest first, with the reserved
+   front    |-> [s \in Endpoints |-> {}],    \* by sender with no order: one of these has come
    unread   |-> [s \in Endpoints |-> <<>>],  \* strict: by sender, as claimed
    withheld |-> {},          \* the posts of a batch that has not ended
    caught   |-> {},          \* the posts that its latest shutdown found outstanding

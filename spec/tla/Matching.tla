@@ -21,6 +21,7 @@ VARIABLES \* Hidden in the provider:
           queue,     \* each sender's unread messages, in the order claimed
           withdrawn, \* the receives that a cancel has taken off the list
           present,   \* the messages that an idle has shown to be there for a peek
+          front,     \* with no order: of each sender's among these, one is there
           unread,    \* the outstanding receives
           \* What the applications did and saw:
           posts,     \* posts[m] is the sender and tag of message m
@@ -31,7 +32,7 @@ VARIABLES \* Hidden in the provider:
           got        \* the entries that B read; a canceled one has message 0
 
 flight == <<stage, holder, queue>>
-calls  == <<posts, filters, cancels, mark, present, peeks>>
+calls  == <<posts, filters, cancels, mark, present, front, peeks>>
 vars   == <<flight, withdrawn, unread, calls, got>>
 
 Strict     == Profile = "strict"
@@ -65,7 +66,7 @@ Fits(m, name) ==
 Copied == 2   Arrived == 3   Processed == 4   Matched == 5   Placed == 6   Seen == 7
 
 Init == /\ stage = [m \in Msgs |-> 0] /\ holder = [m \in Msgs |-> 0]
-        /\ queue = [s \in Senders |-> <<>>] /\ withdrawn = {} /\ present = {} /\ unread = {}
+        /\ queue = [s \in Senders |-> <<>>] /\ withdrawn = {} /\ present = {} /\ front = {} /\ unread = {}
         /\ posts = <<>> /\ filters = <<>> /\ cancels = {} /\ mark = 0 /\ peeks = {} /\ got = {}
 
 -----------------------------------------------------------------------------
@@ -102,24 +103,27 @@ Provider(Did(_)) ==
 Send(m, from, tag) ==
   /\ m = Len(posts) + 1 /\ posts' = Append(posts, [from |-> from, tag |-> tag])
   /\ stage' = [stage EXCEPT ![m] = Copied]
-  /\ UNCHANGED <<holder, queue, withdrawn, unread, filters, cancels, mark, present, peeks, got>>
+  /\ UNCHANGED <<holder, queue, withdrawn, unread, filters, cancels, mark, present, front, peeks, got>>
 Recv(r, f) ==
   /\ r = Len(filters) + 1 /\ filters' = Append(filters, f) /\ unread' = unread \cup {r}
-  /\ UNCHANGED <<flight, withdrawn, posts, cancels, mark, present, peeks, got>>
+  /\ UNCHANGED <<flight, withdrawn, posts, cancels, mark, present, front, peeks, got>>
 
 (* A strict cancel takes effect before it returns.  No cancel undoes a     *)
 (* claim.                                                                  *)
 CancelRecv(r) ==
   /\ r \notin Canceled /\ cancels' = cancels \cup {[recv |-> r, sends |-> Len(posts)]}
   /\ withdrawn' = withdrawn \cup If(Strict /\ r \in Free, {r})
-  /\ UNCHANGED <<flight, unread, posts, filters, mark, present, peeks, got>>
+  /\ UNCHANGED <<flight, unread, posts, filters, mark, present, front, peeks, got>>
 
 (* Peek reports a message that is first in line, and takes nothing.  It    *)
-(* may miss, shown as 0, one that could still be on its way.               *)
-Finds(f) == {m \in Msgs : First(m, f)} \cup If(\A m \in present : ~(Waiting(m) /\ Fits(m, f)), {0})
+(* may miss, shown as 0, one that could still be on its way, but not all   *)
+(* of a sender's front.                                                    *)
+Shows(m, f)  == Waiting(m) /\ Fits(m, f)
+Covered(f)   == \E m \in front : \A k \in front \cap Fellows(m) : Shows(k, f)
+Finds(f)     == {m \in Msgs : First(m, f)} \cup If(\A m \in present : ~Shows(m, f), If(~Covered(f), {0}))
 PeekAt(f, m) ==
   /\ peeks' = {[filter |-> f, msg |-> m, receives |-> Len(filters), mark |-> mark]}
-  /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, mark, present, got>>
+  /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, mark, present, front, got>>
 
 (* Strict gives one sender's entries in the order claimed.                 *)
 Read(r, m) == /\ unread' = unread \ {r} /\ got' = got \cup {[recv |-> r, msg |-> m]}
@@ -139,8 +143,14 @@ InFront(m) == If(~Strict, IF InOrder THEN Before(m) ELSE Fellows(m) \ {m})
 HeldUp(m)  == stage[m] < Arrived /\ \E k \in InFront(m) : Waiting(k) /\ ~Wanted(k)
 IsIdle == /\ unread = Free \ Canceled
           /\ \A m \in Msgs : Waiting(m) /\ Wanted(m) => HeldUp(m)
+
+(* But one of a sender's unwanted messages is in front of the rest.  An    *)
+(* older front says more, and stands while all of it is still unwanted.    *)
+Unwanted  == {m \in Msgs : Waiting(m) /\ ~Wanted(m)}
+Stands(m) == LET older == front \cap Fellows(m) IN older # {} /\ older \subseteq Unwanted
 Idle == /\ IsIdle /\ mark' = IF Peeks = {} THEN 0 ELSE Len(posts)
         /\ present' = If(Peeks # {}, {m \in Msgs : Waiting(m) /\ (m \in present \/ ~HeldUp(m))})
+        /\ front' = If(Peeks # {} /\ ~InOrder, {m \in Unwanted : Stands(m) => m \in front})
         /\ UNCHANGED <<flight, withdrawn, unread, posts, filters, cancels, peeks, got>>
 
 Steps(Did(_)) ==
@@ -179,10 +189,12 @@ Peek == \A p \in peeks :
        IF p.msg # 0 THEN e.msg \notin Before(p.msg) ELSE Strict => e.msg > p.mark
 
 (* In libfabric too, a peek misses a message sent before an idle only if   *)
-(* another can have been in its way.  So a loop of peeks ends.             *)
+(* another can have been in its way: one that the peek does not fit, or    *)
+(* that a receive may have taken.  So a loop of peeks ends.                *)
 PeekOwed == \A p \in peeks, e \in Messages :
   p.msg = 0 /\ e.recv > p.receives /\ Fits(e.msg, p.filter) /\ e.msg <= p.mark =>
-    InFront(e.msg) \cap 1..p.mark # {}
+    \E k \in InFront(e.msg) \cap 1..p.mark :
+      ~Fits(k, p.filter) \/ \E r \in 1..p.receives : Fits(k, filters[r])
 
 (* Only a canceled receive ends canceled, and by idle it has ended one way *)
 (* or the other.  In strict it gets no message sent after the cancel.      *)

@@ -12,11 +12,13 @@ func (p *Planner) explainPeek() bool {
 	s, a := p.State, &p.op.Action
 	if a.Result != ofi.OK {
 		return p.pursue(0, func() bool {
-			h := s.MustBeFound(a)
-			if h != 0 {
-				p.wantGone(h)
+			owed := s.MustBeFound(a)
+			for _, h := range owed {
+				if !p.enough() {
+					p.wantGone(h)
+				}
 			}
-			return h == 0 && p.act()
+			return owed == nil && p.act()
 		})
 	}
 	for h := range s.Candidates(a, cmp.Or(a.Found().Source, a.Peer)) {

@@ -112,6 +112,16 @@ func (l *log) missed(is func(history.MsgID) bool) bool {
 	}) > 0
 }
 
+// mayEscapePeek reports whether the peek does not fit m, or a receive posted before it does.
+func (l *log) mayEscapePeek(m history.MsgID) bool {
+	for r := range upTo(int(l.notes[notePeekReceives])) {
+		if l.fits(m, l.receive(r).filter) {
+			return true
+		}
+	}
+	return !l.fits(m, l.notes[notePeekFilter]-1)
+}
+
 // matchedInTurn reports whether nothing that had to match before e is still to be read.
 func (l *log) matchedInTurn(e *history.Entry, inOrder bool) bool {
 	for q := range upTo(int(e.Context) - 1) {
@@ -153,7 +163,7 @@ func matchingRules(d *driver, inOrder bool) {
 		return !s.missed(func(m history.MsgID) bool {
 			return d.strict || !s.someSend(func(other *sendLog) bool {
 				k := other.call().Msg
-				return k <= history.MsgID(s.notes[notePeekMark]) && (s.before(k, m) || !inOrder && s.before(m, k))
+				return k <= history.MsgID(s.notes[notePeekMark]) && (s.before(k, m) || !inOrder && s.before(m, k)) && s.mayEscapePeek(k)
 			})
 		})
 	}

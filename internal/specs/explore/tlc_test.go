@@ -153,7 +153,7 @@ var specMutants = []mutant{
 	{"MatchOrder", "matching", `Fits(m, filters[q]) => r <= q`, `Fits(m, filters[q]) => r >= q`},
 	{"Peek", "matching-peek", `{m \in Msgs : First(m, f)}`, `{m \in Msgs : Waiting(m) /\ Fits(m, f)}`},
 	{"PeekOwed", "matching-peek-libfabric", `If(\A m \in present :`, `If(Strict => \A m \in present :`},
-	{"PeekOwed", "matching-unordered", `\E k \in InFront(m) :`, `\E k \in Fellows(m) :`},
+	{"PeekOwed", "matching-unordered", `If(~Covered(f), {0})`, `{0}`},
 	{"Cancel", "matching-cancel", `If(Strict /\ r \in Free, {r})`, `{}`},
 	{"CancelEnds", "matching-libfabric", `Withdraw(r) == r \in Canceled`, `Withdraw(r) == FALSE`},
 

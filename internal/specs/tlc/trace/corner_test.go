@@ -96,6 +96,14 @@ var corners = []corner{
 		{"op":"peek","ep":"B","ctx":5,"tag":1,"reserve":true,"found":{"len":8}}
 		{"op":"peek","ep":"B","tag":1,"result":"again"}
 		{"op":"peek","ep":"B","tag":2,"result":"again"}`},
+	{"peek with no order", "peek", false, `{"op":"open","ep":"A","tx_order":[]}
+		{"op":"open","ep":"B"}`, `{"op":"send","ep":"A","to":"B","ctx":1,"len":8,"msg":1,"tag":1}
+		{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"msg":2,"tag":3}
+		{"op":"send","ep":"A","to":"B","ctx":3,"len":8,"msg":3,"tag":2}
+		{"op":"recv","ep":"B","ctx":4,"len":8,"tag":3}
+		{"op":"cancel","ep":"A","ctx":1}
+		{"op":"peek","ep":"B","ctx":5,"tag":2,"reserve":true,"found":{"len":8}}
+		{"op":"peek","ep":"B","tag":1,"ignore":2,"result":"again"}`},
 	{"again for ever", "credit-return", false, threeEndpoints, `{"op":"recv","ep":"B","ctx":1,"len":8}
 		{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"result":"again"}
 		{"op":"send","ep":"A","to":"B","ctx":2,"len":8,"result":"again"}
