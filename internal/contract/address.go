@@ -39,11 +39,10 @@ func (s *State) usersOf(av calls.Name) iter.Seq[*Endpoint] {
 	}
 }
 
-// namesAbsentPeer reports whether the action is a post with an address that stands for nobody.
-func (j *judge) namesAbsentPeer() bool {
-	a := j.a
-	return j.e.bound.AV != calls.Nobody && a.Op.Class() == calls.Post && a.Peer != calls.Nobody && !a.Is(calls.Reserved) &&
-		j.presence(j.e.vector(), a.Peer) < present
+// namesAbsentPeer reports whether a is a post or a peek with an address that stands for nobody.
+func (s *State) namesAbsentPeer(a *calls.Action) bool {
+	return a.Peer != calls.Nobody && (a.Op.Class() == calls.Post || a.Op == calls.Peek) && !a.Is(calls.Reserved) &&
+		s.presence(s.Endpoint(a.Endpoint).vector(), a.Peer) < present
 }
 
 // address notes what the address vectors at both ends mean for a post that was just made.

@@ -47,7 +47,7 @@ func (s *State) markPresent(at calls.Name) {
 
 // MustBeFound returns messages that keep a peek from missing for as long as they all wait, or nil.
 func (s *State) MustBeFound(peek *calls.Action) []Handle {
-	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) {
+	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) || s.namesAbsentPeer(peek) {
 		return nil
 	}
 	var asked []calls.Name

@@ -26,7 +26,7 @@ func (j *judge) mayPost() {
 	if e.shut && j.ExactRefusals {
 		j.postAfterShutdown()
 	}
-	if j.namesAbsentPeer() {
+	if j.namesAbsentPeer(a) {
 		j.breaks(AddressInUse, "%v posted with the address of %v, which is not in %v. It had to be inserted first.", e, a.Peer, e.vector())
 	}
 	if a.Is(calls.Reserved) {

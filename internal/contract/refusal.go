@@ -26,7 +26,7 @@ func (j *judge) refusal() {
 		j.postAfterShutdown()
 	case posts && a.Result == ofi.ErrAgain:
 		j.mayPutOff()
-	case !j.mayRefuse() && !j.namesAbsentPeer():
+	case !j.mayRefuse() && !j.namesAbsentPeer(a):
 		j.breaks(CallResult, "%v's %v gave %v, for which nothing in the history is a reason. It could have given ok.", e, a.Op, a.Result)
 	}
 }

@@ -44,7 +44,7 @@ func (j *judge) mayLeaveOut(m *Post) {
 	if e.bound.Format == calls.FormatTagged && m.Call.Is(calls.Tagged) && !a.Is(calls.Tagged) {
 		j.breaks(Payload, "%v read %v with no tag, from a queue in the tagged format. The entry had to give %#x.", e, m, m.Call.Tag)
 	}
-	if e.bound.Source && a.Peer == calls.Nobody && !m.Is(sourceless) {
+	if e.bound.Source && e.Connectionless() && a.Peer == calls.Nobody && !m.Is(sourceless) {
 		j.breaks(Payload, "%v read %v with no source, though it had asked for sources. The entry had to name %v.", e, m, m.From())
 	}
 	if (a.Is(calls.HasData) || m.Call.Is(calls.HasData)) && !j.carries(m, a.CQData()) {

@@ -61,7 +61,7 @@ func (j *judge) countRefusal() {
 // groundless reports whether nothing that the application could wait for stands in the way of the post.
 func (j *judge) groundless() bool {
 	switch e := j.e; {
-	case !e.Live() || j.mayBeBroken(e) || j.namesAbsentPeer():
+	case !e.Live() || j.mayBeBroken(e) || j.namesAbsentPeer(j.a):
 		return false
 	case j.a.Op == calls.Recv:
 		return e.receives == 0

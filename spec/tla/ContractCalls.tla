@@ -29,7 +29,8 @@ Credits(e, c) ==
 WaitIsOver(e, c) == Count(c.tx) \preceq Promised(e, c) /\ Count(c.rx) \preceq ep[e].rx
 
 NamesAbsentPeer(e, c) ==
-  (c.op = "send" /\ Lacks(e, c.to)) \/ (c.op = "recv" /\ ~c.reserved /\ Lacks(e, c.from))
+  \/ c.op = "send" /\ Lacks(e, c.to)
+  \/ (c.op = "peek" \/ (c.op = "recv" /\ ~c.reserved)) /\ Lacks(e, c.from)
 
 (***************************************************************************)
 (* credit-return: libfabric promises no credit, but `again` is not for     *)

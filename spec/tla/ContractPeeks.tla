@@ -27,7 +27,8 @@ Peek(e, c) ==
 
 (* It misses none that an idle has shown to be there, unless it is lost.   *)
 (* Nor does it miss a whole front, unless one of that is lost.  In         *)
-(* libfabric a broken endpoint owes nothing.                               *)
+(* libfabric a broken endpoint owes nothing.  Nor is anything owed to a    *)
+(* peek that names an absent peer.                                         *)
 RECURSIVE OneOfEach(_)
 OneOfEach(sets) ==
   IF sets = {} THEN {{}}
@@ -35,7 +36,7 @@ OneOfEach(sets) ==
        IN  {rest \cup {m} : rest \in OneOfEach(sets \ {set}), m \in set}
 
 PeekMisses(e, c) ==
-  LET fitting == When(Strict \/ ~Broken(e), {m \in Waiting(e) : Fits(m, c)})
+  LET fitting == When((Strict \/ ~Broken(e)) /\ ~Lacks(e, c.from), {m \in Waiting(e) : Fits(m, c)})
       there   == {m \in fitting : msg[m].idled}
       fronts  == {f \in {ep[e].front[s] : s \in Endpoints} : f # {} /\ f \subseteq fitting \ there}
   IN \E missed \in {there \cup some : some \in OneOfEach(fronts)} :

@@ -147,7 +147,7 @@ DataOf(m, data) ==
 Complete(e, m, x) ==
   /\ DataOf(m, x.data)
   /\ Config(e).format = TaggedFormat /\ Calls[m].tag # Absent => x.tag # Absent
-  /\ Config(e).source /\ ~msg[m].stranger => x.src # Nobody
+  /\ Config(e).source /\ ~Connected(e) /\ ~msg[m].stranger => x.src # Nobody
 
 (* truncation, error-details, slices: its lengths and its offset.          *)
 Measures(e, m, r, x) ==
