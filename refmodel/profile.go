@@ -2,9 +2,9 @@ package refmodel
 
 import (
 	"fmt"
-	"regexp"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
 )
 
@@ -101,15 +101,12 @@ func ProfileNamed(name history.ProfileName) (Profile, error) {
 	return Profile{}, fmt.Errorf("unknown profile %q: want %q or %q", name, history.Strict, history.Libfabric)
 }
 
-// olderPages matches the releases before 2.1, which rewrote the section on resource management.
-var olderPages = regexp.MustCompile(`^v?(1|2\.0)(\D|$)`)
-
 // ProfileOf is [ProfileNamed] for the release of libfabric that a history's header names,
-// such as "1.17". Every release has errors out of band. A version that it cannot read means the newest.
+// such as "1.17" or "libfabric 1.17.0rc1". Every release has errors out of band. A version that it cannot read means the newest.
 func ProfileOf(name history.ProfileName, version string) (Profile, error) {
 	p, err := ProfileNamed(name)
 	if name == history.Libfabric && version != "" {
-		old := olderPages.MatchString(version)
+		old := calls.OlderPages(version)
 		p.ErrorsOutOfBand, p.TruncationDisables, p.GoneIsSilent = true, old, old
 	}
 	return p, err

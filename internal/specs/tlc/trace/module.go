@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -21,9 +22,7 @@ func profileOf(h *history.History) profile {
 	if h.Profile != history.Libfabric {
 		return profile{strict: true}
 	}
-	var major, minor int
-	n, _ := fmt.Sscanf(strings.TrimPrefix(h.Version, "v"), "%d.%d", &major, &minor)
-	return profile{released: h.Version != "", old: major == 1 || n == 2 && major == 2 && minor == 0}
+	return profile{released: h.Version != "", old: calls.OlderPages(h.Version)}
 }
 
 // module is a generated TLA+ module that holds histories of one profile. No
