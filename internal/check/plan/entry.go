@@ -50,6 +50,8 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 5, 0
 	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
 		return 2, 0
+	case !m.AwaitsEntry() && m.Call.Context != p.op.Context && !m.Is(contract.Rejected) && !p.State.OwesEntries(p.State.Endpoint(m.From())):
+		return 6, 0 // it is owed no error, and a later one may name it
 	case !m.AwaitsEntry() && p.State.Endpoint(m.At).Gone():
 		return 3, -int64(m.Call.Level)
 	case !m.AwaitsEntry():
