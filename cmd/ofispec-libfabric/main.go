@@ -75,6 +75,7 @@ func serve(ctx context.Context, f flags) error {
 	if err != nil {
 		return err
 	}
+	shrinkBuffers(f.provider)
 	f.options.NoWait, f.options.LateSetopt = !f.threads, f.setopt.isLate(ctx)
 	bound, err := binding.New(f.provider, f.options)
 	if err != nil {

@@ -29,12 +29,15 @@ __attribute__((constructor)) static void spare_page_faults(void)
 */
 import "C"
 
-import "os"
+import (
+	"os"
+	"strings"
+)
 
-// By default ofi_rxm fills 64 MiB of buffers for each endpoint. This is set from Go so that the hello reports it.
-func init() {
+// shrinkBuffers spares ofi_rxm the 64 MiB that it fills for each endpoint. It must come before the first fi_getinfo.
+func shrinkBuffers(provider string) {
 	const size = "FI_OFI_RXM_MSG_RX_SIZE"
-	if _, set := os.LookupEnv(size); !set {
+	if _, set := os.LookupEnv(size); !set && strings.Contains(provider, "rxm") {
 		_ = os.Setenv(size, "128") // it fails only on a malformed name
 	}
 }

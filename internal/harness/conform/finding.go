@@ -107,13 +107,13 @@ func (r *run) newFinding(o *scenario.Outcome, symptom scenario.Symptom) *Finding
 	return f
 }
 
-// annotated returns the outcome with the finding's message, which names the call, in the note of its breakdown.
+// annotated returns the outcome with the call named on the line of its breakdown.
 func (f *Finding) annotated() *scenario.Outcome {
 	o, h := *f.outcome, *f.outcome.History
 	o.History, h.Calls = &h, slices.Clone(h.Calls)
 	for i, call := range h.Calls {
 		if f.Function != "" && call.Note == o.Failure.Error() {
-			h.Calls[i].Note = f.Rule + ": " + f.Message
+			h.Calls[i].Note, h.Calls[i].Function = f.Rule+": "+f.Message, f.Function
 		}
 	}
 	return &o

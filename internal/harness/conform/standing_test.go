@@ -71,6 +71,7 @@ func TestCrashNamesItsCall(t *testing.T) {
 		require.Equal(t, []string{c.want, c.page}, []string{f.Function, f.ManPage})
 		require.Contains(t, f.Message, c.want)
 		require.Equal(t, "crash: it ended (in "+c.want+")", f.annotated().History.Calls[1].Note)
+		require.Equal(t, c.want, f.annotated().History.Calls[1].Function)
 	}
 }
 
