@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	os.Exit(strict.Run(m.Run))
 }
 
-// A departure was first seen with a small C program, with no help from the scenarios.
+// A departure shows in a small C program too, with no help from the worker.
 type departure struct {
 	provider string
 	versions []string
@@ -50,10 +50,15 @@ var (
 		{"shm", v2, "peer-gone", conform.TraitKill},
 		{"shm", both, "crash", conform.TraitOneProcess},
 		{"shm", v2, "match-order", plain},
+		{"shm", both, "payload", conform.TraitTruncation},
+		{"shm", v1, "completes", plain},
+		{"shm", v1, "call-result", plain},
+		{"shm", v2, "crash", conform.TraitCancel},
 		{"sockets", both, "slices", conform.TraitTruncation},
 		{"sockets", v1, "error-first", conform.TraitTruncation},
 		{"sockets", both, "error-details", conform.TraitTruncation},
 		{"sockets", both, "release", conform.TraitCancel},
+		{"sockets", both, "shutdown-flush", conform.TraitShutdown},
 		{"tcp", v2, "error-details", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "slices", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "hands-off", conform.TraitMulti},
@@ -64,6 +69,10 @@ var (
 		{"tcp;ofi_rxm", both, "level", conform.TraitClose},
 		{"tcp;ofi_rxm", v2, "match-order", plain},
 		{"tcp;ofi_rxm", v1, "release", conform.TraitCancel},
+		{"tcp;ofi_rxm", both, "payload", conform.TraitClose},
+		{"tcp;ofi_rxm", v1, "call-result", conform.TraitMulti},
+		{"tcp;ofi_rxm", v2, "completes", plain},
+		{"tcp;ofi_rxm", v2, "crash", conform.TraitCancel},
 		{"net", v1, "lost-after-truncation", conform.TraitTruncation},
 		{"sm2", v2, "level", plain},
 		{"udp;ofi_rxd", both, "known-context", plain},

@@ -29,6 +29,7 @@ func Directed(hello worker.Hello) []Scenario {
 		c.crossings()
 		c.cancels()
 		c.credits()
+		c.singleSlots()
 		c.refusals()
 		c.wakeUps()
 		c.deaths()

@@ -48,7 +48,7 @@ func (c *catalogue) unnamedPosts() {
 // deliveries poll only the sender, so that a success comes before the receiver has had a turn if it can.
 func (c *catalogue) deliveries() {
 	for _, n := range c.sizes {
-		if message := send(epA, epB, n).level(ofi.LevelDelivery); n > 0 && !c.strict {
+		if message := send(epA, epB, n).level(ofi.LevelDelivery); !c.strict {
 			c.add("ready-buffer", bytesLabel(n), append(warmUp(), recv(epB, n), message, poll(epA))...)
 		}
 	}
@@ -87,6 +87,8 @@ func (c *catalogue) truncations() {
 		}
 	}
 	c.addBothOrders("truncation", "no-room", steps(recv(epB, 0), recv(epB, 8)), steps(send(epA, epB, 8), send(epA, epB, 8)))
+	// Only with a mask can the tag of the error entry be told from the receive's own.
+	c.add("truncation", "masked", recv(epB, 4).tag(0x10).ignore(0xF), send(epA, epB, 8).tag(0x11))
 	c.add("truncation-order", "behind-good", recv(epB, 8), recv(epB, 8), recv(epB, 8),
 		send(epA, epB, 8), send(epA, epB, 9), send(epA, epB, 8), poll(epB).after(pile))
 	for _, level := range allLevels[ofi.LevelDelivery:] {
@@ -209,6 +211,13 @@ func (c *catalogue) cancels() {
 	c.add("cancel", "then-message", recv(epB, 8).context(1), recv(epB, 8), cancel(epB, 1), message)
 	c.add("cancel", "second", recv(epB, 8), recv(epB, 8).context(1), cancel(epB, 1), message)
 	c.add("cancel", "tagged", recv(epB, 8).tag(1).context(1), cancel(epB, 1), pollAll(), message.tag(1), drain())
+	// A provider may keep a list for each kind of filter, and has to search them all.
+	unmatched := recv(epB, 8).context(1)
+	c.add("cancel-filtered", "masked", unmatched.tag(0x10).ignore(0xF), cancel(epB, 1), pollAll(), message.tag(0x11), drain())
+	if !c.connected() {
+		c.add("cancel-filtered", "source", unmatched.from(epA), cancel(epB, 1), pollAll(), message, drain())
+		c.add("cancel-filtered", "tagged-source", unmatched.from(epA).tag(1), cancel(epB, 1), pollAll(), message.tag(1), drain())
+	}
 	c.add("cancel", "ended", recv(epB, 8).context(1), message, pollAll(), cancel(epB, 1))
 	c.add("cancel-multi", "part-used", recv(epB, 256).multi().context(1), message, pollAll(), cancel(epB, 1))
 	c.add("cancel-multi", "unused", append(warmUp(), recv(epB, 256).multi().context(1), cancel(epB, 1))...)

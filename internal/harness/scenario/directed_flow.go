@@ -34,6 +34,24 @@ func (c *catalogue) credits() {
 		slices.Concat(steps(send(epA, epB, 8), credits(epA)), times(2, send(epA, epC, 8)), times(2, send(epA, epB, 8)), steps(drain()))...)
 }
 
+// singleSlots have queues of 1, which starve a provider that takes a second slot for a message's own parts.
+func (c *catalogue) singleSlots() {
+	limits := c.limits
+	defer func() { c.limits = limits }()
+	c.limits.TxSize, c.limits.RxSize = 1, 1
+	for _, n := range c.sizes {
+		c.add("single-slot", bytesLabel(n), recv(epB, n), send(epA, epB, n))
+	}
+	for _, n := range c.few() {
+		c.add("single-slot", "unexpected-"+bytesLabel(n), send(epA, epB, n), pollAll(), recv(epB, n))
+	}
+	// Each kind of receive meets a full queue.
+	plain, message := recv(epB, 256), send(epA, epB, 8)
+	c.add("full-queue", "plain", plain, plain, message)
+	c.add("full-queue", "tagged", plain.tag(1), plain.tag(1), message.tag(1))
+	c.add("full-queue", "multi", plain, plain.multi(), message)
+}
+
 // refusals make the same post three times, with idles between, when the endpoint has nothing else to do.
 func (c *catalogue) refusals() {
 	if c.strict {
@@ -132,6 +150,8 @@ func (c *catalogue) closes() {
 		c.add("try-close", "after-idle-"+size, recv(epB, n), message, idle(), closing(epA).try())
 		c.add("close-sender", "after-idle-"+size, recv(epB, n), message, idle(), closing(epA))
 	}
+	// A later peer may be given what the provider kept of the closed one, while its message still waits.
+	c.add("close-sender", "successor", send(epA, epB, 8), idle(), closing(epA), idle(), send(epC, epB, 8), idle(), recv(epB, 8), recv(epB, 8))
 	if c.strict {
 		c.add("refusals", "closed", closing(epA), send(epA, epB, 8), recv(epA, 8), read(epA, 1), events(epA), closing(epA))
 		c.add("refusals", "no-connection", shutdown(epA), finish(epA), recv(epB, 8), send(epA, epB, 8))
@@ -147,6 +167,7 @@ func (c *catalogue) shutdowns() {
 	c.add("shutdown", "multi", recv(epA, 256).multi(), recv(epB, 256).multi(), send(epB, epA, 8), pollAll(), shutdown(epA))
 	c.add("shutdown", "both", recv(epA, 8), recv(epB, 8), shutdown(epA).thread(1), shutdown(epB).thread(2))
 	c.add("shutdown", "posts-after", shutdown(epA), send(epA, epB, 8), recv(epA, 8), idle(), send(epB, epA, 8), recv(epB, 8))
+	c.add("shutdown", "message-after", recv(epA, 8), shutdown(epA), send(epB, epA, 8))
 	c.add("shutdown", "close", recv(epB, 8), closing(epA))
 	c.add("shutdown", "then-close", recv(epB, 8), shutdown(epA), idle(), closing(epA))
 	for _, n := range c.few() {
