@@ -55,10 +55,10 @@ func (s *State) MustBeFound(peek *calls.Action) []Handle {
 		switch m := s.Post(h); {
 		case m.serial > s.idled:
 			return nil // nor has any younger one been waiting since an idle
-		case m.Is(Forgiven) || !m.Call.Fits(peek):
+		case !m.Is(idled|inFront) || m.Is(Forgiven) || !m.Call.Fits(peek):
 		case m.Is(idled):
 			return []Handle{h}
-		case m.Is(inFront) && !slices.Contains(asked, m.From()):
+		case !slices.Contains(asked, m.From()):
 			if front := s.frontFor(peek, m.From()); front != nil {
 				return front
 			}
