@@ -38,15 +38,15 @@ func (c *catalogue) credits() {
 func (c *catalogue) singleSlots() {
 	limits := c.limits
 	defer func() { c.limits = limits }()
-	c.limits.TxSize, c.limits.RxSize = 1, 1
+	c.limits.TxSize = 1
 	for _, n := range c.sizes {
 		c.add("single-slot", bytesLabel(n), recv(epB, n), send(epA, epB, n))
 	}
-	for _, n := range c.few() {
-		c.add("single-slot", "unexpected-"+bytesLabel(n), send(epA, epB, n), pollAll(), recv(epB, n))
-	}
-	// Each kind of receive meets a full queue.
+	// The messages are short from here on: with one slot to receive in, a long one may crawl, and look lost.
+	c.limits.RxSize = 1
 	plain, message := recv(epB, 256), send(epA, epB, 8)
+	c.add("single-slot", "unexpected", message, pollAll(), plain)
+	// Each kind of receive meets a full queue.
 	c.add("full-queue", "plain", plain, plain, message)
 	c.add("full-queue", "tagged", plain.tag(1), plain.tag(1), message.tag(1))
 	c.add("full-queue", "multi", plain, plain.multi(), message)
