@@ -73,6 +73,7 @@ type Endpoint struct {
 	opened, connected, closing, namelessSends bool
 	aimed                                     map[aim]int // the cancels and touches that are running
 	shortest                                  int         // of its receives
+	lengths                                   uint64      // of the messages to it, a bit for each modulo 64
 	masks                                     []uint64    // the ignore masks of its receives
 	quiet                                     quietSends
 	credits                                   [2]account
@@ -86,6 +87,11 @@ func (e *Endpoint) Bound() *calls.Bound { return &e.bound }
 
 // MayTruncate reports whether any message can have been truncated at e.
 func (e *Endpoint) MayTruncate() bool { return e.Longest > e.shortest }
+
+// mayGet reports whether a message of this length can have been sent to e.
+func (e *Endpoint) mayGet(length int) bool {
+	return length <= e.Longest && e.lengths>>(length&63)&1 != 0
+}
 
 // NewPairer returns a Pairer that has seen nothing.
 func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
@@ -212,6 +218,7 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 		o.To = e.Peer
 	}
 	to := p.Endpoint(o.To)
+	to.lengths |= 1 << (o.Len & 63)
 	to.Longest, p.commits = max(to.Longest, o.Len), p.commits || o.Level == ofi.LevelCommit
 	if p.overruns = p.overruns || to.MayTruncate(); o.Msg != 0 && o.To != calls.Nobody && p.sends[o.Msg] == nil {
 		p.sends[o.Msg] = o
@@ -290,8 +297,8 @@ func (p *Pairer) pairWithSend(e *Endpoint, entry *Op) {
 	if e.LastDelivery = entry.End; entry.Is(calls.Corrupt) && !e.Tainted {
 		p.refute(entry, contract.Payload, "%v found bytes in its buffer that no send held.")
 	}
-	if entry.Err == ofi.ErrTruncated && entry.Len+entry.Overflow > e.Longest && !e.Tainted && !p.undefined && !e.uncounted {
-		p.refute(entry, contract.ErrorDetails, "%v read truncated with %d bytes kept and %d lost, but no message to it is that long.", entry.Len, entry.Overflow)
+	if entry.Err == ofi.ErrTruncated && !e.mayGet(entry.Len+entry.Overflow) && !e.Tainted && !p.undefined && !e.uncounted {
+		p.refute(entry, contract.ErrorDetails, "%v read truncated with %d bytes kept and %d lost, but no message to it has that length.", entry.Len, entry.Overflow)
 	}
 	switch send := p.sends[entry.Msg]; {
 	case send != nil && send.To == entry.Endpoint:
