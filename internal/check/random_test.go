@@ -284,9 +284,10 @@ func corrupt(r *rand.Rand, h *history.History) {
 		c.Start, c.End, other.Start, other.End = other.Start, other.End, c.Start, c.End
 	case n == 3 && r.IntN(2) == 0 && other.Endpoint != "" && other.Op != history.Open:
 		seen := history.Call{Op: history.Read, Endpoint: other.Endpoint, Start: c.Start, End: c.Start}
-		if other.Op == history.Recv {
+		switch other.Op {
+		case history.Recv:
 			seen.Op, seen.Context = history.Unfilled, other.Context
-		} else if other.Op == history.Peek {
+		case history.Peek:
 			seen.Op, seen.Tag, seen.Result = history.Peek, other.Tag, ofi.ErrAgain
 		}
 		h.Calls = slices.Insert(h.Calls, i, seen)
