@@ -127,7 +127,8 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 		rare := post.Edit()
 		rare.Slices = append(rare.Slices, entry)
 	} else if post.Is(calls.Multi) && entry.Kind == ofi.EntryRecv {
-		post.Edit().LastFailure = entry
+		rare := post.Edit()
+		rare.Failures = append(rare.Failures, entry)
 	}
 	if entry.Err == ofi.ErrCanceled && len(c.cancels) > 0 {
 		c.cancels[0].Post, c.cancels = post, c.cancels[1:]

@@ -77,8 +77,8 @@ type Rare struct {
 	Impossible *contract.Breach
 	// Slices are the recent deliveries into a multi-receive buffer.
 	Slices []*Op
-	// LastFailure is its last error entry that delivers nothing. All but one must be of messages lost in it.
-	LastFailure *Op
+	// Failures are its error entries that deliver nothing. All but one must be of messages lost in it.
+	Failures []*Op
 	// Cancel is a cancel that can have hit only this post. Tangled says that there is no telling which did.
 	Cancel  *Op
 	Tangled bool

@@ -114,8 +114,8 @@ func (p *Planner) endIn(receive contract.Handle) bool {
 	if o.Kind != ofi.EntryRecv {
 		return p.endEmptyHanded(receive)
 	}
-	last := infer.Of(p.State.Post(receive)).LastFailure
-	early := last != nil && last != o
+	failures := infer.Of(p.State.Post(receive)).Failures
+	early := len(failures) > 0 && failures[len(failures)-1] != o
 	return !o.Delivers() && !early && p.endEmptyHanded(receive) || p.endWithMessage(receive) ||
 		!o.Delivers() && early && p.endEmptyHanded(receive)
 }

@@ -145,6 +145,17 @@ func (p *Planner) awaited(r *contract.Post) bool {
 	return p.Sight.deliveryTo(r) != nil
 }
 
+// lacksLosses reports whether an accepting buffer seems to hold too few messages for the errors that are to come from it.
+func (p *Planner) lacksLosses(receive contract.Handle) bool {
+	lacking := -1 // one error may be the buffer's own
+	for _, entry := range infer.Of(p.State.Post(receive)).Failures {
+		if p.Sight.Guess && !entry.Done && p.Sight.sees(entry) {
+			lacking++
+		}
+	}
+	return lacking > 0 && lacking > len(p.those(p.State.Held(receive), func(m *contract.Post) bool { return p.Sight.entryOf(m) == nil }))
+}
+
 // unclaimed reports whether a send is known, and is still to be posted or waiting.
 func (p *Planner) unclaimed(send *infer.Op) bool {
 	h := p.handleOf(send)

@@ -329,6 +329,9 @@ func (p *Planner) wantVacant(receive contract.Handle) {
 		p.wantFilled(receive)
 		return
 	}
+	if p.lacksLosses(receive) {
+		p.wantFilled(receive) // before any other way
+	}
 	p.want(contract.Step{Kind: contract.Withdraw, Receive: receive})
 	p.want(contract.Step{Kind: contract.Retire, Receive: receive})
 	if p.wantFilled(receive); !r.Multi() || s.Partial {
