@@ -14,8 +14,8 @@ func (p *Planner) truncated(h contract.Handle, then func() bool) bool {
 	return p.pursue(0, func() bool {
 		m := p.State.Post(h)
 		if m.Waiting() {
+			p.wantRejected(h) // first, since it is ruled out if any entry tells of a claim
 			p.wantClaimed(h)
-			p.wantRejected(h)
 		}
 		return m.Is(contract.Truncated) && then()
 	})
