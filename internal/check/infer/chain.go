@@ -91,7 +91,12 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	op := postOf(entry.Kind)
 	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
 	failed := op == calls.Send && entry.Err != ofi.OK
-	e.Fails = e.Fails || failed
+	if e.Fails = e.Fails || failed; failed && e.quiet.withContext {
+		if e.lastFailure != nil {
+			e.lastFailure.Edit().NextFailure = entry
+		}
+		e.lastFailure = entry
+	}
 	foreign := failed && e.quiet.any && !p.profile.QuietIsSilent || p.profile.MayBeUnowned(&entry.Action)
 	// A slice may be read by a call that outlasts the one that read the release.
 	buffers := c.releasedSince(entry.Start)

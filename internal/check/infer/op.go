@@ -79,6 +79,8 @@ type Rare struct {
 	Slices []*Op
 	// Failures are its error entries that deliver nothing. All but one must be of messages lost in it.
 	Failures []*Op
+	// NextFailure follows the error entry of a send, at an endpoint that has quiet ones.
+	NextFailure *Op
 	// Cancel is a cancel that can have hit only this post. Tangled says that there is no telling which did.
 	Cancel  *Op
 	Tangled bool

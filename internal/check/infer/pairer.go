@@ -76,6 +76,7 @@ type Endpoint struct {
 	lengths                                   uint64      // of the messages to it, a bit for each modulo 64
 	masks                                     []uint64    // the ignore masks of its receives
 	quiet                                     quietSends
+	lastFailure                               *Op
 	credits                                   [2]account
 	inbound
 }

@@ -50,8 +50,8 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 5, 0
 	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
 		return 2, 0
-	case !m.AwaitsEntry() && m.Call.Context != p.op.Context && !m.Is(contract.Rejected) && !p.State.OwesEntries(p.State.Endpoint(m.From())):
-		return 6, 0 // it is owed no error, and a later one may name it
+	case !m.AwaitsEntry() && p.namedLater(m):
+		return 6, 0
 	case !m.AwaitsEntry() && p.State.Endpoint(m.At).Gone():
 		return 3, -int64(m.Call.Level)
 	case !m.AwaitsEntry():
@@ -65,6 +65,16 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return class, math.MaxInt64
 	}
 	return class, math.MinInt64
+}
+
+// namedLater reports whether one of the next few errors has the context of quiet send m.
+func (p *Planner) namedLater(m *contract.Post) bool {
+	for entry, left := p.op.NextFailure, 16; entry != nil && left > 0; entry, left = entry.NextFailure, left-1 {
+		if entry.Context == m.Call.Context && entry.Context != 0 && entry.Post == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // standsIn reports whether a send that is over in all but its entry makes it needless to try
