@@ -63,6 +63,8 @@ func (m *message) unanswered() bool {
 		return m.droppable && e.profile.GoneIsSilent && !m.row().Is(contract.Rejected)
 	case !e.habits.headOfLine || m.row().Stage < contract.Seen || m.Level == ofi.LevelInject || e.broken():
 		return false
+	case m.Quiet:
+		return false // the next idle ends it, so its error cannot wait
 	}
 	h := e.state.AckBlocker(m.row())
 	if h != 0 {

@@ -331,3 +331,20 @@ func (p *pair) overflow() []ofi.Entry {
 	p.send(200, ofi.Send{})
 	return p.drain(p.b)
 }
+
+func TestTheErrorOfAQuietSendDoesNotWaitBehindAnUnwantedMessage(t *testing.T) {
+	for seed := range uint64(256) {
+		p := newPair(t, history.Libfabric, seed, rdm)
+		for p.b.Send([]byte{1}, ofi.Send{To: "A", Level: ofi.LevelMatch}) != nil {
+			p.drain(p.b)
+		}
+		p.recv(0, ofi.Recv{Context: 7})
+		p.send(8, ofi.Send{Context: 1, Level: ofi.LevelMatch, Quiet: true})
+		seen := len(p.drain(p.b)) > 0
+		p.drain(p.a)
+		p.crash("B")
+		if seen {
+			assert.Empty(t, p.drain(p.a), "seed %d", seed)
+		}
+	}
+}
