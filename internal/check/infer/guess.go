@@ -25,6 +25,10 @@ func (m *matcher) sendOf(entry *Op) *Op {
 	case slices.Contains(ready, entry.prefers):
 		return entry.prefers
 	}
+	// A truncation that gives no lengths agrees with every send, and is likeliest of one that cannot fit.
+	if i := slices.IndexFunc(ready, func(send *Op) bool { return send.Len > entry.Post.Len }); i >= 0 && entry.Err != ofi.OK && entry.Overflow == 0 {
+		return ready[i]
+	}
 	// A send is as urgent as any that must wait for it.
 	due := func(send *Op) int64 {
 		if send.Final != nil && send.Final.Err == ofi.ErrCanceled {

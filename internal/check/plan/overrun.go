@@ -14,8 +14,9 @@ func (p *Planner) truncated(h contract.Handle, then func() bool) bool {
 	return p.pursue(0, func() bool {
 		m := p.State.Post(h)
 		if m.Waiting() {
-			p.wantRejected(h) // first, since it is ruled out if any entry tells of a claim
+			p.guessRejected(h)
 			p.wantClaimed(h)
+			p.wantRejected(h)
 		}
 		return m.Is(contract.Truncated) && then()
 	})
@@ -67,6 +68,14 @@ func (p *Planner) wantRejected(message contract.Handle) {
 			p.want(contract.Step{Kind: contract.Reject, Message: message})
 			p.wantRetiredBy(m)
 		}
+	}
+}
+
+// guessRejected puts a rejection before a claim. Only a guess may: it alone knows of every entry that could tell of the claim.
+func (p *Planner) guessRejected(message contract.Handle) {
+	s, m := p.State, p.State.Post(message)
+	if r := s.OldestReceive(m, 0, 0); p.Sight.Guess && r != 0 && s.Post(r).TooShortFor(m) {
+		p.wantRejected(message)
 	}
 }
 

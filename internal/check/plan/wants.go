@@ -270,9 +270,7 @@ func (p *Planner) wantGone(message contract.Handle) {
 	if losable && p.Sight.Guess {
 		p.want(lose) // no entry tells of it
 	}
-	if r := s.OldestReceive(m, 0, 0); r != 0 && s.Post(r).TooShortFor(m) {
-		p.wantRejected(message) // nor does one tell of a truncation
-	}
+	p.guessRejected(message)
 	if p.wantClaimed(message); losable {
 		p.want(lose)
 		p.wantRetiredBy(m)
