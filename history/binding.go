@@ -11,25 +11,29 @@ type Binding struct {
 	AV string
 	// TxQueue and RxQueue name the queues that get its entries. Endpoints may share them.
 	TxQueue, RxQueue string
+	// Domain names the owner of the regions and counters that it serves. With none, it is its own.
+	Domain string
 	Terms
 }
 
 // Terms are the attributes that say what an endpoint is promised.
 type Terms struct {
-	// TxOrder and RxOrder are [OrderSAS] if absent. A pair has the bits that are in the sender's first and the target's second.
-	TxOrder, RxOrder ofi.Optional[Order]
+	// TxOrder and RxOrder are [ofi.OrderSAS] if absent. A pair has the bits that are in the sender's first and the target's second.
+	TxOrder, RxOrder ofi.Optional[ofi.Order]
 	// DataSize is how many bytes of CQ data it carries, and 8 if absent.
 	DataSize ofi.Optional[int]
 	Format   Format
 	// Source says that its entries name the sender.
 	Source bool
+	// RxCQData says that a notice uses up an untagged receive, and RxSelective that it may give no entry.
+	RxCQData, RxSelective bool
+	// MRCache says that a region may outlive its deregister.
+	MRCache bool
+	// Limits are those of its ordering bits. A pair has the lower of its two.
+	Limits ofi.OrderLimits
+	// Counters names its counter of each [ofi.CountKind], if it has one.
+	Counters [len(ofi.CountKinds{})]string
 }
-
-// Order is a set of ordering bits.
-type Order uint32
-
-// OrderSAS has the messages to one peer match in the order sent.
-const OrderSAS Order = 1
 
 // Format says what the entries of a queue hold. The zero Format promises no
 // more than a kind, a length, and any offset and data.

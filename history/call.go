@@ -57,23 +57,23 @@ type Call struct {
 	// It took effect at some time before its process died, or never.
 	Unreturned bool
 
-	Level             ofi.Level // send
-	Inject, Quiet     bool      // send
+	Level             ofi.Level // a transfer: send, put, get or atomic
+	Inject, Quiet     bool      // a transfer
 	Multi, Persistent bool      // recv
 	Try               bool      // close
 
 	Endpoint ofi.Addr
-	// Peer is the target of connect, send, credits and wait, the source
+	// Peer is the target of connect, a transfer, credits and wait, the source
 	// filter of recv and peek, and the address of insert and remove.
 	Peer    ofi.Addr
-	Context ofi.Context          // send, recv, peek, discard, cancel, touch, stray
-	Len     int                  // send, recv
+	Context ofi.Context          // any post, peek, discard, cancel, touch, stray
+	Len     int                  // any post, register, look, store
 	Msg     MsgID                // send, commit
 	Tag     ofi.Optional[uint64] // send, recv, peek
 	Ignore  uint64               // recv, peek
 	Credits ofi.Credits          // the answer of credits; what wait waits for
 
-	Config    *ofi.Config   // open; nil means DefaultConfig
+	Config    *ofi.Config   // open; nil means DefaultConfig. Only its type and sizes are kept: Binding has the rest.
 	Found     *ofi.Envelope // peek
 	Entries   []Entry       // read
 	Events    []ofi.Event   // events
@@ -94,12 +94,17 @@ type Call struct {
 	Queue            string               // read, in place of Endpoint
 	AV               string               // insert, remove
 	Binding          *Binding             // open; nil is as good as the zero Binding
-	Data             ofi.Optional[uint64] // the CQ data of a send, or of what a peek found
+	Data             ofi.Optional[uint64] // the CQ data of a send or a put
 	Index            ofi.Optional[uint64] // the place that a table gave to an insert
-	More             bool                 // send, recv
+	More             bool                 // any post
 	Reserve          bool                 // peek: it ties what it finds to Context
 	Reserved         bool                 // recv: it takes what is tied to Context
 	Discard          bool                 // peek: it ends what it finds
+	Fence            bool                 // send, put, get, atomic
+	// Domain stands in place of Endpoint, in a call on a region or a counter.
+	Domain string
+	// OneSided is never nil for the ops from Register on. A send or recv has it only to name its Region.
+	OneSided *OneSided
 }
 
 // Entry is an entry as read, with what the recorder found in the buffer.
@@ -113,8 +118,8 @@ type Entry struct {
 
 	// NoKind says that the entry did not tell its Kind, as in [FormatContext].
 	NoKind bool
-	// Data is the CQ data that came with a message.
-	Data ofi.Optional[uint64]
+	// Content is what a get brought, or nil.
+	Content *Content
 	// Endpoint is set only in the read of a Queue, and only if it is known.
 	Endpoint ofi.Addr
 }
@@ -153,6 +158,18 @@ const (
 	Remove  // takes it out
 
 	Unfilled // the recorder saw no whole message in an outstanding receive
+
+	Register
+	Deregister
+	Put
+	Get
+	Atomic
+	Look  // the application read its own region
+	Store // it wrote it
+	Count // the reading of a counter
+	CountWait
+	CountAdd
+	CountSet
 )
 
 func (op Op) String() string { return calls.Op(op).String() }

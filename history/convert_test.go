@@ -14,11 +14,11 @@ import (
 func TestTwins(t *testing.T) {
 	requireSameLayout(t, reflect.TypeFor[History](), reflect.TypeFor[calls.History]())
 	assert.Equal(t, "open connect send recv read events peek credits wait cancel commit finish shutdown close crash recover touch stray idle"+
-		" discard insert remove",
+		" discard insert remove unfilled register deregister put get atomic look store count count_wait count_add count_set",
 		names(Open, Connect, Send, Recv, Read, Events, Peek, Credits, Wait, Cancel, Commit, Finish, Shutdown, Close,
-			Crash, Recover, Touch, Stray, Idle, Discard, Insert, Remove))
+			Crash, Recover, Touch, Stray, Idle, Discard, Insert, Remove, Unfilled,
+			Register, Deregister, Put, Get, Atomic, Look, Store, Count, CountWait, CountAdd, CountSet))
 	assert.Equal(t, "context msg data tagged", fmt.Sprint(FormatContext, FormatMsg, FormatData, FormatTagged))
-	assert.EqualValues(t, calls.SAS, OrderSAS)
 	assert.Equal(t, []string{string(Strict), string(Libfabric)}, calls.Profiles)
 }
 

@@ -21,9 +21,9 @@ func secondFixture() *history.History {
 	}
 	calls := []history.Call{
 		{Op: history.Open, Endpoint: "A", Binding: shared(history.Terms{
-			TxOrder: ofi.Some(history.OrderSAS), DataSize: ofi.Some(4), Format: history.FormatTagged, Source: true,
+			TxOrder: ofi.Some(ofi.OrderSAS), DataSize: ofi.Some(4), Format: history.FormatTagged, Source: true,
 		})},
-		{Op: history.Open, Endpoint: "B", Binding: shared(history.Terms{RxOrder: ofi.Some[history.Order](0)})},
+		{Op: history.Open, Endpoint: "B", Binding: shared(history.Terms{RxOrder: ofi.Some[ofi.Order](0)})},
 		{Op: history.Open, Endpoint: "C", Binding: &history.Binding{Terms: history.Terms{Format: history.FormatContext}}},
 		{Op: history.Insert, AV: "table", Peer: "B", Index: word(0)},
 		{
@@ -31,13 +31,13 @@ func secondFixture() *history.History {
 			Function: "fi_tsendmsg", Caller: "main",
 		},
 		{Op: history.Send, Endpoint: "A", Peer: "B", Context: 2, Len: 8, Tag: word(5), Data: word(0)},
-		{Op: history.Peek, Endpoint: "B", Context: 3, Tag: word(5), Reserve: true, Found: &ofi.Envelope{Len: 8, Tag: word(5)}, Data: word(7)},
+		{Op: history.Peek, Endpoint: "B", Context: 3, Tag: word(5), Reserve: true, Found: &ofi.Envelope{Len: 8, Tag: word(5), Data: word(7)}},
 		{Op: history.Recv, Endpoint: "B", Context: 3, Len: 8, Tag: word(5), Reserved: true},
-		{Op: history.Peek, Endpoint: "B", Context: 4, Tag: word(5), Reserve: true, Found: &ofi.Envelope{Len: 8}, Data: word(0)},
+		{Op: history.Peek, Endpoint: "B", Context: 4, Tag: word(5), Reserve: true, Found: &ofi.Envelope{Len: 8, Data: word(0)}},
 		{Op: history.Discard, Endpoint: "B", Context: 4},
 		{Op: history.Peek, Endpoint: "B", Tag: word(5), Discard: true, Result: ofi.ErrAgain},
 		{Op: history.Read, Queue: "q", Entries: []history.Entry{
-			{Entry: ofi.Entry{Kind: ofi.EntryRecv, Context: 3, Len: 8}, Data: word(7), Endpoint: "B"},
+			{Entry: ofi.Entry{Kind: ofi.EntryRecv, Context: 3, Len: 8, Data: word(7)}, Endpoint: "B"},
 			{Entry: ofi.Entry{Context: 1}},
 			{Entry: ofi.Entry{Context: 2}, Endpoint: "A"},
 		}},

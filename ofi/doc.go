@@ -16,6 +16,8 @@
 // A buffer belongs to the provider from its post until its final entry is read.
 // Refusals are [Errno] values, perhaps wrapped: test them with [errors.Is].
 //
+// Some endpoints also offer [RMA], [Atomics] and [Counting], which [As] finds.
+//
 // To have a transport of your own tested, implement [Provider] and [Endpoint],
 // and embed [Unsupported] for whatever it lacks.
 package ofi

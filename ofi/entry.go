@@ -8,6 +8,10 @@ const (
 	EntrySend    EntryKind = iota
 	EntryRecv              // a receive, or one slice of a multi-receive buffer
 	EntryRelease           // the release of a multi-receive buffer, with no message
+	EntryPut
+	EntryGet
+	EntryAtomic
+	EntryNotice // a peer's put with Data has landed here; it has no context
 )
 
 // Receipt is a provider's token for a received message, for [Endpoint.Commit].
@@ -18,7 +22,7 @@ type Receipt uint64
 // the same entry, so no state passes between two calls.
 type Entry struct {
 	Kind EntryKind
-	// Err is [OK], [ErrTruncated], [ErrCanceled], [ErrPeerGone] or [ErrIO].
+	// Err is [OK], [ErrTruncated], [ErrCanceled], [ErrPeerGone], [ErrDenied] or [ErrIO].
 	// Compare it with OK: as an error value, even OK is not nil.
 	Err Errno
 	// Release says that this entry also hands back its multi-receive buffer.
@@ -31,6 +35,8 @@ type Entry struct {
 	Source  Addr
 	Tag     Optional[uint64]
 	Receipt Receipt
+	// Data is what came with a message or a notice, and Old what an atomic fetched.
+	Data, Old Optional[uint64]
 }
 
 // Releases reports whether the entry hands back a multi-receive buffer, in either of the two forms.

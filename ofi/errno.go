@@ -18,6 +18,7 @@ const (
 	ErrTruncated          // the message was longer than its room
 	ErrCanceled           // the post was canceled or flushed
 	ErrIO                 // any other failure
+	ErrDenied             // no open region at the target has the key, the range and the right
 )
 
 func (e Errno) Error() string { return e.String() }

@@ -28,6 +28,10 @@ type Send struct {
 	Inject bool
 	// Quiet asks for no entry on success. The send then holds no context.
 	Quiet bool
+	// Fence keeps it, and all that follow, behind the earlier transfers to this peer. It needs [CapFence].
+	Fence bool
+	// Data is shown on the receive's entry. It needs [CapData].
+	Data Optional[uint64]
 }
 
 // Recv describes one receive buffer.
@@ -53,4 +57,5 @@ type Envelope struct {
 	Source Addr
 	Len    int
 	Tag    Optional[uint64]
+	Data   Optional[uint64]
 }

@@ -89,6 +89,14 @@ type Config struct {
 	MaxLen int
 	// MaxPeers is how many peers the endpoint can serve, or 0 for no limit.
 	MaxPeers int
+
+	// Caps and Counters ask for optional features. Open gives [ErrUnsupported] if one
+	// is lacking, as does the use of one that was not asked for.
+	Caps     Caps
+	Counters CountKinds
+	// Order is the bits that are wanted. With [CapRMA], [Endpoint.Config] has those that were granted, and their Limits.
+	Order  Order
+	Limits OrderLimits
 }
 
 // Credits counts possible posts. A provider leaves out a count that it cannot give.

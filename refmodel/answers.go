@@ -10,9 +10,6 @@ import (
 // question returns a call without its result.
 func question(call history.Call) *history.Call {
 	call.Result, call.Unreturned, call.Entries, call.Events, call.Found = ofi.OK, false, nil, nil, nil
-	if call.Op == history.Peek {
-		call.Data = ofi.Optional[uint64]{}
-	}
 	return &call
 }
 
@@ -21,9 +18,7 @@ func answered(call history.Call, results []calls.Action, names *calls.Names) (an
 	for i := range results {
 		answer, result := *question(call), tape.Join(results[i:i+1], names)
 		answer.Result, answer.Entries, answer.Events, answer.Found = result.Result, result.Entries, result.Events, result.Found
-		if answer.Credits = result.Credits; call.Op == history.Peek {
-			answer.Data = result.Data
-		}
+		answer.Credits = result.Credits
 		answers = append(answers, answer)
 	}
 	return answers

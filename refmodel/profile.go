@@ -9,7 +9,7 @@ import (
 )
 
 // Profile is one reading of the contract. Its switches are independent: on is
-// the strict reading, off is that of the libfabric man pages. The last three are freedoms that [ProfileOf] adds.
+// the strict reading, off is that of the libfabric man pages.
 type Profile struct {
 	// DeliveryMatches has the delivery level wait for a match, not only for the peer.
 	DeliveryMatches bool
@@ -57,12 +57,15 @@ type Profile struct {
 	// MaxGap is the longest gap before a slice of a multi-receive buffer.
 	MaxGap int
 
-	// AlwaysInOrder has one sender's messages match in order, whatever bits their endpoints have.
+	// AlwaysInOrder gives every pair of endpoints every ordering bit, with no limit. It also keeps
+	// gets and notices in order, and has a fence, or a put's level match, mean delivery.
 	AlwaysInOrder bool
 	// MoreIsHint has a post with more owed all that any other is.
 	MoreIsHint bool
 	// RemoveIsHarmless forbids the removal of an address to disturb the messages from it.
 	RemoveIsHarmless bool
+
+	// The next three are freedoms, which [ProfileOf] adds.
 
 	// ErrorsOutOfBand gives errors a queue of their own, so that one may bring a buffer's release ahead of its other entries.
 	ErrorsOutOfBand bool
@@ -70,6 +73,16 @@ type Profile struct {
 	TruncationDisables bool
 	// GoneIsSilent owes no entry for a send to a peer that is gone.
 	GoneIsSilent bool
+
+	// WholeWords has an aligned 64-bit word read and written whole, and once. A refused put writes nothing.
+	WholeWords bool
+	// ExactAccess checks every key, range and right, reports each denial, and lets none harm another transfer.
+	ExactAccess bool
+	// DeregisterStops has no transfer touch a region once its deregister has returned.
+	DeregisterStops bool
+	// PromptCounts has a post counted before its entry can be read, and nothing else counted.
+	// A wait then fails while there are errors and its threshold is unmet.
+	PromptCounts bool
 }
 
 // Strict returns the profile that package impl keeps.
@@ -81,6 +94,7 @@ func Strict() Profile {
 		ReleaseWhenFull: true, CreditsReturn: true, DrainingClose: true, FlushOnBreak: true,
 		ExactShutdownEvent: true, TruncationIsHarmless: true, EndOfStream: true,
 		UniqueContexts: true, PendingSends: true, AlwaysInOrder: true, MoreIsHint: true, RemoveIsHarmless: true,
+		WholeWords: true, ExactAccess: true, DeregisterStops: true, PromptCounts: true,
 		MaxGap: 63,
 	}
 }

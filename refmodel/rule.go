@@ -57,6 +57,22 @@ const (
 	ReservePair
 	AddressInUse
 	MoreFollows
+
+	RegionKey
+	RegionGuard
+	AccessError
+	PutLevel
+	RemoteBytes
+	Lands
+	Atomicity
+	DataOrder
+	SignalOrder
+	Fence
+	Count
+	CountLevel
+	CountWait
+
+	RegionInUse
 )
 
 // Rules returns every rule, in the order of the catalogue.

@@ -25,18 +25,21 @@ type Action struct {
 	Context     ofi.Context
 	Msg         MsgID
 	Tag, Ignore uint64 // zero unless Tagged
-	// Data is the CQ data of a send or an entry, or the index of an insert. It is zero unless HasData.
+	// Data is the CQ data of a send, a put or an entry, or the index of an insert. It is zero unless HasData.
 	Data uint64
 	Len  int
 	// Offset and Overflow are an entry's.
 	Offset, Overflow int
 	// Extra is nil but for open, credits, wait, recover, and a peek that found something.
 	Extra *Extra
+	// OneSided is the call's, or that of an entry which brought bytes or a word.
+	OneSided *OneSided
 
 	Endpoint Name
 	// Peer is a call's target or source filter, an entry's source, or an event's peer.
 	Peer Name
-	// Object is the queue that a read names, or the address vector of an insert or remove.
+	// Object is the queue that a read names, the address vector of an insert or remove,
+	// or the domain that a call on a region or counter names in place of an endpoint.
 	Object Name
 	// Part is the index of the entry or event in its call.
 	Part int32
@@ -81,6 +84,7 @@ const (
 	// Whoever judges it fills those in, in a copy.
 	AnyEndpoint
 	AnyKind
+	Fence
 )
 
 // Extra holds the fields that few actions have.

@@ -9,40 +9,45 @@ import (
 
 // Binding is history.Binding, field for field.
 type Binding struct {
-	AV, TxQueue, RxQueue string
+	AV, TxQueue, RxQueue, Domain string
 	Terms
 }
 
 // Terms is history.Terms, field for field.
 type Terms struct {
-	TxOrder, RxOrder ofi.Optional[Order]
+	TxOrder, RxOrder ofi.Optional[ofi.Order]
 	DataSize         ofi.Optional[int]
 	Format           Format
 	Source           bool
+
+	RxCQData, RxSelective, MRCache bool
+	Limits                         ofi.OrderLimits
+	Counters                       [len(ofi.CountKinds{})]string
 }
 
 // Bound is a [Binding] with its names numbered.
 type Bound struct {
-	AV, TxQueue, RxQueue Name
+	AV, TxQueue, RxQueue, Domain Name
 	Terms
 }
 
 // Queue returns the queue that gets entries of this kind, or Nobody if it has no name.
 func (b *Bound) Queue(kind ofi.EntryKind) Name {
-	if kind == ofi.EntrySend {
+	if Transmits(kind) {
 		return b.TxQueue
 	}
 	return b.RxQueue
 }
 
-// Order is a set of ordering bits.
-type Order uint32
+// Transmits reports whether an entry of this kind ends a transfer at its initiator.
+func Transmits(kind ofi.EntryKind) bool {
+	return kind != ofi.EntryRecv && kind != ofi.EntryRelease && kind != ofi.EntryNotice
+}
 
-// SAS has messages to one peer match in the order sent.
-const SAS Order = 1
-
-// SendsInOrder reports whether one side's order has [SAS], as an absent one does.
-func SendsInOrder(order ofi.Optional[Order]) bool { return !order.Present || order.Value&SAS != 0 }
+// SendsInOrder reports whether one side's order has [ofi.OrderSAS], as an absent one does.
+func SendsInOrder(order ofi.Optional[ofi.Order]) bool {
+	return !order.Present || order.Value&ofi.OrderSAS != 0
+}
 
 // MaxDataSize is the most bytes of CQ data, and the number where an open gives none.
 const MaxDataSize = 8

@@ -54,6 +54,9 @@ type (
 		Binding                          *Binding
 		Data, Index                      ofi.Optional[uint64]
 		More, Reserve, Reserved, Discard bool
+		Fence                            bool
+		Domain                           string
+		OneSided                         *OneSided
 	}
 
 	// Entry is an entry as read, with what the recorder found in the buffer.
@@ -63,7 +66,7 @@ type (
 		Corrupt bool
 
 		NoKind   bool
-		Data     ofi.Optional[uint64]
+		Content  *Content
 		Endpoint ofi.Addr
 	}
 )
@@ -101,5 +104,8 @@ func (c *Call) Refused() bool { return !c.Op.TakesEffect(c.Result) }
 func (c *Call) Second() bool {
 	return c.Op.Second() || c.Function != "" || c.Caller != "" || c.Queue != "" || c.Binding != nil || c.Data.Present ||
 		c.More || c.Reserve || c.Reserved || c.Discard || c.Op == Peek && c.Context != 0 ||
-		slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.NoKind || e.Data.Present || e.Endpoint != "" })
+		c.Fence || c.OneSided != nil || c.Found != nil && c.Found.Data.Present ||
+		slices.ContainsFunc(c.Entries, func(e Entry) bool {
+			return e.NoKind || e.Data.Present || e.Endpoint != "" || e.Kind > ofi.EntryRelease || e.Err == ofi.ErrDenied
+		})
 }

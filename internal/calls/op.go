@@ -37,6 +37,17 @@ const (
 	Insert
 	Remove
 	Unfilled
+	Register
+	Deregister
+	Put
+	Get
+	Atomic
+	Look
+	Store
+	Count
+	CountWait
+	CountAdd
+	CountSet
 )
 
 // Class says what an op is for.
@@ -137,7 +148,18 @@ var ops = [...]opInfo{
 		name: "remove", class: Control, fields: FieldAV | FieldPeer, required: FieldAV | FieldPeer,
 		refusals: anyRefusal, global: true, second: true, aliases: []string{"fi_av_remove"},
 	},
-	Unfilled: {name: "unfilled", class: Observation, fields: FieldCtx, certain: true, second: true},
+	Unfilled:   {name: "unfilled", class: Observation, fields: FieldCtx, certain: true, second: true},
+	Register:   {name: "register", class: Control, refusals: anyRefusal, second: true},
+	Deregister: {name: "deregister", class: Control, refusals: anyRefusal, second: true},
+	Put:        {name: "put", class: Post, refusals: anyRefusal, second: true},
+	Get:        {name: "get", class: Post, refusals: anyRefusal, second: true},
+	Atomic:     {name: "atomic", class: Post, refusals: anyRefusal, second: true},
+	Look:       {name: "look", class: Observation, certain: true, second: true},
+	Store:      {name: "store", class: Observation, certain: true, second: true},
+	Count:      {name: "count", class: Query, refusals: anyRefusal, second: true},
+	CountWait:  {name: "count_wait", class: Query, refusals: anyRefusal, second: true},
+	CountAdd:   {name: "count_add", class: Control, refusals: anyRefusal, second: true},
+	CountSet:   {name: "count_set", class: Control, refusals: anyRefusal, second: true},
 }
 
 // Ops yields every op.

@@ -10,8 +10,8 @@ import (
 // Split appends the actions of a call, with the call's own times.
 func (c *Call) Split(actions []Action, names *Names) []Action {
 	first, endpoint, object := len(actions), names.Of(c.Endpoint), Nobody
-	if c.Queue != "" || c.AV != "" {
-		object = names.Of(ofi.Addr(cmp.Or(c.Queue, c.AV)))
+	if c.Queue != "" || c.AV != "" || c.Domain != "" {
+		object = names.Of(ofi.Addr(cmp.Or(c.Queue, c.AV, c.Domain)))
 	}
 	actions = append(actions, make([]Action, max(1, len(c.Entries)+len(c.Events)))...)
 	// An action is large, so each is filled in where it lies.
@@ -36,18 +36,18 @@ func (c *Call) Split(actions []Action, names *Names) []Action {
 func (a *Action) setArguments(c *Call, names *Names) {
 	a.Peer, a.Context, a.Msg, a.Len, a.Level = names.Of(c.Peer), c.Context, c.Msg, c.Len, c.Level
 	a.Flags |= flagIf(c.Inject, Inject) | flagIf(c.Quiet, Quiet) | flagIf(c.Multi, Multi) |
-		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | breakdown(c) |
+		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | flagIf(c.Fence, Fence) | breakdown(c) |
 		flagIf(c.More, More) | flagIf(c.Reserve, Reserves) | flagIf(c.Discard, Discards) | flagIf(c.Reserved, Reserved)
 	switch c.Op {
 	case Insert:
 		a.setData(c.Index)
-	case Send:
+	case Send, Put:
 		a.setData(c.Data)
 	}
 	if c.Tag.Present {
 		a.Tag, a.Ignore, a.Flags = c.Tag.Value, c.Ignore, a.Flags|Tagged
 	}
-	a.Extra = extraOf(c, names)
+	a.Extra, a.OneSided = extraOf(c, names), c.OneSided
 }
 
 func flagIf(set bool, f Flags) Flags {
@@ -70,6 +70,11 @@ func (a *Action) setEntry(e *Entry, names *Names) {
 	if e.Offset.Present {
 		a.Offset, a.Flags = e.Offset.Value, a.Flags|HasOffset
 	}
+	if e.Content != nil {
+		a.OneSided = &OneSided{Value: e.Old, Content: *e.Content}
+	} else if e.Old.Present {
+		a.OneSided = &OneSided{Value: e.Old}
+	}
 }
 
 func extraOf(c *Call, names *Names) *Extra {
@@ -80,13 +85,14 @@ func extraOf(c *Call, names *Names) *Extra {
 			x.Config = *c.Config
 		}
 		if b := c.Binding; b != nil {
-			x.Bound = &Bound{names.Of(ofi.Addr(b.AV)), names.Of(ofi.Addr(b.TxQueue)), names.Of(ofi.Addr(b.RxQueue)), b.Terms}
+			of := func(object string) Name { return names.Of(ofi.Addr(object)) }
+			x.Bound = &Bound{of(b.AV), of(b.TxQueue), of(b.RxQueue), of(b.Domain), b.Terms}
 		}
 		return x
 	case c.Op == Credits || c.Op == Wait:
 		return &Extra{Credits: c.Credits}
 	case c.Op == Peek && c.Found != nil:
-		return &Extra{Found: Envelope{Source: names.Of(c.Found.Source), Len: c.Found.Len, Tag: c.Found.Tag, Data: c.Data}}
+		return &Extra{Found: Envelope{Source: names.Of(c.Found.Source), Len: c.Found.Len, Tag: c.Found.Tag, Data: c.Found.Data}}
 	case c.Op == Recover:
 		return &Extra{Recovered: c.Recovered}
 	}
@@ -113,10 +119,15 @@ func Join(actions []Action, names *Names) Call {
 	if c.Unreturned {
 		c.End = 0
 	}
-	if object := string(names.Addr(a.Object)); a.Op != Read {
-		c.AV = object
-	} else if c.Queue = object; object != "" {
-		c.Endpoint = ""
+	spell := func(object Name) string { return string(names.Addr(object)) }
+	switch {
+	case a.Object == Nobody:
+	case a.Op == Read:
+		c.Queue, c.Endpoint = spell(a.Object), ""
+	case a.Op == Insert || a.Op == Remove:
+		c.AV = spell(a.Object)
+	default:
+		c.Domain = spell(a.Object)
 	}
 	switch {
 	case a.IsEntry():
@@ -133,7 +144,7 @@ func Join(actions []Action, names *Names) Call {
 		c.Inject, c.Quiet, c.Multi, c.Persistent, c.Try = a.Is(Inject), a.Is(Quiet), a.Is(Multi), a.Is(Persistent), a.Is(Try)
 		c.Tag, c.Ignore = ofi.Optional[uint64]{Value: a.Tag, Present: a.Is(Tagged)}, a.Ignore
 		c.More, c.Reserve, c.Discard, c.Reserved = a.Is(More), a.Is(Reserves), a.Is(Discards), a.Is(Reserved)
-		if a.Op == Insert {
+		if c.Fence, c.OneSided = a.Is(Fence), a.OneSided; a.Op == Insert {
 			c.Index = a.CQData()
 		} else {
 			c.Data = a.CQData()
@@ -145,23 +156,27 @@ func Join(actions []Action, names *Names) Call {
 		case Open:
 			if c.Config = &x.Config; x.Bound != nil {
 				b := x.Bound
-				c.Binding = &Binding{string(names.Addr(b.AV)), string(names.Addr(b.TxQueue)), string(names.Addr(b.RxQueue)), b.Terms}
+				c.Binding = &Binding{spell(b.AV), spell(b.TxQueue), spell(b.RxQueue), spell(b.Domain), b.Terms}
 			}
 		case Peek:
-			c.Found = &ofi.Envelope{Source: names.Addr(x.Found.Source), Len: x.Found.Len, Tag: x.Found.Tag}
-			c.Data = x.Found.Data
+			c.Found = &ofi.Envelope{Source: names.Addr(x.Found.Source), Len: x.Found.Len, Tag: x.Found.Tag, Data: x.Found.Data}
 		}
 	}
 	return c
 }
 
 func (a *Action) joinEntry(names *Names) Entry {
-	e := Entry{Msg: a.Msg, Corrupt: a.Is(Corrupt), NoKind: a.Is(AnyKind), Data: a.CQData(), Entry: ofi.Entry{
+	e := Entry{Msg: a.Msg, Corrupt: a.Is(Corrupt), NoKind: a.Is(AnyKind), Entry: ofi.Entry{
 		Kind: a.Kind, Err: a.Err, Release: a.Is(Release), Context: a.Context, Len: a.Len, Overflow: a.Overflow,
-		Source: names.Addr(a.Peer),
+		Source: names.Addr(a.Peer), Data: a.CQData(),
 		Offset: ofi.Optional[int]{Value: a.Offset, Present: a.Is(HasOffset)},
 		Tag:    ofi.Optional[uint64]{Value: a.Tag, Present: a.Is(Tagged)},
 	}}
+	if x := a.OneSided; x != nil {
+		if e.Old = x.Value; !x.Content.IsZero() {
+			e.Content = &x.Content
+		}
+	}
 	if a.Object != Nobody && !a.Is(AnyEndpoint) {
 		e.Endpoint = names.Addr(a.Endpoint)
 	}

@@ -14,7 +14,7 @@ var (
 		ofi.OK, ofi.ErrAgain, ofi.ErrClosed, ofi.ErrInvalid, ofi.ErrUnsupported, ofi.ErrPeerGone,
 		ofi.ErrTimeout, ofi.ErrPendingSends, ofi.ErrIO,
 	}
-	EntryErrs = []ofi.Errno{ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO}
+	EntryErrs = []ofi.Errno{ofi.OK, ofi.ErrTruncated, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, ofi.ErrDenied}
 )
 
 // WellFormed checks what can be told from one call alone.
@@ -132,7 +132,7 @@ func (c *Call) checkAnswers() error {
 	for i := range c.Entries {
 		e := &c.Entries[i]
 		switch {
-		case e.Kind > ofi.EntryRelease:
+		case e.Kind > ofi.EntryNotice:
 			return fmt.Errorf("unknown entry kind %s", e.Kind)
 		case e.Endpoint != "" && c.Queue == "":
 			return errors.New(`an entry has an "ep" only where its read has a "cq"`)

@@ -238,7 +238,7 @@ func (tr *trial) compareAnswers(oracle *refmodel.Oracle, i int) error {
 			c.Entries[0].Offset.Value, c.Entries[0].Len, c.Entries[0].Overflow, c.Entries[0].Release = 0, 0, 0, false
 			c.Entries[0].Err = 0
 		}
-		return fmt.Sprint(c.Result, c.Entries, c.Events, c.Found, c.Credits, c.Data)
+		return fmt.Sprint(c.Result, c.Entries, c.Events, c.Found, c.Credits)
 	}
 	offered := map[string]bool{}
 	for _, answer := range oracle.Answers(call) {

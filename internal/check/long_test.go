@@ -58,7 +58,7 @@ func TestAFloodOfEqualMessagesFromTwoSenders(t *testing.T) {
 		s.add(history.Call{Op: history.Recv, Endpoint: "R", Context: ofi.Context(1 + i), Len: 4})
 	}
 	for i := range 2 * n {
-		s.add(received(history.Entry{Entry: ofi.Entry{Context: ofi.Context(1 + i), Len: 4}, Data: ofi.Some(uint64(1 - i/n))}))
+		s.add(received(history.Entry{Entry: ofi.Entry{Context: ofi.Context(1 + i), Len: 4, Data: ofi.Some(uint64(1 - i/n))}}))
 	}
 	s.requireFindings(t)
 }
@@ -73,7 +73,7 @@ func TestFaultsLongAfterARemove(t *testing.T) {
 	const n = 4000
 	for id := range history.MsgID(n) {
 		s.add(history.Call{Op: history.Recv, Endpoint: "R", Context: 1}, history.Call{Op: history.Send, Endpoint: "S", Peer: "R", Context: 1, Msg: id + 1},
-			received(history.Entry{Entry: ofi.Entry{Context: 1}, Msg: id + 1, Data: ofi.Optional[uint64]{Present: id == n-1}}),
+			received(history.Entry{Entry: ofi.Entry{Context: 1, Data: ofi.Optional[uint64]{Present: id == n-1}}, Msg: id + 1}),
 			history.Call{Op: history.Read, Endpoint: "S", Entries: []history.Entry{{Entry: ofi.Entry{Context: 1}}}})
 	}
 	s.add(remove, insert(1))

@@ -262,9 +262,7 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 
 func neverReturn(c *history.Call) {
 	c.Unreturned, c.Result, c.End = true, ofi.OK, 0
-	if c.Entries, c.Events, c.Found = nil, nil, nil; c.Op == history.Peek {
-		c.Data = ofi.Optional[uint64]{}
-	}
+	c.Entries, c.Events, c.Found = nil, nil, nil
 }
 
 // corrupt changes one thing, which may or may not make the history illegal.

@@ -36,7 +36,7 @@ func (w *walker) bind(name ofi.Addr) *history.Binding {
 		b.AV = pick(w.Rand, "v", "v", "w")
 	}
 	if w.terms {
-		order := func() ofi.Optional[history.Order] { return ofi.Optional[history.Order]{Present: w.oneIn(2)} }
+		order := func() ofi.Optional[ofi.Order] { return ofi.Optional[ofi.Order]{Present: w.oneIn(2)} }
 		b.Terms = history.Terms{TxOrder: order(), RxOrder: order(), Format: history.Format(w.IntN(5)), Source: w.oneIn(3)}
 		b.DataSize = ofi.Optional[int]{Value: 1, Present: w.oneIn(2)}
 	}
@@ -130,9 +130,12 @@ func corruptSecond(r *rand.Rand, c *history.Call) bool {
 		c.Reserve, c.Discard = r.IntN(2) == 0, !c.Discard
 	case c.Data.Present:
 		c.Data = otherData(c.Data)
+	case c.Found != nil && c.Found.Data.Present:
+		c.Found = new(*c.Found)
+		c.Found.Data = otherData(c.Found.Data)
 	case c.Binding != nil:
 		b := *c.Binding
-		b.TxQueue, b.RxQueue, b.RxOrder, b.Source = b.RxQueue, b.TxQueue, ofi.Optional[history.Order]{}, true
+		b.TxQueue, b.RxQueue, b.RxOrder, b.Source = b.RxQueue, b.TxQueue, ofi.Optional[ofi.Order]{}, true
 		c.Binding = &b
 	case c.Queue != "" && len(c.Entries) > 0:
 		c.Entries[0].Endpoint = pick[ofi.Addr](r, "", "A", "B")

@@ -111,7 +111,7 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 	} {
 		keys.after(name, change)
 	}
-	none := ofi.Some(calls.Order(0))
+	none := ofi.Some(ofi.Order(0))
 	for _, bound := range []calls.Bound{
 		{AV: 1}, {TxQueue: 1}, {RxQueue: 1}, {Terms: calls.Terms{TxOrder: none}}, {Terms: calls.Terms{RxOrder: none}},
 		{Terms: calls.Terms{DataSize: ofi.Some(4)}}, {Terms: calls.Terms{Format: calls.FormatMsg}}, {Terms: calls.Terms{Source: true}},

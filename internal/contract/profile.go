@@ -17,6 +17,8 @@ type Profile struct {
 	AlwaysInOrder, MoreIsHint, RemoveIsHarmless bool
 
 	ErrorsOutOfBand, TruncationDisables, GoneIsSilent bool
+
+	WholeWords, ExactAccess, DeregisterStops, PromptCounts bool
 }
 
 // AnyGap exceeds every buffer, yet sums of it cannot overflow.

@@ -50,6 +50,20 @@ const (
 	ReservePair
 	AddressInUse
 	MoreFollows
+	RegionKey
+	RegionGuard
+	AccessError
+	PutLevel
+	RemoteBytes
+	Lands
+	Atomicity
+	DataOrder
+	SignalOrder
+	Fence
+	Count
+	CountLevel
+	CountWait
+	RegionInUse
 )
 
 // RuleSet is a set of rules.
@@ -59,9 +73,12 @@ const (
 	// AllRules holds every rule.
 	AllRules RuleSet = 1<<len(catalogue) - 1
 	// Misuses holds the rules on the application. The others are on the provider.
-	Misuses RuleSet = 1<<OwnedBuffer | 1<<ContextInUse | 1<<PendingSends | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows
+	Misuses RuleSet = 1<<OwnedBuffer | 1<<ContextInUse | 1<<PendingSends | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows | 1<<RegionInUse
+	// OneSidedRules holds those on regions and counters.
+	OneSidedRules RuleSet = 1<<(RegionInUse+1) - 1<<RegionKey
 	// SecondRules holds those that only a history in version 2 of the format can break.
-	SecondRules RuleSet = 1<<RemoteData | 1<<Reserve | 1<<SharedQueue | 1<<Address | 1<<More | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows
+	SecondRules RuleSet = 1<<RemoteData | 1<<Reserve | 1<<SharedQueue | 1<<Address | 1<<More | 1<<ReservePair | 1<<AddressInUse | 1<<MoreFollows |
+		OneSidedRules
 )
 
 // SetOf returns the set of some rules, which may be those of package refmodel.

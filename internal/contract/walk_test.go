@@ -26,7 +26,7 @@ func newWalker(seed uint64) *walker {
 		w.excused = AllRules
 	}
 	on := func() bool { return w.oneIn(2) }
-	profile := Profile{on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), 2, on(), on(), on(), on(), on(), on()}
+	profile := Profile{on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), on(), 2, on(), on(), on(), on(), on(), on(), on(), on(), on(), on()}
 	w.State = New(profile, &calls.Names{}, true)
 	config := ofi.Config{TxSize: w.random.IntN(3), RxSize: w.random.IntN(3), InjectSize: 8, MinMultiRecv: w.random.IntN(3)}
 	if w.oneIn(3) {

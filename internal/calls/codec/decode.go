@@ -209,7 +209,7 @@ func (d *decoder) member(o *object, f calls.Field) {
 	case calls.FieldEvents:
 		d.list(f, func() { o.Events = append(o.Events, d.event()) })
 	case calls.FieldFound:
-		o.Found, o.foundData = d.found()
+		o.Found = d.found()
 	case calls.FieldMsgs:
 		d.list(f, func() { o.Recovered = append(o.Recovered, calls.MsgID(d.id(f))) })
 	case calls.FieldResult:
@@ -252,8 +252,8 @@ func (d *decoder) binding(b *calls.Binding, f calls.Field) {
 	}
 }
 
-func (d *decoder) order(f calls.Field) ofi.Optional[calls.Order] {
-	var bits calls.Order
+func (d *decoder) order(f calls.Field) ofi.Optional[ofi.Order] {
+	var bits ofi.Order
 	d.list(f, func() { bits |= choose(d, f, orders) })
 	return ofi.Some(bits)
 }
@@ -316,8 +316,8 @@ func (d *decoder) event() (e ofi.Event) {
 	return e
 }
 
-func (d *decoder) found() (e *ofi.Envelope, data ofi.Optional[uint64]) {
-	e = new(ofi.Envelope)
+func (d *decoder) found() *ofi.Envelope {
+	e := new(ofi.Envelope)
 	given := d.members(calls.FoundFields, func(f calls.Field) {
 		switch f {
 		case calls.FieldSrc:
@@ -327,11 +327,11 @@ func (d *decoder) found() (e *ofi.Envelope, data ofi.Optional[uint64]) {
 		case calls.FieldTag:
 			e.Tag = ofi.Some(d.id(f))
 		case calls.FieldData:
-			data = ofi.Some(d.id(f))
+			e.Data = ofi.Some(d.id(f))
 		}
 	})
 	d.require(given, calls.FieldLen, `"found"`)
-	return e, data
+	return e
 }
 
 func (d *decoder) require(given, needed calls.Field, owner string) {

@@ -115,9 +115,7 @@ func (e *encoder) arguments(c *calls.Call) {
 	e.id(calls.FieldMsg, uint64(c.Msg))
 	e.word(calls.FieldTag, c.Tag)
 	e.id(calls.FieldIgnore, c.Ignore)
-	if c.Found == nil {
-		e.word(calls.FieldData, c.Data)
-	}
+	e.word(calls.FieldData, c.Data)
 	if c.Level != ofi.LevelInject {
 		e.text(calls.FieldLevel, c.Level.String())
 	}
@@ -141,7 +139,7 @@ func (e *encoder) arguments(c *calls.Call) {
 		e.text(calls.FieldSrc, string(c.Found.Source))
 		e.int(calls.FieldLen, int64(c.Found.Len))
 		e.word(calls.FieldTag, c.Found.Tag)
-		e.word(calls.FieldData, c.Data)
+		e.word(calls.FieldData, c.Found.Data)
 		e.buf = append(e.buf, '}')
 	}
 }
@@ -169,7 +167,7 @@ func (e *encoder) binding(b *calls.Binding) {
 	e.flag(calls.FieldSource, b.Source)
 }
 
-func (e *encoder) order(f calls.Field, order ofi.Optional[calls.Order]) {
+func (e *encoder) order(f calls.Field, order ofi.Optional[ofi.Order]) {
 	if !order.Present {
 		return
 	}

@@ -15,7 +15,6 @@ type object struct {
 	config         ofi.Config
 	binding        calls.Binding
 	to, from, peer ofi.Addr
-	foundData      ofi.Optional[uint64]
 	// injects says that the op was named as one of the inject calls, and missed that the result was -FI_ENOENT.
 	injects, missed bool
 }
@@ -37,9 +36,7 @@ func (o *object) call() *calls.Call {
 	case legal.Has(calls.FieldTo):
 		c.Peer = o.to
 	case legal.Has(calls.FieldFrom):
-		if c.Peer = o.from; c.Found != nil {
-			c.Data = o.foundData
-		}
+		c.Peer = o.from
 	case legal.Has(calls.FieldPeer):
 		c.Peer, c.AV = o.peer, o.binding.AV
 	case (o.given & legal).Has(calls.BindingFields):

@@ -127,8 +127,8 @@ var (
 		calls.FormatTagged:  "fi_cq_format_tagged",
 	})
 
-	orders = &vocabulary[calls.Order]{
-		names: []string{"sas"}, values: []calls.Order{calls.SAS}, aliases: map[string]calls.Order{"fi_order_sas": calls.SAS},
+	orders = &vocabulary[ofi.Order]{
+		names: []string{"sas"}, values: []ofi.Order{ofi.OrderSAS}, aliases: map[string]ofi.Order{"fi_order_sas": ofi.OrderSAS},
 	}
 	profiles = &vocabulary[string]{names: calls.Profiles, values: calls.Profiles}
 	booleans = &vocabulary[bool]{

@@ -234,9 +234,9 @@ func (r *reader) answer(p *post, raw *hook.Entry, read *hook.Read) {
 		s.departures = append(s.departures, nil)
 	case s.Op == calls.Peek:
 		s.Found = &ofi.Envelope{Source: r.reportedSource(e, raw).addr(), Len: size(raw.Len)}
-		s.Found.Tag, s.Data = reported(e.rx, raw, p.receive)
+		s.Found.Tag, s.Found.Data = reported(e.rx, raw, p.receive)
 		s.arrivals = []*arrival{{
-			envelope: r.sighting(e, raw, p.receive, s.Found.Tag, s.Data), receive: p.receive, leaves: !s.Reserve && !s.Discard,
+			envelope: r.sighting(e, raw, p.receive, s.Found.Tag, s.Found.Data), receive: p.receive, leaves: !s.Reserve && !s.Discard,
 		}}
 	}
 	r.noteAttempt(s)

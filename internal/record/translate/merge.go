@@ -183,7 +183,7 @@ func (c *clock) abandon() {
 	for s := first; s != nil; s = c.head() {
 		if s.Start < stop && (s.Op == calls.Read || s.Op == calls.Peek || s.Op == calls.Discard) {
 			cut := &step{Call: s.Call}
-			cut.Start, cut.Unreturned, cut.Result, cut.Entries, cut.Found, cut.Data.Present = c.time(s.Start), true, 0, nil, nil, false
+			cut.Start, cut.Unreturned, cut.Result, cut.Entries, cut.Found = c.time(s.Start), true, 0, nil, nil
 			c.open = append(c.open, cut)
 		}
 		c.advance()

@@ -55,7 +55,7 @@ func (n *namer) name(s *step) {
 			n.receive(key, a)
 		case s.Op == calls.Peek && key.flagged && !a.flagged:
 			// rxm and rxd 1.17 do this for every MPI_Probe. A finding for each would end the check at the hundredth.
-			s.Data = ofi.Some(key.data)
+			s.Found.Data = ofi.Some(key.data)
 			n.world.omit("FI_REMOTE_CQ_DATA on the answer to a peek", unflagged)
 		}
 	}

@@ -22,12 +22,12 @@ func tag(n int) ofi.Optional[uint64] { return ofi.Optional[uint64]{Value: uint64
 func matching(d *driver) {
 	tags, peeks := d.numbers("Tags", 0, 3), d.words("Peeks", filterNames...)
 	sas := d.words("Sas", "tx", "rx")
-	order := func(side string) ofi.Optional[history.Order] {
-		return ofi.Some(history.OrderSAS * history.Order(bit(slices.Contains(sas, side))))
+	order := func(side string) ofi.Optional[ofi.Order] {
+		return ofi.Some(ofi.OrderSAS * ofi.Order(bit(slices.Contains(sas, side))))
 	}
 	d.open(ofi.Config{})
 	// The directions that carry nothing say the opposite, so that to consult one changes the graph.
-	unused := ofi.Some(history.OrderSAS * history.Order(bit(len(sas) < 2)))
+	unused := ofi.Some(ofi.OrderSAS * ofi.Order(bit(len(sas) < 2)))
 	sending, receiving := history.Terms{TxOrder: order("tx"), RxOrder: unused}, history.Terms{TxOrder: unused, RxOrder: order("rx")}
 	d.openBound(a, history.Binding{Terms: sending})
 	d.openBound(b, history.Binding{Terms: receiving})

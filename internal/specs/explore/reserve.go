@@ -75,7 +75,7 @@ func (d *driver) offerFinds(flag string, m int, data string) {
 			story: fmt.Sprintf("B peeks (%s, context %d), and finds message %d with the data %s.", flag, r, m, data),
 			call: &history.Call{
 				Op: history.Peek, Endpoint: b, Context: context, Reserve: flag == "reserve", Discard: flag == "discard",
-				Found: &ofi.Envelope{Source: a, Len: m}, Data: cqData[data],
+				Found: &ofi.Envelope{Source: a, Len: m, Data: cqData[data]},
 			},
 			when: func(s *state) bool {
 				return s.countCalls(func(c *history.Call) bool { return c.Op == history.Peek }) < most &&
@@ -139,6 +139,6 @@ func reserveRules(d *driver, bytes int) {
 			return bytes == 0 || sent.Present == data.Present && (sent.Value^data.Value)%(1<<(8*bytes)) == 0
 		}
 		return s.everyEntry(func(e *history.Entry) bool { return e.Msg == 0 || shows(int(e.Msg), e.Data) }) &&
-			s.countCalls(func(c *history.Call) bool { return c.Op == history.Peek && !shows(c.Found.Len, c.Data) }) == 0
+			s.countCalls(func(c *history.Call) bool { return c.Op == history.Peek && !shows(c.Found.Len, c.Found.Data) }) == 0
 	}
 }

@@ -110,6 +110,7 @@ func arguments(c *history.Call) (w clause) {
 		w.add(true, flag, "found %s B", count(found.Len))
 		w.add(found.Source != "", plain, "from %s", clip(string(found.Source)))
 		w.add(found.Tag.Present, plain, "tag %s", bits(found.Tag.Value))
+		w.add(found.Data.Present, plain, "data %s", bits(found.Data.Value))
 	}
 	w.add(c.Data.Present, plain, "data %s", bits(c.Data.Value))
 	for _, m := range c.Recovered[:min(len(c.Recovered), maxAnswers)] {

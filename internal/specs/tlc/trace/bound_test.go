@@ -59,7 +59,7 @@ func (w *walker) binding() *history.Binding {
 		b.AV = pick(w.Rand, "", "t", "t", "t", "u")
 	}
 	if w.unordered {
-		b.TxOrder, b.RxOrder = ofi.Some(pick(w.Rand, 0, history.OrderSAS)), ofi.Some(pick(w.Rand, 0, history.OrderSAS))
+		b.TxOrder, b.RxOrder = ofi.Some(pick(w.Rand, 0, ofi.OrderSAS)), ofi.Some(pick(w.Rand, 0, ofi.OrderSAS))
 	}
 	if w.formats {
 		b.Format, b.Source = history.Format(w.IntN(int(history.FormatTagged)+1)), w.IntN(2) == 0
@@ -191,7 +191,7 @@ func changeExtension(random *rand.Rand, h *history.History, at int) {
 		pick(random, func() { c.More = !c.More }, func() { c.Reserved = !c.Reserved })()
 	case c.Found != nil:
 		pick(random, func() { c.Reserve, c.Discard = !c.Reserve, false }, func() { c.Reserve, c.Discard = false, !c.Discard },
-			func() { c.Data = someData(random) })()
+			func() { c.Found = new(*c.Found); c.Found.Data = someData(random) })()
 	case c.Op == history.Insert:
 		c.Index = someIndex(random)
 	case len(c.Entries) > 0:

@@ -120,7 +120,4 @@ func neverReturn(_ *rand.Rand, h *history.History, at int) {
 
 func dropAnswer(c *history.Call) {
 	c.Entries, c.Events, c.Found, c.Index = nil, nil, nil, ofi.Optional[uint64]{}
-	if c.Op == history.Peek {
-		c.Data = ofi.Optional[uint64]{}
-	}
 }

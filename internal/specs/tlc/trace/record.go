@@ -75,7 +75,7 @@ func (e names) arguments(r record, c history.Call) record {
 		r = r.number("from", peer).tag(c.Tag).with("ignore", bitSet(c.Ignore)).
 			id("ctx", uint64(c.Context)).flag("reserve", c.Reserve).flag("discard", c.Discard)
 		if f := c.Found; f != nil {
-			r = r.with("found", record{}.number("src", e.of(f.Source)).size("len", f.Len).tag(f.Tag).bits("data", c.Data).String())
+			r = r.with("found", record{}.number("src", e.of(f.Source)).size("len", f.Len).tag(f.Tag).bits("data", f.Data).String())
 		}
 	case history.Credits, history.Wait:
 		return r.number("to", peer).optionalSize("tx", c.Credits.Tx).optionalSize("rx", c.Credits.Rx)
@@ -107,8 +107,8 @@ func (e names) arguments(r record, c history.Call) record {
 }
 
 func (e names) binding(r record, b *history.Binding) record {
-	sas := func(order ofi.Optional[history.Order]) bool {
-		return !order.Present || order.Value&history.OrderSAS != 0
+	sas := func(order ofi.Optional[ofi.Order]) bool {
+		return !order.Present || order.Value&ofi.OrderSAS != 0
 	}
 	dataSize := defaultDataSize
 	if b.DataSize.Present {
