@@ -49,7 +49,7 @@ func (w *world) controlSteps(p *process) (steps []*step) {
 func (e *endpoint) config() *ofi.Config {
 	o := e.open
 	config := &ofi.Config{
-		TxSize: size(o.TxSize), RxSize: size(o.RxSize), InjectSize: size(o.InjectSize), MinMultiRecv: size(e.minMultiRecv.Value),
+		TxSize: size(o.TxSize), RxSize: size(o.RxSize), InjectSize: size(o.InjectSize), MinMultiRecv: size(e.minimum.inForce()),
 	}
 	if e.connected() {
 		config.Type = ofi.Connected

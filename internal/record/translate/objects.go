@@ -128,18 +128,6 @@ func (e *endpoint) sendThrough(q *queue) {
 	e.tx, q.senders = append(e.tx, q), append(q.senders, e)
 }
 
-// option keeps the latest value. A history has one for all of an endpoint's buffers, and a release can be too early by it or too late.
-func (s *surveyor) option(o *hook.Option) {
-	e := s.handles[o.Object].rx
-	if e == nil {
-		return
-	}
-	if e.postsMulti && e.minMultiRecv.Present && o.MinMultiRecv != e.minMultiRecv.Value {
-		e.deafen(unsureMinimum)
-	}
-	e.minMultiRecv = ofi.Some(o.MinMultiRecv)
-}
-
 // closeHandle notes a close. That of a scalable endpoint runs from the close of its first context to its own.
 func (s *surveyor) closeHandle(c *hook.Call, h handle) {
 	e := h.endpoint()

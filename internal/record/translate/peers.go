@@ -141,7 +141,7 @@ func (w *world) beyondContract(e *endpoint) reason {
 		return otherBuffers
 	case e.rx == nil:
 		return quietReceives
-	case e.postsMulti && !e.minMultiRecv.Present:
+	case e.postsMulti && !e.minimum.latest.Present:
 		return unsureMinimum
 	case w.notices && (o.Mode.Has(modeRxCQData) || e.format() == hook.FormatContext):
 		return mixedNotices

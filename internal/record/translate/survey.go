@@ -26,7 +26,7 @@ func survey(r *Recording, stop func() error) (*world, error) {
 		s := surveyor{
 			world: w, process: p,
 			sends: map[uint64]*hook.Post{}, early: map[uint64]hook.Digest{}, questions: map[uint64]*endpoint{},
-			receives: map[uint64]*hook.Post{}, buffers: map[uint64]bool{},
+			receives: map[uint64]*hook.Post{}, buffers: map[uint64]bool{}, filled: map[uint64]uint64{},
 		}
 		if err := s.read(); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Name, err)
@@ -52,6 +52,8 @@ type surveyor struct {
 	questions map[uint64]*endpoint
 	// buffers holds where the outstanding receives begin.
 	buffers map[uint64]bool
+	// filled holds how far the slices of each multi-receive buffer reach, by post.
+	filled  map[uint64]uint64
 	latest  int64
 	refused bool // the latest post was
 
@@ -208,6 +210,7 @@ func (s *surveyor) entries(r *hook.Read) {
 		if e.Err != hook.ENoMsg {
 			s.lastMove = max(s.lastMove, r.End)
 		}
+		s.noteRoom(e)
 		switch send, receive := s.sends[e.Post], s.receives[e.Post]; {
 		case send != nil:
 			delete(s.sends, e.Post)

@@ -99,7 +99,7 @@ type endpoint struct {
 	txOrder      hook.Order
 	rxOrder      hook.Order
 	directed     bool
-	minMultiRecv ofi.Optional[uint64]
+	minimum      minimum
 	postsMulti   bool
 
 	address, peerAddress string
