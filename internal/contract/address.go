@@ -102,6 +102,7 @@ func (j *judge) insert() {
 	}
 	if !j.broken.Has(AddressInUse) {
 		j.setTally(counter{kind: presence, of: a.Object, peer: a.Peer}, now)
+		j.forgetPresent(a.Object, a.Peer)
 	}
 }
 

@@ -45,6 +45,20 @@ func (s *State) markPresent(at calls.Name) {
 	}
 }
 
+// forgetPresent is for a peer that has just been inserted. No idle so far can have owed its messages to a receive that names it.
+func (s *State) forgetPresent(av, peer calls.Name) {
+	if s.PeekFinds {
+		return
+	}
+	for e := range s.usersOf(av) {
+		for h := range s.untakenFrom(e.Name, peer) {
+			if s.Post(h).Is(idled | inFront) {
+				s.posts.Edit(h).flags &^= idled | inFront
+			}
+		}
+	}
+}
+
 // MustBeFound returns messages that keep a peek from missing for as long as they all wait, or nil.
 func (s *State) MustBeFound(peek *calls.Action) []Handle {
 	if !s.PeekFinds && !s.OwesEntries(s.Endpoint(peek.Endpoint)) || s.namesAbsentPeer(peek) {

@@ -44,18 +44,24 @@ QueueRead(c) ==
 (***************************************************************************)
 (* address: an insert gives the lowest free index, if all are known.  That *)
 (* of a peer that is present is a misuse, and leaves all later in doubt.   *)
+(* peek: in libfabric its messages need another idle to be found for sure. *)
 (***************************************************************************)
 List(c, index) == [ep EXCEPT ![c.peer].listed = (c.av :> index) @@ @]
 
 Insert(c) ==
   LET taken == {ep[p].listed[c.av] : p \in {q \in Endpoints : Listed(c.av, q)}}
       index == IF NoIndex \in taken \/ \E p \in Endpoints : c.av \in ep[p].doubled THEN NoIndex ELSE c.index
+      users == When(~Strict, {e \in Endpoints : Live(e) /\ Vector(e) = c.av})
+      now   == List(c, index)
   IN
   /\ IF Listed(c.av, c.peer)
-     THEN ep' = [ep EXCEPT ![c.peer].doubled = @ \cup {c.av}] /\ misuse' = misuse \cup {"address-in-use"}
+     THEN /\ ep' = [ep EXCEPT ![c.peer].doubled = @ \cup {c.av}]
+          /\ misuse' = misuse \cup {"address-in-use"} /\ UNCHANGED msg
      ELSE /\ index # NoIndex => (0 .. index) \ taken = {index}
-          /\ ep' = List(c, index) /\ UNCHANGED misuse
-  /\ UNCHANGED <<msg, rcv>>
+          /\ ep' = [e \in Endpoints |-> IF e \in users THEN [now[e] EXCEPT !.front[c.peer] = {}] ELSE now[e]]
+          /\ msg' = Changing({m \in SendsOf(c.peer) : msg[m].to \in users}, LAMBDA m : [msg[m] EXCEPT !.idled = FALSE])
+          /\ UNCHANGED misuse
+  /\ UNCHANGED rcv
 
 (***************************************************************************)
 (* address-in-use: a remove sets adrift what is on its way to the peer,    *)
