@@ -17,6 +17,7 @@ type NoteKind string
 const (
 	LostAtClose NoteKind = "lost-at-close" // messages that a close dropped
 	Stuck       NoteKind = "stuck"         // posts that can never end
+	Overslept   NoteKind = "overslept"     // a lost wake-up that only the test run could see
 
 	ErrorFirst          NoteKind = "error-first"           // an error released a buffer before its other entries were read
 	UnownedError        NoteKind = "unowned-error"         // an error entry belonged to no post

@@ -75,6 +75,8 @@ const (
 	// returned and the process was killed for it, or the process died by itself.
 	Hung
 	Died
+	// Overslept marks a timeout that a test run wrote for a blocking read which slept through an entry.
+	Overslept
 	HasData
 	More
 	Reserves // a peek that ties what it finds to its context

@@ -36,7 +36,7 @@ func (c *Call) Split(actions []Action, names *Names) []Action {
 func (a *Action) setArguments(c *Call, names *Names) {
 	a.Peer, a.Context, a.Msg, a.Len, a.Level = names.Of(c.Peer), c.Context, c.Msg, c.Len, c.Level
 	a.Flags |= flagIf(c.Inject, Inject) | flagIf(c.Quiet, Quiet) | flagIf(c.Multi, Multi) |
-		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | flagIf(c.Fence, Fence) | breakdown(c) |
+		flagIf(c.Persistent, Persistent) | flagIf(c.Try, Try) | flagIf(c.Fence, Fence) | blame(c) |
 		flagIf(c.More, More) | flagIf(c.Reserve, Reserves) | flagIf(c.Discard, Discards) | flagIf(c.Reserved, Reserved)
 	switch c.Op {
 	case Insert:
@@ -99,8 +99,14 @@ func extraOf(c *Call, names *Names) *Extra {
 	return nil
 }
 
-// breakdown reads the note with which a test run blames a crash on the provider.
-func breakdown(c *Call) Flags {
+// OversleptNote begins the note of a read that is [Overslept].
+const OversleptNote = "still asleep, though an entry turned out to be ready"
+
+// blame reads the note with which a test run blames a crash or a timeout on the provider.
+func blame(c *Call) Flags {
+	if c.Op == Read && c.Result == ofi.ErrTimeout {
+		return flagIf(strings.HasPrefix(c.Note, OversleptNote), Overslept)
+	}
 	if c.Op != Crash {
 		return 0
 	}

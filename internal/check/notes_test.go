@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/check"
 	"github.com/ofispec/ofispec/internal/contract"
@@ -46,9 +47,14 @@ func TestNotes(t *testing.T) {
 			[]string{other, inject, closeA, `{"op":"recv","ep":"B","ctx":6,"len":8,"tag":2}`, recv, idle},
 			[]string{"dropped 2 messages", "stuck [5 6 8] B waits for the entry of receive 7 (line 8), and of 1 before it. It fits"},
 		},
-		"the sender dies":     {[]string{inject, `{"op":"crash","ep":"A"}`, recv, idle}, []string{"which was lost when A died"}},
-		"reserved":            {[]string{inject, `{"op":"peek","ep":"B","tag":1,"reserve":true,"found":{"len":8}}`, recv, idle}, []string{"a peek has reserved that"}},
-		"left in the queue":   {[]string{inject, recv, `{"op":"close","ep":"B"}`, `{"op":"read","cq":"q","entries":[{"kind":"recv","ctx":7,"len":8}]}`}, nil},
+		"the sender dies":   {[]string{inject, `{"op":"crash","ep":"A"}`, recv, idle}, []string{"which was lost when A died"}},
+		"reserved":          {[]string{inject, `{"op":"peek","ep":"B","tag":1,"reserve":true,"found":{"len":8}}`, recv, idle}, []string{"a peek has reserved that"}},
+		"left in the queue": {[]string{inject, recv, `{"op":"close","ep":"B"}`, `{"op":"read","cq":"q","entries":[{"kind":"recv","ctx":7,"len":8}]}`}, nil},
+		"a timeout":         {[]string{`{"op":"read","ep":"B","result":"timeout","note":"still asleep"}`}, nil},
+		"overslept": {
+			[]string{recv, inject, `{"op":"read","ep":"B","result":"timeout","note":"` + calls.OversleptNote + ` scenario: {}"}`, received},
+			[]string{"overslept [6] the run that wrote this history saw B's read (line 6) sleep through an entry"},
+		},
 		"the source has gone": {[]string{recv, closeA, idle}, []string{"stuck [4] B waits for the entry of receive 7 (line 4). It takes messages only from A"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,6 +17,7 @@ type Kind string
 const (
 	LostAtClose Kind = "lost-at-close"
 	Stuck       Kind = "stuck"
+	Overslept   Kind = "overslept"
 )
 
 // Note is linearizability.Note.
@@ -36,8 +37,9 @@ type Watcher struct {
 	lost   map[calls.Name][]*calls.Action // the sends of the messages to each endpoint that never came
 	stuck  []Note                         // as of the latest idle, unless something has moved since
 
-	hazards []Note
-	told    map[told]bool
+	overslept []Note
+	hazards   []Note
+	told      map[told]bool
 }
 
 // drop is the messages to one endpoint that one close has cost.
@@ -73,6 +75,9 @@ func (w *Watcher) Action(s *contract.State, a *calls.Action, about contract.Subj
 		w.entry(s, a, about)
 	}
 	switch {
+	case a.Is(calls.Overslept) && !found && len(w.overslept) < most:
+		w.overslept = append(w.overslept, tell(s.Names, Overslept, "the run that wrote this history saw %v's %v sleep through an entry, "+
+			"which breaks wake. No history can show that the entry was ready, so the verdict leaves it out: replay its scenario to see it.", a.Endpoint, a))
 	case a.Op == calls.Idle && found:
 		w.stuck = nil // whoever waits does so for that reason
 	case a.Op == calls.Idle:
@@ -139,7 +144,7 @@ func (w *Watcher) Notes(names *calls.Names) (notes []Note) {
 		}
 		notes = append(notes, tell(names, LostAtClose, story, d.close.Endpoint, d.close, d.to, d.sends[0]))
 	}
-	return slices.Concat(notes, w.hazards, w.stuck)
+	return slices.Concat(notes, w.overslept, w.hazards, w.stuck)
 }
 
 func tell(names *calls.Names, kind Kind, story string, args ...any) Note {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/harness/worker"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -14,7 +15,7 @@ import (
 // The notes that say what the fields of a line cannot.
 const (
 	noteBlocking    = "blocking"
-	noteOverslept   = "still asleep, though an entry turned out to be ready"
+	noteOverslept   = calls.OversleptNote
 	noteStillAsleep = "still asleep"
 	noteConfirmed   = "confirmed by a long wait"
 )
