@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // Diagnose returns the move that makes an op legal with the fewest and likeliest
@@ -16,7 +17,7 @@ func (p *Planner) Diagnose(o *infer.Op) (best *Move, breaches []*contract.Breach
 	p.Sight, p.Excused, p.Greedy, p.Budget = Sight{Until: o, Blind: p.Sight.Blind}, contract.AllRules, p.State.Size() > enough, enough+4*p.State.Size()
 	here, seen := p.At(), 0
 	p.Explain(o, func(m *Move) bool {
-		if best == nil || (m.Broken &^ o.Excused).Likelier(best.Broken&^o.Excused) {
+		if best == nil || likelier(m, best) {
 			best = m
 		}
 		if seen++; seen == enough {
@@ -33,4 +34,20 @@ func (p *Planner) Diagnose(o *infer.Op) (best *Move, breaches []*contract.Breach
 		}
 	}
 	return best, breaches
+}
+
+// likelier reports whether a is the better account of an op. A full buffer with no bytes to name its message may have cut
+// the next one in silence, or taken a later one that fits. It is the first, unless the next is received after all.
+func likelier(a, b *Move) bool {
+	broken := func(m *Move) contract.RuleSet { return m.Broken &^ m.Op.Excused }
+	silentCut := func(m *Move) bool {
+		return broken(m) == 1<<contract.Truncation && m.Op.Err == ofi.OK && (m.Message.Partner == nil || !m.Message.Partner.Named)
+	}
+	switch {
+	case silentCut(a) && broken(b) == 1<<contract.MatchOrder:
+		return true
+	case silentCut(b) && broken(a) == 1<<contract.MatchOrder:
+		return false
+	}
+	return broken(a).Likelier(broken(b))
 }
