@@ -163,7 +163,7 @@ func (x *excerpt) keepPost(post *infer.Op) bool {
 	switch {
 	case post.Tangled || post.Unsure && x.Endpoint(post.Endpoint).Cancels || vague && shows:
 		return false
-	case entry == nil && (to.Nameless || to.Tainted || to.Failures || to.Leaky || to.Reserves):
+	case entry == nil && (to.Nameless || to.Tainted || to.FailedReceive || to.Leaky || to.Reserves):
 		return false
 	case entry != nil && (!entry.Named || entry.Post == nil || !x.keepReceive(entry.Post)):
 		return false
@@ -226,7 +226,7 @@ func (x *excerpt) mayHoldAck(send *infer.Op) bool {
 // mayBeRejected reports whether a send may have failed at a receive outside the excerpt.
 func (x *excerpt) mayBeRejected(send *infer.Op) bool {
 	from := x.Endpoint(send.Endpoint)
-	refuted := send.Final != nil && send.Final.Err == ofi.OK && !send.Unsure || x.target.Op == calls.Idle && !from.Fails && !from.Ending
+	refuted := send.Final != nil && send.Final.Err == ofi.OK && !send.Unsure || x.target.Op == calls.Idle && !from.FailedSend && !from.Ending
 	return !x.profile.TruncationIsHarmless && send.Delivery() == nil && !refuted && x.Endpoint(send.To).MayTruncate()
 }
 

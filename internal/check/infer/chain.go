@@ -15,6 +15,7 @@ type chain struct {
 	head, tail *Op
 	released   []*Op // buffers whose release may overlap a read that is still running
 	cancels    []*Op // that no entry has been put down to
+	doubted    []*Op // the latest errors that took one of its sends, but may be a quiet one's or nobody's
 	size       int
 	// mixed says that its receives have several filters. Then they are listed in
 	// Pairer.alike too, by filter, so that an entry finds one that fits.
@@ -91,7 +92,7 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	op := postOf(entry.Kind)
 	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
 	failed := op == calls.Send && entry.Err != ofi.OK
-	if e.Fails = e.Fails || failed; failed && e.quiet.withContext {
+	if e.FailedSend = e.FailedSend || failed; failed && e.quiet.withContext {
 		if e.lastFailure != nil {
 			e.lastFailure.Edit().NextFailure = entry
 		}
@@ -115,6 +116,9 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 			entry.Kind, entry.Context)
 	}
+	if op == calls.Send {
+		c.reconsider(entry, foreign)
+	}
 	if lateSlice && (c.sloppy || len(buffers) > 1) {
 		for _, buffer := range buffers {
 			buffer.Unsure, e.Sloppy = true, true
@@ -125,15 +129,28 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	}
 }
 
+// reconsider is for a send's entry. A success that finds no send left shows that an earlier error took one too many.
+func (c *chain) reconsider(entry *Op, foreign bool) {
+	const few = 16
+	switch n := len(c.doubted); {
+	case foreign && entry.Post != nil:
+		c.doubted = append(c.doubted[max(0, n+1-few):], entry)
+	case foreign:
+		entry.Edit().Foreign = true
+	case entry.Post == nil && n > 0:
+		c.doubted[n-1].Edit().Foreign, c.doubted = true, c.doubted[:n-1]
+	}
+}
+
 func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 	post := entry.Post
-	e.Failures = e.Failures || entry.Kind == ofi.EntryRecv && !entry.Delivers()
+	e.FailedReceive = e.FailedReceive || entry.Kind == ofi.EntryRecv && !entry.Delivers()
 	if post.Is(calls.Multi) && entry.Delivers() {
 		rare := post.Edit()
 		rare.Slices = append(rare.Slices, entry)
 	} else if post.Is(calls.Multi) && entry.Kind == ofi.EntryRecv {
 		rare := post.Edit()
-		rare.Failures = append(rare.Failures, entry)
+		rare.EmptyErrors = append(rare.EmptyErrors, entry)
 	}
 	if entry.Err == ofi.ErrCanceled && len(c.cancels) > 0 {
 		c.cancels[0].Post, c.cancels = post, c.cancels[1:]

@@ -164,7 +164,7 @@ func (p *Pairer) overdue(posted map[key]*Op) (receive *Op, from calls.Name) {
 		}
 		switch sender := p.Endpoint(k.peer()); {
 		case wanted == nil || sender.Ending || sender.Cancels || sender.Batches ||
-			sender.Fails && !p.profile.TruncationIsHarmless:
+			sender.FailedSend && !p.profile.TruncationIsHarmless:
 			v.excused = true
 		case v.receive == nil || wanted.ID < v.receive.ID || wanted == v.receive && k.peer() < v.from:
 			v.receive, v.from = wanted, k.peer()

@@ -25,13 +25,14 @@ func (m *matcher) sendOf(entry *Op) *Op {
 	case slices.Contains(ready, entry.prefers):
 		return entry.prefers
 	}
-	// A truncation that gives no lengths agrees with every send, and is likeliest of one that cannot fit.
-	if i := slices.IndexFunc(ready, func(send *Op) bool { return send.Len > entry.Post.Len }); i >= 0 && entry.Err != ofi.OK && entry.Overflow == 0 {
-		return ready[i]
+	if entry.HidesLength() { // it agrees with every send, and is likeliest of one that cannot fit
+		if i := slices.IndexFunc(ready, func(send *Op) bool { return send.Len > entry.Post.Len }); i >= 0 {
+			return ready[i]
+		}
 	}
 	// A send is as urgent as any that must wait for it.
 	due := func(send *Op) int64 {
-		if send.Final != nil && send.Final.Err == ofi.ErrCanceled {
+		if m.recalled(send) {
 			return calls.Never
 		}
 		due := min(m.dueAt(send), calls.Never-1)
@@ -45,6 +46,11 @@ func (m *matcher) sendOf(entry *Op) *Op {
 	return slices.MinFunc(ready, func(a, b *Op) int {
 		return cmp.Or(cmp.Compare(due(a), due(b)), cmp.Compare(a.postedBy(), b.postedBy()), a.ID-b.ID)
 	})
+}
+
+// recalled reports whether a send seems to have been lost to a cancel. Where errors are named freely, its entry alone does not say so.
+func (m *matcher) recalled(send *Op) bool {
+	return send.Final != nil && send.Final.Err == ofi.ErrCanceled && (m.profile.ExactErrors || send.Cancel != nil || send.Tangled)
 }
 
 func sentBefore(a, b *Op) bool { return a.Endpoint == b.Endpoint && a.postedBy() < b.Start }
@@ -67,7 +73,7 @@ func (m *matcher) candidates(entry *Op) (ready, all []*Op) {
 	}
 	for _, send := range all {
 		waits := func(earlier *Op) bool {
-			return sentBefore(earlier, send) && (earlier.Final == nil || earlier.Final.Err != ofi.ErrCanceled)
+			return sentBefore(earlier, send) && !m.recalled(earlier)
 		}
 		if send.Start <= m.now && !slices.ContainsFunc(all, waits) {
 			ready = append(ready, send)
@@ -127,7 +133,7 @@ func (m *matcher) owe(entry *Op) {
 }
 
 func (m *matcher) agrees(entry, send *Op) bool {
-	return entry.Imagined || (entry.sizeless || send.Len == entry.Len+entry.Overflow || entry.Err != ofi.OK && entry.Overflow == 0) &&
+	return entry.Imagined || (entry.sizeless || send.Len == entry.Len+entry.Overflow || entry.HidesLength()) &&
 		(!entry.Is(calls.Tagged) || entry.Tag == send.Tag) && (entry.Msg == 0 || send.Msg == 0) &&
 		(!entry.Is(calls.HasData) || m.Endpoint(send.Endpoint).bound.Carries(&m.Endpoint(send.To).bound.Terms, send.CQData(), entry.CQData()))
 }
@@ -156,6 +162,9 @@ func (m *matcher) claimFor(send *Op, by int64) bool {
 					}
 				}
 			}
+		}
+		if best.op != nil {
+			best.op = cmp.Or(m.nextInto(best.op.Post), best.op) // the slices of one buffer rank alike, but claim in order
 		}
 		if best.op == nil || send.progress == claimed || !m.claim(best.op) || best.op.Partner == nil && send.Partner == nil {
 			return false

@@ -77,10 +77,12 @@ type Rare struct {
 	Impossible *contract.Breach
 	// Slices are the recent deliveries into a multi-receive buffer.
 	Slices []*Op
-	// Failures are its error entries that deliver nothing. All but one must be of messages lost in it.
-	Failures []*Op
+	// EmptyErrors are its error entries that deliver nothing. All but one must be of messages lost in it.
+	EmptyErrors []*Op
 	// NextFailure follows the error entry of a send, at an endpoint that has quiet ones.
 	NextFailure *Op
+	// Foreign marks the error entry of a send, if other entries seem to need all the sends with its context.
+	Foreign bool
 	// Cancel is a cancel that can have hit only this post. Tangled says that there is no telling which did.
 	Cancel  *Op
 	Tangled bool
@@ -130,6 +132,9 @@ func (o *Op) SameCall(p *Op) bool { return o.ID-int(o.Part) == p.ID-int(p.Part) 
 func (o *Op) LiesBefore(p *Op) bool {
 	return o.Is(calls.HasOffset) && p.Is(calls.HasOffset) && o.Offset < p.Offset
 }
+
+// HidesLength reports whether o is a truncation that says nothing was lost. That is wrong, so it may be of any message.
+func (o *Op) HidesLength() bool { return o.Err == ofi.ErrTruncated && o.Overflow == 0 }
 
 // Delivery returns the entry in the history that delivers a send, or may, or nil.
 func (o *Op) Delivery() *Op {

@@ -53,10 +53,10 @@ type Endpoint struct {
 	Peer       calls.Name
 	// Ending says that a shutdown, close or crash has begun, and Leaky a read that never returned.
 	Ending, Leaky bool
-	// Cancels says that it has canceled a send, and Failures that a receive has ended without a message.
-	Cancels, Failures bool
-	// Fails says that a send of it has ended in an error.
-	Fails bool
+	// Cancels says that it has canceled a send.
+	Cancels bool
+	// FailedSend says that a send of it has ended in an error, and FailedReceive that a receive has, with no message.
+	FailedSend, FailedReceive bool
 	// Nameless says that not every entry can be trusted to name its message, and Tainted that bytes may be anything.
 	Nameless, Tainted bool
 	// Sloppy says that not even the number of its outstanding posts is sure.

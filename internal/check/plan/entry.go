@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -45,7 +44,8 @@ func (p *Planner) explainSendEntry() bool {
 // entry falls due. A quiet one may take any error, so the least likely to have succeeded comes first.
 func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 	m := p.State.Post(about.Message)
-	switch fails := p.op.Err != ofi.OK; {
+	fails := p.op.Err != ofi.OK
+	switch {
 	case about.Message == 0:
 		return 5, 0
 	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
@@ -56,15 +56,20 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 3, -int64(m.Call.Level)
 	case !m.AwaitsEntry():
 		return 4, 0
+	case p.op.Foreign:
+		return 7, 0
 	case m.Is(contract.Canceled|contract.MustFail|contract.Lost) != fails:
 		class = 1
 	}
-	if entry := p.Sight.entryOf(m); m.Stage < contract.Seen && entry != nil {
-		return class, entry.End
-	} else if m.Stage < contract.Seen {
-		return class, math.MaxInt64
+	if entry := p.Sight.entryOf(m); m.Stage >= contract.Seen {
+		order = -calls.Never
+	} else if order = calls.Never; entry != nil {
+		order = entry.End
 	}
-	return class, math.MinInt64
+	if fails && !p.State.ExactErrors {
+		return class, -order // any cause will do, so it takes the send that is least fit for a later success
+	}
+	return class, order
 }
 
 // namedLater reports whether one of the next few errors has the context of quiet send m.
@@ -124,8 +129,8 @@ func (p *Planner) endIn(receive contract.Handle) bool {
 	if o.Kind != ofi.EntryRecv {
 		return p.endEmptyHanded(receive)
 	}
-	failures := infer.Of(p.State.Post(receive)).Failures
-	early := len(failures) > 0 && failures[len(failures)-1] != o
+	errors := infer.Of(p.State.Post(receive)).EmptyErrors
+	early := len(errors) > 0 && errors[len(errors)-1] != o
 	return !o.Delivers() && !early && p.endEmptyHanded(receive) || p.endWithMessage(receive) ||
 		!o.Delivers() && early && p.endEmptyHanded(receive)
 }

@@ -36,7 +36,7 @@ func anyPost(*contract.Post) bool { return true }
 
 func (p *Planner) mayTruncate(m *contract.Post) bool {
 	if entry := p.Sight.entryOf(m); !m.Waiting() || p.Sight.whole(m) || entry != nil && !entry.Imagined {
-		return m.Waiting() && entry != nil && entry.Overflow > 0
+		return m.Waiting() && entry != nil && entry.Err == ofi.ErrTruncated
 	}
 	rejectable := p.mayReject(m)
 	for h := p.State.OldestReceive(m, 0, 0); h != 0 && !p.Stop(); h = p.State.OldestReceive(m, h, 0) {

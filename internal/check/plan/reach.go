@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // Each function here calls then in the least advanced states that have some
@@ -18,7 +19,7 @@ func (p *Planner) claimAsScheduled(then func() bool) bool {
 		}
 		// Nearly always nothing stands in the way.
 		message, receive := s.Post(m), s.Post(r)
-		cut := entry.Overflow > 0
+		cut := entry.Err == ofi.ErrTruncated
 		step := contract.Step{Kind: contract.Claim, Message: m, Receive: r, Offsets: p.narrow(s.Offsets(message, receive, cut), message, receive, cut)}
 		if s.Can(step) {
 			p.take(step)

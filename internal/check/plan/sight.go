@@ -109,14 +109,14 @@ func (p *Planner) allows(m, r *contract.Post) bool {
 	return true
 }
 
-// mayTellOf reports whether an entry that names no message can be that of m in r. One that gives no
-// lengths is wrong whatever its message, and to keep them all away from it would blame the wrong rule.
+// mayTellOf reports whether an entry that names no message can be that of m in r. One that hides
+// the length is wrong whatever its message, and to keep them all away from it would blame the wrong rule.
 func (p *Planner) mayTellOf(entry *infer.Op, m, r *contract.Post) bool {
 	if entry.Is(calls.Corrupt) {
 		return true
 	}
 	broken := p.State.Misreports(&entry.Action, m, r)
-	return broken == 0 || broken == 1<<contract.ErrorDetails && entry.Len+entry.Overflow == 0
+	return broken == 0 || broken == 1<<contract.ErrorDetails && entry.HidesLength()
 }
 
 // narrow returns those of the offsets in r that agree with the entry of m.
@@ -147,9 +147,12 @@ func (p *Planner) awaited(r *contract.Post) bool {
 
 // lacksLosses reports whether an accepting buffer seems to hold too few messages for the errors that are to come from it.
 func (p *Planner) lacksLosses(receive contract.Handle) bool {
+	if !p.Sight.Guess {
+		return false
+	}
 	lacking := -1 // one error may be the buffer's own
-	for _, entry := range infer.Of(p.State.Post(receive)).Failures {
-		if p.Sight.Guess && !entry.Done && p.Sight.sees(entry) {
+	for _, entry := range infer.Of(p.State.Post(receive)).EmptyErrors {
+		if !entry.Done && p.Sight.sees(entry) {
 			lacking++
 		}
 	}
