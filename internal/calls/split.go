@@ -41,7 +41,7 @@ func (a *Action) setArguments(c *Call, names *Names) {
 	switch c.Op {
 	case Insert:
 		a.setData(c.Index)
-	case Send, Put:
+	case Send, Put, Atomic:
 		a.setData(c.Data)
 	}
 	if c.Tag.Present {

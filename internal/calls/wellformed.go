@@ -3,6 +3,7 @@ package calls
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ofispec/ofispec/ofi"
@@ -30,7 +31,9 @@ func (c *Call) WellFormed(timed bool) error {
 		return errors.New(`only a read has a "cq", and then in place of its "ep"`)
 	case c.Op.Required().Has(FieldAV) != (c.AV != ""), c.AV != "" && c.Peer == "":
 		return errors.New(`insert and remove, and no other call, name an "av" and a "peer"`)
-	case !c.Op.info().global && c.Endpoint == "" && c.Queue == "":
+	case c.Domain != "" && (!c.Op.onDomain() || c.Endpoint != ""):
+		return errors.New(`only a call on a region or a counter has a "domain", and then in place of its "ep"`)
+	case !c.Op.info().global && c.Endpoint == "" && c.Queue == "" && c.Domain == "":
 		return fmt.Errorf(`%s has no "ep"`, c.Op)
 	case c.Reserved && c.Multi:
 		return errors.New("a reserved receive takes one message, so it cannot be multi")
@@ -44,6 +47,8 @@ func (c *Call) WellFormed(timed bool) error {
 	} else if err := c.checkTimes(timed); err != nil {
 		return err
 	} else if err := c.CheckSizes(); err != nil {
+		return err
+	} else if err := c.checkOneSided(); err != nil {
 		return err
 	}
 	return c.checkAnswers()
@@ -93,6 +98,8 @@ func (c *Call) CheckSizes() error {
 		return fmt.Errorf("unknown cq_format %s", b.Format)
 	} else if b != nil && uint(b.DataBytes()) > MaxDataSize {
 		return fmt.Errorf("data_size %d is not between 0 and %d", b.DataBytes(), MaxDataSize)
+	} else if b != nil && min(b.Limits.RAW, b.Limits.WAR, b.Limits.WAW) < 0 {
+		return errors.New("the limit of an ordering bit is negative")
 	}
 	if cfg := c.Config; cfg != nil {
 		if cfg.Type > ofi.Connected {
@@ -138,6 +145,11 @@ func (c *Call) checkAnswers() error {
 			return errors.New(`an entry has an "ep" only where its read has a "cq"`)
 		case !slices.Contains(EntryErrs, e.Err):
 			return fmt.Errorf("%s is not the err of any entry; use io for another failure", e.Err.String())
+		case e.Content != nil:
+			// An entry need not repeat its get's length.
+			if err := e.Content.check(min(MaxLen, math.MaxInt)); err != nil {
+				return err
+			}
 		}
 		s.check(FieldLen, e.Len)
 		s.check(FieldOlen, e.Overflow)
@@ -152,4 +164,63 @@ func (c *Call) checkAnswers() error {
 		return errors.New(`"msgs" holds 0, which names no message`)
 	}
 	return s.err()
+}
+
+func (c *Call) checkOneSided() error {
+	x := c.OneSided
+	if x == nil {
+		if c.Op.Required().Meets(OneSidedFields) {
+			return fmt.Errorf("%s has none of its fields", c.Op)
+		}
+		return nil
+	}
+	sum := 0
+	for _, part := range x.Parts {
+		if sum += part.Len; uint64(part.Len) > MaxLen || uint64(sum) > MaxLen {
+			return fmt.Errorf("the lengths of the parts are not between 0 and the limit of %d", int64(MaxLen))
+		}
+	}
+	other := x.Fn == ofi.OtherAtomic || x.Fn == ofi.OtherFetch
+	switch required := c.Op.Required(); {
+	case !c.Op.Fields().Meets(OneSidedFields):
+		return fmt.Errorf("%s names no memory and no counter", c.Op)
+	case required.Has(FieldMR) && x.Region == "":
+		return fmt.Errorf("%s has no %q", c.Op, FieldMR)
+	case required.Has(FieldCounter) && x.Counter == "":
+		return fmt.Errorf("%s has no %q", c.Op, FieldCounter)
+	case required.Has(FieldValue) && !x.Value.Present:
+		return fmt.Errorf("%s has no %q", c.Op, FieldValue)
+	case c.Op.Class() == Post && x.At.Present && x.Region == "":
+		return fmt.Errorf("this %s has a %q and no %q", c.Op, FieldLocalAt, FieldLocalMR)
+	case len(x.Parts) > 0 && sum != c.Len:
+		return fmt.Errorf("len %d is not the sum of the parts, %d", c.Len, sum)
+	case len(x.Parts) > 0 && x.Remote != ofi.Remote{}:
+		return fmt.Errorf("this %s has %q, so it has no key and addr of its own", c.Op, FieldParts)
+	case x.Fn > ofi.OtherFetch:
+		return fmt.Errorf("unknown fn %s", x.Fn)
+	case c.Op == Atomic && !other && c.Len != WordSize:
+		return fmt.Errorf("%s acts on %d bytes, not %d; for any other type write %s or %s", x.Fn, WordSize, c.Len, ofi.OtherAtomic, ofi.OtherFetch)
+	case c.Op.onDomain() && uint64(c.Len) > math.MaxUint64-max(x.Remote.Addr, x.At.Value):
+		return fmt.Errorf("this %s passes the highest address", c.Op)
+	}
+	return x.Content.check(c.Len)
+}
+
+func (c *Content) check(size int) error {
+	if c.Word.Present && len(c.Bytes) > 0 || (c.Word.Present || len(c.Bytes) > 0) && len(c.Samples) > 0 {
+		return fmt.Errorf("give only one of %q, %q and %q", FieldBytes, FieldWord, FieldSamples)
+	}
+	if len(c.Bytes) > max(size, 1) {
+		return fmt.Errorf("%q holds %d bytes, and len is %d", FieldBytes, len(c.Bytes), size)
+	}
+	end := 0
+	for _, s := range c.Samples {
+		if s.Offset < end {
+			return fmt.Errorf("the sample at %d overlaps another, or is out of order", s.Offset)
+		}
+		if end = s.Offset + len(s.Bytes); s.Offset > size || end > size {
+			return fmt.Errorf("the sample at %d passes the end of the range, at %d", s.Offset, size)
+		}
+	}
+	return nil
 }

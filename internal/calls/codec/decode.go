@@ -47,12 +47,14 @@ type decoder struct {
 	strays []stray
 	// entries are those of the current line.
 	entries []calls.Entry
+	// sided holds its one-sided fields, if it has any. They lie here so that other lines need not clear them.
+	sided sided
 }
 
 // stray is a name that does not belong where it stood, among the fields in legal.
 type stray struct {
 	name  []byte
-	legal calls.Field
+	legal calls.Fields
 }
 
 // noteStray keeps no more names than can earn a warning.
@@ -64,13 +66,13 @@ func (d *decoder) noteStray(s stray) {
 
 // members reads an object, and calls read at the value of each legal field
 // that is not null. It returns the fields so read.
-func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given calls.Field) {
+func (d *decoder) members(legal calls.Fields, read func(calls.Field)) (given calls.Fields) {
 	if d.first {
-		legal &^= calls.SecondFields
+		legal = legal.Minus(calls.SecondFields)
 	}
 	for more := d.enter('{', '}', "an object"); more; more = d.plainComma() || d.next('}') {
-		if f := d.plainKey(legal &^ given); f != 0 {
-			given |= f
+		if f := d.plainKey(legal.Minus(given)); f != 0 {
+			given.Add(f)
 			read(f)
 			continue
 		}
@@ -84,7 +86,7 @@ func (d *decoder) members(legal calls.Field, read func(calls.Field)) (given call
 		case given.Has(f):
 			d.failf("%q is given twice", f)
 		default:
-			given |= f
+			given.Add(f)
 			read(f)
 		}
 	}
@@ -110,9 +112,9 @@ func (d *decoder) value(f calls.Field) []byte {
 	return d.scalar()
 }
 
-func (d *decoder) lineFields() calls.Field {
+func (d *decoder) lineFields() calls.Fields {
 	if d.first {
-		return lineFields &^ (calls.SecondFields | calls.FieldPeer)
+		return lineFields.Minus(calls.SecondFields).Without(calls.FieldPeer)
 	}
 	return lineFields
 }
@@ -121,7 +123,9 @@ func (d *decoder) lineFields() calls.Field {
 func (d *decoder) object(o *object) {
 	*o, d.strays = object{config: calls.DefaultConfig()}, d.strays[:0]
 	o.given = d.members(d.lineFields(), func(f calls.Field) { d.member(o, f) })
-	d.imply(o)
+	if d.imply(o); d.sided.read {
+		d.keepOneSided(o)
+	}
 }
 
 func (d *decoder) member(o *object, f calls.Field) {
@@ -226,8 +230,14 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.Function = d.name(f)
 	case calls.FieldCaller:
 		o.Caller = d.name(f)
+	case calls.FieldFence:
+		o.Fence = choose(d, f, booleans)
 	default:
-		d.binding(&o.binding, f)
+		if calls.BindingFields.Has(f) {
+			d.binding(&o.binding, f)
+		} else {
+			d.oneSided(f)
+		}
 	}
 }
 
@@ -249,19 +259,33 @@ func (d *decoder) binding(b *calls.Binding, f calls.Field) {
 		b.Format = choose(d, f, formats)
 	case calls.FieldSource:
 		b.Source = choose(d, f, booleans)
+	case calls.FieldDomain:
+		b.Domain = d.name(f)
+	case calls.FieldCounters:
+		d.counters(&b.Terms)
+	case calls.FieldMaxRAW:
+		b.Limits.RAW = d.limit(f)
+	case calls.FieldMaxWAR:
+		b.Limits.WAR = d.limit(f)
+	case calls.FieldMaxWAW:
+		b.Limits.WAW = d.limit(f)
+	case calls.FieldRxCQData:
+		b.RxCQData = choose(d, f, booleans)
+	case calls.FieldRxSelective:
+		b.RxSelective = choose(d, f, booleans)
+	case calls.FieldMRCache:
+		b.MRCache = choose(d, f, booleans)
 	}
 }
 
 func (d *decoder) order(f calls.Field) ofi.Optional[ofi.Order] {
-	var bits ofi.Order
-	d.list(f, func() { bits |= choose(d, f, orders) })
-	return ofi.Some(bits)
+	return ofi.Some(chooseBits(d, f, orders))
 }
 
 func (d *decoder) entry() (e calls.Entry) {
 	legal := calls.EntryFields
 	if d.first {
-		legal &^= calls.FieldEp
+		legal = legal.Without(calls.FieldEp)
 	}
 	given := d.members(legal, func(f calls.Field) {
 		switch f {
@@ -291,12 +315,22 @@ func (d *decoder) entry() (e calls.Entry) {
 			e.Data = ofi.Some(d.id(f))
 		case calls.FieldEp:
 			e.Endpoint = ofi.Addr(d.name(f))
-		default:
+		case calls.FieldOld:
+			e.Old = ofi.Some(d.word(f))
+		case calls.FieldNote:
 			d.skip()
+		default:
+			if e.Content == nil {
+				e.Content = new(calls.Content)
+			}
+			d.content(e.Content, f)
 		}
 	})
 	if e.NoKind = !given.Has(calls.FieldKind); d.first {
-		d.require(given, calls.FieldKind, "an entry")
+		if e.Kind > ofi.EntryRelease || e.Err == ofi.ErrDenied {
+			d.failf("the entry of a one-sided transfer %s", needsSecond)
+		}
+		d.require(given, calls.FieldsOf(calls.FieldKind), "an entry")
 	}
 	return e
 }
@@ -312,7 +346,7 @@ func (d *decoder) event() (e ofi.Event) {
 			d.skip()
 		}
 	})
-	d.require(given, calls.FieldKind, "an event")
+	d.require(given, calls.FieldsOf(calls.FieldKind), "an event")
 	return e
 }
 
@@ -330,12 +364,12 @@ func (d *decoder) found() *ofi.Envelope {
 			e.Data = ofi.Some(d.id(f))
 		}
 	})
-	d.require(given, calls.FieldLen, `"found"`)
+	d.require(given, calls.FieldsOf(calls.FieldLen), `"found"`)
 	return e
 }
 
-func (d *decoder) require(given, needed calls.Field, owner string) {
-	if missing := needed &^ given; missing != 0 {
+func (d *decoder) require(given, needed calls.Fields, owner string) {
+	for missing := range needed.Minus(given).Each() {
 		d.failf("%s has no %q", owner, missing)
 	}
 }
@@ -388,6 +422,11 @@ func choose[T any](d *decoder, f calls.Field, v *vocabulary[T]) T {
 		d.stop(unknownValue(f, text, v.names))
 	}
 	return value
+}
+
+func chooseBits[T bitSet](d *decoder, f calls.Field, v *vocabulary[T]) (bits T) {
+	d.list(f, func() { bits |= choose(d, f, v) })
+	return bits
 }
 
 func unknownValue(f calls.Field, text []byte, names []string) error {

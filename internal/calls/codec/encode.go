@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"io"
 	"strconv"
@@ -79,6 +78,7 @@ func (e *encoder) call(c *calls.Call, timed bool) {
 	e.text(calls.FieldEp, string(c.Endpoint))
 	e.text(calls.FieldCQ, c.Queue)
 	e.text(calls.FieldAV, c.AV)
+	e.text(calls.FieldDomain, c.Domain)
 	e.arguments(c)
 	if c.Unreturned {
 		e.text(calls.FieldResult, unreturned)
@@ -106,11 +106,23 @@ func (e *encoder) arguments(c *calls.Call) {
 	if c.Binding != nil {
 		e.binding(c.Binding)
 	}
-	e.text(cmp.Or(legal&(calls.FieldFrom|calls.FieldPeer), calls.FieldTo), string(c.Peer))
+	peer := calls.FieldTo
+	if legal.Has(calls.FieldFrom) {
+		peer = calls.FieldFrom
+	} else if legal.Has(calls.FieldPeer) {
+		peer = calls.FieldPeer
+	}
+	e.text(peer, string(c.Peer))
 	e.word(calls.FieldIndex, c.Index)
 	e.id(calls.FieldCtx, uint64(c.Context))
+	if c.OneSided != nil {
+		e.place(c.Op, c.OneSided)
+	}
 	if legal.Has(calls.FieldLen) {
 		e.int(calls.FieldLen, int64(c.Len))
+	}
+	if c.OneSided != nil {
+		e.values(c.OneSided)
 	}
 	e.id(calls.FieldMsg, uint64(c.Msg))
 	e.word(calls.FieldTag, c.Tag)
@@ -128,6 +140,7 @@ func (e *encoder) arguments(c *calls.Call) {
 	e.flag(calls.FieldReserve, c.Reserve)
 	e.flag(calls.FieldReserved, c.Reserved)
 	e.flag(calls.FieldDiscard, c.Discard)
+	e.flag(calls.FieldFence, c.Fence)
 	e.optional(calls.FieldTx, c.Credits.Tx)
 	e.optional(calls.FieldRx, c.Credits.Rx)
 	writeList(e, calls.FieldEntries, c.Entries, e.entry)
@@ -158,6 +171,7 @@ func (e *encoder) config(c *ofi.Config) {
 
 func (e *encoder) binding(b *calls.Binding) {
 	e.text(calls.FieldAV, b.AV)
+	e.text(calls.FieldDomain, b.Domain)
 	e.text(calls.FieldTxCQ, b.TxQueue)
 	e.text(calls.FieldRxCQ, b.RxQueue)
 	e.order(calls.FieldTxOrder, b.TxOrder)
@@ -165,16 +179,26 @@ func (e *encoder) binding(b *calls.Binding) {
 	e.optional(calls.FieldDataSize, b.DataSize)
 	e.text(calls.FieldCQFormat, b.Format.String())
 	e.flag(calls.FieldSource, b.Source)
+	e.counters(&b.Terms)
+	e.limit(calls.FieldMaxRAW, b.Limits.RAW)
+	e.limit(calls.FieldMaxWAR, b.Limits.WAR)
+	e.limit(calls.FieldMaxWAW, b.Limits.WAW)
+	e.flag(calls.FieldRxCQData, b.RxCQData)
+	e.flag(calls.FieldRxSelective, b.RxSelective)
+	e.flag(calls.FieldMRCache, b.MRCache)
 }
 
 func (e *encoder) order(f calls.Field, order ofi.Optional[ofi.Order]) {
-	if !order.Present {
-		return
+	if order.Present {
+		writeBits(e, f, order.Value, orders)
 	}
+}
+
+func writeBits[T bitSet](e *encoder, f calls.Field, bits T, v *vocabulary[T]) {
 	names := []string{}
-	for i, bit := range orders.values {
-		if order.Value&bit != 0 {
-			names = append(names, orders.names[i])
+	for i, bit := range v.values {
+		if bits&bit != 0 {
+			names = append(names, v.names[i])
 		}
 	}
 	list, _ := json.Marshal(names) // strings always marshal
@@ -198,6 +222,9 @@ func (e *encoder) entry(entry *calls.Entry) {
 	e.id(calls.FieldMsg, uint64(entry.Msg))
 	e.word(calls.FieldTag, entry.Tag)
 	e.word(calls.FieldData, entry.Data)
+	if e.word(calls.FieldOld, entry.Old); entry.Content != nil {
+		e.content(entry.Content)
+	}
 	e.flag(calls.FieldRelease, entry.Release)
 	e.flag(calls.FieldCorrupt, entry.Corrupt)
 	e.buf = append(e.buf, '}')
@@ -224,18 +251,23 @@ func writeList[T any](e *encoder, f calls.Field, items []T, write func(*T)) {
 	e.buf = append(e.buf, ']')
 }
 
-func (e *encoder) key(f calls.Field) {
+func (e *encoder) key(f calls.Field) { e.named(f.String()) }
+
+func (e *encoder) named(name string) {
 	if e.buf[len(e.buf)-1] != '{' {
 		e.buf = append(e.buf, ',')
 	}
-	e.buf = append(append(append(e.buf, '"'), f.String()...), '"', ':')
+	e.buf = append(append(append(e.buf, '"'), name...), '"', ':')
 }
 
 func (e *encoder) text(f calls.Field, text string) {
-	if text == "" {
-		return
+	if text != "" {
+		e.key(f)
+		e.quote(text)
 	}
-	e.key(f)
+}
+
+func (e *encoder) quote(text string) {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
 		literal, _ := json.Marshal(text) // a string always marshals
 		e.buf = append(e.buf, literal...)

@@ -8,10 +8,10 @@ import (
 )
 
 // lineFields is every field that some line may have.
-var lineFields = func() calls.Field {
+var lineFields = func() calls.Fields {
 	all := calls.HeaderFields
 	for op := range calls.Ops() {
-		all |= op.Fields()
+		all = all.Plus(op.Fields())
 	}
 	return all
 }()
@@ -35,26 +35,23 @@ func fieldNamed(name []byte) calls.Field {
 
 // longForms are the words that people write for the format's short names.
 // They earn a suggestion and no more, since reading them would be a guess.
-var longForms = map[string]calls.Field{
-	"operation": calls.FieldOp, "call": calls.FieldOp, "endpoint": calls.FieldEp,
-	"context": calls.FieldCtx, "op_context": calls.FieldCtx, "length": calls.FieldLen,
-	"size": calls.FieldLen, "bytes": calls.FieldLen, "offset": calls.FieldOff,
-	"overflow": calls.FieldOlen, "error": calls.FieldErr, "source": calls.FieldSrc | calls.FieldFrom,
-	"src": calls.FieldFrom, "from": calls.FieldSrc, "dest": calls.FieldTo,
-	"dst": calls.FieldTo, "peer": calls.FieldTo, "message": calls.FieldMsg,
-	"id": calls.FieldMsg, "status": calls.FieldResult | calls.FieldErr, "ret": calls.FieldResult,
-	"entry": calls.FieldEntries, "begin": calls.FieldStart, "stop": calls.FieldEnd,
-	"tid": calls.FieldThread, "comment": calls.FieldNote, "version": calls.FieldVersion,
-	"type": calls.FieldKind,
+var longForms = map[calls.Field][]string{
+	calls.FieldOp: {"operation", "call"}, calls.FieldEp: {"endpoint"}, calls.FieldCtx: {"context", "op_context"},
+	calls.FieldLen: {"length", "size", "bytes"}, calls.FieldOff: {"offset"}, calls.FieldOlen: {"overflow"},
+	calls.FieldErr: {"error", "status"}, calls.FieldSrc: {"source", "from"}, calls.FieldFrom: {"source", "src"},
+	calls.FieldTo: {"dest", "dst", "peer"}, calls.FieldMsg: {"message", "id"}, calls.FieldResult: {"status", "ret"},
+	calls.FieldEntries: {"entry"}, calls.FieldStart: {"begin"}, calls.FieldEnd: {"stop"}, calls.FieldThread: {"tid"},
+	calls.FieldNote: {"comment"}, calls.FieldVersion: {"version"}, calls.FieldKind: {"type"},
+	calls.FieldMR: {"region"}, calls.FieldKey: {"rkey"}, calls.FieldAddr: {"address", "offset"}, calls.FieldValue: {"threshold"},
 }
 
 // suggest returns the field of the set that an unknown name probably stands for, or "".
-func suggest(name []byte, set calls.Field) string {
-	if meant := longForms[fold(name)] & set; meant != 0 {
-		return meant.String()
-	}
+func suggest(name []byte, set calls.Fields) string {
 	var names []string
 	for one := range set.Each() {
+		if slices.Contains(longForms[one], fold(name)) {
+			return one.String()
+		}
 		names = append(names, one.String())
 	}
 	return nearest(name, slices.DeleteFunc(names, func(n string) bool { return n == string(name) }))

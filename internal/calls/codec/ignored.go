@@ -47,24 +47,24 @@ func (p *parser) warnOfStrays(o *object) {
 	}
 	for _, s := range p.strays {
 		if s.legal == p.lineFields() {
-			s.legal = own & s.legal
+			s.legal = own.Among(s.legal)
 		}
 		switch {
 		case !p.ignored.isNews(s.name):
-		case p.first && fieldNamed(s.name).Has(calls.SecondFields):
+		case p.first && calls.SecondFields.Has(fieldNamed(s.name)):
 			p.warn(s.name, s.legal, "field "+calls.Quote(s.name)+" is ignored, since it "+needsSecond)
 		default:
 			p.warn(s.name, s.legal, "unknown field "+calls.Quote(s.name)+" is ignored")
 		}
 	}
-	for f := range (o.given &^ own).Each() {
+	for f := range o.given.Minus(own).Each() {
 		if name := []byte(f.String()); p.ignored.isNews(name) {
-			p.warn(name, own&p.lineFields(), fmt.Sprintf("field %q is ignored, since %s does not take it", f, owner))
+			p.warn(name, own.Among(p.lineFields()), fmt.Sprintf("field %q is ignored, since %s does not take it", f, owner))
 		}
 	}
 }
 
-func (p *parser) warn(name []byte, legal calls.Field, message string) {
+func (p *parser) warn(name []byte, legal calls.Fields, message string) {
 	count := 1
 	if p.ignored != nil {
 		count += p.ignored.count

@@ -9,27 +9,29 @@ import (
 // fields count is known only at the end.
 type object struct {
 	calls.Call
-	given          calls.Field
+	given          calls.Fields
 	version        uint64
 	header         calls.Header
 	config         ofi.Config
 	binding        calls.Binding
 	to, from, peer ofi.Addr
-	// injects says that the op was named as one of the inject calls, and missed that the result was -FI_ENOENT.
-	injects, missed bool
+	// function is the libfabric call by which the op was named, if it was.
+	function string
+	// missed says that the result was -FI_ENOENT.
+	missed bool
 }
 
 func (o *object) isHeader() bool {
-	return !o.given.Has(calls.FieldOp) && o.given.Has(calls.FieldVersion|calls.FieldProfile)
+	return !o.given.Has(calls.FieldOp) && (o.given.Has(calls.FieldVersion) || o.given.Has(calls.FieldProfile))
 }
 
 // call keeps the fields that the op uses.
 func (o *object) call() *calls.Call {
 	c, legal := &o.Call, o.Op.Fields()
-	if (o.given & legal).Has(calls.ConfigFields) {
+	if o.given.Among(legal).Meets(calls.ConfigFields) {
 		c.Config = new(o.config)
 	}
-	if unused := o.given &^ legal; unused != 0 {
+	if unused := o.given.Minus(legal); !unused.IsEmpty() {
 		clearFields(c, unused)
 	}
 	switch {
@@ -39,13 +41,17 @@ func (o *object) call() *calls.Call {
 		c.Peer = o.from
 	case legal.Has(calls.FieldPeer):
 		c.Peer, c.AV = o.peer, o.binding.AV
-	case (o.given & legal).Has(calls.BindingFields):
+	case o.Op != calls.Open:
+		if legal.Has(calls.FieldDomain) {
+			c.Domain = o.binding.Domain
+		}
+	case o.given.Meets(calls.BindingFields):
 		c.Binding = new(o.binding)
 	}
 	return c
 }
 
-func clearFields(c *calls.Call, fields calls.Field) {
+func clearFields(c *calls.Call, fields calls.Fields) {
 	zeroIf(fields.Has(calls.FieldEp), &c.Endpoint)
 	zeroIf(fields.Has(calls.FieldCtx), &c.Context)
 	zeroIf(fields.Has(calls.FieldLen), &c.Len)
@@ -65,7 +71,8 @@ func clearFields(c *calls.Call, fields calls.Field) {
 	zeroIf(fields.Has(calls.FieldReserve), &c.Reserve)
 	zeroIf(fields.Has(calls.FieldReserved), &c.Reserved)
 	zeroIf(fields.Has(calls.FieldDiscard), &c.Discard)
-	zeroIf(fields.Has(calls.FieldTx|calls.FieldRx), &c.Credits)
+	zeroIf(fields.Has(calls.FieldFence), &c.Fence)
+	zeroIf(fields.Has(calls.FieldTx) || fields.Has(calls.FieldRx), &c.Credits)
 	zeroIf(fields.Has(calls.FieldEntries), &c.Entries)
 	zeroIf(fields.Has(calls.FieldEvents), &c.Events)
 	zeroIf(fields.Has(calls.FieldFound), &c.Found)

@@ -36,7 +36,7 @@ var shortKeys = func() (table [1 << 10]shortKey) {
 
 // plainKey reads the name of a legal field and its colon, if a value follows
 // at once and is no null. Otherwise it returns 0.
-func (s *scanner) plainKey(legal calls.Field) calls.Field {
+func (s *scanner) plainKey(legal calls.Fields) calls.Field {
 	const ones, longest = 0x0101010101010101, len(`"1234567":x`)
 	rest := s.data[s.pos:]
 	if len(rest) < longest || rest[0] != '"' || s.noShortcuts {

@@ -27,9 +27,26 @@ func spell[T enum](values []T, aliases map[T]string) *vocabulary[T] {
 	v := &vocabulary[T]{values: values, aliases: map[string]T{}}
 	for _, value := range values {
 		v.names = append(v.names, value.String())
-		for alias := range strings.FieldsSeq(aliases[value]) {
-			v.aliases[alias] = value
-		}
+		v.alias(value, aliases[value])
+	}
+	return v
+}
+
+type bitSet interface{ ~uint8 | ~uint32 }
+
+// spellBits accepts the space-separated names of the bits, from the lowest, also behind libfabric's prefix.
+func spellBits[T bitSet](prefix, names string) *vocabulary[T] {
+	v := &vocabulary[T]{names: strings.Fields(names), aliases: map[string]T{}}
+	for i, name := range v.names {
+		v.values = append(v.values, 1<<i)
+		v.alias(1<<i, prefix+name)
+	}
+	return v
+}
+
+func (v *vocabulary[T]) alias(value T, aliases string) *vocabulary[T] {
+	for alias := range strings.FieldsSeq(aliases) {
+		v.aliases[alias] = value
 	}
 	return v
 }
@@ -92,7 +109,7 @@ var (
 		ofi.ErrUnsupported: "fi_enosys fi_eopnotsupp fi_ebadflags",
 		ofi.ErrPeerGone:    peerGoneCodes,
 		ofi.ErrTimeout:     "fi_etimedout",
-		ofi.ErrIO:          ioCodes,
+		ofi.ErrIO:          ioCodes + " fi_eavail",
 	})
 	entryErrs = spell(calls.EntryErrs, map[ofi.Errno]string{
 		ofi.OK:           successCodes,
@@ -100,6 +117,7 @@ var (
 		ofi.ErrCanceled:  "cancelled fi_ecanceled",
 		ofi.ErrPeerGone:  peerGoneCodes + " " + closedCodes,
 		ofi.ErrIO:        ioCodes + " fi_etimedout",
+		ofi.ErrDenied:    "fi_eacces fi_enokey fi_ekeyrejected",
 	})
 	levels = spell(upTo(ofi.LevelCommit), map[ofi.Level]string{
 		ofi.LevelInject:   "fi_inject_complete",
@@ -113,10 +131,14 @@ var (
 		ofi.Connectionless: "fi_ep_rdm",
 		ofi.Connected:      "fi_ep_msg",
 	})
-	entryKinds = spell(upTo(ofi.EntryRelease), map[ofi.EntryKind]string{
+	entryKinds = spell(upTo(ofi.EntryNotice), map[ofi.EntryKind]string{
 		ofi.EntrySend:    "fi_send",
 		ofi.EntryRecv:    "fi_recv",
 		ofi.EntryRelease: "fi_multi_recv",
+		ofi.EntryPut:     "fi_write",
+		ofi.EntryGet:     "fi_read",
+		ofi.EntryAtomic:  "fi_atomic",
+		ofi.EntryNotice:  "fi_remote_write",
 	})
 	eventKinds = spell(upTo(ofi.EventError), map[ofi.EventKind]string{ofi.EventShutdown: "fi_shutdown"})
 
@@ -127,9 +149,17 @@ var (
 		calls.FormatTagged:  "fi_cq_format_tagged",
 	})
 
-	orders = &vocabulary[ofi.Order]{
-		names: []string{"sas"}, values: []ofi.Order{ofi.OrderSAS}, aliases: map[string]ofi.Order{"fi_order_sas": ofi.OrderSAS},
-	}
+	atomicFns  = spell(upTo(ofi.OtherFetch), map[ofi.AtomicFn]string{ofi.Sum: "fi_sum", ofi.CompareSwap: "fi_cswap"})
+	countKinds = spell(upTo(ofi.CountRemoteRead), map[ofi.CountKind]string{
+		ofi.CountSend: "fi_send", ofi.CountRecv: "fi_recv", ofi.CountWrite: "fi_write", ofi.CountRead: "fi_read",
+		ofi.CountRemoteWrite: "fi_remote_write remotewrite", ofi.CountRemoteRead: "fi_remote_read remoteread",
+	})
+
+	orders = spellBits[ofi.Order]("fi_order_", "sas saw sar was ras rar raw war waw "+
+		"rma_rar rma_raw rma_war rma_waw atomic_rar atomic_raw atomic_war atomic_waw")
+	// The rights to use a region locally are not judged.
+	rights = spellBits[ofi.Access]("fi_", "remote_read remote_write").alias(0, "read write send recv fi_read fi_write fi_send fi_recv")
+
 	profiles = &vocabulary[string]{names: calls.Profiles, values: calls.Profiles}
 	booleans = &vocabulary[bool]{
 		names: []string{"true", "false"}, values: []bool{true, false}, aliases: map[string]bool{"1": true, "0": false},

@@ -24,7 +24,19 @@ func packExtra(b []byte, x *calls.Extra) []byte {
 		return b
 	}
 	b = putOptional(putOptional(b, bound.TxOrder, bound.RxOrder), bound.DataSize)
-	return put(b, uint64(bound.AV), uint64(bound.TxQueue), uint64(bound.RxQueue), uint64(bound.Format), bit(bound.Source))
+	b = put(b, uint64(bound.AV), uint64(bound.TxQueue), uint64(bound.RxQueue), uint64(bound.Domain), uint64(bound.Format))
+	b = put(b, uint64(bound.Limits.RAW), uint64(bound.Limits.WAR), uint64(bound.Limits.WAW))
+	for _, flag := range termFlags(&bound.Terms) {
+		b = put(b, bit(*flag))
+	}
+	for _, counter := range bound.Counters {
+		b = putText(b, counter)
+	}
+	return b
+}
+
+func termFlags(t *calls.Terms) [4]*bool {
+	return [...]*bool{&t.Source, &t.RxCQData, &t.RxSelective, &t.MRCache}
 }
 
 func (u *unpacker) extra(names []calls.Name) *calls.Extra {
@@ -44,7 +56,14 @@ func (u *unpacker) extra(names []calls.Name) *calls.Extra {
 	b := new(calls.Bound)
 	getOptional(u, &b.TxOrder, &b.RxOrder)
 	getOptional(u, &b.DataSize)
-	b.AV, b.TxQueue, b.RxQueue, b.Format, b.Source = names[u.number()], names[u.number()], names[u.number()], calls.Format(u.number()), u.number() != 0
+	b.AV, b.TxQueue, b.RxQueue, b.Domain, b.Format = names[u.number()], names[u.number()], names[u.number()], names[u.number()], calls.Format(u.number())
+	b.Limits = ofi.OrderLimits{RAW: int(u.number()), WAR: int(u.number()), WAW: int(u.number())}
+	for _, flag := range termFlags(&b.Terms) {
+		*flag = u.number() != 0
+	}
+	for kind := range b.Counters {
+		b.Counters[kind] = string(u.text())
+	}
 	x.Bound = b
 	return x
 }

@@ -51,7 +51,9 @@ func (p *Packer) Add(c *calls.Call) {
 		p.opens = append(p.opens, opening{c.Endpoint, c.Refused()})
 	}
 	if b := c.Binding; b != nil { // so that none is taken for a misspelled endpoint
-		p.opens = append(p.opens, opening{addr: ofi.Addr(b.AV)}, opening{addr: ofi.Addr(b.TxQueue)}, opening{addr: ofi.Addr(b.RxQueue)})
+		for _, object := range []string{b.AV, b.TxQueue, b.RxQueue, b.Domain} {
+			p.opens = append(p.opens, opening{addr: ofi.Addr(object)})
+		}
 	}
 	p.counts[c.Op]++
 	p.keys = append(p.keys, key{c.Start, len(p.records)})

@@ -20,9 +20,10 @@ func (r record) start() int64 { return int64(binary.LittleEndian.Uint64(r[8:])) 
 
 // Marks, beside an action's own flags, for the fields that most actions lack.
 const (
-	hasRoom   = 1 << 32 // an offset or an overflow
-	hasExtra  = 1 << 33
-	hasObject = 1 << 34 // and an endpoint of its own
+	hasRoom     = 1 << 32 // an offset or an overflow
+	hasExtra    = 1 << 33
+	hasObject   = 1 << 34 // and an endpoint of its own
+	hasOneSided = 1 << 35
 )
 
 // pack appends the record of the index-th call of a chunk.
@@ -37,7 +38,7 @@ func pack(b []byte, index int, c *calls.Call, actions []calls.Action) []byte {
 	}
 	b = put(b, c.Ignore, bit(c.Config != nil))
 	for _, text := range texts(c) {
-		b = append(binary.AppendUvarint(b, uint64(len(*text))), *text...)
+		b = putText(b, *text)
 	}
 	binary.LittleEndian.PutUint32(b[first:], uint32(len(b)-first))
 	return b
@@ -46,7 +47,8 @@ func pack(b []byte, index int, c *calls.Call, actions []calls.Action) []byte {
 func texts(c *calls.Call) [4]*string { return [...]*string{&c.Thread, &c.Note, &c.Function, &c.Caller} }
 
 func packAction(b []byte, a *calls.Action) []byte {
-	marks := uint64(a.Flags) | hasRoom*bit(a.Offset|a.Overflow != 0) | hasExtra*bit(a.Extra != nil) | hasObject*bit(a.Object != calls.Nobody)
+	marks := uint64(a.Flags) | hasRoom*bit(a.Offset|a.Overflow != 0) | hasExtra*bit(a.Extra != nil) | hasObject*bit(a.Object != calls.Nobody) |
+		hasOneSided*bit(a.OneSided != nil)
 	b = put(append(b, byte(a.Level), byte(a.Kind), byte(a.Err), byte(a.Event)),
 		marks, uint64(a.Peer), uint64(a.Context), uint64(a.Msg), uint64(a.Len))
 	if a.Is(calls.Tagged) {
@@ -64,6 +66,9 @@ func packAction(b []byte, a *calls.Action) []byte {
 	if a.Extra != nil {
 		b = packExtra(b, a.Extra)
 	}
+	if a.OneSided != nil {
+		b = packOneSided(b, a.OneSided)
+	}
 	return b
 }
 
@@ -72,6 +77,10 @@ func put(b []byte, numbers ...uint64) []byte {
 		b = binary.AppendUvarint(b, n)
 	}
 	return b
+}
+
+func putText[T string | []byte](b []byte, text T) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
 func bit(set bool) uint64 {
@@ -105,6 +114,13 @@ func (u *unpacker) number() (n uint64) {
 	}
 }
 
+// text returns a part of the record, whose memory may be used again.
+func (u *unpacker) text() []byte {
+	size := int(u.number())
+	u.pos += size
+	return u.record[u.pos-size : u.pos]
+}
+
 // actions appends the actions of a record of chunk c, and returns where the rest of it starts.
 func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpacker) {
 	u, names := unpacker{r, headerBytes}, c.names.shared
@@ -135,6 +151,9 @@ func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpac
 		if marks&hasExtra != 0 {
 			a.Extra = u.extra(names)
 		}
+		if marks&hasOneSided != 0 {
+			a.OneSided = u.oneSided()
+		}
 		if !c.timed {
 			setPosition(a, c.indexBase+r.index())
 		}
@@ -148,7 +167,6 @@ func (u *unpacker) complete(c *calls.Call) {
 		c.Config = nil
 	}
 	for _, text := range texts(c) {
-		size := int(u.number())
-		*text, u.pos = string(u.record[u.pos:][:size]), u.pos+size
+		*text = string(u.text())
 	}
 }

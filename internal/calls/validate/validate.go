@@ -3,6 +3,7 @@
 package validate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,12 +39,15 @@ func History(h *calls.History) (store.Store, Facts, error) {
 
 // Store checks that well-formed calls fit together. A refusal is a [*calls.Error].
 func Store(s store.Store) (Facts, error) {
-	v := validator{store: s, names: s.Names(), timed: s.Timed(), queues: map[calls.Name]bool{}, vectors: map[calls.Name]bool{}}
+	v := validator{
+		store: s, names: s.Names(), timed: s.Timed(),
+		queues: map[calls.Name]bool{}, vectors: map[calls.Name]bool{}, domains: map[calls.Name]bool{}, regions: map[region]moment{},
+	}
 	// A timed history is in no order, so each pass gathers what the next relies on.
 	if err := v.pass(calls.SetOf(calls.Open), v.noteOpen); err != nil {
 		return Facts{}, err
 	}
-	if err := v.pass(calls.SetOf(calls.Connect, calls.Crash, calls.Close), v.noteMilestone); err != nil {
+	if err := v.pass(calls.SetOf(calls.Connect, calls.Crash, calls.Close, calls.Register), v.noteMilestone); err != nil {
 		return Facts{}, err
 	}
 	v.sent = make([]calls.MsgID, 0, s.Count(calls.SetOf(calls.Send)))
@@ -61,6 +65,8 @@ type validator struct {
 
 	lives           []life              // by name
 	queues, vectors map[calls.Name]bool // a queue is true if its entries may have no kind
+	domains         map[calls.Name]bool
+	regions         map[region]moment // their registers
 	opened, actions int
 	sent, named     []calls.MsgID
 }
@@ -92,7 +98,7 @@ func (m moment) mayFollow(milestone moment) bool {
 type life struct {
 	kind                       ofi.EndpointType
 	kindless                   bool
-	peer                       calls.Name
+	peer, domain               calls.Name
 	open, connect, crash, gone moment
 }
 
@@ -127,13 +133,14 @@ func (v *validator) noteOpen(c *call) error {
 	if v.opened++; v.opened > calls.MaxEndpoints {
 		return fmt.Errorf("the history opens more than the limit of %d endpoints", calls.MaxEndpoints)
 	}
-	if l.open = c.at; c.Extra != nil {
+	if l.open, l.domain = c.at, c.Endpoint; c.Extra != nil {
 		l.kind = c.Extra.Config.Type
 	}
 	if b := c.Extra.Bound; b != nil {
 		l.kindless, v.vectors[b.AV] = b.Format == calls.FormatContext, true
 		v.queues[b.TxQueue] = v.queues[b.TxQueue] || l.kindless
 		v.queues[b.RxQueue] = v.queues[b.RxQueue] || l.kindless
+		l.domain, v.domains[b.Domain] = cmp.Or(b.Domain, l.domain), true
 	}
 	return nil
 }
@@ -167,6 +174,8 @@ func (v *validator) noteMilestone(c *call) error {
 	}
 	if c.Op == calls.Connect {
 		return v.noteConnect(c)
+	} else if c.Op == calls.Register {
+		return v.noteRegister(c)
 	}
 	l := &v.lives[c.Endpoint]
 	if c.Op == calls.Crash && (!l.crash.happened() || c.at.end < l.crash.end) {
@@ -206,7 +215,9 @@ func (v *validator) checkCall(c *call) error {
 	}
 	if err := v.checkNames(c); err != nil {
 		return err
-	} else if err := v.checkObjects(c); err != nil || c.Endpoint == calls.Nobody || c.Object != calls.Nobody {
+	} else if err := v.checkObjects(c); err != nil {
+		return err
+	} else if err := v.checkRegion(c); err != nil || c.Endpoint == calls.Nobody || c.Object != calls.Nobody {
 		return err
 	}
 	if c.Op == calls.Commit && c.Msg != 0 {
@@ -222,7 +233,7 @@ func (v *validator) checkCall(c *call) error {
 	case c.Op == calls.Recover || c.Op == calls.Crash:
 	case l.crash.happened() && c.at.start > l.crash.end:
 		return fmt.Errorf("this %s begins after %s crashed, on %v", c.Op, v.quote(c.Endpoint), l.crash)
-	case c.Op == calls.Send:
+	case c.Op.Class() == calls.Post && c.Op != calls.Recv:
 		return v.checkSend(c, l)
 	}
 	return nil
@@ -236,6 +247,10 @@ func (v *validator) checkObjects(c *call) error {
 	case c.Op == calls.Read:
 		if kindless, bound = v.queues[c.Object]; !bound {
 			return fmt.Errorf(`no open has %s as its "tx_cq" or "rx_cq"`, v.quote(c.Object))
+		}
+	case c.OneSided != nil:
+		if !v.domains[c.Object] {
+			return fmt.Errorf(`no open has %s as its "domain"`, v.quote(c.Object))
 		}
 	case !v.vectors[c.Object]:
 		return fmt.Errorf(`no open has %s as its "av"`, v.quote(c.Object))
@@ -257,7 +272,7 @@ func (v *validator) checkSend(c *call, l *life) error {
 	case connected && c.Peer != calls.Nobody && c.Peer != l.peer:
 		return fmt.Errorf("endpoint %s sends to %s, but is connected to %s", v.quote(c.Endpoint), v.quote(c.Peer), v.quote(l.peer))
 	case !connected && c.Peer == calls.Nobody:
-		return errors.New(`send has no "to"`)
+		return fmt.Errorf(`%s has no "to"`, c.Op)
 	case !connected && v.lives[c.Peer].kind == ofi.Connected:
 		return fmt.Errorf("endpoint %s is of type rdm, and sends to %s of type msg", v.quote(c.Endpoint), v.quote(c.Peer))
 	case c.Msg != 0:

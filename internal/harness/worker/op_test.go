@@ -17,12 +17,12 @@ import (
 // These tests name what is missing here when the table of ops grows. The protocol has what version 1 of the format has.
 
 func TestEveryArgumentGoesFromTheWireToTheLine(t *testing.T) {
-	const answers = calls.ConfigFields&^calls.FieldType | calls.FieldEntries | calls.FieldEvents | calls.FieldFound
+	answers := calls.ConfigFields.Without(calls.FieldType).With(calls.FieldEntries, calls.FieldEvents, calls.FieldFound)
 	for op := range calls.Ops() {
 		if op.Observed() || op.Second() {
 			continue
 		}
-		for field := range (op.Fields() &^ (calls.CommonFields | calls.SecondFields | answers)).Each() {
+		for field := range op.Fields().Minus(calls.CommonFields.Plus(calls.SecondFields).Plus(answers)).Each() {
 			var req Request
 			var argument string
 			for _, value := range []string{`7`, `true`, `"match"`, `"msg"`} { // whichever has the field's type
