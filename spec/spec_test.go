@@ -17,7 +17,10 @@ func read(t *testing.T, name string) string {
 }
 
 func TestEachProtocolIsShortAndStandsAlone(t *testing.T) {
-	for _, module := range []string{"Completion", "Close", "Shutdown", "Credits", "MultiRecv", "Matching", "Reserve", "Queues", "Addresses", "Hazards"} {
+	for _, module := range []string{
+		"Completion", "Close", "Shutdown", "Credits", "MultiRecv", "Matching", "Reserve", "Queues", "Addresses", "Hazards",
+		"Puts", "Regions", "Order", "Atomics", "Counters",
+	} {
 		text := read(t, module+".tla")
 		require.LessOrEqual(t, strings.Count(text, "\n"), 250, module)
 		require.NotContains(t, text, "INSTANCE", module)
