@@ -93,9 +93,9 @@ func compare(t *testing.T, maxStates int, samples []sample) {
 	var admitted []sample
 	var histories []*history.History
 	for _, s := range samples {
-		if errors.Is(trace.Admit(s.History), trace.ErrTooLong) {
+		if err := trace.Admit(s.History); errors.Is(err, trace.ErrTooLong) {
 			count(s, trace.Exhausted)
-		} else {
+		} else if !errors.Is(err, trace.ErrOneSided) {
 			admitted, histories = append(admitted, s), append(histories, s.History)
 		}
 	}

@@ -8,6 +8,7 @@ package trace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/specs/tlc"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // The limits on one history.
@@ -30,6 +32,9 @@ const (
 
 // ErrTooLong says that a history is past the limits.
 var ErrTooLong = fmt.Errorf("TLC judges at most %d calls and entries, on %d endpoints; use `ofispec check` for this history", MaxCalls, MaxEndpoints)
+
+// ErrOneSided says that a history needs the rules that Contract.tla leaves out.
+var ErrOneSided = errors.New("TLC judges no history with regions, one-sided transfers, fences or counters; use `ofispec check` for this one")
 
 // Options says how to judge.
 type Options struct {
@@ -59,10 +64,13 @@ type Verdict struct {
 	Misuse []string
 }
 
-// Admit returns an error if h is invalid, or too large for TLC.
+// Admit returns an error if h is invalid, or is one that TLC cannot judge.
 func Admit(h *history.History) error {
 	calls, opened := 0, 0
 	for _, c := range h.Calls {
+		if isOneSided(&c) {
+			return ErrOneSided
+		}
 		calls += max(1, len(c.Entries)+len(c.Events))
 		if c.Op == history.Open {
 			opened++
@@ -72,6 +80,12 @@ func Admit(h *history.History) error {
 		return ErrTooLong
 	}
 	return h.Validate()
+}
+
+func isOneSided(c *history.Call) bool {
+	return c.OneSided != nil || c.Fence || c.Result == ofi.ErrDenied || slices.ContainsFunc(c.Entries, func(e history.Entry) bool {
+		return e.Kind >= ofi.EntryPut || e.Err == ofi.ErrDenied
+	})
 }
 
 // Judge returns a verdict for each history, from one run of TLC for each

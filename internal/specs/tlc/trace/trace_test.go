@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
 	"github.com/ofispec/ofispec/internal/specs/tlc/trace"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 func TestNeedsNoRefmodel(t *testing.T) {
@@ -33,9 +33,25 @@ func TestEveryRuleIsMarkedInTheSpec(t *testing.T) {
 		require.NoError(t, err)
 		text = append(text, module...)
 	}
-	for _, rule := range refmodel.Rules() {
+	for rule := range (contract.AllRules &^ contract.OneSidedRules).All() {
 		mark := regexp.MustCompile(`[(\\]\* ([a-z-]+, )*` + rule.String() + `[,:]`)
 		assert.True(t, mark.Match(text), "no comment in Contract*.tla starts with %v", rule)
+	}
+}
+
+func TestAOneSidedHistoryIsRefused(t *testing.T) {
+	for line, want := range map[string]error{
+		`{"op":"send","ep":"A","to":"A","len":8}`:                                      nil,
+		`{"op":"send","ep":"A","to":"A","len":8,"fence":true}`:                         trace.ErrOneSided,
+		`{"op":"put","ep":"A","to":"A","key":1,"addr":0,"len":8}`:                      trace.ErrOneSided,
+		`{"op":"register","ep":"A","mr":"m","key":1,"len":8,"access":["remote_read"]}`: trace.ErrOneSided,
+		`{"op":"count","ep":"A","counter":"c","value":0}`:                              trace.ErrOneSided,
+		`{"op":"read","ep":"A","entries":[{"kind":"notice","data":1}]}`:                trace.ErrOneSided,
+		`{"op":"read","ep":"A","entries":[{"kind":"send","err":"denied"}]}`:            trace.ErrOneSided,
+	} {
+		h, _, err := history.Parse(strings.NewReader(`{"ofispec":2}` + "\n" + `{"op":"open","ep":"A"}` + "\n" + line))
+		require.NoError(t, err, line)
+		assert.Equal(t, want, trace.Admit(h), line)
 	}
 }
 
