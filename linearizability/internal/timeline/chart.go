@@ -132,7 +132,7 @@ func (c *chart) assignColumns(h *history.History) {
 	users := map[string]ofi.Addr{}
 	for i := range h.Calls {
 		if call := &h.Calls[i]; call.Binding != nil {
-			for _, name := range []string{call.Binding.AV, call.Binding.TxQueue, call.Binding.RxQueue} {
+			for _, name := range []string{call.Binding.AV, call.Binding.TxQueue, call.Binding.RxQueue, call.Binding.Domain} {
 				if user, used := users[name]; name != "" && !used {
 					users[name] = call.Endpoint
 				} else if user != call.Endpoint {

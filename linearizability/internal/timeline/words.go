@@ -73,7 +73,7 @@ func describe(c *history.Call) []clause {
 
 func arguments(c *history.Call) (w clause) {
 	op := calls.Op(c.Op)
-	isPost, filters := op.Class() == calls.Post, op.Fields().Has(calls.FieldFrom)
+	filters := op.Fields().Has(calls.FieldFrom)
 	w.add(true, verb, "%s", c.Op)
 	w.add(c.Try, flag, "try")
 	if cfg := c.Config; cfg != nil {
@@ -87,7 +87,13 @@ func arguments(c *history.Call) (w clause) {
 		w.add(cfg.MaxPeers != 0, plain, "max peers %d", cfg.MaxPeers)
 	}
 	w.add(c.Context != 0, plain, "ctx %s", bits(uint64(c.Context)))
-	w.add(isPost, plain, "%s B", count(c.Len))
+	if c.OneSided != nil {
+		w.place(op, c.OneSided)
+	}
+	w.add(op.Fields().Has(calls.FieldLen), plain, "%s B", count(c.Len))
+	if c.OneSided != nil {
+		w.values(op, c.OneSided)
+	}
 	w.add(c.Peer != "" && c.AV != "", plain, "%s", clip(string(c.Peer)))
 	w.add(c.Index.Present, plain, "at %d", c.Index.Value)
 	w.add(c.Peer != "" && !filters && c.AV == "", plain, "to %s", clip(string(c.Peer)))
@@ -99,6 +105,7 @@ func arguments(c *history.Call) (w clause) {
 	w.add(c.Inject, flag, "inject")
 	w.add(c.Quiet, flag, "quiet")
 	w.add(c.Multi, flag, "multi")
+	w.add(c.Fence, flag, "fence")
 	w.add(c.More, flag, "more")
 	w.add(c.Reserve, flag, "reserve")
 	w.add(c.Reserved, flag, "reserved")
@@ -134,13 +141,17 @@ func entry(e history.Entry) clause {
 	w.add(e.Msg != 0, plain, "msg %d", e.Msg)
 	w.add(e.Tag.Present, plain, "tag %s", bits(e.Tag.Value))
 	w.add(e.Data.Present, plain, "data %s", bits(e.Data.Value))
+	w.add(e.Old.Present, plain, "old %s", bits(e.Old.Value))
+	if e.Content != nil {
+		w.content(e.Content)
+	}
 	w.add(e.Release, flag, "release")
 	w.add(e.Corrupt, bad, "corrupt")
 	return w
 }
 
 // owner returns the name of what a call was made on.
-func owner(c *history.Call) string { return cmp.Or(string(c.Endpoint), c.Queue, c.AV) }
+func owner(c *history.Call) string { return cmp.Or(string(c.Endpoint), c.Queue, c.AV, c.Domain) }
 
 // origin says where in a program a call was made, if that is known.
 func origin(c *history.Call) string {
