@@ -33,8 +33,8 @@ func TestAFunctionsNameImpliesItsFlags(t *testing.T) {
 
 func TestAFunctionThatCannotBeMeantIsRefusedByItsCause(t *testing.T) {
 	for line, cause := range map[string]string{
-		`{"op":"fi_barrier","ep":"A"}`:                              "does not cover",
-		`{"op":"fi_inject_atomic","ep":"A"}`:                         "does not cover",
+		`{"op":"fi_barrier","ep":"A"}`:                               "does not cover",
+		`{"op":"fi_atomicvalid","ep":"A"}`:                           "does not cover",
 		`{"op":"fi_fabric2"}`:                                        "does not cover",
 		`{"op":"fi_xpu_send"}`:                                       "does not cover",
 		`{"op":"fi_sned","ep":"A"}`:                                  "unknown",

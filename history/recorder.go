@@ -52,7 +52,8 @@ func NewRecorder(p ofi.Provider, dir string) (*Recorder, error) {
 // It is enough for one process to say so. If two disagree, [Recorder.History] fails.
 func (r *Recorder) SetProfile(name ProfileName) { r.inner.SetProfile(string(name)) }
 
-// Open opens a recorded endpoint. It is an [ofi.Allocator] if the provider's own is.
+// Open opens a recorded endpoint. It is an [ofi.Allocator] if the provider's own is,
+// and [ofi.As] finds in it whatever it finds in that.
 func (r *Recorder) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	return r.inner.Open(name, cfg)
 }

@@ -6,8 +6,8 @@ package ofi
 // A put or a get is a post like a send: it never blocks, takes a transmit credit,
 // and holds its buffer until its entry is read. One that no open region allows is denied.
 type RMA interface {
-	// Register lends buf to the peers that learn its key. Until the region is
-	// closed, the application writes buf only through [Region.Store].
+	// Register lends buf to the peers that learn its key. For as long as it
+	// uses the region, the application writes buf only through [Region.Store] and its posts.
 	Register(buf []byte, opts Register) (Region, error)
 	// Put writes buf into a peer's region.
 	Put(buf []byte, opts Put) error
@@ -85,7 +85,7 @@ type Atomic struct {
 	Context          Context
 	Fn               AtomicFn
 	Operand, Compare uint64
-	// Level and Quiet are for a [Sum], which is posted as a put with Inject is.
+	// Level and Quiet are for a [Sum], and mean what they do for a put.
 	Level        Level
 	Quiet, Fence bool
 }

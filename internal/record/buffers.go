@@ -20,6 +20,8 @@ type buffers struct {
 	// stored are the persistent buffers that have come back, and are still untouched.
 	stored map[postKey]*post
 	gone   map[ofi.Addr]bool
+	// lent are the open regions.
+	lent map[*region]bool
 
 	// released says when each context's multi-receive buffer last came back,
 	// counted in releases, for as long as a read is in flight.
@@ -31,7 +33,7 @@ type buffers struct {
 type postKey struct {
 	endpoint ofi.Addr
 	context  ofi.Context
-	op       calls.Op // Send or Recv
+	op       calls.Op // Recv, or Send for any transfer
 }
 
 type post struct {
@@ -40,6 +42,9 @@ type post struct {
 	buf               []byte
 	sum               uint32
 	multi, persistent bool
+	// fills says that the provider writes buf, and addr from where, for a get.
+	fills bool
+	addr  uint64
 	// unsure says that buf may be someone else's by now, or hold other bytes than the message.
 	unsure bool
 }
@@ -47,7 +52,7 @@ type post struct {
 func newBuffers(j *journal) *buffers {
 	return &buffers{
 		journal: j, posted: map[postKey][]*post{}, stored: map[postKey]*post{},
-		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{},
+		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{}, lent: map[*region]bool{},
 	}
 }
 
@@ -56,6 +61,8 @@ func overlap(a, b []byte) bool {
 	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
 }
 
+func fills(c *calls.Call) bool { return c.Op == calls.Recv || c.Op == calls.Get }
+
 // reuse notes the persistent buffers that a coming post touches, by their context or their memory.
 func (b *buffers) reuse(c *calls.Call, buf []byte) {
 	b.mu.Lock()
@@ -63,7 +70,7 @@ func (b *buffers) reuse(c *calls.Call, buf []byte) {
 	if p, ok := b.stored[postKey{c.Endpoint, c.Context, calls.Recv}]; ok {
 		b.touchStored(p)
 	}
-	if c.Op == calls.Recv {
+	if fills(c) {
 		b.touchStoredIn(buf)
 	}
 }
@@ -91,8 +98,13 @@ func (b *buffers) add(rec *record, buf []byte) *post {
 		return nil // it holds no context, and no entry will hand it back
 	}
 	p := &post{
-		postKey: postKey{c.Endpoint, c.Context, c.Op}, id: rec.ID, buf: buf, sum: rec.Sum,
-		multi: c.Multi, persistent: c.Persistent, unsure: c.Inject,
+		postKey: postKey{c.Endpoint, c.Context, calls.Send}, id: rec.ID, buf: buf, sum: rec.Sum,
+		multi: c.Multi, persistent: c.Persistent, unsure: c.Inject || c.Op == calls.Atomic, fills: fills(c),
+	}
+	if c.Op == calls.Recv {
+		p.op = calls.Recv
+	} else if p.fills {
+		p.addr = c.OneSided.Remote.Addr
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -100,9 +112,10 @@ func (b *buffers) add(rec *record, buf []byte) *post {
 		p.persistent = false // a touch line could not name it
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
 	}
-	if p.op == calls.Recv {
+	if p.fills {
+		p.unsure = b.shareRegionsIn(buf)
 		b.eachPosted(func(other *post) {
-			if other.op == calls.Recv && overlap(other.buf, buf) {
+			if other.fills && overlap(other.buf, buf) {
 				p.unsure, other.unsure = true, true
 			}
 		})
@@ -148,14 +161,14 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 	before := b.releases
 	for _, entry := range entries {
 		key := postKey{name, entry.Context, calls.Recv}
-		if entry.Kind == ofi.EntrySend {
+		if calls.Transmits(entry.Kind) {
 			key.op = calls.Send
 		}
 		var s sighting
 		// Another reader may have taken the release, and its context may name a new buffer by now.
 		if at := b.released[key]; at > began && at <= before && !entry.Releases() {
 			b.doubt(key)
-		} else {
+		} else if entry.Kind != ofi.EntryNotice {
 			s = b.take(key, entry)
 		}
 		s.Receipt = entry.Receipt
@@ -183,6 +196,8 @@ func (b *buffers) take(key postKey, entry ofi.Entry) (s sighting) {
 	p := namesakes[0]
 	if entry.Kind == ofi.EntryRecv && entry.Err == ofi.OK {
 		s = p.look(entry)
+	} else if entry.Kind == ofi.EntryGet && entry.Err == ofi.OK && p.fills && !p.unsure {
+		s.content = new(contentOf(p.addr, p.buf))
 	}
 	switch {
 	case entry.Releases():
@@ -211,7 +226,7 @@ func (b *buffers) cameBack(p *post) {
 	switch {
 	case p.persistent:
 		b.stored[p.postKey] = p
-	case p.op != calls.Send || p.unsure:
+	case p.fills || p.unsure:
 	case checksum(p.buf) == p.sum:
 		b.journal.remark(remark{Kind: sendIntact, Send: p.id})
 	default:
@@ -260,7 +275,7 @@ func (b *buffers) free(buf []byte) {
 			return
 		}
 		p.unsure = true
-		if p.op == calls.Send {
+		if !p.fills {
 			b.journal.remark(remark{Kind: sendChanged, Send: p.id})
 		} else {
 			b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: p.endpoint, Context: p.context})

@@ -14,9 +14,9 @@ type endpoint struct {
 	inner    ofi.Endpoint
 	name     ofi.Addr
 	recorder *Recorder
-	// fruitless has a bit for each op that has come back empty-handed since
-	// the last call that did something. Further such calls are left out.
-	fruitless atomic.Uint32
+	caps     ofi.Caps
+	regions  atomic.Uint64 // how many it has registered
+	repeats  repeats
 }
 
 // record writes down one call. do makes it; describe, if any, then adds the answer.
@@ -32,21 +32,12 @@ func (e *endpoint) record(rec *record, do func() error, describe func()) error {
 	if describe != nil {
 		describe()
 	}
-	if e.repeatsNothing(c) {
+	if rec.refusable && err != nil || e.repeats.has(c) {
 		j.omit(rec)
 	} else {
 		j.end(rec)
 	}
 	return err
-}
-
-func (e *endpoint) repeatsNothing(c *calls.Call) bool {
-	emptyPoll := (c.Op == calls.Read || c.Op == calls.Events) && c.Result == ofi.OK && len(c.Entries)+len(c.Events) == 0
-	if !emptyPoll && c.Result != ofi.ErrAgain {
-		e.fruitless.Store(0)
-		return false
-	}
-	return e.fruitless.Or(1<<c.Op)&(1<<c.Op) != 0
 }
 
 func (e *endpoint) plain(c calls.Call, do func() error) error {
@@ -90,8 +81,9 @@ func (e *endpoint) Connect(ctx context.Context, to ofi.Addr) error {
 func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 	rec := &record{Sum: checksum(buf), Call: &calls.Call{
 		Op: calls.Send, Peer: opts.To, Context: opts.Context, Len: len(buf), Tag: opts.Tag,
-		Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet,
+		Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet, Fence: opts.Fence, Data: opts.Data,
 	}}
+	rec.refusable = e.lacks(rec.Call, 0)
 	return e.post(rec, buf, func() error { return e.inner.Send(buf, opts) })
 }
 
@@ -145,6 +137,9 @@ func (e *endpoint) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
 	return e.read(entries, func(entries []ofi.Entry) (int, error) { return e.inner.Read(ctx, entries) })
 }
 
+// mostContents keeps a read within the limit of a line.
+const mostContents = 1024
+
 func (e *endpoint) read(entries []ofi.Entry, do func([]ofi.Entry) (int, error)) (n int, err error) {
 	if len(entries) == 0 {
 		return do(entries) // it could not have returned what was ready
@@ -158,11 +153,14 @@ func (e *endpoint) read(entries []ofi.Entry, do func([]ofi.Entry) (int, error)) 
 	}, func() {
 		got := entries[:max(0, min(n, len(entries)))]
 		rec.Sightings = buffers.endRead(e.name, began, got)
-		for _, entry := range got {
+		for i, entry := range got {
+			if i >= mostContents {
+				rec.Sightings[i].content = nil
+			}
 			if !slices.Contains(calls.EntryErrs, entry.Err) {
 				entry.Err = ofi.ErrIO
 			}
-			rec.Call.Result, rec.Call.Entries = ofi.OK, append(rec.Call.Entries, calls.Entry{Entry: entry})
+			rec.Call.Result, rec.Call.Entries = ofi.OK, append(rec.Call.Entries, calls.Entry{Entry: entry, Content: rec.Sightings[i].content})
 		}
 	})
 	return n, err

@@ -57,6 +57,8 @@ type record struct {
 	Version  string  `json:"version,omitzero"`
 
 	slot int64
+	// refusable marks a call that may be refused for a reason that the format has no words for. It is then left out.
+	refusable bool
 }
 
 // savedRecord is a record with its call spelled as a line of a history.
@@ -81,13 +83,15 @@ type sighting struct {
 	Len     int         `json:"len,omitzero"`
 	Sum     uint32      `json:"sum,omitzero"`
 	Receipt ofi.Receipt `json:"receipt,omitzero"`
+
+	content *calls.Content // of a get
 }
 
 // remark is something learned of a buffer, apart from any call.
 type remark struct {
 	Kind remarkKind `json:"kind"`
 	At   int64      `json:"at"`
-	// Send is the ID of the send concerned.
+	// Send is the ID of the send, put or register concerned.
 	Send     uint64   `json:"send,omitzero"`
 	Endpoint ofi.Addr `json:"ep,omitzero"`
 }
@@ -97,6 +101,8 @@ type remarkKind string
 const (
 	sendIntact  remarkKind = "intact"  // its buffer came back as it was posted
 	sendChanged remarkKind = "changed" // its buffer was written or freed while posted
+	// regionShared says that a region may be written by more than its own transfers and stores.
+	regionShared remarkKind = "shared"
 	// storeGivenUp says that the endpoint's persistent buffers were touched in
 	// a way that a touch line cannot express.
 	storeGivenUp remarkKind = "given-up"

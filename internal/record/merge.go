@@ -39,6 +39,7 @@ func merge(dir string) (*calls.History, error) {
 	r.joinConnects()
 	r.records = slices.DeleteFunc(r.records, r.inexpressible)
 	r.identify()
+	r.doubtPuts()
 	r.addTouches()
 	r.sort()
 
@@ -127,10 +128,12 @@ func (r *recording) add(journal []*record) {
 		switch {
 		case c.Op == calls.Crash && c.Unreturned:
 			c.Unreturned, c.End = false, now()
+		case c.Op == calls.Store && (c.Unreturned || c.End > r.cutoff):
+			c.Unreturned, c.End, c.OneSided.Content = false, r.cutoff, calls.Content{}
 		case c.Op != calls.Crash && c.End > r.cutoff:
 			rec.neverReturned()
 		}
-		if c.Op == calls.Send {
+		if c.Op == calls.Send || c.Op == calls.Put || c.Op == calls.Register {
 			sends[rec.ID] = rec
 		}
 		r.addCall(rec)
@@ -140,7 +143,10 @@ func (r *recording) add(journal []*record) {
 		case remark == nil:
 		case remark.Kind == storeGivenUp:
 			r.givenUp[remark.Endpoint] = min(remark.At, cmp.Or(r.givenUp[remark.Endpoint], remark.At))
-		case sends[remark.Send] != nil:
+		case sends[remark.Send] == nil:
+		case remark.Kind == regionShared:
+			sends[remark.Send].Call.OneSided.Unwatched = true
+		default:
 			r.handedBack[sends[remark.Send]] = *remark
 		}
 	}
@@ -164,6 +170,8 @@ func (r *record) neverReturned() {
 	c.Entries, c.Events, c.Found, r.Sightings = nil, nil, nil, nil
 	if c.Op == calls.Credits {
 		c.Credits = ofi.Credits{}
+	} else if c.Op == calls.Count {
+		c.OneSided = &calls.OneSided{Counter: c.OneSided.Counter}
 	}
 }
 
@@ -221,12 +229,12 @@ func (r *recording) inexpressible(rec *record) bool {
 		return r.connects[c.Endpoint] != c
 	case c.Op == calls.Recover:
 		return !r.canJudgeRecovery(c)
-	case c.Op == calls.Touch:
+	case c.Op == calls.Touch || c.Op == calls.Look || c.Op == calls.Store:
 		return c.Unreturned || r.crashes[c.Endpoint] != nil && c.Start > r.crashes[c.Endpoint].End
-	case c.Op == calls.Idle:
+	case c.Op == calls.Idle || c.Op == calls.Register:
 		return c.Unreturned
 	case c.Unreturned:
-		return c.Peer != "" && r.opens[c.Peer] == nil || c.Op == calls.Send && r.isConnectedType(c.Endpoint) && r.connects[c.Endpoint] == nil
+		return c.Peer != "" && r.opens[c.Peer] == nil || c.Op.Class() == calls.Post && c.Op != calls.Recv && r.isConnectedType(c.Endpoint) && r.connects[c.Endpoint] == nil
 	case !c.Refused():
 		return false
 	}
@@ -245,7 +253,16 @@ func (r *recording) canJudgeRecovery(c *calls.Call) bool {
 	return began(r.crashes[c.Endpoint]) || began(r.closes[c.Endpoint])
 }
 
-// addTouches writes a touch right after each send whose buffer came back changed.
+// doubtPuts leaves out the content of each put whose buffer may have changed before it was read.
+func (r *recording) doubtPuts() {
+	for _, rec := range r.records {
+		if c := rec.Call; c.Op == calls.Put && !c.Inject && !c.Refused() && r.handedBack[rec].Kind != sendIntact {
+			c.OneSided.Content = calls.Content{}
+		}
+	}
+}
+
+// addTouches writes a touch right after each send or put whose buffer came back changed.
 func (r *recording) addTouches() {
 	for _, rec := range r.records {
 		c := rec.Call

@@ -49,13 +49,14 @@ func (r *Recorder) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	}
 	rec.returned(nil)
 	cfg = inner.Config()
+	rec.Call.Binding = bindingOf(&cfg)
 	r.journal.end(rec)
 
-	ep := &endpoint{inner: inner, name: name, recorder: r}
+	ep := &endpoint{inner: inner, name: name, recorder: r, caps: cfg.Caps}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[name] = ep
-	if allocator, ok := inner.(ofi.Allocator); ok {
+	if allocator, ok := ofi.As[ofi.Allocator](inner); ok {
 		return allocatingEndpoint{ep, allocator}, nil
 	}
 	return ep, nil
@@ -117,7 +118,14 @@ func (r *Recorder) SetIdentity(provider, version string) {
 }
 
 // Idle notes an idle.
-func (r *Recorder) Idle() { r.journal.observe(calls.Call{Op: calls.Idle}) }
+func (r *Recorder) Idle() {
+	r.journal.observe(calls.Call{Op: calls.Idle})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ep := range r.open {
+		ep.repeats.forgetSights()
+	}
+}
 
 // Touch notes a touch.
 func (r *Recorder) Touch(name ofi.Addr, post ofi.Context) { r.buffers.touch(name, post) }
