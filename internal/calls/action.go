@@ -109,7 +109,7 @@ type Envelope struct {
 func (a *Action) Is(flags Flags) bool { return a.Flags&flags != 0 }
 
 // IsPost reports whether a is a post that took effect, or may have.
-func (a *Action) IsPost() bool { return (a.Op == Send || a.Op == Recv) && a.Result == ofi.OK }
+func (a *Action) IsPost() bool { return a.Op.Posts() && a.Result == ofi.OK }
 
 // IsEntry reports whether a is the reading of an entry.
 func (a *Action) IsEntry() bool { return a.Op == Read && a.Is(Answered) }
@@ -119,10 +119,10 @@ func (a *Action) Delivers() bool {
 	return a.IsEntry() && a.Kind == ofi.EntryRecv && (a.Err == ofi.OK || a.Err == ofi.ErrTruncated)
 }
 
-// Kinds returns the kinds that entry a can have.
+// Kinds returns the kinds that entry a can have. In one that does not tell, that of a send stands for any transfer's.
 func (a *Action) Kinds() []ofi.EntryKind {
 	if a.Is(AnyKind) {
-		return []ofi.EntryKind{ofi.EntrySend, ofi.EntryRecv}
+		return []ofi.EntryKind{ofi.EntrySend, ofi.EntryRecv, ofi.EntryNotice}
 	}
 	return []ofi.EntryKind{a.Kind}
 }
@@ -153,7 +153,8 @@ func (a *Action) setData(data ofi.Optional[uint64]) {
 }
 
 // Fits reports whether the filter of a receive or peek selects the message of this send.
+// The notice of a put fits only a plain receive.
 func (a *Action) Fits(filter *Action) bool {
 	return (a.Flags^filter.Flags)&Tagged == 0 && (a.Tag^filter.Tag)&^filter.Ignore == 0 &&
-		(filter.Peer == Nobody || filter.Peer == a.Endpoint)
+		(filter.Peer == Nobody || filter.Peer == a.Endpoint) && (a.Op != Put || filter.Op == Recv && !filter.Is(Multi))
 }

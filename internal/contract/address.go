@@ -50,7 +50,7 @@ func (j *judge) address() {
 	if j.broken.Has(AddressInUse) {
 		j.undefine(j.made)
 	}
-	if to := j.Endpoint(j.Post(j.made).At); j.a.Op == calls.Send && to.bound.AV != calls.Nobody {
+	if to := j.Endpoint(j.Post(j.made).At); j.a.Op.Transfers() && to.bound.AV != calls.Nobody {
 		j.estrange(to, j.made)
 	}
 }
@@ -58,7 +58,7 @@ func (j *judge) address() {
 // estrange has a message lose what its sender's absence from the receiver's address vector costs it.
 func (s *State) estrange(to *Endpoint, h Handle) {
 	known := s.presence(to.vector(), s.Post(h).From())
-	if known < present && to.bound.Source {
+	if known < present && to.bound.Source && !s.Post(h).OneSided() {
 		s.set(h, sourceless)
 	}
 	if known == removed && !s.RemoveIsHarmless {
@@ -68,7 +68,7 @@ func (s *State) estrange(to *Endpoint, h Handle) {
 
 func (s *State) undefine(h Handle) {
 	p := s.posts.Edit(h)
-	if p.flags |= Undefined; p.Call.Op == calls.Send && p.Stage < Seen && !s.Endpoint(p.At).Gone() {
+	if p.flags |= Undefined; p.Call.Op.Transfers() && p.Stage < Seen && !s.Endpoint(p.At).Gone() {
 		p.flags |= losable
 	}
 }

@@ -63,8 +63,12 @@ func (s *State) Entries(entries []calls.Action, h Handle) []calls.Action {
 			entries = append(entries, entry)
 		}
 	}
-	if p.Call.Op == calls.Send {
-		for _, bare.Err = range [...]ofi.Errno{ofi.OK, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, ofi.ErrTruncated} {
+	if bare.Kind = p.Call.Op.EntryKind(); p.Call.Op != calls.Recv {
+		last := ofi.ErrTruncated
+		if p.OneSided() {
+			last = ofi.ErrDenied
+		}
+		for _, bare.Err = range [...]ofi.Errno{ofi.OK, ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, last} {
 			if p.Is(Outstanding) {
 				add(bare)
 			}
@@ -74,7 +78,6 @@ func (s *State) Entries(entries []calls.Action, h Handle) []calls.Action {
 	for m := range s.Held(h) {
 		add(s.Delivery(m))
 	}
-	bare.Kind = ofi.EntryRecv
 	for _, bare.Err = range [...]ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO} {
 		add(bare)
 	}
@@ -85,13 +88,26 @@ func (s *State) Entries(entries []calls.Action, h Handle) []calls.Action {
 	return entries
 }
 
-// Delivery returns the entry of a message that has claimed a receive, at the lowest offset that it can have.
+// Notices appends those that an endpoint might read now or after hidden steps, and that use up no receive.
+func (s *State) Notices(entries []calls.Action, at calls.Name) []calls.Action {
+	for h := range s.Inbox(at) {
+		if m := s.Post(h); m.AwaitsNotice() && m.Is(direct) {
+			entries = append(entries, s.Delivery(h))
+		}
+	}
+	return entries
+}
+
+// Delivery returns the notice of a put, or the entry of a message that has claimed a receive, at the lowest offset that it can have.
 func (s *State) Delivery(message Handle) calls.Action {
 	return s.DeliveryIn(s.Post(message), s.Post(s.Post(message).Holder))
 }
 
 // DeliveryIn is [State.Delivery] for a receive that m has claimed, or a plain one that it may.
 func (s *State) DeliveryIn(m, r *Post) calls.Action {
+	if m.OneSided() {
+		return noticeOf(m, r)
+	}
 	send := m.Call
 	entry := calls.Action{
 		Op: calls.Read, Endpoint: m.At, Kind: ofi.EntryRecv, Context: r.Call.Context, Flags: calls.Answered | send.Flags&(calls.Tagged|calls.HasData),
@@ -121,6 +137,7 @@ func (s *State) Answers(call calls.Action) []calls.Action {
 			for h := range s.Posts(e.Name) {
 				entries = s.Entries(entries, h)
 			}
+			entries = s.Notices(entries, e.Name)
 		}
 		for i := range entries {
 			entries[i].Object = call.Object

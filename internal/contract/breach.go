@@ -77,12 +77,21 @@ func (b *Breach) describe(post *calls.Action) string {
 		return fmt.Sprintf("buffer %d%s", post.Context, b.cite(post.Line))
 	case post.Op == calls.Recv:
 		return fmt.Sprintf("receive %d%s", post.Context, b.cite(post.Line))
+	case post.Op.OneSided():
+		return fmt.Sprintf("the %d-byte %v with context %d%s", post.Len, post.Op, post.Context, b.cite(post.Line))
 	case post.Op != calls.Send:
 		return post.Op.String() + b.cite(post.Line)
 	case post.Msg == 0:
 		return fmt.Sprintf("the %d-byte message with context %d%s", post.Len, post.Context, b.cite(post.Line))
 	}
 	return fmt.Sprintf("message %d%s", post.Msg, b.cite(post.Line))
+}
+
+func article(transfer calls.Op) string {
+	if transfer == calls.Atomic {
+		return "an atomic"
+	}
+	return "a " + transfer.String()
 }
 
 // plain quotes a name that could otherwise pass for prose or drive a terminal. A word and a number, as in rank 0, cannot.

@@ -42,13 +42,13 @@ func (s *State) txTo(e *Endpoint, peer calls.Name) promise {
 // mayPutOff judges a post that gave again.
 func (j *judge) mayPutOff() {
 	a, e, p := j.a, j.e, j.e.rx
-	if a.Op == calls.Send {
+	if a.Op.Transfers() {
 		p = j.txTo(e, e.target(a))
 	}
 	j.mayRefuseAgain()
 	switch {
 	case p.left == 0:
-	case a.Op == calls.Send && j.forbiddenSend() != "":
+	case a.Op.Transfers() && j.forbiddenSend() != "":
 		j.breaks(CallResult, "%v gave again for %s. It had to give invalid.", e, j.forbiddenSend())
 	default:
 		j.breaks(p.rule(), "%v's %v gave again with a promise%v still good for %d. It had to be accepted.", e, a.Op, p.line, p.left)

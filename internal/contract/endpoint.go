@@ -111,7 +111,10 @@ func (s *State) Broken(e *Endpoint) bool {
 	return e.shut || e.Gone() || peer.shut || peer.Gone()
 }
 
-func (s *State) mayBeBroken(e *Endpoint) bool { return s.Broken(e) || s.BrokenByTruncation(e) }
+func (s *State) mayBeBroken(e *Endpoint) bool { return s.Broken(e) || s.BrokenUnseen(e) }
+
+// BrokenUnseen reports whether a truncation or a denial may have broken e's connection, or disabled e.
+func (s *State) BrokenUnseen(e *Endpoint) bool { return s.BrokenByTruncation(e) || s.brokenByDenial(e) }
 
 // Flushes reports whether a break lets e lose messages and withdraw receives.
 // Its own going is no such break, nor is anything outside it after that.
@@ -136,8 +139,10 @@ type link struct {
 
 type linkFacts struct {
 	quiet     int  // quiet sends that were seen, outstanding until the next idle
-	quietCut  int  // those among them that were truncated, and may yet say so
+	quietCut  int  // those among them that were truncated or harmed, and may yet say so
+	denials   int  // that may still do harm
 	truncated bool // one of its messages was truncated
+	denied    bool // one of its transfers was denied
 	canceled  bool // cancel hit one
 	dropped   bool // and it was lost
 	named     bool // an error event has named the peer

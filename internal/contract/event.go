@@ -43,12 +43,14 @@ func (j *judge) mayReadEnd() {
 }
 
 // HoldsUpEnd reports whether the end-of-stream mark must wait for message p.
-func (p *Post) HoldsUpEnd() bool { return p.Stage < Placed && !p.Is(Canceled|Forgiven) }
+func (p *Post) HoldsUpEnd() bool {
+	return p.Stage < Placed && !p.Is(Canceled|Forgiven) && !p.OneSided()
+}
 
 func (j *judge) hasErrorToReport() bool {
 	causes := func(peer *Endpoint) bool {
 		l := j.link(j.e.Name, peer.Name)
-		return peer.Gone() || l.truncated || l.canceled
+		return peer.Gone() || l.truncated || l.canceled || l.denied || !j.ExactAccess && j.HasDenied(peer.Name, j.e.Name)
 	}
 	if j.a.Peer != calls.Nobody {
 		return j.mayBeBroken(j.e) || causes(j.Endpoint(j.a.Peer))
@@ -68,11 +70,14 @@ func (j *judge) readEvent() {
 	case ofi.EventEnd:
 		j.editEndpoint(a.Endpoint).sawEnd = true
 		for h := range j.Inbox(a.Endpoint) {
-			if m := j.Post(h); m.Stage < Placed && m.Is(Canceled) && m.Is(Outstanding) {
+			if m := j.Post(h); m.Stage < Placed && m.Is(Canceled) && m.Is(Outstanding) && !m.OneSided() {
 				j.set(h, overtaken)
 			}
 		}
 	default:
+		if j.LateErrors {
+			j.tellOfDenials(a.Endpoint, a.Peer)
+		}
 		if j.LateErrors && j.Endpoint(a.Peer).Gone() && !j.link(a.Endpoint, a.Peer).named {
 			j.editLink(a.Endpoint, a.Peer).named = true
 			j.tidyAll(j.Inbox(a.Peer))
@@ -82,7 +87,7 @@ func (j *judge) readEvent() {
 
 // OwesLateError reports whether the sender of m has yet to hear that it went unmatched.
 func (s *State) OwesLateError(m *Post) bool {
-	if !s.LateErrors || !s.Endpoint(m.At).Gone() || m.Stage >= Matched || !m.Is(succeeded|quiet) || m.Is(Forgiven|Undefined) {
+	if !s.LateErrors || !s.Endpoint(m.At).Gone() || m.Stage >= Matched || !m.Is(succeeded|quiet) || m.Is(Forgiven|Undefined) || m.OneSided() {
 		return false
 	}
 	from := s.Endpoint(m.From())

@@ -23,7 +23,7 @@ func (s *State) drain(e *Endpoint, read *calls.Action) {
 // mayCancelLate judges an entry of post p by the shutdown that found p outstanding.
 func (j *judge) mayCancelLate(p *Post) {
 	drained := j.e.receivesDrained
-	if j.a.Kind == ofi.EntrySend {
+	if calls.Transmits(j.a.Kind) {
 		drained = j.e.sendsDrained
 	}
 	if j.a.Err == ofi.ErrCanceled && drained && p.Is(flushed) && !p.Is(Canceled|Forgiven|Undefined) {

@@ -38,6 +38,8 @@ func (j *judge) owes(h Handle, rule Rule, format string, args ...any) {
 		rule = Reserve
 	case rule == Completes && p.Call.Is(calls.More) && !j.MoreIsHint:
 		rule = More
+	case rule == Completes && p.Call.Op.OneSided():
+		rule = Lands
 	}
 	j.breaks(rule, format, args...)
 	j.noteDebt(h)
@@ -87,6 +89,10 @@ func (s *State) breakLine(e *Endpoint) cite {
 func (j *judge) owesMessages(e *Endpoint) {
 	for h := range j.Inbox(e.Name) {
 		m := j.Post(h)
+		if m.OneSided() {
+			j.owesTarget(h)
+			continue
+		}
 		if m.Holder != 0 && !m.Is(Forgiven) {
 			j.owesHolder(h)
 		}
@@ -133,7 +139,7 @@ func (s *State) Blocker(m *Post) Handle {
 	if s.NoHeadOfLine || m.Stage >= Arrived {
 		return 0
 	}
-	inOrder := s.InOrder(m)
+	inOrder := s.pairInOrder(m)
 	for _, list := range untaken(m.At, m.From()) {
 		for h := range s.lists.All(list) {
 			other := s.Post(h)
@@ -167,7 +173,7 @@ func (j *judge) owesSends(e *Endpoint) {
 	for h := range j.Outbox(e.Name) {
 		m := j.Post(h)
 		switch to := j.Endpoint(m.At); {
-		case m.Is(Forgiven|Undefined) || j.withheld(m) || j.owesRejection(h):
+		case m.Is(Forgiven|Undefined|Harmed) || j.withheld(m) || j.owesRejection(h):
 		case to.disabled && to.Live() || to.Gone() && j.GoneIsSilent:
 		case j.OwesLateError(m):
 			j.owes(h, LateError, "at idle, %v has had no error event about %v, which went%v without matching %v. "+
@@ -175,6 +181,8 @@ func (j *judge) owesSends(e *Endpoint) {
 		case j.OwesQuietError(m):
 			j.owes(h, Quiet, "at idle, %v has no error entry for the quiet %v, which cannot have reached "+
 				"level %v before %v went%v. One had to come.", e, m, m.Call.Level, to, to.endedAt)
+		case m.Is(Denied) && to.Live() && !j.Broken(e):
+			j.owesDenial(h)
 		case !m.AwaitsEntry():
 		case j.Broken(e):
 			j.owes(h, ShutdownFlush, "at idle, %v has no entry for %v, though its connection broke%v. The send had to be flushed.",
@@ -184,6 +192,8 @@ func (j *judge) owesSends(e *Endpoint) {
 				e, m, to, to.endedAt)
 		case m.Is(Lost):
 			j.owes(h, Cancel, "at idle, %v has no entry for %v, which its cancel lost. It had to end canceled.", e, m)
+		case m.OneSided() && m.Stage >= Landed && !m.Waiting() && j.AckBlocker(m) == 0:
+			j.owes(h, Completes, "at idle, %v has no entry for %v, which must have landed at %v. It had to come.", e, m, to)
 		case (m.Stage == Committed || m.Stage == Seen && m.Call.Level != ofi.LevelCommit) && j.AckBlocker(m) == 0:
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v has %v. It had to come.", e, m, to, m.Stage)
 		}
@@ -192,13 +202,13 @@ func (j *judge) owesSends(e *Endpoint) {
 
 // OwesQuietError reports whether a quiet send must have failed, in a profile that says so with an entry.
 func (s *State) OwesQuietError(m *Post) bool {
-	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageFor(m.Call.Level)
+	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageToSucceed(m.Call)
 }
 
 func (s *State) owesShutdownEvent(e *Endpoint) bool {
 	peer := s.Endpoint(e.Peer)
-	// Where a truncation may have broken it first, either side may be the one that did.
-	return !e.shut && !e.sawShutdown && (peer.shut && !peer.Gone() || peer.Gone() && s.ExactShutdownEvent) && !s.BrokenByTruncation(e)
+	// Where a truncation or a denial may have broken it first, either side may be the one that did.
+	return !e.shut && !e.sawShutdown && (peer.shut && !peer.Gone() || peer.Gone() && s.ExactShutdownEvent) && !s.BrokenUnseen(e)
 }
 
 func (s *State) owesEndEvent(e *Endpoint) bool {
@@ -210,6 +220,11 @@ func (j *judge) idle() {
 	j.idled = j.serial
 	for _, h := range j.debts {
 		j.set(h, Bypassed|Forgiven)
+	}
+	for e := range j.Endpoints() {
+		if e.Live() && j.OwesEntries(e) {
+			j.dropNotices(e)
+		}
 	}
 	for e := range j.Endpoints() {
 		if e.Live() {
@@ -225,14 +240,17 @@ func (j *judge) settleEndpoint(e *Endpoint) {
 	j.drain(e, j.a)
 	unfinished, unsettled := 0, false
 	for l := range j.linksOf(e) {
-		if l.quiet > 0 || l.refusals.fresh {
+		if l.quiet > 0 || l.refusals.fresh || l.denials > 0 {
 			edited := j.editLink(e.Name, l.peer)
-			edited.quiet, edited.quietCut, edited.refusals.fresh = 0, 0, false
+			edited.quiet, edited.quietCut, edited.refusals.fresh, edited.denials = 0, 0, false, 0
 		}
 		unsettled = unsettled || l.dropped && !j.Endpoint(l.peer).Gone()
 	}
 	for h := range j.Outbox(e.Name) {
 		m := j.Post(h)
+		if m.Is(harming) {
+			j.posts.Edit(h).flags &^= harming
+		}
 		underWay := !m.Is(Lost) && !j.Endpoint(m.At).Gone()
 		if unsettled = unsettled || underWay && m.Stage < Seen; m.AwaitsEntry() || underWay && m.Stage < Matched {
 			unfinished++

@@ -38,7 +38,7 @@ func (s *State) Apply(a *calls.Action, about Subject, excused RuleSet) (broken R
 	if j.handled && !j.void {
 		j.effect()
 	}
-	if a.Op == calls.Send || a.Op == calls.Recv {
+	if a.Op.Posts() {
 		j.noteBatch()
 		j.countRefusal()
 	}
@@ -90,6 +90,8 @@ func (j *judge) guard() {
 	switch j.e = j.Endpoint(a.Endpoint); {
 	case a.Op == calls.Idle, a.Op == calls.Open, a.Op == calls.Insert, a.Op == calls.Remove:
 		j.ownGuard()
+	case a.Op.OnMemory():
+		j.mayUseMemory()
 	case a.Object != calls.Nobody && j.mayReadQueue():
 	case !j.e.opened():
 		j.breaks(CallResult, "%v is not open yet.", a.Endpoint)
@@ -127,7 +129,7 @@ func (j *judge) ownGuard() {
 		j.mayOpen()
 	case calls.Connect:
 		j.mayConnect()
-	case calls.Send:
+	case calls.Send, calls.Put, calls.Get, calls.Atomic:
 		j.maySend()
 	case calls.Recv:
 		j.mayPost()
@@ -182,7 +184,7 @@ func (j *judge) effect() {
 		j.open()
 	case calls.Connect:
 		j.editEndpoint(a.Endpoint).Peer, j.editEndpoint(a.Peer).Peer = a.Peer, a.Endpoint
-	case calls.Send:
+	case calls.Send, calls.Put, calls.Get, calls.Atomic:
 		j.send()
 	case calls.Recv:
 		j.recv()
@@ -218,6 +220,10 @@ func (j *judge) effect() {
 		j.insert()
 	case calls.Remove:
 		j.removePeer(a.Object, a.Peer)
+	case calls.Register:
+		j.register()
+	case calls.Deregister:
+		j.deregister()
 	}
 }
 
@@ -229,8 +235,10 @@ func (j *judge) mayRead() {
 		j.mayReadNothing(j.e)
 	case j.Unowned(a, j.Subject):
 		j.void = true
-	case a.Kind == ofi.EntrySend:
+	case calls.Transmits(a.Kind):
 		j.mayEndSend()
+	case a.Kind == ofi.EntryNotice:
+		j.mayReadNotice()
 	default:
 		j.mayEndReceive()
 	}
@@ -250,8 +258,10 @@ func (j *judge) read() {
 		}
 	case j.e.Gone():
 		j.readLeftover()
-	case a.Kind == ofi.EntrySend:
+	case calls.Transmits(a.Kind):
 		j.endSend()
+	case a.Kind == ofi.EntryNotice:
+		j.readNotice()
 	default:
 		j.endReceive()
 	}

@@ -32,8 +32,12 @@ func (s *State) AppendKey(b []byte, lens *Lens) []byte {
 	if limit := int(max(s.posts.Limit(), s.slices.Limit())); limit > len(places) {
 		places = make([]place, limit)
 	}
-	if b = number(b, uint64(s.misuse>>OwnedBuffer)<<1|bit(s.tallies.Len() > 0)); s.tallies.Len() > 0 {
+	regions := s.lists.First(accessKey(regionList, everywhere, calls.Nobody, 0)) != 0
+	if b = number(b, uint64(s.misuse>>OwnedBuffer)<<2|bit(regions)<<1|bit(s.tallies.Len() > 0)); s.tallies.Len() > 0 {
 		b = k.allTallies(b)
+	}
+	if regions {
+		b = k.regions(b)
 	}
 	if !lens.Spelled {
 		for e := range s.Endpoints() {
@@ -141,9 +145,38 @@ func (k keyWriter) details(b []byte, e *Endpoint) []byte {
 
 func (k keyWriter) binding(b []byte, e *Endpoint) []byte {
 	t := e.bound
-	b = k.name(k.name(k.name(b, t.AV), t.TxQueue), t.RxQueue)
+	b = k.name(k.name(k.name(k.name(b, t.AV), t.TxQueue), t.RxQueue), t.Domain)
 	return append(b, byte(t.Format), byte(t.DataBytes()), bitAt(calls.SendsInOrder(t.TxOrder), 0)|bitAt(calls.SendsInOrder(t.RxOrder), 1)|
-		bitAt(t.Source, 2)|bitAt(e.batches[0].first != nil, 3)|bitAt(e.batches[1].first != nil, 4))
+		bitAt(t.Source, 2)|bitAt(e.batches[0].first != nil, 3)|bitAt(e.batches[1].first != nil, 4)|
+		bitAt(t.RxCQData, 5)|bitAt(t.RxSelective, 6)|bitAt(t.MRCache, 7))
+}
+
+func (k keyWriter) regions(b []byte) []byte {
+	rows := slices.SortedFunc(k.lists.All(accessKey(regionList, everywhere, calls.Nobody, 0)), func(g, h Handle) int {
+		x, y := k.Post(g), k.Post(h)
+		return cmp.Or(k.compare(x.At, y.At), cmp.Compare(x.Call.OneSided.Region, y.Call.OneSided.Region))
+	})
+	b = number(b, uint64(len(rows)))
+	for _, h := range rows {
+		r := k.Post(h)
+		region := r.Call.OneSided
+		b = append(number(k.name(b, r.At), uint64(len(region.Region))), region.Region...)
+		b = numbers(append(b, byte(region.Access)), region.Remote.Key, region.Remote.Addr, uint64(r.Call.Len))
+	}
+	return b
+}
+
+// oneSided writes what a put, get or atomic has beyond a message.
+func (k keyWriter) oneSided(b []byte, m *Post) []byte {
+	a := m.Call
+	b = numbers(b, uint64(a.Op)<<1|bit(a.Fetches()), uint64(k.StageToSucceed(a)), k.label(m))
+	if m.InFlight() {
+		b = number(number(b, uint64(m.barred)), uint64(len(a.OneSided.Parts)))
+		for _, part := range a.Ranges() {
+			b = numbers(b, part.Key, part.Addr, uint64(part.Len))
+		}
+	}
+	return b
 }
 
 func (k keyWriter) allTallies(b []byte) []byte {
@@ -233,7 +266,10 @@ func (k keyWriter) inbox(b []byte, e *Endpoint, places []place) []byte {
 		}
 		flags := uint64(m.flags&^durable)<<4 | bit(a.Is(calls.Tagged))<<3 | bit(a.Is(calls.Forgettable))<<2 | bit(a.Is(calls.Inject))<<1
 		if a.Is(calls.More | calls.HasData) {
-			flags |= bit(k.withheld(m))<<40 | bit(a.Is(calls.HasData) && m.Stage < Seen)<<41
+			flags |= bit(k.withheld(m))<<50 | bit(a.Is(calls.HasData) && m.Stage < Seen)<<51
+		}
+		if m.OneSided() {
+			b = k.oneSided(number(b, 1<<52), m) // no flags can be mistaken for that
 		}
 		if m.Stage >= Seen && a.Level < ofi.LevelPersistent {
 			b = number(number(b, flags), uint64(a.Context)) // no call can ask about the rest any more
@@ -270,7 +306,10 @@ func (k keyWriter) linksOf(b []byte, e *Endpoint) []byte {
 	slices.SortFunc(links, func(a, b *link) int { return k.compare(a.peer, b.peer) })
 	for _, l := range links {
 		b = append(b, byte(1|bit(l.truncated)<<1|bit(l.canceled)<<2|bit(l.dropped)<<3|bit(l.named)<<4|bit(l.refusals.fresh)<<5)|l.refusals.count<<6)
-		b = numbers(k.name(b, l.peer), uint64(max(l.promisedUntil-e.sends, 0)), uint64(l.quiet), uint64(l.quietCut))
+		b = numbers(k.name(b, l.peer), uint64(max(l.promisedUntil-e.sends, 0)), uint64(l.quiet), uint64(l.quietCut)<<1|bit(l.denied))
+		if l.denied {
+			b = number(b, uint64(l.denials))
+		}
 	}
 	return b
 }

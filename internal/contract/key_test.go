@@ -30,6 +30,19 @@ func newKeyed(addrs ...ofi.Addr) keyed {
 	return k
 }
 
+// region has B register one.
+func (k keyed) region() *calls.Action {
+	a := &calls.Action{Op: calls.Register, Endpoint: 2, OneSided: &calls.OneSided{Access: ofi.RemoteRead}}
+	k.Apply(a, Subject{}, 0)
+	return a
+}
+
+// put has A post one.
+func (k keyed) put() *Post {
+	_, h := k.Apply(&calls.Action{Op: calls.Put, Endpoint: 1, Peer: 2, Len: 1, OneSided: &calls.OneSided{}}, Subject{}, 0)
+	return k.Post(h)
+}
+
 // distinctKeys fails the test if two changes to a new state give it the same key.
 type distinctKeys struct {
 	*testing.T
@@ -72,6 +85,14 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 		"data":           func(k keyed, n int) { m := k.Post(k.message).Call; m.Flags, m.Data = calls.HasData, uint64(n) },
 		"tally":          func(k keyed, n int) { k.setTally(counter{of: 1}, uint64(n)) },
 		"tally's value":  func(k keyed, n int) { k.setTally(counter{of: 1, value: uint64(n)}, 1) },
+		"denials":        func(k keyed, n int) { k.editLink(1, 2).linkFacts = linkFacts{denied: true, denials: n} },
+		"region key":     func(k keyed, n int) { k.region().OneSided.Remote.Key = uint64(n) },
+		"region base":    func(k keyed, n int) { k.region().OneSided.Remote.Addr = uint64(n) },
+		"region length":  func(k keyed, n int) { k.region().Len = n },
+		"region name":    func(k keyed, n int) { k.region().OneSided.Region = fmt.Sprint(n) },
+		"put key":        func(k keyed, n int) { k.put().Call.OneSided.Remote.Key = uint64(n) },
+		"put address":    func(k keyed, n int) { k.put().Call.OneSided.Remote.Addr = uint64(n) },
+		"put part":       func(k keyed, n int) { k.put().Call.OneSided.Parts = []calls.Part{{Len: n}} },
 		"seen":           func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), false) },
 		"seen cut":       func(k keyed, n int) { k.noteSeen(2, calls.MsgID(n), true) },
 	} {
@@ -107,6 +128,14 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 		"canceled":    func(k keyed) { k.editLink(1, 2).canceled = true },
 		"dropped":     func(k keyed) { k.editLink(1, 2).dropped = true },
 		"named":       func(k keyed) { k.editLink(1, 2).named = true },
+		"denied":      func(k keyed) { k.editLink(1, 2).denied = true },
+		"region":      func(k keyed) { k.region() },
+		"rights":      func(k keyed) { k.region().OneSided.Access = ofi.RemoteWrite },
+		"put":         func(k keyed) { k.put() },
+		"permitted":   func(k keyed) { k.put().barred = 0 },
+		"get":         func(k keyed) { k.put().Call.Op = calls.Get },
+		"sum":         func(k keyed) { k.put().Call.Op = calls.Atomic },
+		"fetch":       func(k keyed) { a := k.put().Call; a.Op, a.OneSided.Fn = calls.Atomic, ofi.FetchSum },
 		"misuse":      func(k keyed) { k.misuse = 1 << ContextInUse },
 	} {
 		keys.after(name, change)
@@ -115,6 +144,7 @@ func TestAKeyTellsEachFactApart(t *testing.T) {
 	for _, bound := range []calls.Bound{
 		{AV: 1}, {TxQueue: 1}, {RxQueue: 1}, {Terms: calls.Terms{TxOrder: none}}, {Terms: calls.Terms{RxOrder: none}},
 		{Terms: calls.Terms{DataSize: ofi.Some(4)}}, {Terms: calls.Terms{Format: calls.FormatMsg}}, {Terms: calls.Terms{Source: true}},
+		{Domain: 1}, {Terms: calls.Terms{RxCQData: true}}, {Terms: calls.Terms{RxSelective: true}}, {Terms: calls.Terms{MRCache: true}},
 	} {
 		keys.after(fmt.Sprint(bound), func(k keyed) { k.Endpoint(1).bound = &bound })
 	}

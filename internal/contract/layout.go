@@ -51,9 +51,9 @@ func (s *State) Offsets(m, r *Post, cut bool) Span {
 		offsets = Span{end.Lo, min(end.Hi+s.MaxGap, size)}
 	}
 	if cut {
-		return offsets.Intersect(Span{size - m.Call.Len + 1, size})
+		return offsets.Intersect(Span{size - m.size() + 1, size})
 	}
-	return offsets.Intersect(Span{0, size - m.Call.Len})
+	return offsets.Intersect(Span{0, size - m.size()})
 }
 
 // Offset returns the lowest offset that the slice of m can have.

@@ -22,6 +22,11 @@ func (j *judge) open() {
 		}
 	}
 	e.life, e.config = live, &j.a.Extra.Config
+	for h := range j.Inbox(e.Name) {
+		if j.Post(h).InFlight() {
+			j.aim(h)
+		}
+	}
 	if e.disabled = j.Overrun && e.Connectionless(); j.CreditsReturn {
 		e.tx.raise(e.config.TxSize, j.a)
 		e.rx.raise(e.config.RxSize, j.a)

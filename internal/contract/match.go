@@ -110,7 +110,10 @@ func (s *State) candidatesKey(filter *calls.Action, from calls.Name) store.Key {
 }
 
 // InOrder reports whether m has a place among the messages of its sender.
-func (s *State) InOrder(m *Post) bool {
+func (s *State) InOrder(m *Post) bool { return !m.OneSided() && s.pairInOrder(m) }
+
+// pairInOrder reports whether the messages between the two ends of m keep their order.
+func (s *State) pairInOrder(m *Post) bool {
 	return s.Orders(s.Endpoint(m.From()).bound, s.Endpoint(m.At).bound)
 }
 
@@ -124,7 +127,7 @@ func (s *State) EarlierMessage(m *Post, filter *calls.Action) Handle {
 		switch other := s.Post(h); {
 		case !other.Before(m):
 			return 0
-		case !other.Is(Bypassed) && other.Call.Fits(filter):
+		case !other.Is(Bypassed) && other.Call.Fits(filter) && !other.OneSided():
 			return h
 		}
 	}

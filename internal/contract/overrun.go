@@ -5,11 +5,11 @@ import "github.com/ofispec/ofispec/internal/calls"
 // What a message that is longer than its receive may cost, beyond its own bytes.
 
 // TooShortFor reports whether the whole of receive p is shorter than message m.
-func (p *Post) TooShortFor(m *Post) bool { return p.Call.Len < m.Call.Len }
+func (p *Post) TooShortFor(m *Post) bool { return p.Call.Len < m.size() }
 
 // MayBeRejected reports whether m can be rejected once it comes to a receive that is too short.
 func (s *State) MayBeRejected(m *Post) bool {
-	return !s.TruncationIsHarmless && m.Waiting() && m.Is(Outstanding) && s.Endpoint(m.At).TakesSteps()
+	return !s.TruncationIsHarmless && m.Waiting() && !m.OneSided() && m.Is(Outstanding) && s.Endpoint(m.At).TakesSteps()
 }
 
 func (s *State) canReject(m *Post) bool {
@@ -19,7 +19,7 @@ func (s *State) canReject(m *Post) bool {
 func (s *State) reject(h Handle) {
 	s.set(h, MustFail|Rejected)
 	s.truncate(s.Post(h), true)
-	s.cutStream(s.Post(h).At)
+	s.cutStream(s.Post(h))
 	s.drop(h)
 }
 

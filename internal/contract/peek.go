@@ -33,7 +33,7 @@ func (s *State) markPresent(at calls.Name) {
 	unordered := map[calls.Name]bool{}
 	for h := range s.Waiting(at) {
 		m := s.Post(h)
-		if !s.InOrder(m) && !s.PeekFinds {
+		if !s.pairInOrder(m) && !s.PeekFinds {
 			unordered[m.From()] = true
 		}
 		if !m.Is(idled) && (s.PeekFinds || !s.withheld(m) && s.Blocker(m) == 0) {

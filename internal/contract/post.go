@@ -16,7 +16,7 @@ func (j *judge) maySend() {
 		j.void = e.target(a) == calls.Nobody
 	}
 	if j.lacks(a) {
-		j.breaks(CallResult, "%v accepted a send at level commit. It had to give unsupported.", e)
+		j.breaks(CallResult, "%v accepted %s at level commit. It had to give unsupported.", e, article(a.Op))
 	}
 	j.mayPost()
 }
@@ -76,13 +76,22 @@ func (j *judge) send() {
 	if !a.Is(calls.Quiet) || !a.Is(calls.Inject) {
 		m.lists = j.lists.Join(key(sendContextList, a.Endpoint, 0, uint64(a.Context)), j.made, m.lists)
 	}
-	if a.Level == ofi.LevelCommit {
+	if a.Level == ofi.LevelCommit && a.Op == calls.Send {
 		m.lists = j.lists.Join(key(idList, to, 0, uint64(a.Msg)), j.made, m.lists)
 	}
-	if j.Endpoint(to).Gone() {
+	if m.OneSided() {
+		m.flags |= direct
+	}
+	if j.Harms(a.Endpoint, to) {
+		m.flags |= Harmed
+	}
+	switch target := j.Endpoint(to); {
+	case target.Gone():
 		m.flags |= Lost
-	} else {
+	case !m.OneSided():
 		j.listWaiting(j.made)
+	case target.Live():
+		j.aim(j.made)
 	}
 	j.address()
 	j.expect(j.made)

@@ -63,7 +63,7 @@ func (s *State) mayBeOwned(entry *calls.Action) bool {
 		_, ok := s.leftover(entry)
 		return ok
 	default:
-		return e.Live() && (s.hasOwner(entry) || entry.Kind == ofi.EntrySend && entry.Err != ofi.OK && !s.QuietIsSilent)
+		return e.Live() && (s.hasOwner(entry) || calls.Transmits(entry.Kind) && entry.Err != ofi.OK && !s.QuietIsSilent)
 	}
 }
 
@@ -136,6 +136,11 @@ func (s *State) leaveEntries(e *Endpoint) {
 			s.addTally(counter{kind: leftQuiet, of: e.Name}, 1)
 		}
 	}
+	for h := range s.Inbox(e.Name) {
+		if m := s.Post(h); m.AwaitsNotice() && m.Is(direct) && e.bound.RxQueue != calls.Nobody {
+			s.addTally(counter{kind: leftNotices, of: e.Name}, 1)
+		}
+	}
 	for l := range s.linksOf(e) {
 		if e.bound.TxQueue != calls.Nobody && !s.QuietIsSilent {
 			s.addTally(counter{kind: leftQuiet, of: e.Name}, l.quiet)
@@ -145,12 +150,16 @@ func (s *State) leaveEntries(e *Endpoint) {
 
 // leftover returns the tally that allows an entry of a closed endpoint. Nothing else about it is judged.
 func (s *State) leftover(entry *calls.Action) (c counter, ok bool) {
+	if entry.Kind == ofi.EntryNotice && !s.Endpoint(entry.Endpoint).bound.RxCQData {
+		c = counter{kind: leftNotices, of: entry.Endpoint}
+		return c, entry.Context == 0 && s.tally(c) > 0
+	}
 	for _, kind := range [...]tallyKind{leftSends, leftQuiet, leftBuffers, leftReceives} {
 		c, sends := counter{kind: kind, of: entry.Endpoint, value: uint64(entry.Context)}, kind == leftSends || kind == leftQuiet
 		if kind == leftQuiet {
 			c.value = 0
 		}
-		if sends == (entry.Kind == ofi.EntrySend) && (kind != leftQuiet || entry.Err != ofi.OK) && s.tally(c) > 0 {
+		if sends == calls.Transmits(entry.Kind) && (kind != leftQuiet || entry.Err != ofi.OK) && s.tally(c) > 0 {
 			return c, true
 		}
 	}

@@ -15,7 +15,7 @@ func (p *Post) readyFor(m *Post) bool {
 // expect marks a send that was just made, if a receive may be ready for it.
 func (s *State) expect(h Handle) {
 	m := s.Post(h)
-	if m.Call.Level == ofi.LevelDelivery && !s.DeliveryMatches && m.AwaitsEntry() && m.Waiting() && s.OldestReceive(m, 0, 0) != 0 {
+	if m.Call.Level == ofi.LevelDelivery && !m.OneSided() && !s.DeliveryMatches && m.AwaitsEntry() && m.Waiting() && s.OldestReceive(m, 0, 0) != 0 {
 		m.flags |= Expected
 	}
 }
@@ -36,7 +36,7 @@ func (s *State) Need(m *Post) Stage {
 	if m.Is(Expected) && (!m.Waiting() || s.ReadyFor(m) != 0) {
 		return Placed
 	}
-	return s.StageFor(m.Call.Level)
+	return s.StageToSucceed(m.Call)
 }
 
 // OlderReceives counts the receives that accept waiting message m and were posted before it, if that bears on its send.

@@ -30,22 +30,19 @@ func (b *Breach) retell(rule Rule, format string, args ...any) *Breach {
 }
 
 func (b *Breach) recallPost(past []calls.Action) *Breach {
-	entry, op := b.Action, calls.Recv
-	if entry.Kind == ofi.EntrySend {
-		op = calls.Send
-	}
+	entry, transmits := b.Action, calls.Transmits(b.Action.Kind)
 	var final *calls.Action
 	var refused *Breach
 	for i := range slices.Backward(past) {
 		a := &past[i]
 		switch {
 		case a.Endpoint != entry.Endpoint || a.Context != entry.Context:
-		case a.IsEntry() && (a.Kind == ofi.EntrySend) == (op == calls.Send) && (final == nil || a.Releases()):
+		case a.IsEntry() && calls.Transmits(a.Kind) == transmits && (final == nil || a.Releases()):
 			final = a
-		case a.Op != op:
+		case !a.Op.Posts() || a.Op.Transfers() != transmits:
 		case a.Result != ofi.OK && refused == nil:
 			refused = b.retell(KnownContext, "read an entry for %v %d%v, but that post was refused with %v. A refused post has no effect.",
-				op, a.Context, cite(a.Line), a.Result)
+				a.Op, a.Context, cite(a.Line), a.Result)
 		case a.Result != ofi.OK:
 		case refused != nil && final != nil:
 			return refused
@@ -62,12 +59,15 @@ func (b *Breach) afterFinal(post, final *calls.Action) *Breach {
 		ended = cite(final.Line)
 	}
 	switch {
+	case final == nil && !post.Is(calls.Quiet) && post.Op.Transfers() && entry.Kind != post.Op.EntryKind() && !entry.Is(calls.AnyKind):
+		return b.retell(KnownContext, "read a %v entry with context %d, which is that of %s%v. It had to have that kind.",
+			entry.Kind, entry.Context, article(post.Op), posted)
 	case post.Is(calls.Quiet) && entry.Err == ofi.OK:
-		return b.retell(Quiet, "read a success entry for its quiet send%v, which should give none.", posted)
+		return b.retell(Quiet, "read a success entry for its quiet %v%v, which should give none.", post.Op, posted)
 	case post.Is(calls.Quiet) && final != nil:
-		return b.retell(Once, "read a second error entry for its quiet send%v, after an earlier one%v.", posted, ended)
+		return b.retell(Once, "read a second error entry for its quiet %v%v, after an earlier one%v.", post.Op, posted, ended)
 	case post.Is(calls.Quiet):
-		return b.retell(Quiet, "read an entry with error %v for its quiet send%v, which had none to give.", entry.Err, posted)
+		return b.retell(Quiet, "read an entry with error %v for its quiet %v%v, which had none to give.", entry.Err, post.Op, posted)
 	case !post.Is(calls.Multi) && entry.Kind == ofi.EntryRelease:
 		return b
 	case !post.Is(calls.Multi):

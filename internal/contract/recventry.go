@@ -137,7 +137,7 @@ func (j *judge) mayFailEmpty(r *Post) {
 
 // tooLongFor returns the message that r has or would get, if that does not fit it.
 func (j *judge) tooLongFor(r *Post) Handle {
-	if h := j.displaced(r); h != 0 && j.Post(h).Call.Len > r.Call.Len {
+	if h := j.displaced(r); h != 0 && r.TooShortFor(j.Post(h)) {
 		return h
 	}
 	return 0
@@ -222,7 +222,7 @@ func (s *State) removeReceive(h Handle) {
 func (s *State) finishReceiving(h Handle) {
 	s.unreserve(h)
 	s.stopWaiting(h)
-	s.leave(h, heldList|turnList)
+	s.leave(h, heldList|turnList|noticeList)
 	m := s.Post(h)
 	if m.Holder, m.slice = 0, 0; !m.Is(Lost) {
 		if s.see(h, m); m.Call.Msg != 0 && !m.Call.Is(calls.Forgettable) {
@@ -234,14 +234,19 @@ func (s *State) finishReceiving(h Handle) {
 
 func (s *State) see(h Handle, m *Post) {
 	m.Stage, m.flags = Seen, m.flags&^(unqueued|sourceless)
-	if !m.Is(quiet) || !m.Is(Outstanding) {
-		return
+	if m.Is(quiet) && m.Is(Outstanding) {
+		s.endQuiet(h)
 	}
+}
+
+// endQuiet has the link of a quiet transfer stand in for it.
+func (s *State) endQuiet(h Handle) {
 	s.handBack(h)
+	m := s.Post(h)
 	l := s.editLink(m.From(), m.At)
 	if l.quiet++; s.QuietIsSilent {
 		l.quiet = 1 // with no error entries to count, only "some" matters
-	} else if m.Is(Truncated) {
+	} else if m.Is(Truncated | Harmed) {
 		l.quietCut++
 	}
 }

@@ -20,7 +20,7 @@ func (j *judge) callOnGone() {
 // refusal judges a call on a live endpoint that failed and had no effect.
 func (j *judge) refusal() {
 	a, e := j.a, j.e
-	posts := a.Op == calls.Send || a.Op == calls.Recv
+	posts := a.Op.Posts()
 	switch {
 	case posts && e.shut && j.ExactRefusals && a.Result != ofi.ErrClosed:
 		j.postAfterShutdown()
@@ -50,7 +50,9 @@ func (j *judge) mayRefuse() bool {
 		return false
 	case j.mayBeBroken(j.e):
 		return a.Result == ofi.ErrClosed || a.Result == ofi.ErrPeerGone || !j.ExactErrors
-	case a.Op == calls.Send || a.Op == calls.Credits || a.Op == calls.Wait:
+	case a.Op.Transfers() && !j.ExactErrors && j.Harms(a.Endpoint, a.Peer):
+		return true
+	case a.Op.Transfers() || a.Op == calls.Credits || a.Op == calls.Wait:
 		return a.Peer != calls.Nobody && !j.Endpoint(a.Peer).Live() && (a.Result == ofi.ErrPeerGone || !j.ExactErrors)
 	}
 	return false
@@ -59,7 +61,7 @@ func (j *judge) mayRefuse() bool {
 // lacks reports whether the profile leaves out the feature that a uses.
 func (p *Profile) lacks(a *calls.Action) bool {
 	usesCommit := a.Op == calls.Commit || a.Op == calls.Send && a.Level == ofi.LevelCommit
-	return usesCommit && !p.Commit || a.Op == calls.Finish && !p.EndOfStream
+	return usesCommit && !p.Commit || a.Op.OneSided() && a.Level == ofi.LevelCommit || a.Op == calls.Finish && !p.EndOfStream
 }
 
 // senseless reports whether the call may be refused as invalid.
@@ -69,7 +71,7 @@ func (j *judge) senseless() bool {
 		return true
 	}
 	switch a.Op {
-	case calls.Send:
+	case calls.Send, calls.Put, calls.Get, calls.Atomic:
 		to := j.Endpoint(e.target(a))
 		return j.forbiddenSend() != "" || !to.opened() || a.Is(calls.Inject) && a.Len > e.config.InjectSize ||
 			e.tooLong(a.Len) || to.tooLong(a.Len) || j.crowded(e) || j.crowded(to)
@@ -106,13 +108,13 @@ func (s *State) crowded(e *Endpoint) bool {
 func (j *judge) forbiddenSend() string {
 	switch a, e := j.a, j.e; {
 	case e.target(a) == calls.Nobody || !e.Connectionless() && e.target(a) != e.Peer:
-		return "a send to no peer that it can reach"
-	case a.Is(calls.Inject) && a.Len > e.config.InjectSize && j.ExactRefusals:
-		return "an inject send above its inject size"
-	case a.Is(calls.Quiet) && !a.Is(calls.Inject) && j.QuietIsSilent:
-		return "a quiet send without inject"
+		return article(a.Op) + " to no peer that it can reach"
+	case a.Is(calls.Inject) && a.Len > e.config.InjectSize && j.ExactRefusals && a.Op != calls.Atomic:
+		return "an inject " + a.Op.String() + " above its inject size"
+	case a.Is(calls.Quiet) && !a.Is(calls.Inject) && j.QuietIsSilent && a.Op != calls.Atomic:
+		return "a quiet " + a.Op.String() + " without inject"
 	case e.finished && j.EndOfStream:
-		return "a send after finish"
+		return article(a.Op) + " after finish"
 	}
 	return ""
 }

@@ -11,7 +11,14 @@ import (
 // in receive r, leaving aside whether m can have got there.
 func (s *State) Misreports(entry *calls.Action, m, r *Post) RuleSet {
 	j := judge{State: s, a: entry, e: s.Endpoint(entry.Endpoint)}
-	j.mayReport(m, r)
+	switch {
+	case m.OneSided() != (entry.Kind == ofi.EntryNotice):
+		return 1 << Payload
+	case m.OneSided():
+		j.mayReportNotice(m)
+	default:
+		j.mayReport(m, r)
+	}
 	return j.broken
 }
 

@@ -14,7 +14,7 @@ func (j *judge) mayEndSend() {
 		if !quietMayFail || l.quietCut == 0 && (l.quiet == 0 || !j.Endpoint(j.QuietTo).stopped() && !j.mayBeBroken(e)) {
 			j.strayEntry()
 		}
-	case m.Call == nil, !m.MayOwn(a) && (!quietMayFail || m.From() != e.Name || !m.Is(quiet) || !m.Is(Outstanding)):
+	case m.Call == nil, !j.mayEnd(m, a) && (!quietMayFail || m.From() != e.Name || !m.Is(quiet) || !m.Is(Outstanding)):
 		j.strayEntry()
 	case a.Err == ofi.OK:
 		j.maySucceed(m)
@@ -35,6 +35,8 @@ func (j *judge) maySucceed(m *Post) {
 	switch need := j.Need(m); {
 	case m.Is(Forgiven | Undefined):
 		return
+	case m.Stage < need && m.OneSided():
+		j.missesLanding(m)
 	case m.Stage < need && need > j.StageFor(level) && m.Stage >= Processed && !m.Is(Lost):
 		j.breaks(Level, "%v read success for %v at level %v, but %v cannot have placed it yet in %v, which was ready for it. "+
 			"The entry had to wait for that.", e, m, level, to, j.Post(max(m.Holder, j.ReadyFor(m))))
@@ -76,13 +78,13 @@ func milestone(st Stage) string {
 }
 
 func (j *judge) failsWithoutCause(m *Post) {
-	for _, cause := range [...]ofi.Errno{ofi.ErrPeerGone, ofi.ErrCanceled, ofi.ErrTruncated} {
+	for _, cause := range [...]ofi.Errno{ofi.ErrPeerGone, ofi.ErrCanceled, ofi.ErrTruncated, ofi.ErrDenied} {
 		if j.MayFail(m, cause) {
 			j.breaks(ErrorCause, "%v read %v for %v, which does not name the cause. The error had to be %v.", j.e, j.a.Err, m, cause)
 		}
 	}
 	j.breaks(ErrorCause, "%v read %v for %v, but nothing in the history causes that error. "+
-		"The send could only succeed or stay outstanding.", j.e, j.a.Err, m)
+		"The %v could only succeed or stay outstanding.", j.e, j.a.Err, m, m.Call.Op)
 }
 
 func (j *judge) endSend() {
@@ -91,15 +93,22 @@ func (j *judge) endSend() {
 		l.quiet, l.quietCut = l.quiet-1, max(l.quietCut-1, 0)
 		return
 	}
-	j.handBack(j.Message)
+	if j.handBack(j.Message); j.a.Err != ofi.OK {
+		j.endHarm(j.Message)
+		if j.Post(j.Message).InFlight() {
+			j.failInFlight(j.Message)
+		}
+	}
 	switch m := j.Post(j.Message); {
 	case j.broken.Has(ErrorCause):
 		m.flags = m.flags&^quiet | Bypassed | Forgiven // a send that failed may well be dropped
 	case j.a.Err != ofi.OK:
 		m.flags &^= quiet
+	case j.broken.Has(AccessError):
+		m.flags |= Forgiven
 	case m.Is(Lost):
 		m.flags |= succeeded
-		j.cutStream(m.At) // no cancel can answer for the loss now
+		j.cutStream(m) // no cancel can answer for the loss now
 	case m.Is(Undefined):
 		m.flags &^= Canceled
 	default:
@@ -112,14 +121,19 @@ func (s *State) truncationFails(m *Post) bool {
 	return m.Is(Truncated) && m.Call.Level >= ofi.LevelDelivery && s.TruncationFailsSend
 }
 
-// reachedLevel reports whether the send of m could succeed now.
+// reachedLevel reports whether m has come as far as its level asks, and need not fail.
 func (s *State) reachedLevel(m *Post) bool {
-	return m.Stage >= s.StageFor(m.Call.Level) && !s.truncationFails(m) && !m.Is(MustFail)
+	return m.Stage >= s.StageToSucceed(m.Call) && !s.truncationFails(m) && !m.Is(MustFail)
+}
+
+// MaySucceed reports whether the transfer m could succeed now, with an entry or without.
+func (s *State) MaySucceed(m *Post) bool {
+	return m.Is(Forgiven|Undefined) || s.reachedLevel(m) && m.Stage >= s.Need(m)
 }
 
 // hasCause reports whether the send of m has any reason to fail.
 func (s *State) hasCause(m *Post) bool {
-	return m.Is(Canceled|Truncated|Undefined) || s.Endpoint(m.At).stopped() || s.mayBeBroken(s.Endpoint(m.From()))
+	return m.Is(Canceled|Truncated|Undefined|Denied|Harmed) || s.Endpoint(m.At).stopped() || s.mayBeBroken(s.Endpoint(m.From()))
 }
 
 // MayFail reports whether the send of m can end in this error.
@@ -129,8 +143,10 @@ func (s *State) MayFail(m *Post, err ofi.Errno) bool {
 		return s.hasCause(m)
 	case err == ofi.ErrTruncated:
 		return m.Is(Truncated)
+	case err == ofi.ErrDenied:
+		return m.Is(Denied) || m.OneSided() && s.Endpoint(m.At).Gone()
 	case err == ofi.ErrCanceled:
-		return m.Is(Canceled) || s.mayBeBroken(from)
+		return m.Is(Canceled|Harmed) || s.mayBeBroken(from)
 	case err == ofi.ErrPeerGone:
 		return s.Endpoint(m.At).stopped() || s.mayBeBroken(from)
 	}

@@ -18,7 +18,7 @@ const maxRefusals = 2
 
 // refusedTo returns the peer whose link counts the refusals of a post. It is Nobody for a receive.
 func (j *judge) refusedTo() calls.Name {
-	if j.a.Op == calls.Send {
+	if j.a.Op.Transfers() {
 		return j.Endpoint(j.a.Endpoint).target(j.a)
 	}
 	return calls.Nobody
@@ -30,16 +30,19 @@ func (j *judge) mayRefuseAgain() {
 		return
 	}
 	const story = "%v's %v gave again for the third time, with an idle between each, though "
-	if j.a.Op == calls.Send {
+	switch j.a.Op {
+	case calls.Send:
 		j.breaks(CreditReturn, story+"it had no send unfinished, and %v fits the message. It had to be accepted.", j.e, j.a.Op, j.Post(j.eagerReceive()))
-	} else {
+	case calls.Recv:
 		j.breaks(CreditReturn, story+"it had no receive outstanding. It had to be accepted.", j.e, j.a.Op)
+	default:
+		j.breaks(CreditReturn, story+"it had no transfer unfinished. It had to be accepted.", j.e, j.a.Op)
 	}
 }
 
 // countRefusal follows a post that was accepted or refused.
 func (j *judge) countRefusal() {
-	if j.CreditsReturn || j.a.Op == calls.Send && j.refusedTo() == calls.Nobody {
+	if j.CreditsReturn || j.a.Op.Transfers() && j.refusedTo() == calls.Nobody {
 		return
 	}
 	before := j.link(j.a.Endpoint, j.refusedTo()).refusals
@@ -69,15 +72,16 @@ func (j *judge) groundless() bool {
 	unfinished := j.first(j.Outbox(j.e.Name), func(m *Post) bool {
 		return m.Is(Outstanding) || m.Stage < Seen && !m.Is(Lost) && !j.Endpoint(m.At).Gone()
 	})
-	return unfinished == 0 && j.eagerReceive() != 0
+	to := j.Endpoint(j.refusedTo())
+	if unfinished != 0 || !to.Live() || j.mayBeBroken(to) || j.presence(to.vector(), j.e.Name) < present {
+		return false
+	}
+	return j.a.Op.OneSided() && (!j.a.Notifies() || !to.bound.RxCQData) || j.eagerReceive() != 0
 }
 
 // eagerReceive returns a receive that would take the refused send, and that no hidden step can put out of its reach, or zero.
 func (j *judge) eagerReceive() Handle {
 	to := j.Endpoint(j.refusedTo())
-	if !to.Live() || j.mayBeBroken(to) || j.presence(to.vector(), j.e.Name) < present {
-		return 0
-	}
 	var rival Handle // one waiting message often fits them all
 	for h := range j.accepting(&Post{Call: j.a, At: to.Name}) {
 		r := j.Post(h)

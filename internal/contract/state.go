@@ -20,6 +20,8 @@ type State struct {
 	// Partial says that messages have been struck out of the history, so that a buffer may be released for no cause in it.
 	// With Overrun, one of them may have disabled any endpoint.
 	Partial, Overrun bool
+	// Denials says that one of them may have been denied, between any two endpoints and at any time.
+	Denials bool
 	// NoPeeks says that no peek will come, so that states need not differ in what an idle has shown to be waiting.
 	NoPeeks bool
 
@@ -56,7 +58,8 @@ func New(p Profile, names *calls.Names, undoable bool) *State {
 // Clone returns a copy, which shares the names.
 func (s *State) Clone(undoable bool) *State {
 	return &State{
-		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, Partial: s.Partial, Overrun: s.Overrun, NoPeeks: s.NoPeeks, totals: s.totals,
+		Profile: s.Profile, Names: s.Names, Lingering: s.Lingering, Partial: s.Partial, Overrun: s.Overrun, Denials: s.Denials,
+		NoPeeks: s.NoPeeks, totals: s.totals,
 		endpoints: s.endpoints.Clone(undoable), posts: s.posts.Clone(undoable), links: s.links.Clone(undoable),
 		slices: s.slices.Clone(undoable), receipts: s.receipts.Clone(undoable), tallies: s.tallies.Clone(undoable),
 		lists: s.lists.Clone(undoable),
@@ -106,7 +109,7 @@ func (s *State) Size() int {
 	return s.posts.Len() + s.endpoints.Len() + s.receipts.Len() + s.tallies.Len()
 }
 
-// A kind of list, or of row in the index. Each is one bit of a key's class.
+// A kind of list. Each is one bit of a key's class.
 const (
 	inboxList       = 1 << iota // the unfinished messages to an endpoint
 	outboxList                  // those from it
@@ -120,12 +123,19 @@ const (
 	idList                      // the message to an endpoint with one id
 	durableList                 // the messages that lie in an endpoint's persistent buffers with one context
 	reservedList                // see reserve.go
-	linkRow
-	receiptRow
-	tallyRow
+	regionList                  // see access.go
+	flightList                  // see access.go
+	noticeList                  // see notice.go
 
 	kindBits = iota
 	anyList  = 1<<kindBits - 1
+)
+
+// A kind of row in the index. No list has such a class.
+const (
+	linkRow = anyList - iota
+	receiptRow
+	tallyRow
 )
 
 // subkindShift is where a key's class has room for four bits more of its kind.

@@ -20,6 +20,10 @@ const (
 	Retire                   // a multi-receive buffer stops taking messages
 	Withdraw                 // a receive is canceled or flushed
 	Reject                   // a message that is too long fails at its sender, and leaves the receive posted
+	Deny                     // a one-sided transfer is refused by its target
+
+	// Land is Process for a one-sided transfer: all its bytes are where they belong.
+	Land = Process
 )
 
 // Rise returns the step by which a message leaves a stage below Placed.
@@ -39,7 +43,7 @@ func (s *State) Can(step Step) bool {
 	m, r := s.Post(step.Message), s.Post(step.Receive)
 	switch step.Kind {
 	case Claim:
-		offsets := s.Offsets(m, r, step.Offsets.Lo+m.Call.Len > r.Call.Len)
+		offsets := s.Offsets(m, r, step.Offsets.Lo+m.size() > r.Call.Len)
 		return m.Waiting() && m.At == r.At && s.Endpoint(m.At).TakesSteps() && r.Accepts(m) &&
 			s.EarlierMessage(m, r.Call) == 0 && s.OlderReceive(m, r) == 0 &&
 			!step.Offsets.Empty() && offsets.Intersect(step.Offsets) == step.Offsets
@@ -47,6 +51,8 @@ func (s *State) Can(step Step) bool {
 		return s.canLose(m)
 	case Reject:
 		return s.canReject(m)
+	case Deny:
+		return m.Is(Deniable) && s.Endpoint(m.At).Live()
 	case Retire:
 		_, ok := s.retirement(step.Receive)
 		return ok
@@ -66,6 +72,8 @@ func (s *State) Take(step Step) {
 		s.lose(step.Message)
 	case Reject:
 		s.reject(step.Message)
+	case Deny:
+		s.deny(step.Message)
 	case Retire:
 		minEnd, _ := s.retirement(step.Receive)
 		s.stop(step.Receive, Retired)
@@ -75,14 +83,19 @@ func (s *State) Take(step Step) {
 	case Withdraw:
 		s.stop(step.Receive, Withdrawn)
 	default:
-		s.posts.Edit(step.Message).Stage++
+		if step.Kind == Land && s.Post(step.Message).OneSided() {
+			s.land(step.Message)
+		} else {
+			s.posts.Edit(step.Message).Stage++
+		}
 	}
 }
 
 // Climb takes the steps that bring a message to a stage, and reports whether they were all enabled.
+// A transfer that lands may be forgotten at once.
 func (s *State) Climb(h Handle, to Stage) bool {
-	for m := s.Post(h); m.Stage < to; {
-		step := Step{Kind: min(m.Stage, Matched).Rise(), Message: h}
+	for stage := s.Post(h).Stage; stage < to; stage++ {
+		step := Step{Kind: min(stage, Matched).Rise(), Message: h}
 		if !s.Can(step) {
 			return false
 		}
@@ -122,6 +135,7 @@ func (s *State) stepsOf(steps []Step, h Handle) []Step {
 	}
 	offer(Step{Kind: m.Stage.Rise(), Message: h})
 	offer(Step{Kind: Lose, Message: h})
+	offer(Step{Kind: Deny, Message: h})
 	if !m.Waiting() {
 		return steps
 	}
@@ -142,11 +156,11 @@ func (s *State) Ceiling(m *Post) Stage {
 	switch {
 	case m.Is(Lost) && !m.Is(Outstanding):
 		return Posted // nobody could tell
-	case m.Is(Lost) || !s.Endpoint(m.At).TakesSteps():
+	case m.Is(Lost) || !s.Endpoint(m.At).TakesSteps() || m.Barred():
 		return Arrived
 	case m.Is(Reserved):
 		return Matched
-	case m.Holder == 0:
+	case m.Holder == 0 || m.OneSided():
 		return Processed
 	}
 	return Placed
@@ -163,11 +177,11 @@ func (s *State) claim(message, receive Handle, offsets Span) {
 	if s.OrderedEntries && !m.Is(unqueued) {
 		m.lists = s.lists.Join(key(turnList, m.At, m.From(), 0), message, m.lists)
 	}
-	if offsets.Lo+m.Call.Len > r.Call.Len {
+	if offsets.Lo+m.size() > r.Call.Len {
 		if s.truncate(m, r.TooShortFor(m)); r.Multi() && !s.ReleaseWhenFull {
 			s.set(receive, overrun)
 		}
-	} else if r.Is(durable) && !m.Is(Lost) {
+	} else if r.Is(durable) && !m.Is(Lost) && !m.OneSided() {
 		m.flags, m.holderContext = m.flags|durable, r.Call.Context
 		s.join(message, key(durableList, m.At, 0, uint64(m.holderContext)))
 	}
@@ -184,7 +198,7 @@ func (s *State) canLose(m *Post) bool {
 		return false
 	}
 	if m.Stage == Matched {
-		return !s.FlushOnBreak && s.Flushes(e) || m.Is(Undefined) && m.Is(losable)
+		return !s.FlushOnBreak && s.Flushes(e) || m.Is(Undefined) && m.Is(losable) || m.Is(Harmed)
 	}
 	return m.Is(losable) || s.lostByFailure(m)
 }
@@ -192,7 +206,8 @@ func (s *State) canLose(m *Post) bool {
 // lostByFailure reports whether something other than cancel can explain the loss of m.
 func (s *State) lostByFailure(m *Post) bool {
 	e := s.Endpoint(m.At)
-	return s.Flushes(e) || m.Stage < Arrived && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).stopped())
+	needsSender := m.Stage < Arrived || m.OneSided() && !s.DrainingClose
+	return s.Flushes(e) || m.Is(Harmed) || needsSender && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).stopped())
 }
 
 // stopped reports whether e may have stopped sending for good.
@@ -205,27 +220,29 @@ func (s *State) lose(h Handle) {
 	if m.Is(Outstanding) && (unsent || !s.lostByFailure(m)) {
 		s.set(h, MustFail)
 	}
-	if m.Is(Canceled) && s.DrainingClose {
+	if m.Is(Canceled) && s.DrainingClose && !m.OneSided() {
 		s.editLink(m.From(), m.At).dropped = true
 	}
 	if !m.Is(Canceled) {
-		s.cutStream(m.At)
+		s.cutStream(m)
 	}
 	s.drop(h)
 }
 
 func (s *State) drop(h Handle) {
 	s.stopWaiting(h)
-	s.leave(h, durableList)
+	s.endFlight(h)
+	s.leave(h, durableList|noticeList)
 	m := s.Post(h)
 	if m.flags = m.flags&^(durable|idled) | Lost; m.Holder == 0 {
 		m.flags &^= Expected
 	}
 }
 
-func (s *State) cutStream(at calls.Name) {
-	if s.Endpoint(at).Peer != calls.Nobody {
-		s.editEndpoint(at).streamCut = true
+// cutStream is for a loss. Only messages are part of a stream.
+func (s *State) cutStream(m *Post) {
+	if s.Endpoint(m.At).Peer != calls.Nobody && !m.OneSided() {
+		s.editEndpoint(m.At).streamCut = true
 	}
 }
 

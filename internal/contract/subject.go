@@ -39,9 +39,12 @@ func (s *State) Subjects(a *calls.Action) iter.Seq[Subject] {
 }
 
 func (s *State) entrySubjects(a *calls.Action, yield func(Subject) bool) {
-	if a.Kind == ofi.EntrySend {
+	switch {
+	case calls.Transmits(a.Kind):
 		s.sendSubjects(a, yield)
-	} else {
+	case a.Kind == ofi.EntryNotice:
+		s.noticeSubjects(a, yield)
+	default:
 		s.receiveSubjects(a, yield)
 	}
 }
@@ -79,7 +82,7 @@ func (s *State) cancelSubjects(a *calls.Action, yield func(Subject) bool) {
 
 func (s *State) sendSubjects(a *calls.Action, yield func(Subject) bool) {
 	for m := range s.SendsWith(a.Endpoint, a.Context) {
-		if s.Post(m).AwaitsEntry() && !yield(Subject{Message: m}) {
+		if s.mayEnd(s.Post(m), a) && !yield(Subject{Message: m}) {
 			return
 		}
 	}
@@ -120,6 +123,10 @@ func (s *State) receiveSubjects(a *calls.Action, yield func(Subject) bool) {
 func (s *State) WrongSubjects(a *calls.Action) iter.Seq[Subject] {
 	return func(yield func(Subject) bool) {
 		if !a.IsEntry() || !s.hasSubject(a) {
+			return
+		}
+		if a.Kind == ofi.EntryNotice {
+			yield(Subject{})
 			return
 		}
 		var named Handle
@@ -163,24 +170,40 @@ func (s *State) unnamedSubjects(a *calls.Action, r Handle, yield func(Subject) b
 
 // hasOwner reports whether an outstanding post has the entry's kind and context.
 func (s *State) hasOwner(entry *calls.Action) bool {
-	if entry.Kind == ofi.EntrySend {
-		return s.first(s.SendsWith(entry.Endpoint, entry.Context), (*Post).AwaitsEntry) != 0
+	switch {
+	case calls.Transmits(entry.Kind):
+		return s.first(s.SendsWith(entry.Endpoint, entry.Context), func(m *Post) bool { return s.mayEnd(m, entry) }) != 0
+	case entry.Kind == ofi.EntryNotice:
+		return entry.Err == ofi.OK && s.first(s.noticed(entry), func(m *Post) bool { return entry.Context == 0 || !m.Is(direct) }) != 0
 	}
 	return s.first(s.ReceivesWith(entry.Endpoint, entry.Context), func(r *Post) bool { return r.MayOwn(entry) }) != 0
 }
 
-// MayOwn reports whether an entry has the endpoint, kind and context of post p.
+// mayEnd reports whether an entry can be that of transfer m.
+func (s *State) mayEnd(m *Post, entry *calls.Action) bool {
+	return m.MayOwn(entry) && m.Call.Op != calls.Recv && s.SuitsKind(m.Call, entry)
+}
+
+// SuitsKind reports whether a transmit entry has a kind that a transfer can give.
+func (p *Profile) SuitsKind(transfer, entry *calls.Action) bool {
+	return entry.Kind == transfer.Op.EntryKind() || entry.Is(calls.AnyKind) || entry.Err != ofi.OK && !p.ExactErrors
+}
+
+// MayOwn reports whether an entry has the endpoint, direction and context of post p.
 func (p *Post) MayOwn(entry *calls.Action) bool {
 	if p.From() != entry.Endpoint || p.Call.Context != entry.Context {
 		return false
 	}
-	if p.Call.Op == calls.Send {
-		return entry.Kind == ofi.EntrySend && p.AwaitsEntry()
+	if p.Call.Op != calls.Recv {
+		return calls.Transmits(entry.Kind) && p.AwaitsEntry()
 	}
 	return entry.Kind == ofi.EntryRecv || entry.Kind == ofi.EntryRelease && p.Multi()
 }
 
 // MayBeNamedBy reports whether the bytes that an entry found in receive r can be those of message p.
 func (p *Post) MayBeNamedBy(r *Post, entry *calls.Action) bool {
+	if p.OneSided() {
+		return !entry.Delivers()
+	}
 	return entry.Msg == 0 || entry.Msg == p.Call.Msg || p.Call.Msg == 0 || p.Is(tainted) || r.Is(tainted)
 }

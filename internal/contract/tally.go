@@ -31,6 +31,9 @@ const (
 	leftReceives
 	leftBuffers
 	leftQuiet
+	leftNotices
+
+	cachedKey // 1 if a region with that key was closed under a registration cache; see access.go
 )
 
 func (c counter) key() store.Key {

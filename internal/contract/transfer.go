@@ -21,6 +21,9 @@ const (
 	Placed
 	Seen
 	Committed
+
+	// Landed is as far as a one-sided transfer comes by itself.
+	Landed = Processed
 )
 
 func (st Stage) String() string {
@@ -39,7 +42,7 @@ const (
 	released         // a buffer that was released too early
 )
 
-// Post is an accepted send or receive, for as long as anyone can ask about it.
+// Post is an accepted transfer or receive, for as long as anyone can ask about it.
 // One record serves both ends of a message.
 type Post struct {
 	// Call is the action that made it.
@@ -58,13 +61,17 @@ type Post struct {
 	slice, unread Handle
 	lists         store.Membership
 
-	flags  Flags
 	Stage  Stage
 	Status Status
+	barred partSet
+	flags  Flags
 }
 
+// partSet holds a bit for each of the first parts of a transfer. Any more are taken to be permitted.
+type partSet uint16
+
 // Flags are the facts about a post that come and go.
-type Flags uint32
+type Flags uint64
 
 // The flags.
 const (
@@ -94,6 +101,12 @@ const (
 	Rejected   // it was too long for its receive, and fails at its sender
 	flushed    // its endpoint has shut down since it was posted; see flush.go
 	overrun    // a buffer has truncated a message
+	direct     // it needs no receive
+	Deniable   // see State.Deniable
+	Denied     // and so lost
+	Harmed     // another's denial may have it fail, be lost, or give no entry; see denial.go
+	harming    // it is such a denial, until its error is read
+	told       // an error event has answered for its denial
 
 	// The rest are set only after a rule was broken, so that one fault is one finding.
 
@@ -123,7 +136,9 @@ func (p *Post) From() calls.Name { return p.Call.Endpoint }
 func (p *Post) Multi() bool { return p.Call.Is(calls.Multi) }
 
 // Waiting reports whether message m has yet to claim a receive.
-func (p *Post) Waiting() bool { return p.Holder == 0 && p.Stage < Matched && !p.Is(Lost|Reserved) }
+func (p *Post) Waiting() bool {
+	return p.Holder == 0 && p.Stage < Matched && !p.Is(Lost|Reserved|direct)
+}
 
 // AwaitsEntry reports whether the sender can still read an entry under the message's context.
 func (p *Post) AwaitsEntry() bool { return p.flags&(Outstanding|quiet) == Outstanding }
@@ -134,10 +149,10 @@ func (p *Post) Accepts(m *Post) bool { return p.Status == Accepting && m.Call.Fi
 // Before reports whether p was posted before q.
 func (p *Post) Before(q *Post) bool { return p.serial < q.serial }
 
-// Inbox yields the unfinished messages to an endpoint, oldest first.
+// Inbox yields the unfinished transfers to an endpoint, oldest first.
 func (s *State) Inbox(at calls.Name) iter.Seq[Handle] { return s.lists.All(key(inboxList, at, 0, 0)) }
 
-// Outbox yields the unfinished messages from an endpoint, oldest first.
+// Outbox yields the unfinished transfers from an endpoint, oldest first.
 func (s *State) Outbox(from calls.Name) iter.Seq[Handle] {
 	return s.lists.All(key(outboxList, from, 0, 0))
 }
@@ -187,7 +202,7 @@ func (s *State) handBack(h Handle) {
 func (s *State) tidy(h Handle) {
 	switch m := s.Post(h); {
 	case m.Is(Outstanding|Reserved) || m.Holder != 0:
-	case m.Stage >= Seen && !m.mustPersist(), m.Is(Lost) && !s.OwesLateError(m):
+	case m.Stage >= Seen && !m.mustPersist(), m.Is(Lost) && !s.OwesLateError(m) && !s.owesDenialEvent(m):
 		s.remove(h)
 	}
 }

@@ -35,7 +35,7 @@ func newWalker(seed uint64) *walker {
 	for _, addr := range [walkEndpoints]ofi.Addr{"A", "B", "C"} {
 		extra := &calls.Extra{Config: config}
 		if w.oneIn(3) {
-			extra.Bound = &calls.Bound{AV: 1, TxQueue: 1, RxQueue: 1}
+			extra.Bound = &calls.Bound{AV: 1, TxQueue: 1, RxQueue: 1, Terms: calls.Terms{RxCQData: on(), RxSelective: w.oneIn(4), MRCache: on()}}
 		}
 		w.Apply(&calls.Action{Op: calls.Open, Endpoint: w.Names.Of(addr), Extra: extra}, Subject{}, 0)
 	}
@@ -76,7 +76,19 @@ func (w *walker) widened(step Step) Step {
 
 func (w *walker) someAction() *calls.Action {
 	a := calls.Action{Endpoint: w.someName(), Context: ofi.Context(w.random.IntN(5)), Line: 1 + w.random.IntN(1000)}
-	switch n := w.random.IntN(100); {
+	switch n := w.random.IntN(125); {
+	case n >= 110:
+		a.Op, a.Peer, a.Level = []calls.Op{calls.Put, calls.Get, calls.Atomic}[n%3], w.someName(), ofi.Level(w.random.IntN(5))
+		a.Len, a.OneSided = w.random.IntN(4), &calls.OneSided{Remote: w.someRemote(), Fn: ofi.AtomicFn(n % 2)}
+		if w.adorn(&a, calls.Quiet, calls.More); a.Op == calls.Put {
+			w.adorn(&a, calls.Inject, calls.HasData)
+		}
+		if w.oneIn(4) {
+			a.OneSided.Parts = []calls.Part{{Remote: w.someRemote(), Len: a.Len}, {Remote: w.someRemote()}}
+		}
+	case n >= 100:
+		a.Op, a.Len = []calls.Op{calls.Register, calls.Register, calls.Deregister}[n%3], 4
+		a.OneSided = &calls.OneSided{Region: string(rune('a' + w.random.IntN(3))), Remote: w.someRemote(), Access: ofi.Access(1 + w.random.IntN(3))}
 	case n < 20:
 		w.sent++
 		a.Op, a.Peer, a.Msg, a.Len, a.Level = calls.Send, w.someName(), w.sent, w.random.IntN(4), ofi.Level(w.random.IntN(6))
@@ -88,7 +100,7 @@ func (w *walker) someAction() *calls.Action {
 			w.adorn(&a, calls.Reserved)
 		}
 	case n < 50:
-		a.Op, a.Flags, a.Kind, a.Len = calls.Read, calls.Answered, ofi.EntryKind(w.random.IntN(3)), w.random.IntN(4)
+		a.Op, a.Flags, a.Kind, a.Len = calls.Read, calls.Answered, ofi.EntryKind(w.random.IntN(int(ofi.EntryNotice)+1)), w.random.IntN(4)
 		a.Msg, a.Err = calls.MsgID(w.random.IntN(int(w.sent)+1)), calls.EntryErrs[w.random.IntN(3)]
 	case n < 75:
 		return w.someAnswer(calls.Action{Op: calls.Read, Endpoint: a.Endpoint})
@@ -103,6 +115,10 @@ func (w *walker) someAction() *calls.Action {
 		a.Op, a.Extra = []calls.Op{calls.Finish, calls.Shutdown, calls.Close, calls.Crash, calls.Recover}[w.random.IntN(5)], &calls.Extra{}
 	}
 	return &a
+}
+
+func (w *walker) someRemote() ofi.Remote {
+	return ofi.Remote{Key: w.random.Uint64N(2), Addr: w.random.Uint64N(2)}
 }
 
 func (w *walker) adorn(post *calls.Action, flags ...calls.Flags) {
