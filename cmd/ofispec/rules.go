@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -16,7 +17,7 @@ func newRulesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "rules [RULE]",
 		Short:     "List the rules of the contract, or describe one",
-		Long:      "List the rules that findings name, or describe one. docs/semantics.md has the full text of each.",
+		Long:      "List the rules that findings name, or describe one. The pages in docs/rules have the full text of each.",
 		Example:   "  ofispec rules\n  ofispec rules release-last",
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: ruleNames(),
@@ -81,7 +82,7 @@ func describeRule(out io.Writer, rule refmodel.Rule) error {
 	if rule.ManPage() != "" {
 		fmt.Fprintf(table, "Man page\t%s\n", rule.ManPage())
 	}
-	fmt.Fprintf(table, "Full text\tdocs/semantics.md#%v\n", rule)
+	fmt.Fprintf(table, "Full text\t%s#%v\n", contract.Rule(rule).Page(), rule)
 	return table.Flush()
 }
 

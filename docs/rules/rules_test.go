@@ -1,5 +1,5 @@
 // These tests hold the rule catalogue, its examples, the seeded faults and
-// semantics.md together: a rule that is missing from one of them fails here.
+// the pages together: a rule that is missing from one of them fails here.
 package rules_test
 
 import (
@@ -14,13 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/harness/faults"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 )
-
-const page = "../semantics.md"
 
 func TestEveryRuleThatScenariosTestHasAFault(t *testing.T) {
 	forEachRule(t, func(t *testing.T, rule refmodel.Rule) {
@@ -58,7 +57,7 @@ func TestSectionAgreesWithTheCatalogue(t *testing.T) {
 		}
 		assert.Equal(t, rule.Implied(), strings.Contains(text, "(implied)"), "marked as implied")
 		assert.Contains(t, text, "```jsonl\n"+read(t, rule.String()+".illegal.jsonl")+"```")
-		assert.Contains(t, text, "(rules/"+rule.String()+".legal.jsonl)")
+		assert.Contains(t, text, "("+rule.String()+".legal.jsonl)")
 	})
 }
 
@@ -68,7 +67,7 @@ func TestSectionNamesAPropertyOfTheSpecs(t *testing.T) {
 		found := reference.FindStringSubmatch(section(t, rule))
 		require.NotNil(t, found, "the section names no TLA+ property")
 		property, module := found[1], found[2]
-		defined := regexp.MustCompile(`(?m)^` + property + `(\(\w+\))?\s*==`).MatchString(read(t, filepath.Join("..", module)))
+		defined := regexp.MustCompile(`(?m)^` + property + `(\(\w+\))?\s*==`).MatchString(read(t, module))
 		assert.True(t, defined, "%s does not define %s", module, property)
 	})
 }
@@ -79,15 +78,13 @@ func TestEveryExampleBelongsToARule(t *testing.T) {
 	assert.Len(t, files, 2*len(refmodel.Rules()))
 }
 
-func TestLinksWithinThePageResolve(t *testing.T) {
-	text := read(t, page)
-	links := regexp.MustCompile(`\]\(#([a-z-]+)\)`).FindAllStringSubmatch(text, -1)
-	require.NotEmpty(t, links)
-	for _, link := range links {
-		heading := regexp.MustCompile(`(?mi)^#+ ` + strings.ReplaceAll(link[1], "-", "[- ]") + `$`)
-		assert.True(t, heading.MatchString(text), "no heading for #%s", link[1])
-	}
+func TestTheIndexLinksEveryRule(t *testing.T) {
+	forEachRule(t, func(t *testing.T, rule refmodel.Rule) {
+		assert.Contains(t, read(t, "../semantics.md"), "(rules/"+pageOf(rule)+"#"+rule.String()+")")
+	})
 }
+
+func pageOf(rule refmodel.Rule) string { return filepath.Base(contract.Rule(rule).Page()) }
 
 func forEachRule(t *testing.T, test func(*testing.T, refmodel.Rule)) {
 	for _, rule := range refmodel.Rules() {
@@ -98,8 +95,8 @@ func forEachRule(t *testing.T, test func(*testing.T, refmodel.Rule)) {
 // section returns the text under the rule's heading.
 func section(t *testing.T, rule refmodel.Rule) string {
 	t.Helper()
-	_, rest, found := strings.Cut(read(t, page), "\n### "+rule.String()+"\n")
-	require.True(t, found, "%s has no section for this rule", page)
+	_, rest, found := strings.Cut(read(t, pageOf(rule)), "\n## "+rule.String()+"\n")
+	require.True(t, found, "%s has no section for this rule", pageOf(rule))
 	text, _, _ := strings.Cut(rest, "\n#")
 	return text
 }
