@@ -18,7 +18,7 @@ func answered(call history.Call, results []calls.Action, names *calls.Names) (an
 	for i := range results {
 		answer, result := *question(call), tape.Join(results[i:i+1], names)
 		answer.Result, answer.Entries, answer.Events, answer.Found = result.Result, result.Entries, result.Events, result.Found
-		answer.Credits = result.Credits
+		answer.Credits, answer.OneSided = result.Credits, result.OneSided
 		answers = append(answers, answer)
 	}
 	return answers

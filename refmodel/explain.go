@@ -5,6 +5,7 @@ import (
 	"github.com/ofispec/ofispec/internal/check/infer"
 	"github.com/ofispec/ofispec/internal/check/plan"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/internal/hint"
 )
 
@@ -38,6 +39,9 @@ type Outcome struct {
 // states are thus far fewer than those of [State.Steps] and [State.Apply], yet
 // between them they have the same futures. They may leave offsets undecided,
 // so pass them only to Explain and [Diagnose]. Pass nil for the hints.
+//
+// Of a put, a get or an atomic it judges only the entries. Bytes, order and
+// counters are for [State.Apply] and [Oracle].
 func (s State) Explain(a Action, limit int, _ *hint.Hints) (outcome Outcome) {
 	p, op := s.planner(a)
 	p.Excused, p.Budget = contract.Misuses, 8192+64*min(limit, 1<<24)
@@ -49,7 +53,7 @@ func (s State) Explain(a Action, limit int, _ *hint.Hints) (outcome Outcome) {
 			misuse = m
 			return false
 		}
-		next.add(State{core: p.State.Clone(false)})
+		next.add(State{model: onesided.Wrap(p.State.Clone(false))})
 		return len(next.states) >= limit
 	})
 	if p.Goto(start); misuse != nil {
@@ -78,5 +82,5 @@ func Diagnose(states []State, a Action, _ *hint.Hints) *Breach {
 
 func (s State) planner(a Action) (*plan.Planner, *infer.Op) {
 	view, actions := s.split(a.Call)
-	return plan.New(view.Clone(true), func() bool { return false }), infer.NewOp(&actions[a.Part])
+	return plan.New(view.Core.Clone(true), func() bool { return false }), infer.NewOp(&actions[a.Part])
 }

@@ -2,7 +2,6 @@ package contract
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
-	"github.com/ofispec/ofispec/ofi"
 )
 
 // StepKind is a kind of hidden step. The numbers are those of refmodel.StepKind.
@@ -215,9 +214,7 @@ func (e *Endpoint) stopped() bool { return e.Gone() || e.disabled }
 
 func (s *State) lose(h Handle) {
 	m := s.Post(h)
-	// What a disabled sender drops has not reached a healthy peer, and must not say so.
-	unsent := m.Call.Level > ofi.LevelInject && s.Endpoint(m.From()).disabled && !s.Flushes(s.Endpoint(m.At))
-	if m.Is(Outstanding) && (unsent || !s.lostByFailure(m)) {
+	if s.Dooms(Step{Kind: Lose, Message: h}) {
 		s.set(h, MustFail)
 	}
 	if m.Is(Canceled) && s.DrainingClose && !m.OneSided() {
