@@ -17,11 +17,10 @@ func (e *endpoint) Cancel(context ofi.Context) error {
 		}
 		hit, call := oneOf(e.random, holders...).value, e.call(calls.Cancel)
 		var about contract.Subject
-		switch hit := hit.(type) {
-		case *message:
-			call.Context, about.Message = hit.call.Context, hit.handle
-		case *receive:
-			call.Context, about.Receive = hit.call.Context, hit.handle
+		if own := hit.common(); own.call.Op == calls.Recv {
+			call.Context, about.Receive = own.call.Context, own.handle
+		} else {
+			call.Context, about.Message = own.call.Context, own.handle
 		}
 		e.act(call, about)
 		hit.review()

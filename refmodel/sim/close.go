@@ -5,6 +5,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -67,7 +68,7 @@ func (e *endpoint) drain() {
 
 func (e *endpoint) hasStaleMessage() bool {
 	for h := range e.state.Outbox(e.name) {
-		if m := e.message(h); m.awaitsReceive() && m.postedAt < e.settles {
+		if m, ok := e.transfer(h).(*message); ok && m.awaitsReceive() && m.postedAt < e.settles {
 			return true
 		}
 	}
@@ -78,7 +79,7 @@ func (e *endpoint) hasStaleMessage() bool {
 func (e *endpoint) force(kinds ...contract.StepKind) {
 	for h := range e.state.Outbox(e.name) {
 		for _, kind := range kinds {
-			if step := (contract.Step{Kind: kind, Message: h}); e.state.Can(step) {
+			if step := (onesided.Step{Inner: contract.Step{Kind: kind, Message: h}}); e.model.Can(step) {
 				e.take(step)
 			}
 		}

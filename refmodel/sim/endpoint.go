@@ -24,7 +24,11 @@ type endpoint struct {
 	// that were seen, which is cheap if they are consecutive.
 	lastID calls.MsgID
 	// lateErrors holds the gone peers that an error event has yet to name.
-	lateErrors               []calls.Name
+	lateErrors []calls.Name
+	// denials holds the peers that have denied it something since an error event last named them.
+	denials  []calls.Name
+	counting [len(ofi.CountKinds{})]*counter
+	keyring
 	aheadOfEnd, aheadOfClose stragglers
 	persistence
 

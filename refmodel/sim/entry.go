@@ -6,7 +6,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// reporter is something that gives entries: a send, a delivery or a receive.
+// reporter is something that gives entries: a post, a delivery or a notice.
 type reporter interface {
 	// entries returns those that the contract allows now, and that this seed would give.
 	entries() []entry
@@ -27,7 +27,12 @@ func (p *post) bare(kind ofi.EntryKind, err ofi.Errno) calls.Action {
 }
 
 // dropped reports whether the post will give no more entries.
-func (p *post) dropped() bool { return !p.live() || p.droppable && p.owner.broken() }
+func (p *post) dropped() bool {
+	return !p.live() || p.droppable && p.owner.broken() || p.abandoned()
+}
+
+// abandoned reports whether a denial has cost a live post its entry.
+func (p *post) abandoned() bool { return p.droppable && p.row().Is(contract.Harmed) }
 
 // offerEntry appends the entry if the contract allows it.
 func (p *Provider) offerEntry(entries []entry, x entry) []entry {
@@ -37,22 +42,23 @@ func (p *Provider) offerEntry(entries []entry, x entry) []entry {
 	return entries
 }
 
-func (m *message) entries() (entries []entry) {
-	if m.dropped() || !m.row().AwaitsEntry() || m.awaitsReceive() || m.unanswered() {
+func (m *message) withholds() bool { return m.dropped() || m.awaitsReceive() || m.unanswered() }
+
+func (m *message) entries() []entry {
+	if !m.live() || !m.row().AwaitsEntry() || m.withholds() {
 		return nil
 	}
-	e, about := m.owner, contract.Subject{Message: m.handle}
-	if h := e.state.ReadyFor(m.row()); h != 0 && m.row().Stage >= contract.Processed {
-		e.receive(h).dependents = append(e.receive(h).dependents, m)
-	} else if !m.Quiet && m.row().Stage >= e.state.Need(m.row()) {
-		entries = e.offerEntry(entries, entry{m.bare(ofi.EntrySend, ofi.OK), about})
+	return m.endings(!m.awaitsPlacing() && m.row().Stage >= m.owner.state.Need(m.row()))
+}
+
+// awaitsPlacing reports whether the success of m hangs on a receive that is ready for it.
+func (m *message) awaitsPlacing() bool {
+	h := m.owner.state.ReadyFor(m.row())
+	if h == 0 || m.row().Stage < contract.Processed {
+		return false
 	}
-	for _, err := range [...]ofi.Errno{ofi.ErrCanceled, ofi.ErrPeerGone, ofi.ErrIO, ofi.ErrTruncated} {
-		if e.state.MayFail(m.row(), err) {
-			entries = e.offerEntry(entries, entry{m.bare(ofi.EntrySend, err), about})
-		}
-	}
-	return entries
+	m.dependOn(h)
+	return true
 }
 
 // unanswered reports whether the send of m waits in vain for a peer that is gone, or for an answer that is behind an unwanted message.
@@ -60,15 +66,15 @@ func (m *message) unanswered() bool {
 	e := m.owner
 	switch {
 	case m.to.gone():
-		return m.droppable && e.profile.GoneIsSilent && !m.row().Is(contract.Rejected)
-	case !e.habits.headOfLine || m.row().Stage < contract.Seen || m.Level == ofi.LevelInject || e.broken():
+		return m.forsaken()
+	case !e.habits.headOfLine || m.row().Stage < contract.Seen || m.level == ofi.LevelInject || e.broken():
 		return false
-	case m.Quiet:
+	case m.quiet:
 		return false // the next idle ends it, so its error cannot wait
 	}
 	h := e.state.AckBlocker(m.row())
 	if h != 0 {
-		e.message(h).dependents = append(e.message(h).dependents, m)
+		m.dependOn(h)
 	}
 	return h != 0
 }
@@ -77,6 +83,7 @@ func (d delivery) entries() []entry {
 	if !d.live() || d.row().Holder == 0 || d.to.state.EarlierEntry(d.handle) != 0 {
 		return nil
 	}
+	d.awaitAhead()
 	switch r := d.to.receive(d.row().Holder); {
 	case r.dropped():
 	case d.row().Is(contract.Lost):
@@ -86,6 +93,8 @@ func (d delivery) entries() []entry {
 	}
 	return nil
 }
+
+func (r *receive) withholds() bool { return r.dropped() }
 
 func (r *receive) entries() (entries []entry) {
 	if r.dropped() {
@@ -151,25 +160,31 @@ func (e *endpoint) takeEntry(out *ofi.Entry) bool {
 	x, ok := e.drawEntry()
 	switch {
 	case !ok:
-	case x.Kind == ofi.EntrySend:
-		*out = e.endSend(&x)
+	case calls.Transmits(x.Kind):
+		*out = e.endTransfer(&x)
+	case x.Kind == ofi.EntryNotice:
+		*out = e.endNotice(&x)
 	default:
 		*out = e.endReceive(&x)
 	}
 	return ok
 }
 
-func (e *endpoint) endSend(x *entry) ofi.Entry {
-	m := e.message(x.about.Message)
+func (e *endpoint) endTransfer(x *entry) ofi.Entry {
+	t := e.transfer(x.about.Message).(sent)
+	o := t.leaving()
 	e.apply(&x.Action, x.about)
-	m.succeeded = x.Err == ofi.OK
-	if x.Err != ofi.OK && m.to.gone() && e.habits.reportsDeath && !e.heardOfDeath {
+	o.succeeded = x.Err == ofi.OK
+	if x.Err != ofi.OK && o.to.gone() && e.habits.reportsDeath && !e.heardOfDeath {
 		e.heardOfDeath, e.unowned = true, true
 	}
-	m.review()
-	out := ofi.Entry{Kind: ofi.EntrySend, Err: x.Err, Context: m.Context}
-	if m.Quiet && e.chance(e.habits.withhold) {
+	t.review()
+	out := ofi.Entry{Kind: x.Kind, Err: x.Err, Context: o.context}
+	if o.quiet && e.chance(e.habits.withhold) {
 		out.Context = 0
+	}
+	if a, ok := t.(*access); ok && o.succeeded && x.Kind == ofi.EntryAtomic && o.call.Fetches() {
+		out.Old = ofi.Some(a.old)
 	}
 	return out
 }
@@ -181,7 +196,9 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 	} else {
 		m := e.message(x.about.Message)
 		e.apply(&x.Action, x.about)
-		m.succeedQuietly()
+		if m.quiet && m.live() && m.row().AwaitsEntry() && !m.row().Is(contract.Lost) {
+			m.succeedQuietly(m.row().Is(contract.Truncated) && e.chance(e.habits.lose))
+		}
 		m.review()
 		m.reviewEnds()
 		if next := e.state.NextInTurn(e.name, m.owner.name); next != 0 {
@@ -189,11 +206,12 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 		}
 	}
 	r.review()
+	e.countSpare()
 
 	out := ofi.Entry{
 		Kind: x.Kind, Err: x.Err, Release: x.Is(calls.Release), Context: r.Context, Len: x.Len, Overflow: x.Overflow,
 		Offset: ofi.Optional[int]{Value: x.Offset, Present: x.Is(calls.HasOffset)},
-		Source: e.state.Names.Addr(x.Peer), Tag: tagOf(&x.Action), Receipt: ofi.Receipt(x.Msg),
+		Source: e.state.Names.Addr(x.Peer), Tag: tagOf(&x.Action), Data: x.CQData(), Receipt: ofi.Receipt(x.Msg),
 	}
 	if e.skimps() {
 		out.Source = ""
@@ -206,16 +224,3 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 
 // skimps reports whether to leave out a detail.
 func (e *endpoint) skimps() bool { return !e.profile.FullDetails && e.chance(e.habits.withhold) }
-
-// succeedQuietly ends a quiet send whose message is seen. Where such a send can
-// fail, the contract is given an ordinary one, so that an error entry is about a
-// known message. Its success entry is read here and thrown away.
-func (m *message) succeedQuietly() {
-	if !m.Quiet || !m.live() || !m.row().AwaitsEntry() || m.row().Is(contract.Lost) {
-		return
-	}
-	e, success, about := m.owner, m.bare(ofi.EntrySend, ofi.OK), contract.Subject{Message: m.handle}
-	if fails := m.row().Is(contract.Truncated) && e.chance(e.habits.lose); !fails && e.legal(&success, about) {
-		e.apply(&success, about)
-	}
-}

@@ -23,7 +23,7 @@ func (e *endpoint) takeEvent(out *ofi.Event) bool {
 	if e.state.ExpectsEnd(e.row()) && !e.aheadOfEnd.remain(e.Provider, e.state.Inbox(e.name), (*contract.Post).HoldsUpEnd) {
 		offer(ofi.EventEnd, calls.Nobody)
 	}
-	for _, peer := range e.lateErrors {
+	for _, peer := range slices.Concat(e.lateErrors, e.denials) {
 		offer(ofi.EventError, peer)
 	}
 	if len(ready) == 0 {
@@ -31,7 +31,8 @@ func (e *endpoint) takeEvent(out *ofi.Event) bool {
 	}
 	read := oneOf(e.random, ready...)
 	e.apply(&read, contract.Subject{})
-	e.lateErrors = slices.DeleteFunc(e.lateErrors, func(peer calls.Name) bool { return peer == read.Peer })
+	named := func(peer calls.Name) bool { return peer == read.Peer }
+	e.lateErrors, e.denials = slices.DeleteFunc(e.lateErrors, named), slices.DeleteFunc(e.denials, named)
 	*out = ofi.Event{Kind: read.Event, Peer: e.state.Names.Addr(read.Peer)}
 	return true
 }

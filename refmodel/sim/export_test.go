@@ -6,13 +6,14 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // Overlooked has the contract list every step and entry that it allows, and
 // returns one that the provider cannot draw though no habit of the seed forbids it.
 func (p *Provider) Overlooked() error {
-	for _, step := range p.state.Steps(nil) {
+	for _, step := range p.model.Steps(nil) {
 		if !p.shunsStep(step) && !p.canDraw(step) {
 			return fmt.Errorf("overlooked the step %+v", step)
 		}
@@ -34,7 +35,7 @@ func (p *Provider) Overlooked() error {
 // Rest settles the provider, and returns a step that is left though no habit of the seed forbids it.
 func (p *Provider) Rest() error {
 	p.Settle()
-	for _, step := range p.state.Steps(nil) {
+	for _, step := range p.model.Steps(nil) {
 		if !p.shunsStep(step) {
 			return fmt.Errorf("came to rest before the step %+v", step)
 		}
@@ -42,7 +43,9 @@ func (p *Provider) Rest() error {
 	return nil
 }
 
-func (p *Provider) shunsStep(step contract.Step) bool {
+func (p *Provider) shunsStep(step onesided.Step) bool { return p.shunsInner(step.Inner) }
+
+func (p *Provider) shunsInner(step contract.Step) bool {
 	switch step.Kind {
 	case contract.Copy, contract.Arrive, contract.Process:
 		return p.message(step.Message).awaitsReceive() || p.message(step.Message).blocked()
@@ -60,10 +63,10 @@ func (p *Provider) shunsStep(step contract.Step) bool {
 	return false
 }
 
-func (p *Provider) canDraw(step contract.Step) bool {
+func (p *Provider) canDraw(step onesided.Step) bool {
 	offers := func(t transfer) bool {
-		return slices.ContainsFunc(t.dueSteps(), func(due contract.Step) bool {
-			due.Offsets = step.Offsets
+		return slices.ContainsFunc(t.dueSteps(), func(due onesided.Step) bool {
+			due.Inner.Offsets = step.Inner.Offsets
 			return due == step
 		})
 	}
@@ -72,8 +75,8 @@ func (p *Provider) canDraw(step contract.Step) bool {
 		if !ok {
 			return t.value.nextClaim() != nil && offers(t.value.nextClaim())
 		}
-		for sender := range r.owner.senders(&r.call) {
-			if m := r.owner.firstFit(&r.call, sender); m != nil && offers(m) {
+		for sender := range r.owner.senders(r.call) {
+			if m := r.owner.firstFit(r.call, sender); m != nil && offers(m) {
 				return true
 			}
 		}
@@ -89,7 +92,7 @@ func (e *endpoint) shunsEntry(read *calls.Action) bool {
 		}
 		if read.Kind == ofi.EntrySend {
 			m := e.message(about.Message)
-			return m.dropped() || m.awaitsReceive() || m.unanswered() || m.Quiet && read.Err == ofi.OK
+			return m.dropped() || m.awaitsReceive() || m.unanswered() || m.quiet && read.Err == ofi.OK
 		}
 		r := e.receive(about.Receive)
 		underOthers := slices.ContainsFunc(slices.Collect(e.state.Held(r.handle)), func(h contract.Handle) bool { return h != about.Message })

@@ -28,6 +28,43 @@ type habits struct {
 	truncationBreaks bool
 	errorsOvertake   bool
 	reportsDeath     bool // with an error that belongs to no post
+
+	oneSidedHabits
+}
+
+// oneSidedHabits is how it leans on regions and counters.
+type oneSidedHabits struct {
+	late   odds // a transfer's bytes, or a post's counts, wait until nothing else can move
+	picky  odds // a transfer is denied if it ever may be
+	spill  odds // a refused put leaves bytes behind
+	garble odds // a race with an atomic spoils what is read
+	stint  odds // an ordering bit is not granted, or has a limit
+
+	tears, repeats  int // the most times that a transfer is split, and that it comes back to bytes
+	base, keyStride uint64
+	reusesKeys      bool
+
+	looseAccess      bool // rights and ranges are checked loosely, and a denial does harm
+	countsAll        bool // even what need not count
+	ignoresOldErrors bool // in a counter's wait
+}
+
+func drawOneSidedHabits(random *rand.Rand, profile refmodel.Profile) oneSidedHabits {
+	return oneSidedHabits{
+		late:   oneOf[odds](random, 0, 0.5, 1),
+		picky:  oneOf[odds](random, 0, 0.5, 1),
+		spill:  oneOf[odds](random, 0, 0.5, 1),
+		garble: oneOf[odds](random, 0, 0, 0.5),
+		stint:  oneOf[odds](random, 0, 0, 0.2, 0.7),
+
+		tears: oneOf(random, 0, 2, 8), repeats: oneOf(random, 0, 1, 4),
+		base: oneOf[uint64](random, 0, 0x7f3a<<32), keyStride: oneOf[uint64](random, 1, 0x9e3779b97f4a7c15),
+		reusesKeys: oneOf(random, false, true),
+
+		looseAccess:      !profile.ExactAccess && oneOf(random, false, true),
+		countsAll:        oneOf(random, false, true),
+		ignoresOldErrors: !profile.PromptCounts && oneOf(random, false, true),
+	}
 }
 
 func drawHabits(random *rand.Rand, profile refmodel.Profile) habits {

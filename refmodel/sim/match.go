@@ -51,7 +51,7 @@ func (m *message) prospect() (r *receive, earlier *message) {
 		return nil, nil
 	}
 	r = p.receive(h)
-	if h := p.state.EarlierMessage(m.row(), &r.call); h != 0 {
+	if h := p.state.EarlierMessage(m.row(), r.call); h != 0 {
 		earlier = p.message(h)
 	}
 	return r, earlier
@@ -61,8 +61,8 @@ func (r *receive) nextClaim() *message {
 	if !r.accepting() {
 		return nil
 	}
-	for sender := range r.owner.senders(&r.call) {
-		if m := r.owner.firstFit(&r.call, sender); m != nil && !m.blocked() {
+	for sender := range r.owner.senders(r.call) {
+		if m := r.owner.firstFit(r.call, sender); m != nil && !m.blocked() {
 			return m.nextClaim()
 		}
 	}
@@ -109,10 +109,10 @@ func (m *message) reviewLeader() {
 
 // blocked reports whether m is stuck behind an earlier message of its sender.
 func (m *message) blocked() bool {
-	return m.to.habits.headOfLine && m.waiting() && m.row().Stage < contract.Arrived && !m.leading.inPool()
+	return m.to.habits.headOfLine && !m.flushed && m.waiting() && m.row().Stage < contract.Arrived && !m.leading.inPool()
 }
 
 // awaitsReceive reports whether m is in a rendezvous that nothing has ended yet.
 func (m *message) awaitsReceive() bool {
-	return m.held && m.waiting() && !m.row().Is(contract.Canceled) && !m.owner.gone() && !m.owner.broken()
+	return m.held && !m.flushed && m.waiting() && !m.row().Is(contract.Canceled) && !m.owner.gone() && !m.owner.broken()
 }

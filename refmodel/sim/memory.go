@@ -49,7 +49,7 @@ func (e *endpoint) persist(m *message, r *receive, offset int) {
 		}
 	}
 	e.placed++
-	found := ofi.Recovered{Context: r.Context, Source: m.owner.addr(), Tag: m.Tag, Data: m.data}
+	found := ofi.Recovered{Context: r.Context, Source: m.owner.addr(), Tag: tagOf(m.call), Data: m.data}
 	r.persisted = append(r.persisted, persisted{found, offset, e.placed})
 }
 

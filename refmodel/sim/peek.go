@@ -8,15 +8,16 @@ import (
 
 func (e *endpoint) Peek(filter ofi.Filter) (found ofi.Envelope, err error) {
 	err = e.do(func() error {
+		defer e.countSpare()
 		call := e.filtered(calls.Peek, filter)
 		if !e.chance(e.habits.report) && e.misses(*call) {
 			return ofi.ErrAgain
 		}
 		for sender := range e.senders(call) {
 			if m := e.firstFit(call, sender); m != nil {
-				call.Extra = &calls.Extra{Found: calls.Envelope{Source: sender, Len: m.call.Len, Tag: tagOf(&m.call)}}
+				call.Extra = &calls.Extra{Found: calls.Envelope{Source: sender, Len: m.call.Len, Tag: tagOf(m.call), Data: m.call.CQData()}}
 				e.apply(call, contract.Subject{})
-				found = ofi.Envelope{Source: m.owner.addr(), Len: m.call.Len, Tag: tagOf(&m.call)}
+				found = ofi.Envelope{Source: m.owner.addr(), Len: m.call.Len, Tag: tagOf(m.call), Data: m.call.CQData()}
 				if e.skimps() {
 					found.Source = ""
 				}

@@ -3,18 +3,23 @@ package sim
 import (
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 	return e.do(func() error {
-		if opts.Level > ofi.LevelCommit {
+		switch {
+		case !e.offers(capIf(opts.Fence, ofi.CapFence) | capIf(opts.Data.Present, ofi.CapData)):
+			return ofi.ErrUnsupported
+		case opts.Level > ofi.LevelCommit:
 			return ofi.ErrInvalid
 		}
 		silent := opts.Quiet && e.profile.QuietIsSilent // see succeedQuietly
 		call := e.callTo(calls.Send, opts.To)
-		call.Len, call.Level, call.Flags = len(buf), opts.Level, flagIf(opts.Inject, calls.Inject)|flagIf(silent, calls.Quiet)
+		call.Len, call.Level, call.Flags = len(buf), opts.Level, flagIf(opts.Inject, calls.Inject)|flagIf(silent, calls.Quiet)|flagIf(opts.Fence, calls.Fence)
 		setTag(call, opts.Tag, 0)
+		setData(call, opts.Data)
 		if opts.Quiet && !silent && e.profile.Commit {
 			call.Level = min(call.Level, ofi.LevelPersistent) // it is over once it is seen
 		}
@@ -27,19 +32,12 @@ func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 		if err := e.admit(call, to, e.config.TxSize-e.queued[queue]); err != nil {
 			return err
 		}
-		m := &message{
-			Send: opts, to: to, data: buf, queue: queue, postedAt: e.settles,
-			held: e.chance(e.habits.hold), fragile: e.chance(e.habits.lose),
-			rejectable: !e.profile.TruncationIsHarmless && e.chance(e.habits.reject),
-		}
+		m := &message{data: buf, level: opts.Level, postedAt: e.settles, held: e.chance(e.habits.hold)}
+		m.outgoing = outgoing{to: to, context: opts.Context, queue: queue, quiet: opts.Quiet, fragile: e.chance(e.habits.lose)}
+		m.rejectable = !e.profile.TruncationIsHarmless && e.chance(e.habits.reject)
 		m.leading.value, m.delivered.value = m, delivery{m}
-		e.enter(m, &m.post, call)
-		if !m.Quiet {
-			e.holdContext(m.Context, &m.post)
-		}
 		to.lastID++
-		e.queued[queue]++
-		m.review()
+		e.dispatch(m, call)
 		return nil
 	})
 }
@@ -57,7 +55,7 @@ func (e *endpoint) Recv(buf []byte, opts ofi.Recv) error {
 		}
 		e.overwrite(buf)
 		r := &receive{Recv: opts, buf: buf, movesOn: e.chance(e.habits.moveOn)}
-		e.enter(r, &r.post, call)
+		e.enter(r, call)
 		e.holdContext(r.Context, &r.post)
 		r.review()
 		return nil
@@ -89,13 +87,23 @@ func (e *endpoint) admit(call *calls.Action, to *endpoint, room int) error {
 	return nil
 }
 
-// enter gives an admitted post to the contract, and fills in p, the common part of t.
-func (e *endpoint) enter(t transfer, p *post, call *calls.Action) {
-	p.owner, p.call = e, *call
+// enter gives an admitted post to the contract, and fills in the common part of t.
+func (e *endpoint) enter(t transfer, call *calls.Action) {
+	p := t.common()
 	p.droppable = !e.profile.FlushOnBreak && e.chance(e.habits.withhold)
-	p.moving.value, p.seeking.value, p.ready.value, p.holding.value = t, t, t, t
-	p.handle = e.act(&p.call, contract.Subject{})
+	p.handle = e.act(call, contract.Subject{})
 	e.state.Annotate(p.handle, t)
+	p.ready.value, p.seeking.value, p.holding.value = t, t, t
+	e.adopt(t, call, e.model.TransferOf(p.handle))
+}
+
+// adopt ties t to its transfer in the model, if that keeps one.
+func (e *endpoint) adopt(t transfer, call *calls.Action, h onesided.Handle) {
+	p := t.common()
+	p.owner, p.call, p.transfer, p.moving.value, p.lagging.value = e, call, h, t, t
+	if h != 0 {
+		p.late, e.model.Transfer(h).Note = e.chance(e.habits.late), t
+	}
 }
 
 func (e *endpoint) Commit(receipt ofi.Receipt) error {

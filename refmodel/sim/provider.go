@@ -9,12 +9,13 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
 // Provider is a simulated fabric. It is an [ofi.Provider] and an
-// [ofi.Recoverer], and its endpoints are [ofi.Allocator]s.
+// [ofi.Recoverer], and its endpoints are [ofi.Allocator]s, [ofi.RMA], [ofi.Atomics] and [ofi.Counting].
 //
 // The contract decides what may happen, and the provider only chooses among that.
 // What it keeps beside the contract's state is buffers, and what it needs to choose.
@@ -24,14 +25,16 @@ type Provider struct {
 
 	mu        sync.Mutex
 	random    *rand.Rand
-	state     *contract.State
+	model     *onesided.State
+	state     *contract.State // its core, to ask
+	counters  map[onesided.Handle]*counter
 	endpoints map[ofi.Addr]*endpoint
 	opened    []*endpoint // the same, in an order that repeats
 	// lastKey numbers the posts. The contract sees these keys, not the
 	// application's contexts, which may repeat.
 	lastKey ofi.Context
-	// moving holds the posts that may have a step due. For seeking, see match.go.
-	moving, seeking pool[transfer]
+	// moving holds the posts that may have a step due, and lagging those whose steps wait for all others. For seeking, see match.go.
+	moving, lagging, seeking pool[transfer]
 	clock
 }
 
@@ -39,14 +42,17 @@ type Provider struct {
 func New(profile refmodel.Profile, seed uint64) *Provider {
 	random := rand.New(rand.NewPCG(seed, 0))
 	habits := drawHabits(random, profile)
+	habits.oneSidedHabits = drawOneSidedHabits(rand.New(rand.NewPCG(seed, 1)), profile)
 	// The contract lets a truncated connection act broken one moment and whole the
 	// next. A provider does one or the other: see breakConnection.
 	model := contract.Profile(profile)
 	model.MaxGap, model.TruncationIsHarmless = habits.maxGap, true
 	model.TruncationDisables = profile.TruncationDisables && habits.truncationBreaks
+	model.ExactAccess = !habits.looseAccess
+	state := onesided.New(model, &calls.Names{}, false)
 	return &Provider{
-		profile: profile, habits: habits, random: random, state: contract.New(model, &calls.Names{}, false),
-		endpoints: map[ofi.Addr]*endpoint{},
+		profile: profile, habits: habits, random: random, model: state, state: state.Core,
+		endpoints: map[ofi.Addr]*endpoint{}, counters: map[onesided.Handle]*counter{},
 	}
 }
 
@@ -83,12 +89,17 @@ func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 		return nil, fmt.Errorf("the name %q has been used: %w", name, ofi.ErrInvalid)
 	case cfg.Type > ofi.Connected || min(cfg.TxSize, cfg.RxSize, cfg.InjectSize, cfg.MinMultiRecv, cfg.MaxLen) < 0:
 		return nil, fmt.Errorf("unknown type or negative size in %+v: %w", cfg, ofi.ErrInvalid)
+	case cfg.Caps&^allCaps != 0:
+		return nil, fmt.Errorf("unknown features in %#x: %w", cfg.Caps, ofi.ErrUnsupported)
+	case cfg.Caps&(ofi.CapRMA|ofi.CapAtomics) == ofi.CapAtomics:
+		return nil, fmt.Errorf("CapAtomics needs CapRMA: %w", ofi.ErrInvalid)
 	}
 	defaults := history.DefaultConfig()
 	cfg.TxSize = cmp.Or(cfg.TxSize, defaults.TxSize)
 	cfg.RxSize = cmp.Or(cfg.RxSize, defaults.RxSize)
 	cfg.InjectSize = cmp.Or(cfg.InjectSize, defaults.InjectSize)
 	cfg.MaxPeers = 0
+	p.grantOrder(&cfg)
 
 	p.passTime()
 	e := &endpoint{
@@ -98,7 +109,12 @@ func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 		missesDeath: !p.profile.ExactShutdownEvent && p.chance(p.habits.withhold),
 	}
 	p.endpoints[name], p.opened = e, append(p.opened, e)
-	p.act(&calls.Action{Op: calls.Open, Endpoint: e.name, Extra: &calls.Extra{Config: cfg}}, contract.Subject{})
+	p.act(&calls.Action{Op: calls.Open, Endpoint: e.name, Extra: &calls.Extra{Config: cfg, Bound: boundOf(&cfg)}}, contract.Subject{})
+	for kind, name := range e.row().Bound().Counters {
+		if name != "" {
+			e.counting[kind] = e.newCounter(name)
+		}
+	}
 	return e, nil
 }
 

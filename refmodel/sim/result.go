@@ -10,20 +10,20 @@ import (
 
 // legal reports whether an action would break no rule on the provider. The application may break its own.
 func (p *Provider) legal(a *calls.Action, about contract.Subject) bool {
-	return p.state.Judge(a, about)&^contract.Misuses == 0
+	return p.model.Judge(a, about)&^contract.Misuses == 0
 }
 
 // allows applies the call if it is legal.
 func (p *Provider) allows(call *calls.Action) bool {
-	broken, _ := p.state.Apply(call, contract.Subject{}, contract.Misuses)
+	broken, _ := p.model.Apply(call, contract.Subject{}, contract.Misuses)
 	return broken&^contract.Misuses == 0
 }
 
 // apply carries out an action that must be legal, and returns the post that it made, if any.
 func (p *Provider) apply(a *calls.Action, about contract.Subject) contract.Handle {
-	broken, made := p.state.Apply(a, about, contract.Misuses)
+	broken, made := p.model.Apply(a, about, contract.Misuses)
 	if broken&^contract.Misuses != 0 {
-		panic(fmt.Sprintf("sim: the contract forbids this %v: %s", a.Op, contract.Gravest(p.state.Breaches(a, about)).Story))
+		panic(fmt.Sprintf("sim: the contract forbids this %v: %s", a.Op, contract.Gravest(p.model.Breaches(a, about)).Story))
 	}
 	return made
 }
@@ -72,6 +72,12 @@ func flagIf(on bool, flag calls.Flags) calls.Flags {
 func setTag(a *calls.Action, tag ofi.Optional[uint64], ignore uint64) {
 	if tag.Present {
 		a.Tag, a.Ignore, a.Flags = tag.Value, ignore, a.Flags|calls.Tagged
+	}
+}
+
+func setData(a *calls.Action, data ofi.Optional[uint64]) {
+	if data.Present {
+		a.Data, a.Flags = data.Value, a.Flags|calls.HasData
 	}
 }
 

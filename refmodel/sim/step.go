@@ -1,20 +1,46 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // stepOnce takes one of the hidden steps that are due, and reports whether there was one.
-func (p *Provider) stepOnce() bool {
+func (p *Provider) stepOnce() bool { return p.stepSoon() || p.stepLate() }
+
+// stepSoon is stepOnce for the steps that do not lag.
+func (p *Provider) stepSoon() bool {
 	p.seekClaim()
 	return p.moving.draw(p.random, func(t transfer) bool {
 		steps := t.dueSteps()
-		if len(steps) > 0 {
-			p.take(oneOf(p.random, steps...))
+		if own := t.common(); own.late && slices.ContainsFunc(steps, own.lags) {
+			p.lagging.add(&own.lagging)
+			steps = slices.DeleteFunc(steps, own.lags)
 		}
-		return len(steps) > 0
+		return p.takeOneOf(steps)
 	})
+}
+
+func (p *Provider) stepLate() bool {
+	return p.lagging.draw(p.random, func(t transfer) bool { return p.takeOneOf(t.dueSteps()) })
+}
+
+// lags reports whether a step is one that a late post puts off.
+func (p *post) lags(step onesided.Step) bool {
+	if step.Kind == onesided.Inner {
+		return p.call.Op.OneSided() && step.Inner.Kind >= contract.Land
+	}
+	return true
+}
+
+func (p *Provider) takeOneOf(steps []onesided.Step) bool {
+	if len(steps) > 0 {
+		p.take(oneOf(p.random, steps...))
+	}
+	return len(steps) > 0
 }
 
 func (p *Provider) runToRest() {
@@ -23,10 +49,13 @@ func (p *Provider) runToRest() {
 	}
 }
 
+// catchUp is the odds that a call which has nothing else to do takes a step that lags.
+const catchUp odds = 0.1
+
 // drift takes a few hidden steps, or none.
 func (p *Provider) drift() {
 	for moved := true; moved; {
-		moved = p.chance(p.habits.advance) && p.stepOnce()
+		moved = p.chance(p.habits.advance) && (p.stepSoon() || len(p.lagging) > 0 && p.chance(catchUp) && p.stepLate())
 	}
 }
 
@@ -42,16 +71,20 @@ func (p *Provider) driveUntil(ready func() bool) bool {
 }
 
 // offer appends the step if the contract allows it.
-func (p *Provider) offer(steps []contract.Step, step contract.Step) []contract.Step {
-	if p.state.Can(step) {
+func (p *Provider) offer(steps []onesided.Step, inner contract.Step) []onesided.Step {
+	if step := (onesided.Step{Inner: inner}); p.model.Can(step) {
 		return append(steps, step)
 	}
 	return steps
 }
 
-func (m *message) dueSteps() (steps []contract.Step) {
+func (m *message) dueSteps() []onesided.Step {
+	steps := m.dueCounts()
+	if m.tracked() && m.live() {
+		m.awaitsPlacing()
+	}
 	if !m.live() || m.row().Stage >= contract.Placed {
-		return nil
+		return steps
 	}
 	p := m.owner.Provider
 	if m.fragile {
@@ -71,7 +104,7 @@ func (m *message) dueSteps() (steps []contract.Step) {
 		return steps
 	}
 	if m.rejectedBy(r) {
-		return append(steps, contract.Step{Kind: contract.Reject, Message: m.handle}) // the contract is not asked: see New
+		return append(steps, onesided.Step{Inner: contract.Step{Kind: contract.Reject, Message: m.handle}}) // the contract is not asked: see New
 	}
 	if !r.spent() {
 		offset := r.drawOffset(m)
@@ -86,12 +119,13 @@ func (m *message) dueSteps() (steps []contract.Step) {
 }
 
 func (m *message) rejectedBy(r *receive) bool {
-	return m.rejectable && m.row().Is(contract.Outstanding) && r.row().TooShortFor(m.row())
+	return m.rejectable && !m.counted && m.row().Is(contract.Outstanding) && r.row().TooShortFor(m.row())
 }
 
-func (r *receive) dueSteps() (steps []contract.Step) {
+func (r *receive) dueSteps() []onesided.Step {
+	steps := r.dueCounts()
 	if !r.live() {
-		return nil
+		return steps
 	}
 	if r.retires(0) {
 		steps = r.owner.offer(steps, contract.Step{Kind: contract.Retire, Receive: r.handle})
@@ -123,16 +157,41 @@ func (r *receive) drawOffset(m *message) int {
 }
 
 // take makes a step in the contract, and does to the buffers what it stands for.
-func (p *Provider) take(step contract.Step) {
-	p.state.Take(step)
+func (p *Provider) take(step onesided.Step) {
+	t, _ := p.model.Transfer(step.Transfer).Note.(transfer)
+	switch step.Kind {
+	case onesided.Inner:
+		t, _ = p.state.Post(step.Inner.Message).Note.(transfer)
+	case onesided.Write, onesided.Fetch, onesided.Act:
+		t.(*access).move(step)
+	case onesided.Count:
+		t.common().counted = true
+		fallthrough
+	default:
+		p.count(step)
+	}
+	p.model.Take(step)
 	p.announce()
-	if step.Receive != 0 {
-		p.receive(step.Receive).review()
+	if step.Inner.Receive != 0 {
+		p.receive(step.Inner.Receive).review()
 	}
-	if step.Message == 0 {
-		return
+	switch t := t.(type) {
+	case *message:
+		t.took(step.Inner)
+	case *access:
+		if step.Inner.Kind == contract.Deny {
+			t.deny()
+		} else {
+			t.review()
+		}
+	case *receive:
+		t.review()
 	}
-	m := p.message(step.Message)
+}
+
+// took draws the consequences of a step, which is zero for a count.
+func (m *message) took(step contract.Step) {
+	p := m.owner.Provider
 	switch step.Kind {
 	case contract.Claim:
 		r := p.receive(step.Receive)

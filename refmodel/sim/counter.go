@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// counter keeps numbers of its own, since the contract's are unknown after a set that raced with a count.
+type counter struct {
+	owner *endpoint
+	name  string
+	ofi.Count
+	shown uint64 // the errors that the application can know of
+}
+
+func (e *endpoint) newCounter(name string) *counter {
+	c := &counter{owner: e, name: name}
+	e.counters[e.model.CounterOf(c.call(calls.Count))] = c
+	return c
+}
+
+func (e *endpoint) Counter(kind ofi.CountKind) ofi.Counter {
+	if int(kind) >= len(e.counting) || e.counting[kind] == nil {
+		return nil
+	}
+	return e.counting[kind]
+}
+
+func (c *counter) call(op calls.Op) *calls.Action {
+	call := c.owner.call(op)
+	call.OneSided = &calls.OneSided{Counter: c.name}
+	return call
+}
+
+func (c *counter) Read() (count ofi.Count, err error) {
+	err = c.owner.do(func() error {
+		count, c.shown = c.Count, c.Errors
+		return nil
+	})
+	return count, err
+}
+
+func (c *counter) Wait(ctx context.Context, threshold uint64) error {
+	e := c.owner
+	return e.do(func() error {
+		var known uint64 // the errors that do not end the wait
+		if e.habits.ignoresOldErrors {
+			known = c.shown
+		}
+		err := e.await(ctx, func() bool { return c.Value >= threshold || c.Errors > known })
+		if c.shown = c.Errors; err != nil {
+			return err
+		}
+		if c.Value < threshold {
+			return ofi.ErrIO
+		}
+		return nil
+	})
+}
+
+func (c *counter) Add(n ofi.Count) error {
+	return c.change(calls.CountAdd, n, func() { c.Value, c.Errors = c.Value+n.Value, c.Errors+n.Errors })
+}
+
+func (c *counter) Set(n ofi.Count) error {
+	return c.change(calls.CountSet, n, func() { c.Count, c.shown = n, n.Errors })
+}
+
+func (c *counter) change(op calls.Op, n ofi.Count, effect func()) error {
+	return c.owner.do(func() error {
+		call := c.call(op)
+		call.OneSided.Value, call.OneSided.Errors = ofi.Some(n.Value), ofi.Some(n.Errors)
+		c.owner.act(call, contract.Subject{})
+		effect()
+		return nil
+	})
+}
+
+// count moves the counter of a step, just before the contract takes it.
+func (p *Provider) count(step onesided.Step) {
+	if c := p.counters[p.model.CounterIn(step)]; step.Failed {
+		c.Errors++
+	} else {
+		c.Value++
+	}
+}
+
+// dueCounts returns the counts of a post that this seed will make sooner or later.
+func (p *post) dueCounts() []onesided.Step {
+	if !p.tracked() {
+		return nil
+	}
+	e := p.owner
+	p.awaitAhead()
+	return slices.DeleteFunc(e.model.Counts(nil, p.transfer), func(step onesided.Step) bool {
+		return e.model.Optional(step) && !e.habits.countsAll || step.Kind == onesided.Count && p.live() && e.transfer(p.handle).withholds()
+	})
+}
+
+// countSpare counts the peek or the release that has just been, if the seed likes.
+func (p *Provider) countSpare() {
+	for _, step := range p.model.SpareCounts(nil) {
+		if p.habits.countsAll && !step.Failed {
+			p.take(step)
+		}
+	}
+}
