@@ -22,7 +22,10 @@ import (
 const roleVariable = "OFISPEC_TEST_ROLE"
 
 // roles are what this binary does when a test starts it as a child.
-var roles = map[string]func(ofi.Endpoint, ofi.Addr){"idle": idle, "keeper": keeper, "sender": sender, "everyone": everyone}
+var roles = map[string]func(ofi.Endpoint, ofi.Addr){
+	"idle": idle, "keeper": keeper, "sender": sender, "everyone": everyone,
+	"lender": lender, "writer": writer, "adder": adder,
+}
 
 func TestMain(m *testing.M) {
 	role := roles[os.Getenv(roleVariable)]
@@ -30,7 +33,7 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m)
 	}
 	name := ofi.Addr(os.Args[2])
-	ep := must(must(impl.New(impl.Options{Dir: os.Args[1], SendTimeout: patience})).Open(name, ofi.Config{}))
+	ep := must(must(impl.New(impl.Options{Dir: os.Args[1], SendTimeout: patience})).Open(name, oneSided))
 	role(ep, name)
 	check(ep.Close())
 }

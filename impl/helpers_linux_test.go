@@ -47,6 +47,9 @@ func (w *world) context() context.Context {
 type endpoint struct {
 	ofi.Endpoint
 	ofi.Allocator
+	ofi.RMA
+	ofi.Atomics
+	ofi.Counting
 	w *world
 }
 
@@ -55,7 +58,7 @@ func (w *world) endpoint(name ofi.Addr, cfg ofi.Config) *endpoint {
 	ep, err := w.Open(name, cfg)
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = ep.Close() })
-	e := &endpoint{Endpoint: ep, Allocator: ep.(ofi.Allocator), w: w}
+	e := &endpoint{Endpoint: ep, Allocator: ep.(ofi.Allocator), RMA: ep.(ofi.RMA), Atomics: ep.(ofi.Atomics), Counting: ep.(ofi.Counting), w: w}
 	w.open = append(w.open, e)
 	return e
 }

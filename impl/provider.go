@@ -47,6 +47,9 @@ var (
 	_ ofi.Provider  = (*Provider)(nil)
 	_ ofi.Recoverer = (*Provider)(nil)
 	_ ofi.Allocator = (*engine.Endpoint)(nil)
+	_ ofi.RMA       = (*engine.Endpoint)(nil)
+	_ ofi.Atomics   = (*engine.Endpoint)(nil)
+	_ ofi.Counting  = (*engine.Endpoint)(nil)
 )
 
 // New returns a provider. On systems other than Linux its error matches [ofi.ErrUnsupported].
@@ -65,7 +68,8 @@ func New(options Options) (*Provider, error) {
 	return &Provider{host: h, options: options}, nil
 }
 
-// Open creates an endpoint, which also implements [ofi.Allocator]. A name is 1 to
+// Open creates an endpoint, which also implements [ofi.Allocator], [ofi.RMA],
+// [ofi.Atomics] and [ofi.Counting]. A name is 1 to
 // 64 letters, digits, '.', '_' or '-', and does not begin with '.'. One that a
 // live endpoint has gives [ofi.ErrInvalid].
 func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {

@@ -94,3 +94,39 @@ func TestTheLongestMessage(t *testing.T) {
 	b.expect(received(0, size))
 	require.True(t, bytes.Equal(out, in))
 }
+
+// BenchmarkOnePut is the work for a direct 8 B put.
+func BenchmarkOnePut(b *testing.B) {
+	initiator, target := newWorld(b, impl.Options{}).pair(ofi.Config{Caps: ofi.CapRMA})
+	r := must(target.Register(target.alloc(8, ofi.SharedMemory), ofi.Register{Access: ofi.RemoteWrite}))
+	out, opts := make([]byte, 8), ofi.Put{To: "B", At: r.Remote(), Inject: true, Quiet: true}
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := initiator.Put(out, opts); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func TestATransferNeedsNoAllocationOrSystemCall(t *testing.T) {
+	eachPath(t, func(t *testing.T, a, b *endpoint, memory memoryKind) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		const long = 20_000
+		at, buf, entries := b.register(memory(b, long), readWrite).Remote(), make([]byte, long), make([]ofi.Entry, 4)
+		many := func() {
+			for range 300 {
+				check(a.Put(buf[:8], ofi.Put{To: "B", At: at, Data: ofi.Some[uint64](1)}))
+				check(a.Get(buf, ofi.Get{To: "B", At: at}))
+				check(a.Atomic(ofi.Atomic{To: "B", At: at, Fn: ofi.FetchSum, Fence: true}))
+				for n := 0; n < 4; {
+					n += must(a.Poll(entries)) + must(b.Poll(entries))
+				}
+			}
+		}
+		many()
+		before := readsAndWrites(t)
+		require.Zero(t, testing.AllocsPerRun(4, many))
+		require.LessOrEqual(t, readsAndWrites(t)-before, 4, "only the counting may read")
+	})
+}

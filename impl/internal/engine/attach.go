@@ -13,12 +13,12 @@ import (
 // message is published, so what has arrived survives its sender.
 func (e *Endpoint) openLink(p *peer, handshake shm.Handshake) error {
 	t := &e.settings.Tuning
-	g := shm.Geometry{TxSize: e.cfg.TxSize, EagerSize: t.CellGroups * t.eagerMax(), StreamSize: t.StreamSize, Start: t.Start}
-	memory, err := p.remote.NewLink(g.Stream().End())
+	g := shm.Geometry{TxSize: e.cfg.TxSize, EagerSize: t.CellGroups * t.eagerMax(), StreamSize: t.StreamSize, RelaySize: t.RelaySize, Start: t.Start}
+	memory, err := p.remote.NewLink(g.Relay().End())
 	if err != nil {
 		return reachError(p.name, err)
 	}
-	out := &outbound{peer: p, memory: memory, cells: cellMap{used: make([]uint64, t.CellGroups)}}
+	out := &outbound{peer: p, memory: memory, cells: cellMap{used: make([]uint64, t.CellGroups)}, fencedAt: t.Start}
 	if err = memory.Reserve(g.Rings()); err == nil {
 		err = shm.Corrupt("its file has shrunk")
 		regardless(func() { out.Sender, err = shm.Format(memory.Bytes(), g, handshake), nil })

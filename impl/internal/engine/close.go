@@ -30,6 +30,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 			return ofi.ErrAgain
 		}
 	}
+	e.stopLending()
 	e.phase = closed
 	for _, p := range e.allPeers() {
 		p.hangUp()
@@ -39,7 +40,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 	wait = e.home.Close()
 	// Let go of the application's buffers.
 	e.posted, e.waiting = list[receive]{}, list[message]{}
-	e.sends, e.freeSends, e.injectRoom, e.hot = nil, nil, nil, nil
+	e.sends, e.transfers, e.freeSends, e.injectRoom, e.hot = nil, nil, nil, nil, nil
 	return err
 }
 
@@ -47,6 +48,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 // endpoints that close at once do not wait for each other.
 func (e *Endpoint) drain() error {
 	e.phase, e.recent = draining, nil
+	e.stopLending()
 	for _, p := range e.allPeers() {
 		e.stopReceiving(p)
 	}

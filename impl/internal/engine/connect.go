@@ -170,12 +170,18 @@ func (e *Endpoint) Finish() error {
 		return p.refusal()
 	}
 	e.finished, e.recent = true, nil
-	e.guarded(func() {
-		if p.out.Raise(shm.Finished); p.out.MustRing() {
-			p.ring(host.Wrote)
-		}
-	})
+	p.out.finishing = true
+	e.guarded(p.out.markEnd)
 	return nil
+}
+
+// markEnd publishes the mark that Finish asked for, once no post is held before it.
+func (out *outbound) markEnd() {
+	if out.finishing && out.held.len() == 0 {
+		out.finishing = false
+		out.Raise(shm.Finished)
+		out.wake()
+	}
 }
 
 // Shutdown implements [ofi.Endpoint].
@@ -193,7 +199,7 @@ func (e *Endpoint) shutdown() (err error) {
 	e.progress()
 	for i := range e.sends {
 		// A send is pending until it has reached its level, and a quiet one until it has arrived too.
-		if s := &e.sends[i]; s.out != nil && (s.owed || !s.arrived && s.quiet || s.level >= ofi.LevelDelivery) {
+		if s := &e.sends[i]; s.out != nil && (s.owed && !s.quiet || !s.arrived && s.quiet || s.level >= ofi.LevelDelivery) {
 			err = ofi.ErrPendingSends
 		}
 	}

@@ -22,6 +22,8 @@ func (q *queue[T]) push() *T {
 	return &q.items[(q.tail-1)&uint(len(q.items)-1)]
 }
 
+func (q *queue[T]) first() *T { return &q.items[q.head&uint(len(q.items)-1)] }
+
 // pop removes the first item, which stays valid until the next push.
 func (q *queue[T]) pop() *T {
 	q.head++

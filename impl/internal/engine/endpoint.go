@@ -16,7 +16,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// Endpoint implements [ofi.Endpoint] and [ofi.Allocator].
+// Endpoint implements [ofi.Endpoint], [ofi.Allocator], [ofi.RMA], [ofi.Atomics] and [ofi.Counting].
 type Endpoint struct {
 	mu       sync.Mutex
 	phase    phase
@@ -41,6 +41,7 @@ type Endpoint struct {
 	shortMax int
 
 	sends      []send
+	transfers  []transfer // one for each send, once any is needed
 	freeSends  []*send
 	injectRoom []byte
 	unarrived  int
@@ -56,6 +57,8 @@ type Endpoint struct {
 	sleepers
 	connection
 	memory
+	lending
+	counting
 }
 
 type phase uint8
@@ -98,6 +101,9 @@ func Open(name ofi.Addr, cfg ofi.Config, settings Settings) (*Endpoint, error) {
 	for i := range e.sends {
 		e.sends[i].index = i
 		e.freeSends[cfg.TxSize-1-i] = &e.sends[i]
+	}
+	for kind := range e.counters {
+		e.counters[kind].e = e
 	}
 	home.Watch(e.alert)
 	return e, nil

@@ -30,8 +30,8 @@ func (e *Endpoint) Send(buf []byte, opts ofi.Send) (err error) {
 	err = ofi.ErrPeerGone // the answer if a fault comes before the message is published
 	out, free := e.recent, len(e.freeSends)
 	if out == nil || free == 0 || len(buf) > e.shortMax || opts.Level > ofi.LevelTransmit || opts.Quiet && !opts.Inject ||
-		!identical(opts.To, e.recentTo) && opts.To != e.recentTo || out.Peer()&shm.Closed != 0 {
-		err = e.send(buf, &opts)
+		opts.Fence || opts.Data.Present || !identical(opts.To, e.recentTo) && opts.To != e.recentTo || out.Peer()&shm.Closed != 0 {
+		err = e.send(buf, &opts, nil)
 		finished = true
 		return err
 	}
@@ -43,7 +43,9 @@ func (e *Endpoint) Send(buf []byte, opts ofi.Send) (err error) {
 	s.out, s.level, s.mode, s.cells = out, opts.Level, shm.Inline, 0
 	s.quiet, s.arrived, s.awaited, s.canceled = opts.Quiet, true, false, false
 	out.unacked++
-	if !opts.Quiet {
+	if opts.Quiet {
+		e.counters[ofi.CountSend].Value++
+	} else {
 		s.context = opts.Context
 		e.report(s, ofi.OK)
 	}
@@ -94,7 +96,7 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 	if e.entries.len() > 0 {
 		*n = e.takeEntries(entries)
 	}
-	if e.entries.len() > 0 || len(e.hot) > e.settings.MaxHot || e.knock.Load() != e.knockSeen {
+	if e.entries.len() > 0 || len(e.hot) > e.settings.MaxHot || len(e.watched) > 0 || e.knock.Load() != e.knockSeen {
 		return false
 	}
 	for _, p := range e.hot {
@@ -104,6 +106,9 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 			return false
 		}
 		stamp := in.Look()
+		if in.HasRequest() {
+			return false
+		}
 		if in.Empty(stamp) {
 			p.vainPolls++
 			continue
@@ -122,7 +127,7 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 		taken := 0
 		for ; taken < len(room); taken++ {
 			if taken > 0 {
-				if stamp = in.Look(); in.Empty(stamp) {
+				if stamp = in.Look(); in.Empty(stamp) || in.HasRequest() {
 					break
 				}
 			}
@@ -144,7 +149,9 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 			entry.Kind, entry.Err, entry.Release, entry.Context = ofi.EntryRecv, ofi.OK, false, r.context
 			entry.Len, entry.Overflow, entry.Offset = stamp.Len(), 0, ofi.Optional[int]{}
 			entry.Source, entry.Tag, entry.Receipt = p.name, tag, e.receiptGiven
+			entry.Data, entry.Old = ofi.Optional[uint64]{}, ofi.Optional[uint64]{}
 			*n++
+			e.counters[ofi.CountRecv].Value++
 			e.rxCredits++
 			r.buf = nil
 			e.posted.remove(rn)

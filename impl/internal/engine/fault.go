@@ -55,7 +55,8 @@ func (e *Endpoint) blame(r any) {
 }
 
 // regardless runs f and ignores a fault, for writes that are only a courtesy to a peer.
-func regardless(f func()) {
+// It reports whether f ran to its end.
+func regardless(f func()) (finished bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if r := recover(); r != nil {
@@ -65,23 +66,12 @@ func regardless(f func()) {
 		}
 	}()
 	f()
+	return true
 }
 
 func (p *peer) owns(addr uintptr) bool {
-	within := func(mem []byte) bool {
-		_, ok := shm.Offset(mem, addr)
-		return ok
-	}
-	if p.out != nil && within(p.out.memory.Bytes()) {
+	if out := p.out; out != nil && (holds(out.memory, addr) || out.lent.hold(addr) || holds(out.tableMemory, addr)) {
 		return true
 	}
-	if p.in == nil {
-		return false
-	}
-	for _, region := range p.in.regions {
-		if within(region.Bytes()) {
-			return true
-		}
-	}
-	return within(p.in.memory.Bytes())
+	return p.in != nil && (holds(p.in.memory, addr) || p.in.buffers.hold(addr))
 }

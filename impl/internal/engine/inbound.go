@@ -13,11 +13,13 @@ type inbound struct {
 	shm.Receiver
 	peer    *peer
 	memory  host.Mapping
-	regions map[uint64]host.Mapping
+	buffers mappings
 	// inUse marks the descriptors whose last ack is to come. It bounds what a sender can make this side hold.
 	inUse []bool
 	// claims are served in order, which is the order of their entries.
 	claims list[message]
+	// spilling is the message whose body a fence is moving to the heap.
+	spilling *node[message]
 	// held counts its messages that are waiting or in claims.
 	held        int
 	cancelsSeen uint16
@@ -26,6 +28,8 @@ type inbound struct {
 	// ended says that the sender will write no more. The link stays while arrived messages wait.
 	ended bool
 	lossy bool
+	// denying says that an earlier piece of the transfer being served was denied.
+	denying bool
 }
 
 // finish writes a message's last ack.
@@ -37,7 +41,7 @@ func (in *inbound) finish(descriptor int, kind shm.AckKind) {
 }
 
 func (in *inbound) release() {
-	in.unmapRegions()
+	in.buffers.unmap()
 	in.memory.Unmap()
 	in.peer.in = nil
 }
@@ -80,25 +84,45 @@ func (e *Endpoint) pollIn(in *inbound, gone bool) error {
 }
 
 func (in *inbound) publishAcks() {
-	if in.PublishAcks(); in.MustRing() {
+	in.PublishAcks()
+	in.wake()
+}
+
+// wake follows a write that the sender may be waiting for.
+func (in *inbound) wake() {
+	if !in.ended && in.MustRing() {
 		in.peer.ring(host.Wrote)
 	}
 }
 
-// takeHeaders matches what is in the ring, and reports whether that was all that
-// had been there. A backlog of unread entries stops it, unless this is the last look.
+// stalls reports whether a backlog of unread entries holds up a link. It never holds up the last look.
+func (e *Endpoint) stalls(in *inbound) bool {
+	if e.entries.len() < e.maxEntries || in.ended {
+		return false
+	}
+	e.stalled = true
+	return true
+}
+
+// takeHeaders matches the messages and serves the requests in a link, in the order
+// posted, and reports whether that was all that had been there.
 func (e *Endpoint) takeHeaders(in *inbound) (emptied bool, err error) {
-	for range in.inUse {
-		if in.Empty(in.Look()) {
-			break
+	for taken := 0; ; taken++ {
+		empty := in.Empty(in.Look())
+		if in.HasRequest() {
+			if served, err := e.serveRequests(in); !served {
+				return false, err
+			}
 		}
-		if e.entries.len() >= e.maxEntries && !in.ended {
-			e.stalled = true
+		if empty || taken == len(in.inUse) {
+			return true, nil
+		}
+		if e.stalls(in) {
 			return false, nil
 		}
 		n := e.messages.get()
 		m := &n.value
-		m.in, m.position = in, in.Position()
+		m.in, m.position, m.copied, m.pulled = in, in.Position(), 0, false
 		if err := in.Next(&m.Header, &m.inline); err != nil {
 			return false, err
 		}
@@ -120,7 +144,6 @@ func (e *Endpoint) takeHeaders(in *inbound) (emptied bool, err error) {
 			}
 		}
 	}
-	return true, nil
 }
 
 // heed acts on the cancels and the end mark in a status, all of whose headers have been taken.
@@ -157,7 +180,7 @@ func (e *Endpoint) endIn(in *inbound) {
 // dropWaiting drops a link's waiting messages of some mode or a later one.
 func (e *Endpoint) dropWaiting(in *inbound, from shm.Mode) {
 	for n := range e.waiting.all {
-		if n.value.in == in && n.value.Mode >= from {
+		if n.value.in == in && n.value.Mode >= from && n != in.spilling {
 			in.lossy = true
 			e.waiting.remove(n)
 			e.discard(n)
@@ -167,6 +190,7 @@ func (e *Endpoint) dropWaiting(in *inbound, from shm.Mode) {
 
 // abandonIn loses every message that a link still has, and frees the link.
 func (e *Endpoint) abandonIn(in *inbound, reason ofi.Errno) {
+	in.spilling = nil
 	e.endIn(in)
 	e.dropWaiting(in, shm.Inline)
 	for m := range in.claims.all {

@@ -12,17 +12,46 @@ import (
 
 // memory tracks the buffers that an endpoint has allocated.
 type memory struct {
-	regions    []*region // by address
-	lastRegion uint64
-	lastRecord uint64
-	scratch    shm.RecordScratch
+	allocations []*allocation // by address
+	lastNumber  uint64
+	lastRecord  uint64
+	scratch     shm.RecordScratch
 }
 
-type region struct {
+type allocation struct {
 	number uint64
 	buf    []byte
 	file   host.Buffer
-	store  *store // nil for shared memory
+	// It has one of these two.
+	store  *store
+	shared host.Shared
+	// withdrawn holds the offsets of the pages that peers no longer share.
+	withdrawn map[int]bool
+	freed     bool
+}
+
+// reachable reports whether peers can map some bytes of the allocation, which may be nil.
+func (a *allocation) reachable(span shm.Span, pageSize int) bool {
+	if a == nil || a.shared == nil {
+		return false
+	}
+	if len(a.withdrawn) > 0 {
+		for page := pages(span, pageSize); page.Len > 0; page.Offset, page.Len = page.Offset+pageSize, page.Len-pageSize {
+			if a.withdrawn[page.Offset] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// pages widens a span to whole pages.
+func pages(span shm.Span, pageSize int) shm.Span {
+	if span.Len == 0 {
+		return shm.Span{}
+	}
+	from := span.Offset / pageSize * pageSize
+	return shm.Span{Offset: from, Len: (span.End()+pageSize-1)/pageSize*pageSize - from}
 }
 
 const maxAlloc = min(1<<40, int(^uint(0)>>2))
@@ -37,20 +66,20 @@ func (e *Endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
 	case size < 0 || size > maxAlloc || class > ofi.PersistentMemory:
 		return nil, invalid("cannot allocate %d bytes of %v memory", size, class)
 	}
-	e.lastRegion++
-	r := &region{number: e.lastRegion}
+	e.lastNumber++
+	r := &allocation{number: e.lastNumber}
 	var err error
 	// Even an empty buffer gets a byte, so that it has an address of its own.
 	if class == ofi.PersistentMemory {
 		err = e.newStore(r, size)
-	} else if r.file, err = e.home.Share(r.number, max(size, 1)); err == nil {
-		r.buf = r.file.Bytes()[:size:max(size, 1)]
+	} else if r.shared, err = e.home.Share(r.number, max(size, 1)); err == nil {
+		r.file, r.buf = r.shared, r.shared.Bytes()[:size:max(size, 1)]
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: allocate %v memory: %w", ofi.ErrIO, class, err)
 	}
-	i, _ := e.searchRegions(r.buf)
-	e.regions = slices.Insert(e.regions, i, r)
+	i, _ := e.searchAllocations(r.buf)
+	e.allocations = slices.Insert(e.allocations, i, r)
 	return r.buf, nil
 }
 
@@ -58,27 +87,33 @@ func (e *Endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
 func (e *Endpoint) Free(buf []byte) error {
 	e.mu.Lock()
 	defer e.unlock()
-	i, found := e.searchRegions(buf)
+	i, found := e.searchAllocations(buf)
 	if !found {
 		return invalid("the buffer is not from this endpoint's Alloc, or is already free")
 	}
-	r := e.regions[i]
+	r := e.allocations[i]
 	if e.inUse(r) {
-		return invalid("the buffer belongs to an outstanding post")
+		return invalid("the buffer belongs to an outstanding post or an open region")
 	}
 	r.file.Free()
-	e.regions = slices.Delete(e.regions, i, i+1)
+	r.freed = true
+	e.allocations = slices.Delete(e.allocations, i, i+1)
 	return nil
 }
 
-// inUse reports whether this endpoint may yet touch a region, or have a peer do so.
-func (e *Endpoint) inUse(r *region) bool {
+// inUse reports whether this endpoint may yet touch an allocation, or have a peer do so.
+func (e *Endpoint) inUse(r *allocation) bool {
 	within := func(buf []byte) bool {
-		owner, _ := e.regionOf(buf)
+		owner, _ := e.allocationOf(buf)
 		return owner == r
 	}
 	for i := range e.sends {
-		if s := &e.sends[i]; s.out != nil && !s.arrived && within(s.body) {
+		if s := &e.sends[i]; s.out != nil && (!s.arrived && within(s.body) || s.pending != nil && within(s.pending.buf)) {
+			return true
+		}
+	}
+	for _, region := range e.regions {
+		if region.allocation == r {
 			return true
 		}
 	}
@@ -100,22 +135,22 @@ func (e *Endpoint) inUse(r *region) bool {
 	return false
 }
 
-func (m *memory) searchRegions(buf []byte) (int, bool) {
-	return slices.BinarySearchFunc(m.regions, shm.Address(buf), func(r *region, addr uintptr) int {
+func (m *memory) searchAllocations(buf []byte) (int, bool) {
+	return slices.BinarySearchFunc(m.allocations, shm.Address(buf), func(r *allocation, addr uintptr) int {
 		return cmp.Compare(shm.Address(r.buf), addr)
 	})
 }
 
-// regionOf returns the region that holds all of buf, and where, or nil.
-func (m *memory) regionOf(buf []byte) (*region, int) {
-	i, found := m.searchRegions(buf)
+// allocationOf returns the allocation that holds all of buf, and where, or nil.
+func (m *memory) allocationOf(buf []byte) (*allocation, int) {
+	i, found := m.searchAllocations(buf)
 	if !found {
 		i--
 	}
 	if i < 0 {
 		return nil, 0
 	}
-	r := m.regions[i]
+	r := m.allocations[i]
 	offset := shm.Address(buf) - shm.Address(r.buf)
 	if offset > uintptr(len(r.buf)) || len(buf) > len(r.buf)-int(offset) {
 		return nil, 0

@@ -20,7 +20,27 @@ type outbound struct {
 	// warmedAt is its position when a message last came the other way.
 	warmedAt uint64
 
-	eagerReserved, streamReserved bool
+	// uncommitted counts the quiet sends that are placed and wait for a commit to be counted, and commits those that had one.
+	uncommitted, commits uint64
+
+	// held are the posts that have yet to be published or to land, in order.
+	held queue[*send]
+	// pending counts those, and the transfers that await an answer.
+	pending int
+	// fencedAt is its position when the receiver was last asked to take in every message.
+	fencedAt  uint64
+	finishing bool
+	relaying
+	reaching
+
+	eagerReserved, streamReserved, relayReserved bool
+}
+
+// wake follows a write that the receiver may be waiting for.
+func (out *outbound) wake() {
+	if out.MustRing() {
+		out.peer.ring(host.Wrote)
+	}
 }
 
 // reserve backs an area with memory when it is first used.
@@ -33,13 +53,14 @@ func (out *outbound) reserve(done *bool, area shm.Span) (err error) {
 }
 
 func (out *outbound) release() {
+	out.stopReaching()
 	out.memory.Unmap()
 	out.peer.out, out.peer.deaf = nil, true
 }
 
 // expects reports whether anything is waiting for a link's acks.
 func (e *Endpoint) expects(out *outbound) bool {
-	return out.awaited > 0 || e.creditWaiters > 0 && out.unacked > 0
+	return out.awaited > 0 || out.uncommitted > 0 || e.creditWaiters > 0 && out.unacked > 0
 }
 
 func (e *Endpoint) pollOut(out *outbound, gone bool) error {
@@ -51,15 +72,38 @@ func (e *Endpoint) pollOut(out *outbound, gone bool) error {
 	if err := e.takeAcks(out, allAcks); err != nil {
 		return err
 	}
+	if out.uncommitted > 0 {
+		e.takeCommits(out)
+	}
+	if out.pieces.len() > 0 {
+		if err := e.takeAnswers(out); err != nil {
+			return err
+		}
+	}
 	switch {
 	case gone || status&shm.Closed != 0 && e.cfg.Type == ofi.Connectionless:
 		e.endOut(out, ofi.ErrPeerGone)
 	case status&shm.Closed != 0:
 		e.lose(out.peer)
-	case out.streaming != nil:
-		return e.stream(out)
+	default:
+		if out.streaming != nil {
+			if err := e.stream(out); err != nil {
+				return err
+			}
+		}
+		if out.held.len() > 0 {
+			return e.advance(out)
+		}
 	}
 	return nil
+}
+
+// takeCommits counts the quiet sends that the receiver has committed. It may be ahead of the acks that have been read.
+func (e *Endpoint) takeCommits(out *outbound) {
+	n := min(out.Commits()-out.commits, out.uncommitted)
+	out.commits, out.uncommitted = out.commits+n, out.uncommitted-n
+	e.counters[ofi.CountSend].Value += n
+	e.moves += n
 }
 
 const allAcks = 2 * shm.MaxTxSize
@@ -75,7 +119,7 @@ func (e *Endpoint) takeAcks(out *outbound, limit int) error {
 			return shm.Corrupt("an ack for send %d of %d", ack.Descriptor(), len(e.sends))
 		}
 		s := &e.sends[ack.Descriptor()]
-		if s.out != out || s == out.streaming {
+		if s.out != out || s == out.streaming || s.pending != nil {
 			return shm.Corrupt("an ack for send %d, which expects none", ack.Descriptor())
 		}
 		switch ack.Kind() {
@@ -101,6 +145,11 @@ func (e *Endpoint) takeAcks(out *outbound, limit int) error {
 			e.settle(s, ofi.ErrCanceled)
 		case shm.AckFailed:
 			e.settle(s, ofi.ErrIO)
+		case shm.AckCopied:
+			if s.mode != shm.Direct || s.arrived {
+				return shm.Corrupt("a copy of send %d, which has no body to copy", ack.Descriptor())
+			}
+			e.handOver(s)
 		default:
 			return shm.Corrupt("an ack of kind %d", ack.Kind())
 		}
@@ -118,23 +167,26 @@ func (e *Endpoint) stream(out *outbound) error {
 		}
 		e.moves++
 		s.body = s.body[n:]
-		if out.MustRing() {
-			out.peer.ring(host.Wrote)
-		}
+		out.wake()
 		if budget -= n; budget <= 0 && len(s.body) > 0 {
 			return nil
 		}
 	}
 	out.streaming = nil
+	e.handOver(s)
+	return nil
+}
+
+// handOver notes that a body has left this side before its last ack.
+func (e *Endpoint) handOver(s *send) {
 	e.arrive(s)
 	if s.owed && s.level <= ofi.LevelTransmit {
 		e.report(s, ofi.OK)
 	}
 	if !s.owed {
 		s.awaited = false
-		out.awaited--
+		s.out.awaited--
 	}
-	return nil
 }
 
 // copyBudget is how many bytes one poll copies for one link, so that a huge message holds up no one else.
@@ -159,12 +211,21 @@ func (e *Endpoint) settle(s *send, result ofi.Errno) {
 	}
 	out.unacked--
 	s.out = nil
-	if s.owed {
+	switch {
+	case !s.owed:
+	case s.quiet && s.level == ofi.LevelCommit && result == ofi.OK:
+		s.owed = false
+		out.uncommitted++
+	default:
 		// Below delivery, whether a sender hears of truncation would otherwise depend on the message's size.
 		if result == ofi.ErrTruncated && s.level < ofi.LevelDelivery {
 			result = ofi.OK
 		}
 		e.report(s, result)
+	}
+	if s.pending != nil {
+		s.pending.buf, s.pending = nil, nil
+		out.pending--
 	}
 	e.recycle(s)
 }
@@ -173,12 +234,13 @@ func (e *Endpoint) settle(s *send, result ofi.Errno) {
 func (e *Endpoint) endOut(out *outbound, reason ofi.Errno) {
 	for i := range e.sends {
 		if s := &e.sends[i]; s.out == out {
-			if !s.owed && e.cfg.Type == ofi.Connectionless {
+			if (!s.owed || s.quiet) && e.cfg.Type == ofi.Connectionless {
 				e.reportLoss(out.peer.name)
 			}
 			e.settle(s, reason)
 		}
 	}
+	e.counters[ofi.CountSend].Errors += out.uncommitted
 	out.release()
 	e.recent = nil
 	e.moves++

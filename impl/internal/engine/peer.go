@@ -45,7 +45,7 @@ func (p *peer) ring(kind host.NoticeKind) {
 
 func ring(remote host.Remote, kind host.NoticeKind) {
 	remote.Ring(kind)
-	regardless(func() { shm.WordAt(remote.Knock(), 0).Increment() })
+	regardless(func() { shm.WordAt(remote.Knock(), 0).Add(1) })
 }
 
 func (p *peer) unpark() {
@@ -223,6 +223,7 @@ func (e *Endpoint) part(p *peer) {
 		*e.events.push() = ofi.Event{Kind: ofi.EventShutdown, Peer: p.name}
 	}
 	if p.remote == nil && p.in == nil {
+		e.freeGate(p.id)
 		e.forget(p)
 	}
 }

@@ -33,7 +33,7 @@ type keptMessage struct {
 
 const firstJournalRecords = 32
 
-func (e *Endpoint) newStore(r *region, size int) error {
+func (e *Endpoint) newStore(r *allocation, size int) error {
 	file, err := e.home.Keep(r.number, shm.StorePreamble(size, e.settings.Born), shm.StoreJournal(size, 0).Offset)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (s *store) firstFrom(offset int) int {
 
 // repost erases the records of the messages that a new receive may overwrite.
 func (e *Endpoint) repost(buf []byte, context ofi.Context) (*store, int, error) {
-	r, start := e.regionOf(buf)
+	r, start := e.allocationOf(buf)
 	if r == nil || r.store == nil {
 		return nil, 0, invalid("a persistent receive needs a buffer in this endpoint's persistent memory")
 	}
@@ -117,7 +117,7 @@ func (e *Endpoint) record(m *message, data []byte) error {
 }
 
 func (e *Endpoint) abandonStores() {
-	for _, r := range e.regions {
+	for _, r := range e.allocations {
 		if r.store != nil {
 			r.store.file.Abandon()
 		}

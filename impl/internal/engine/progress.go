@@ -38,6 +38,10 @@ func (e *Endpoint) tryProgress(sleepy bool) (finished bool) {
 		p.hot, e.hot[i], e.hot[last] = false, e.hot[last], nil
 		e.hot = e.hot[:last]
 	}
+	// After the parking, so that an initiator which counts any later will ring.
+	for _, c := range e.watched {
+		c.gather()
+	}
 	return true
 }
 

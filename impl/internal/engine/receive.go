@@ -29,6 +29,7 @@ type receive struct {
 type message struct {
 	shm.Header
 	inline   [shm.MaxInline]byte
+	spilled  []byte // the body instead, if a fence has taken it in
 	in       *inbound
 	position uint64
 
@@ -48,6 +49,13 @@ func (m *message) fits(f *ofi.Filter) bool { return fits(f, m.tag(), m.in.peer) 
 func (m *message) tag() ofi.Optional[uint64] {
 	if m.Tagged {
 		return ofi.Some(m.Tag)
+	}
+	return ofi.Optional[uint64]{}
+}
+
+func (m *message) data() ofi.Optional[uint64] {
+	if m.HasData {
+		return ofi.Some(m.Data)
 	}
 	return ofi.Optional[uint64]{}
 }
@@ -132,7 +140,6 @@ func (e *Endpoint) takes(n *node[receive], size int) bool {
 func (e *Endpoint) claim(mn *node[message], rn *node[receive]) {
 	m, r := &mn.value, &rn.value
 	m.receive, m.start, m.room = rn, r.used, min(m.Len, len(r.buf)-r.used)
-	m.copied, m.pulled = 0, false
 	m.in.claims.append(mn)
 	r.used += m.room
 	r.claims++
@@ -158,6 +165,9 @@ func (e *Endpoint) handBack(n *node[receive]) {
 	if r.reason == ofi.OK {
 		entry.Kind, entry.Release = ofi.EntryRelease, false
 	}
+	if !r.multi {
+		e.counters[ofi.CountRecv].count(r.reason)
+	}
 	*e.entries.push() = completion{Entry: entry, endsRecv: true}
 	r.buf = nil
 	e.receives.put(n)
@@ -172,7 +182,8 @@ func (e *Endpoint) deliver(mn *node[message], result ofi.Errno) ofi.Receipt {
 	c := e.entries.push()
 	*c = completion{}
 	c.Kind, c.Err, c.Context = ofi.EntryRecv, result, r.context
-	c.Source, c.Tag = m.in.peer.name, m.tag()
+	c.Source, c.Tag, c.Data = m.in.peer.name, m.tag(), m.data()
+	e.counters[ofi.CountRecv].count(result)
 	if result == ofi.OK || result == ofi.ErrTruncated {
 		e.receiptGiven++
 		c.Len, c.Overflow, c.Receipt = m.room, m.Len-m.room, e.receiptGiven
@@ -197,6 +208,7 @@ func (e *Endpoint) deliver(mn *node[message], result ofi.Errno) ofi.Receipt {
 // discard frees a message that is in no list.
 func (e *Endpoint) discard(m *node[message]) {
 	m.value.in.held--
+	m.value.spilled = nil
 	e.messages.put(m)
 	e.moves++
 }
@@ -211,7 +223,7 @@ func (e *Endpoint) Peek(filter ofi.Filter) (ofi.Envelope, error) {
 	e.progress()
 	for n := range e.waiting.all {
 		if m := &n.value; m.fits(&filter) {
-			return ofi.Envelope{Source: m.in.peer.name, Len: m.Len, Tag: m.tag()}, nil
+			return ofi.Envelope{Source: m.in.peer.name, Len: m.Len, Tag: m.tag(), Data: m.data()}, nil
 		}
 	}
 	return ofi.Envelope{}, ofi.ErrAgain
@@ -237,10 +249,11 @@ func (e *Endpoint) Cancel(post ofi.Context) error {
 	return nil
 }
 
-// uncommitted is a delivered message whose credit waits for the application.
+// uncommitted is a delivered message whose credit, or only its count if it is quiet, waits for the application.
 type uncommitted struct {
 	in         *inbound
 	descriptor int
+	quiet      bool
 }
 
 // Commit implements [ofi.Endpoint]. The ack that it writes is the one that returns the sender's credit.
@@ -256,8 +269,13 @@ func (e *Endpoint) Commit(receipt ofi.Receipt) error {
 	if u, ok := e.uncommitted[receipt]; ok {
 		delete(e.uncommitted, receipt)
 		e.guarded(func() {
-			u.in.finish(u.descriptor, shm.AckDone)
-			u.in.publishAcks()
+			if u.quiet {
+				u.in.CountCommit()
+				u.in.wake()
+			} else {
+				u.in.finish(u.descriptor, shm.AckDone)
+				u.in.publishAcks()
+			}
 		})
 	}
 	return nil

@@ -3,15 +3,16 @@ package engine
 import (
 	"runtime/debug"
 
-	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // send is a descriptor. It is free once its last ack and its entry have both been read.
 type send struct {
-	index    int
-	out      *outbound // nil once the last ack is read or the link has ended
+	index int
+	out   *outbound // nil once the last ack is read or the link has ended
+	// pending is set for a put, a get or an atomic, and for a message until it is published.
+	pending  *transfer
 	context  ofi.Context
 	position uint64
 	// body is what the receiver has yet to get from this side.
@@ -21,15 +22,15 @@ type send struct {
 	mode        shm.Mode
 
 	quiet    bool
-	owed     bool // its entry has yet to be queued
+	owed     bool // its outcome has yet to be counted, and queued unless it is quiet
 	unread   bool // its entry is in the queue
 	arrived  bool
 	awaited  bool // it counts in out.awaited
 	canceled bool
 }
 
-// send is the general path of Send.
-func (e *Endpoint) send(buf []byte, opts *ofi.Send) error {
+// send is the general path of Send, and with t that of a put, a get or an atomic.
+func (e *Endpoint) send(buf []byte, opts *ofi.Send, t *transfer) error {
 	if err := e.checkSend(len(buf), opts); err != nil {
 		return err
 	}
@@ -40,15 +41,19 @@ func (e *Endpoint) send(buf []byte, opts *ofi.Send) error {
 		}
 	}
 	p := e.partner
-	if p == nil {
+	switch {
+	case p != nil:
+	case e.recent != nil && identical(opts.To, e.recentTo):
+		p = e.recent.peer
+	default:
 		p = e.named[opts.To]
 	}
 	if p != nil && p.out != nil && !p.gone {
-		if accepted, err := e.post(p, buf, opts); accepted || err != nil {
+		if accepted, err := e.post(p, buf, opts, t); accepted || err != nil {
 			return err
 		}
 	}
-	return e.sendAfresh(buf, opts)
+	return e.sendAfresh(buf, opts, t)
 }
 
 func (e *Endpoint) checkSend(size int, opts *ofi.Send) error {
@@ -56,13 +61,17 @@ func (e *Endpoint) checkSend(size int, opts *ofi.Send) error {
 	case e.phase != open || e.shutDown:
 		return ofi.ErrClosed
 	case size > e.cfg.MaxLen:
-		return invalid("a message of %d bytes is longer than MaxLen, %d", size, e.cfg.MaxLen)
+		return invalid("a transfer of %d bytes is longer than MaxLen, %d", size, e.cfg.MaxLen)
 	case opts.Inject && size > e.cfg.InjectSize:
-		return invalid("an injected message of %d bytes is longer than InjectSize, %d", size, e.cfg.InjectSize)
+		return invalid("an injected transfer of %d bytes is longer than InjectSize, %d", size, e.cfg.InjectSize)
 	case opts.Quiet && !opts.Inject:
-		return invalid("a quiet send must be injected, or nothing would hand its buffer back")
+		return invalid("a quiet send or put must be injected, or nothing would hand its buffer back")
 	case opts.Level > ofi.LevelCommit:
 		return invalid("unknown level %d", opts.Level)
+	case opts.Fence && e.cfg.Caps&ofi.CapFence == 0:
+		return notAskedFor("CapFence")
+	case opts.Data.Present && e.cfg.Caps&ofi.CapData == 0:
+		return notAskedFor("CapData")
 	case e.cfg.Type == ofi.Connectionless:
 		return nil
 	case e.partner == nil:
@@ -76,7 +85,7 @@ func (e *Endpoint) checkSend(size int, opts *ofi.Send) error {
 }
 
 // sendAfresh sends to a name that has no working link: it may be new, or have a new owner.
-func (e *Endpoint) sendAfresh(buf []byte, opts *ofi.Send) error {
+func (e *Endpoint) sendAfresh(buf []byte, opts *ofi.Send, t *transfer) error {
 	if e.partner != nil {
 		return e.partner.refusal()
 	}
@@ -101,19 +110,24 @@ func (e *Endpoint) sendAfresh(buf []byte, opts *ofi.Send) error {
 			return err
 		}
 	}
-	if accepted, err := e.post(p, buf, opts); accepted || err != nil {
+	if accepted, err := e.post(p, buf, opts, t); accepted || err != nil {
 		return err
 	}
 	return p.refusal()
 }
 
-// post publishes a message, unless the link turns out to have closed or failed.
-func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err error) {
+// post accepts a post, unless the link turns out to have closed or failed.
+func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send, t *transfer) (accepted bool, err error) {
 	defer e.catchFault(debug.SetPanicOnFault(true))
 	out := p.out
 	if out.Peer()&shm.Closed != 0 {
 		e.attend(p)
 		return false, nil
+	}
+	if t != nil || opts.Fence || out.held.len() > 0 {
+		accepted = true
+		e.hold(out, buf, opts, t)
+		return true, nil
 	}
 	if len(buf) > e.settings.InlineMax && out.unacked > 0 && !out.cells.roomy() {
 		if err := e.takeAcks(out, allAcks); err != nil {
@@ -122,26 +136,44 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 		}
 	}
 	s := e.freeSends[len(e.freeSends)-1]
-	header := shm.Header{
-		Descriptor: s.index, Len: len(buf),
-		Tag: opts.Tag.Value, Tagged: opts.Tag.Present,
-		Commit: opts.Level == ofi.LevelCommit && !opts.Quiet,
+	if err := e.publish(out, s, buf, opts); err != nil {
+		return false, reachError(p.name, err)
 	}
-	s.cells = 0
-	if len(buf) > e.settings.InlineMax {
-		if err := e.placeBody(out, s, &header, buf, opts.Inject); err != nil {
-			return false, reachError(p.name, err)
-		}
-	}
-	s.position = out.Position()
-	out.Publish(&header, buf)
-
 	accepted = true
 	e.recent, e.recentTo = out, opts.To
 	e.freeSends = e.freeSends[:len(e.freeSends)-1]
-	s.out, s.context, s.level, s.mode = out, opts.Context, opts.Level, header.Mode
-	s.quiet, s.owed, s.canceled = opts.Quiet, !opts.Quiet, false
-	s.arrived = header.Mode <= shm.Eager
+	e.track(out, s, opts)
+	e.published(out)
+	return true, nil
+}
+
+// publish writes a message to a link. It has no effect if it fails.
+func (e *Endpoint) publish(out *outbound, s *send, buf []byte, opts *ofi.Send) error {
+	header := shm.Header{
+		Descriptor: s.index, Len: len(buf),
+		Tag: opts.Tag.Value, Tagged: opts.Tag.Present,
+		Data: opts.Data.Value, HasData: opts.Data.Present,
+		Commit: opts.Level == ofi.LevelCommit && e.owes(opts), Quiet: opts.Quiet && opts.Level == ofi.LevelCommit,
+	}
+	s.cells = 0
+	if len(buf) > e.settings.InlineMax || header.HasData && len(buf) > shm.MaxInlineWithData {
+		if err := e.placeBody(out, s, &header, buf, opts.Inject); err != nil {
+			return err
+		}
+	}
+	s.position, s.mode = out.Position(), header.Mode
+	out.Publish(&header, buf)
+	return nil
+}
+
+// owes reports whether the application can learn the outcome of a send.
+func (e *Endpoint) owes(opts *ofi.Send) bool { return !opts.Quiet || e.cfg.Counters[ofi.CountSend] }
+
+// track begins to follow a message that has been published.
+func (e *Endpoint) track(out *outbound, s *send, opts *ofi.Send) {
+	s.out, s.context, s.level = out, opts.Context, opts.Level
+	s.quiet, s.owed, s.canceled = opts.Quiet, e.owes(opts), false
+	s.arrived = s.mode <= shm.Eager
 	out.unacked++
 	if s.owed && (s.arrived && s.level <= ofi.LevelTransmit || opts.Inject && s.level == ofi.LevelInject) {
 		e.report(s, ofi.OK)
@@ -152,8 +184,6 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send) (accepted bool, err
 	if s.awaited = s.owed || !s.arrived; s.awaited {
 		out.awaited++
 	}
-	e.published(out)
-	return true, nil
 }
 
 // Credits are collected a batch at a time, just after a send, while its message
@@ -173,9 +203,7 @@ func (e *Endpoint) published(out *outbound) {
 	if e.expects(out) {
 		e.heat(p)
 	}
-	if out.MustRing() {
-		p.ring(host.Wrote)
-	}
+	out.wake()
 	if out.creditsDue() {
 		if err := e.takeAcks(out, creditBatch); err != nil {
 			e.fail(p, err)
@@ -198,8 +226,8 @@ func (e *Endpoint) placeBody(out *outbound, s *send, h *shm.Header, buf []byte, 
 			return nil
 		}
 	}
-	if r, offset := e.regionOf(buf); r != nil && r.store == nil && !inject {
-		h.Mode, h.Region, h.Offset, s.body = shm.Direct, r.number, offset, buf
+	if r, offset := e.allocationOf(buf); !inject && r.reachable(shm.Span{Offset: offset, Len: len(buf)}, e.settings.PageSize) {
+		h.Mode, h.Buffer, h.Offset, s.body = shm.Direct, r.number, offset, buf
 		return nil
 	}
 	if err := out.reserve(&out.streamReserved, out.Geometry.Stream()); err != nil {
@@ -207,18 +235,35 @@ func (e *Endpoint) placeBody(out *outbound, s *send, h *shm.Header, buf []byte, 
 	}
 	h.Mode, s.body = shm.Streamed, buf
 	if inject {
-		s.body = e.injectRoom[s.index*e.cfg.InjectSize:][:len(buf)]
-		copy(s.body, buf)
+		s.body = e.inject(s, buf)
 	}
 	return nil
 }
 
-// report queues a send's entry.
+// inject returns a descriptor's own copy of a source.
+func (e *Endpoint) inject(s *send, buf []byte) []byte {
+	room := e.injectRoom[s.index*e.cfg.InjectSize:][:len(buf)]
+	copy(room, buf)
+	return room
+}
+
+// report counts a post's outcome, and queues its entry unless it is quiet.
 func (e *Endpoint) report(s *send, result ofi.Errno) {
-	s.owed, s.unread = false, true
+	entry, count, old := ofi.EntrySend, ofi.CountSend, ofi.Optional[uint64]{}
+	if t := s.pending; t != nil && !t.message {
+		entry, count = actions[t.Op].entry, actions[t.Op].local
+		if entry == ofi.EntryAtomic && count == ofi.CountRead && result == ofi.OK {
+			old = ofi.Some(t.old)
+		}
+	}
+	e.counters[count].count(result)
+	if s.owed = false; s.quiet {
+		return
+	}
+	s.unread = true
 	c := e.entries.push()
 	*c = completion{}
-	c.Kind, c.Err, c.Context, c.send = ofi.EntrySend, result, s.context, s
+	c.Kind, c.Err, c.Context, c.Old, c.send = entry, result, s.context, old, s
 }
 
 // recycle frees a descriptor if nothing needs it any more.
@@ -229,17 +274,19 @@ func (e *Endpoint) recycle(s *send) {
 }
 
 // cancelSend asks the receiver to drop a message whose send has not yet ended.
+// A post that is held is dropped when its turn comes, and a transfer that has begun goes on.
 func (e *Endpoint) cancelSend(post ofi.Context) {
 	for i := range e.sends {
 		s := &e.sends[i]
-		if out := s.out; out != nil && s.owed && !s.canceled && s.context == post {
-			s.canceled = true
-			e.guarded(func() {
-				out.RequestCancel(s.index, s.position)
-				if out.MustRing() {
-					out.peer.ring(host.Wrote)
-				}
-			})
+		if out := s.out; out != nil && s.owed && !s.quiet && !s.canceled && s.context == post {
+			if s.canceled = true; s.pending == nil {
+				e.guarded(func() {
+					out.RequestCancel(s.index, s.position)
+					out.wake()
+				})
+			} else {
+				e.attend(out.peer)
+			}
 			return
 		}
 	}

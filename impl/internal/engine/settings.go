@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
@@ -32,6 +33,13 @@ type Tuning struct {
 	CellSize, CellGroups int
 	// StreamSize, a power of two, is the size of the stream, and ChunkSize that of its pieces.
 	StreamSize, ChunkSize int
+	// RelaySize is the size of the relay area, and PieceSize, a multiple of 8, the most that one step of a transfer moves.
+	RelaySize, PieceSize int
+	// The table has room for so many initiators and regions. Any more are relayed.
+	Gates, Slots int
+	// A region's Close pauses for Grace rounds for an initiator that is inside, and an endpoint's for CloseGrace.
+	// Then it withdraws the region's pages, which have PageSize bytes.
+	Grace, CloseGrace, PageSize int
 	// Start is the first value of a link's counters.
 	Start uint64
 	// Spins is how often a blocking call looks at a peer in vain before it sleeps.
@@ -48,6 +56,9 @@ func DefaultTuning() Tuning {
 		InlineMax: shm.MaxInline,
 		CellSize:  256, CellGroups: 8,
 		StreamSize: 256 << 10, ChunkSize: 16 << 10,
+		RelaySize: 256 << 10, PieceSize: 16 << 10,
+		Gates: 1024, Slots: 1024,
+		Grace: 24, CloseGrace: 8, PageSize: os.Getpagesize(),
 		Spins:  2000,
 		MaxHot: 4, ParkAfter: 1024,
 		Backlog: 1024,
@@ -86,7 +97,21 @@ func complete(cfg ofi.Config) (ofi.Config, error) {
 			return cfg, invalid("%s is %d, outside 0 to %d", limit.name, limit.value, limit.max)
 		}
 	}
+	switch {
+	case cfg.Caps&^allCaps != 0 || cfg.Order&^ofi.AllOrders != 0:
+		return cfg, fmt.Errorf("%w: unknown Caps %#x or Order %#x", ofi.ErrUnsupported, cfg.Caps, cfg.Order)
+	case cfg.Caps&ofi.CapRMA != 0:
+		cfg.Order, cfg.Limits = ofi.AllOrders, ofi.OrderLimits{RAW: ofi.NoLimit, WAR: ofi.NoLimit, WAW: ofi.NoLimit}
+	case cfg.Caps&(ofi.CapAtomics|ofi.CapRegionCounters) != 0:
+		return cfg, invalid("CapAtomics and CapRegionCounters need CapRMA")
+	}
 	return cfg, nil
+}
+
+const allCaps = ofi.CapRMA | ofi.CapAtomics | ofi.CapData | ofi.CapFence | ofi.CapRegionCounters
+
+func notAskedFor(capability string) error {
+	return fmt.Errorf("%w: the endpoint was opened without %s", ofi.ErrUnsupported, capability)
 }
 
 // checkName admits only names that are safe as part of a file's name.

@@ -2,140 +2,236 @@ package engine
 
 import (
 	"fmt"
-	"sync/atomic"
 
-	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// serveClaims fills a link's claimed slices in order, as far as their bytes are to be had.
-func (e *Endpoint) serveClaims(in *inbound) error {
-	for n := in.claims.first; n != nil; n = in.claims.first {
-		m := &n.value
-		dst := m.receive.value.buf[m.start:][:m.room]
+// A put, a get or an atomic is carried out by its initiator if that can map the
+// region (direct.go), and else by its target (relay.go). A link keeps both in order
+// with its messages by holding each post until those before it are out of the way:
+//
+//	a message or a relayed piece   until they are published, since the target takes a link in order
+//	a direct piece                 until their pieces are answered, too
+//	anything fenced                until the target has taken their messages in, too
+
+// transfer is what a descriptor needs while its post is held or relayed.
+type transfer struct {
+	opts ofi.Send
+	// message says that it is one, and has no Request.
+	message bool
+	// Request describes it. Done is how many bytes have been moved or requested.
+	shm.Request
+	buf []byte
+	old uint64
+
+	begun, relayed, denied bool
+}
+
+// actions says what each kind of transfer needs of a region, and how it is reported.
+var actions = [...]struct {
+	needs         ofi.Access
+	entry         ofi.EntryKind
+	local, remote ofi.CountKind
+}{
+	shm.OpPut:         {ofi.RemoteWrite, ofi.EntryPut, ofi.CountWrite, ofi.CountRemoteWrite},
+	shm.OpGet:         {ofi.RemoteRead, ofi.EntryGet, ofi.CountRead, ofi.CountRemoteRead},
+	shm.OpSum:         {ofi.RemoteRead | ofi.RemoteWrite, ofi.EntryAtomic, ofi.CountWrite, ofi.CountRemoteWrite},
+	shm.OpFetchSum:    {ofi.RemoteRead | ofi.RemoteWrite, ofi.EntryAtomic, ofi.CountRead, ofi.CountRemoteRead},
+	shm.OpCompareSwap: {ofi.RemoteRead | ofi.RemoteWrite, ofi.EntryAtomic, ofi.CountRead, ofi.CountRemoteRead},
+}
+
+// Put implements [ofi.RMA].
+func (e *Endpoint) Put(buf []byte, opts ofi.Put) error {
+	t := transfer{
+		opts:    ofi.Send{To: opts.To, Context: opts.Context, Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet, Fence: opts.Fence, Data: opts.Data},
+		Request: shm.Request{Op: shm.OpPut, Key: opts.At.Key, Addr: opts.At.Addr, Len: uint32(len(buf))},
+	}
+	if opts.Data.Present {
+		t.Notice, t.Operand = 1, opts.Data.Value
+	}
+	return e.transfer(buf, &t)
+}
+
+// Get implements [ofi.RMA].
+func (e *Endpoint) Get(buf []byte, opts ofi.Get) error {
+	return e.transfer(buf, &transfer{
+		opts:    ofi.Send{To: opts.To, Context: opts.Context, Fence: opts.Fence},
+		Request: shm.Request{Op: shm.OpGet, Key: opts.At.Key, Addr: opts.At.Addr, Len: uint32(len(buf))},
+	})
+}
+
+// Atomic implements [ofi.Atomics].
+func (e *Endpoint) Atomic(opts ofi.Atomic) error {
+	op := notAnOp
+	if opts.Fn <= ofi.CompareSwap {
+		op = shm.OpSum + shm.RequestOp(opts.Fn)
+	}
+	return e.transfer(nil, &transfer{
+		opts:    ofi.Send{To: opts.To, Context: opts.Context, Level: opts.Level, Inject: true, Quiet: opts.Quiet, Fence: opts.Fence},
+		Request: shm.Request{Op: op, Key: opts.At.Key, Addr: opts.At.Addr, Len: 8, Operand: opts.Operand, Compare: opts.Compare},
+	})
+}
+
+const notAnOp = ^shm.RequestOp(0)
+
+func (e *Endpoint) transfer(buf []byte, t *transfer) error {
+	e.mu.Lock()
+	defer e.unlock()
+	switch {
+	case e.phase != open || e.shutDown:
+		return ofi.ErrClosed
+	case e.cfg.Caps&ofi.CapRMA == 0:
+		return notAskedFor("CapRMA")
+	case t.opts.Level == ofi.LevelCommit:
+		return fmt.Errorf("%w: only a message can be committed", ofi.ErrUnsupported)
+	case t.Op <= shm.OpGet:
+	case e.cfg.Caps&ofi.CapAtomics == 0:
+		return notAskedFor("CapAtomics")
+	case t.Op == notAnOp:
+		return fmt.Errorf("%w: an atomic is a Sum, a FetchSum or a CompareSwap", ofi.ErrUnsupported)
+	case t.Addr%8 != 0:
+		return invalid("the address of an atomic, %#x, is not a multiple of 8", t.Addr)
+	case t.opts.Quiet && t.Op != shm.OpSum:
+		return invalid("an atomic that fetches cannot be quiet, or nothing would bring its result")
+	}
+	return e.send(buf, &t.opts, t)
+}
+
+// hold accepts a transfer, or a message if t is nil, and takes it as far as it can go.
+func (e *Endpoint) hold(out *outbound, buf []byte, opts *ofi.Send, t *transfer) {
+	if e.transfers == nil {
+		e.transfers = make([]transfer, len(e.sends))
+	}
+	s := e.freeSends[len(e.freeSends)-1]
+	e.freeSends = e.freeSends[:len(e.freeSends)-1]
+	if s.pending = &e.transfers[s.index]; t != nil {
+		*s.pending = *t
+	} else if *s.pending = (transfer{opts: *opts, message: true}); opts.Fence {
+		s.pending.opts.Level = max(opts.Level, ofi.LevelDelivery)
+	}
+	s.pending.buf = buf
+	s.out, s.context, s.level, s.cells = out, opts.Context, opts.Level, 0
+	s.quiet, s.owed, s.awaited, s.arrived, s.canceled = opts.Quiet, true, true, false, false
+	out.unacked, out.awaited, out.pending = out.unacked+1, out.awaited+1, out.pending+1
+	e.unarrived++
+	*out.held.push() = s
+	e.recent = nil
+
+	var err error
+	if out.acting > 0 || out.pieces.len() >= out.Geometry.TxSize {
+		err = e.takeAnswers(out)
+	}
+	if err == nil {
+		err = e.advance(out)
+	}
+	if err != nil {
+		e.fail(out.peer, err)
+		return
+	}
+	if out.held.len() == 0 && !out.peer.gone {
+		e.recent, e.recentTo = out, opts.To
+	}
+	if s.pending != nil {
+		if opts.Inject && !s.arrived {
+			s.pending.buf = e.inject(s, buf)
+		}
+		e.heat(out.peer)
+	}
+}
+
+// advance starts or finishes a link's held posts, in order, as far as it can.
+func (e *Endpoint) advance(out *outbound) error {
+	for budget := copyBudget; out.held.len() > 0 && budget > 0; budget -= e.settings.PieceSize {
+		s := *out.held.first()
+		t := s.pending
+		var moved bool
 		var err error
-		switch m.Mode {
-		case shm.Inline:
-			m.copied = copy(dst, m.inline[:])
-		case shm.Eager:
-			in.ReadEager(dst, &m.Header)
-			m.copied = m.room
-		case shm.Streamed:
-			err = e.pull(in, m, dst)
-		case shm.Direct:
-			err = e.fetch(in, m, dst)
-		}
 		switch {
-		case err != nil:
-			return err
-		case m.copied == m.room:
-			e.complete(in, n, dst)
-		case in.ended:
-			in.lossy = true
-			e.deliver(n, ofi.ErrPeerGone)
-		default:
-			return nil
+		case s.canceled && !t.begun:
+			moved = e.conclude(out, ofi.ErrCanceled)
+		case t.opts.Fence && !t.begun && out.fencedAt != out.Position() && out.unacked > out.pending:
+			moved, err = e.requestFence(out)
+		case t.opts.Fence && !t.begun && out.acting > 0:
+		case t.message:
+			moved = e.release(out, s)
+		case t.relayed || shm.SlotOf(t.Key) < 0:
+			moved = e.requestPiece(out, s)
+		case out.acting == 0:
+			moved, err = e.movePiece(out, t)
 		}
-	}
-	return nil
-}
-
-// complete delivers a message that is in place. The ack comes last, since it may tell the sender that the message is safe.
-func (e *Endpoint) complete(in *inbound, n *node[message], data []byte) {
-	m := &n.value
-	descriptor, commit := m.Descriptor, m.Commit
-	result, ack := ofi.OK, shm.AckDone
-	if m.room < m.Len {
-		result, ack = ofi.ErrTruncated, shm.AckTruncated
-	} else if m.receive.value.store != nil && e.record(m, data) != nil {
-		result, ack = ofi.ErrIO, shm.AckFailed
-	}
-	receipt := e.deliver(n, result)
-	if commit && result == ofi.OK && !in.ended {
-		e.uncommitted[receipt] = uncommitted{in, descriptor}
-	} else {
-		in.finish(descriptor, ack)
-	}
-}
-
-// pull takes what the stream has of a message, after asking for it.
-func (e *Endpoint) pull(in *inbound, m *message, dst []byte) error {
-	if !m.pulled {
-		if len(dst) > 0 && !in.ended {
-			m.pulled = true
-			e.moves++
-			in.Ack(shm.AckPull, m.Descriptor, len(dst))
-		}
-		return nil
-	}
-	for budget := copyBudget; m.copied < len(dst) && (budget > 0 || in.ended); {
-		n, err := in.Consume(dst[m.copied:min(len(dst), m.copied+e.settings.ChunkSize)])
-		if n == 0 {
+		if !moved || out.peer.out != out {
 			return err
 		}
 		e.moves++
-		m.copied += n
-		budget -= n
-		if !in.ended && in.MustRing() {
-			in.peer.ring(host.Wrote)
-		}
 	}
+	out.markEnd()
 	return nil
 }
 
-// fetch copies part of a message straight from the sender's shared region.
-func (e *Endpoint) fetch(in *inbound, m *message, dst []byte) error {
-	p := in.peer
-	if in.ended || p.gone || len(dst) == 0 {
-		return nil
+// conclude ends the first held post, which has no piece unanswered, and reports true.
+func (e *Endpoint) conclude(out *outbound, result ofi.Errno) bool {
+	e.endTransfer(*out.held.pop(), result)
+	return true
+}
+
+func (e *Endpoint) endTransfer(s *send, result ofi.Errno) {
+	// On a connection, the shutdown event tells of a peer that has gone.
+	if s.quiet && result != ofi.OK && (result != ofi.ErrPeerGone || e.cfg.Type == ofi.Connectionless) {
+		e.reportLoss(s.out.peer.name)
 	}
-	e.moves++ // whatever happens, the next poll has something to do
-	region, err := in.region(m.Region)
-	if err != nil && !p.remote.Alive() {
-		e.bury(p)
-		return nil
+	e.settle(s, result)
+}
+
+// release publishes the first held post, a message, and reports true.
+func (e *Endpoint) release(out *outbound, s *send) bool {
+	t := s.pending
+	if e.publish(out, s, t.buf, &t.opts) != nil {
+		return e.conclude(out, ofi.ErrIO)
 	}
-	var n int
-	if err == nil {
-		if m.Offset+m.Len > len(region) {
-			return shm.Corrupt("a body of %d bytes at %d is outside its region of %d", m.Len, m.Offset, len(region))
+	out.held.pop()
+	s.pending, t.buf = nil, nil
+	out.unacked, out.awaited, out.pending = out.unacked-1, out.awaited-1, out.pending-1
+	e.unarrived--
+	e.track(out, s, &t.opts)
+	e.published(out)
+	return true
+}
+
+// nextPiece returns the length of a transfer's next piece, which splits no word.
+func (e *Endpoint) nextPiece(t *transfer) uint32 {
+	return min(t.Len-t.Done, uint32(e.settings.PieceSize)-(uint32(t.Addr)+t.Done)%8)
+}
+
+// window is a region's memory, as its owner or an initiator has it mapped.
+type window struct {
+	buf []byte
+	// base is the address that initiators give for the first byte. It keeps words aligned as they are in memory.
+	base   uint64
+	access ofi.Access
+}
+
+// allows reports whether the region has the range and the right for the whole of a transfer.
+func (w *window) allows(r *shm.Request) bool {
+	offset, needs := r.Addr-w.base, actions[r.Op].needs
+	return offset <= uint64(len(w.buf)) && uint64(r.Len) <= uint64(len(w.buf))-offset && w.access&needs == needs
+}
+
+// act carries out a piece of a transfer that is allowed, and returns what an atomic fetched.
+func (w *window) act(r *shm.Request, piece []byte) (old uint64) {
+	offset := int(r.Addr-w.base) + int(r.Done)
+	switch r.Op {
+	case shm.OpPut:
+		shm.WriteWords(w.buf, offset, piece)
+	case shm.OpGet:
+		shm.ReadWords(piece, w.buf, offset)
+	case shm.OpCompareSwap:
+		word := shm.WordAt(w.buf, offset)
+		for old = word.Load(); old == r.Compare && !word.CompareAndSwap(old, r.Operand); {
+			old = word.Load()
 		}
-		n = shm.Read(dst[m.copied:], region[m.Offset+m.copied:][:min(m.Len-m.copied, copyBudget)])
+	default:
+		old = shm.WordAt(w.buf, offset).Add(r.Operand)
 	}
-	// A sender that closes takes its buffers back, so the copy counts only if it
-	// had not closed by the end. The store keeps the copy ahead of that load.
-	var fence atomic.Bool
-	fence.Store(true)
-	if in.Peer()&shm.Closed != 0 {
-		return nil
-	}
-	m.copied += n
-	return err
-}
-
-// maxMappedRegions bounds the mappings kept of regions that a sender may have freed.
-const maxMappedRegions = 256
-
-func (in *inbound) region(number uint64) ([]byte, error) {
-	if region, ok := in.regions[number]; ok {
-		return region.Bytes(), nil
-	}
-	if in.regions == nil || len(in.regions) == maxMappedRegions {
-		in.unmapRegions()
-		in.regions = map[uint64]host.Mapping{}
-	}
-	region, err := in.peer.remote.MapShared(number)
-	if err != nil {
-		return nil, fmt.Errorf("map its region: %w", err)
-	}
-	in.regions[number] = region
-	return region.Bytes(), nil
-}
-
-func (in *inbound) unmapRegions() {
-	for _, region := range in.regions {
-		region.Unmap()
-	}
-	in.regions = nil
+	return old
 }

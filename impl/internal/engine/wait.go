@@ -12,8 +12,10 @@ import (
 
 // goal is what a blocking call waits for.
 type goal struct {
-	kind   goalKind
-	tx, rx int
+	kind      goalKind
+	tx, rx    int
+	counter   *counter
+	threshold uint64
 }
 
 type goalKind uint8
@@ -22,6 +24,7 @@ const (
 	anEntry goalKind = iota
 	anEvent
 	enoughCredits
+	aCount
 	anOffer
 	anAnswer
 	allArrived
@@ -35,6 +38,8 @@ func (e *Endpoint) reached(g goal) bool {
 		return e.events.len() > 0
 	case enoughCredits:
 		return len(e.freeSends) >= g.tx && e.rxCredits >= g.rx
+	case aCount:
+		return g.counter.Value >= g.threshold || g.counter.Errors > 0
 	case anOffer:
 		return len(e.offers) > 0 || e.partner != nil
 	case anAnswer:

@@ -88,37 +88,6 @@ func (h *home) draftName() string {
 	return hex(h.drafts) + draftSuffix
 }
 
-func (h *home) Share(region uint64, size int) (Buffer, error) {
-	name := hex(region) + regionSuffix
-	file, mem, err := h.dir.createMapped(name, size)
-	if err != nil {
-		return nil, err
-	}
-	defer file.close()
-	// The application touches this memory unguarded, so no peer gets to open it for writing.
-	b := &sharedBuffer{mapping: mem, home: h, name: name}
-	if err := unix.Fchmod(int(file), 0o400); err != nil {
-		b.Free()
-		return nil, os.NewSyscallError("chmod", err)
-	}
-	return b, nil
-}
-
-type sharedBuffer struct {
-	mapping
-	home *home
-	name string
-}
-
-func (b *sharedBuffer) Free() {
-	// Peers may keep the file mapped. A hole frees its pages, where shrinking it would make them fault.
-	_ = unix.Madvise(b.mapping, unix.MADV_REMOVE)
-	b.Unmap()
-	if b.home.dir >= 0 {
-		b.home.dir.unlink(b.name)
-	}
-}
-
 func (h *home) Close() (wait func()) {
 	if h.epoll != nil {
 		_ = h.epoll.Close()

@@ -45,15 +45,20 @@ type Home interface {
 	Notices(to []Notice) []Notice
 	// Sleep blocks until wake delivers or ctx ends, and no longer than limit if that is positive.
 	Sleep(ctx context.Context, wake <-chan struct{}, limit time.Duration)
+	// Pause waits a little for a peer that is using this endpoint's memory, and longer in each round.
+	Pause(round int)
+	// Vouch returns a value to store in a word of shared memory, whose low 30 bits the
+	// kernel then clears if the process dies before stop is called.
+	Vouch(word *shm.Word) (value uint64, stop func())
 
 	// Dial finds the live endpoint with a name, or gives [ErrAbsent].
 	Dial(name string) (Remote, error)
 	// TakeLinks maps the links that peers have offered since the last call.
 	TakeLinks() ([]Offer, error)
-	// Share creates a region that peers can map by its number.
-	Share(region uint64, size int) (Buffer, error)
+	// Share creates a buffer that peers can map by its number.
+	Share(number uint64, size int) (Shared, error)
 	// Keep creates a store, which no one sees without its preamble.
-	Keep(region uint64, preamble []byte, size int) (Store, error)
+	Keep(number uint64, preamble []byte, size int) (Store, error)
 
 	// Close gives up the name. Peers hear of it as of a death. The function that
 	// it returns waits for the last alert, so call that with no lock held.
@@ -74,8 +79,8 @@ type Remote interface {
 	Ring(kind NoticeKind)
 	// NewLink creates the memory of a link, with none of it reserved.
 	NewLink(size int) (Link, error)
-	// MapShared maps one of the endpoint's regions for reading.
-	MapShared(region uint64) (Mapping, error)
+	// MapShared maps one of the endpoint's shared buffers. Only one that is lent can be writable.
+	MapShared(number uint64, writable bool) (Mapping, error)
 	Close()
 }
 
@@ -108,6 +113,16 @@ type Buffer interface {
 	Bytes() []byte
 	// Free unmaps the buffer and deletes its file.
 	Free()
+}
+
+// Shared is a Buffer that peers can map.
+type Shared interface {
+	Buffer
+	// Lend lets them map it for writing.
+	Lend() error
+	// Withdraw takes one page away from them for good. It keeps its address and its
+	// bytes, and loses no write that this process makes meanwhile. Peers keep the old page.
+	Withdraw(page shm.Span) error
 }
 
 // Store is a Buffer that outlasts its process too.

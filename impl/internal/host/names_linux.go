@@ -19,7 +19,7 @@ import (
 //	    bell              a FIFO that only it reads: peers write notices, and see its death as a broken pipe
 //	    knock             its knock word
 //	    ID.NAME.link      a link that a peer has offered; unlinked when taken
-//	    N.mem             a shared region
+//	    N.mem             a shared buffer; 0 is its table of regions
 //	    N.draft           a link or store that it is still preparing
 //	ID.new/               an endpoint that has no name yet
 //	NAME.keep/ID.N        a store, locked while its endpoint is open
@@ -28,7 +28,7 @@ const (
 	unnamedTail  = ".new"
 	storesSuffix = ".keep"
 	linkSuffix   = ".link"
-	regionSuffix = ".mem"
+	sharedSuffix = ".mem"
 	draftSuffix  = ".draft"
 	cardFile     = "card"
 	bellFile     = "bell"
@@ -173,7 +173,7 @@ func demolish(root fd, name string, dir fd) {
 		files, _ := dir.list()
 		for _, file := range files {
 			switch filepath.Ext(file) {
-			case linkSuffix, regionSuffix, draftSuffix:
+			case linkSuffix, sharedSuffix, draftSuffix:
 				dir.unlink(file)
 			}
 		}

@@ -57,8 +57,12 @@ func (r *remote) open() (err error) {
 func (r *remote) Card() []byte  { return r.card }
 func (r *remote) Knock() []byte { return r.knock }
 
-func (r *remote) MapShared(region uint64) (Mapping, error) {
-	mem, err := r.dir.mapFile(hex(region)+regionSuffix, unix.O_RDONLY, unix.PROT_READ)
+func (r *remote) MapShared(number uint64, writable bool) (Mapping, error) {
+	flags, protection := unix.O_RDONLY, unix.PROT_READ
+	if writable {
+		flags, protection = unix.O_RDWR, unix.PROT_READ|unix.PROT_WRITE
+	}
+	mem, err := r.dir.mapFile(hex(number)+sharedSuffix, flags, protection)
 	if err != nil {
 		return nil, err
 	}

@@ -18,12 +18,12 @@ type store struct {
 	dirName, name string
 }
 
-func (h *home) Keep(region uint64, preamble []byte, size int) (Store, error) {
+func (h *home) Keep(number uint64, preamble []byte, size int) (Store, error) {
 	root, err := h.root.openDir(".")
 	if err != nil {
 		return nil, err
 	}
-	s := &store{directory: h.directory, root: root, dirName: h.name + storesSuffix, name: hex(h.id) + "." + hex(region)}
+	s := &store{directory: h.directory, root: root, dirName: h.name + storesSuffix, name: hex(h.id) + "." + hex(number)}
 	draft := h.draftName()
 	if s.file, s.mapping, err = h.dir.createMapped(draft, size); err != nil {
 		root.close()

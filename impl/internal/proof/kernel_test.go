@@ -113,6 +113,10 @@ func (h *home) Sleep(_ context.Context, wake <-chan struct{}, _ time.Duration) {
 	}
 }
 
+func (h *home) Pause(int) { panic("no scenario lends") }
+
+func (h *home) Vouch(*shm.Word) (uint64, func()) { panic("no scenario lends") }
+
 func (h *home) Dial(name string) (host.Remote, error) {
 	h.step(kernelCall("dial", namesAt, false))
 	if to := h.world.owner(name); to != nil {
@@ -127,7 +131,7 @@ func (h *home) TakeLinks() (offers []host.Offer, _ error) {
 	return offers, nil
 }
 
-func (h *home) Share(region uint64, size int) (host.Buffer, error) {
+func (h *home) Share(region uint64, size int) (host.Shared, error) {
 	if h.regions == nil {
 		h.regions = map[uint64]*segment{}
 	}
@@ -197,7 +201,7 @@ func (r *remote) NewLink(size int) (host.Link, error) {
 	return &link{s, r}, nil
 }
 
-func (r *remote) MapShared(region uint64) (host.Mapping, error) {
+func (r *remote) MapShared(region uint64, _ bool) (host.Mapping, error) {
 	r.from.step(kernelCall("map a region", namesAt, false))
 	if s := r.to.regions[region]; s != nil {
 		return s, nil

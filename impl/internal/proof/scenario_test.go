@@ -44,6 +44,7 @@ func (sc *scenario) tuning() engine.Tuning {
 	t := engine.DefaultTuning()
 	t.InlineMax, t.CellSize, t.CellGroups = inline.size, 0, 1
 	t.StreamSize, t.ChunkSize = 4, 4
+	t.RelaySize, t.PieceSize = 16, 8
 	t.Start, t.Spins = math.MaxUint64, sc.spins
 	if sc.eagerArea {
 		t.CellSize = 1

@@ -45,18 +45,18 @@ var bugs = []bug{
 		[]string{"peer == s.rung", "OLD || BUG && s.rung != 0"},
 	},
 	{
-		"ack before the record", "persistent", "persistence", "engine/transfer.go",
+		"ack before the record", "persistent", "persistence", "engine/body.go",
 		[]string{
 			"result, ack := ofi.OK, shm.AckDone", "OLD; if BUG && !in.ended { in.finish(descriptor, ack); in.publishAcks() }",
 			"in.finish(descriptor, ack)\n", "if !BUG || in.ended { OLD }\n",
 		},
 	},
 	{
-		"ack before the commit", "commit", "level", "engine/transfer.go",
+		"ack before the commit", "commit", "level", "engine/body.go",
 		[]string{"m.Descriptor, m.Commit", "OLD && !BUG"},
 	},
 	{
-		"direct copy trusted after a close", "direct-abandoned", "payload", "engine/transfer.go",
+		"direct copy trusted after a close", "direct-abandoned", "payload", "engine/body.go",
 		[]string{"if in.Peer()&shm.Closed != 0", "OLD && !BUG"},
 	},
 	{

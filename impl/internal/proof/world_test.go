@@ -69,10 +69,12 @@ type segment struct {
 	mem             []byte
 }
 
-func (s *segment) Bytes() []byte { return s.mem }
-func (*segment) Unmap()          {}
-func (*segment) Free()           {}
-func (*segment) Abandon()        {}
+func (s *segment) Bytes() []byte         { return s.mem }
+func (*segment) Unmap()                  {}
+func (*segment) Free()                   {}
+func (*segment) Abandon()                {}
+func (*segment) Lend() error             { return nil }
+func (*segment) Withdraw(shm.Span) error { panic("no scenario lends") }
 
 func (s *segment) MapJournal(span shm.Span) ([]byte, error) {
 	return s.mem[span.Offset:span.End()], nil

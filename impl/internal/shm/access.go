@@ -47,12 +47,12 @@ func (w *Word) Store(v uint64) {
 	atomic.StoreUint64(&w.v, v)
 }
 
-// Increment adds one to the word.
-func (w *Word) Increment() {
+// Add adds to the word, and returns what it held before.
+func (w *Word) Add(n uint64) uint64 {
 	if Hook != nil {
 		w.announce(OpStore)
 	}
-	atomic.AddUint64(&w.v, 1)
+	return atomic.AddUint64(&w.v, n) - n
 }
 
 // CompareAndSwap replaces from with to, and reports whether the word held from.
@@ -96,6 +96,9 @@ func Address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceDat
 
 // arrayAt views part of mem as n values of a type that holds no pointer.
 func arrayAt[T any](mem []byte, offset, n int) []T {
+	if n == 0 {
+		return nil
+	}
 	var zero T
 	part := mem[offset : offset+n*int(unsafe.Sizeof(zero))]
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(part))), n)

@@ -10,8 +10,8 @@ import (
 // This file is the whole layout: every byte that two processes, or two
 // releases, must agree on. Numbers are little-endian.
 
-// Version numbers the layout of cards and links. Peers must have the same one.
-const Version = 1
+// Version numbers the layout of cards, links and tables. Peers must have the same one.
+const Version = 2
 
 // StoreVersion numbers the layout of persistent stores. Every later release must read each earlier one.
 const StoreVersion = 1
@@ -22,6 +22,9 @@ const (
 	MaxLen    = 1 << 30
 	MaxTxSize = 1 << 14
 	MaxInline = 48
+	// MaxInlineWithData leaves the last word of a header for its CQ data.
+	MaxInlineWithData = MaxInline - 8
+	MaxSlots          = 1<<keySlotBits - 1
 
 	maxArea  = 1 << 30
 	lineSize = 64
@@ -77,35 +80,43 @@ const (
 	knockFull      = 0xf011 << 48
 )
 
-// A link carries one sender's messages to one receiver:
+// A link carries one sender's messages and requests to one receiver:
 //
 //	0     preamble   magic, version, Geometry
-//	128   sender's Status
+//	128   sender's Status, and then the count of requests made
 //	256   receiver's Status
 //	384   produced   bytes put in the stream, by the sender
 //	512   consumed   bytes taken from the stream, by the receiver
 //	640   Handshake
+//	768   served     requests answered, by the receiver
+//	896   commits    quiet messages committed, by the receiver
 //	1024  headers    one slot for each send that can be unfinished
 //	      acks       two words for each slot: at most a pull and a last ack
 //	      cancels    one word for each slot
 //	      eager      bodies that wait for their receive; page-aligned
 //	      stream     a ring of bytes for bodies that have one; page-aligned
+//	      requests   one Request for each slot; page-aligned
+//	      relay      the bytes of those requests
 //
-// Each word but the handshake has one writer, and words with different writers
-// lie two cache lines apart, since processors fetch lines in pairs.
+// A request and its bytes pass to the receiver and back. Each other word but the
+// handshake has one writer, and words with different writers lie two cache lines
+// apart, since processors fetch lines in pairs.
 const (
-	linkPreambleSize = 48
+	linkPreambleSize = 56
 	senderStatusAt   = 128
+	requestedAt      = 136
 	receiverStatusAt = 256
 	producedAt       = 384
 	consumedAt       = 512
 	handshakeAt      = 640
+	servedAt         = 768
+	commitsAt        = 896
 	headersAt        = 1024
 )
 
 // Geometry gives the sizes of a link. Its sender chooses them.
 type Geometry struct {
-	TxSize, EagerSize, StreamSize int
+	TxSize, EagerSize, StreamSize, RelaySize int
 	// Start is the first value of every counter. Tests set it close to overflow.
 	Start uint64
 }
@@ -126,14 +137,19 @@ func (g Geometry) Rings() Span { return Span{0, g.cancelsAt() + g.slots()*8} }
 // Eager is the part of a link that holds eager bodies.
 func (g Geometry) Eager() Span { return Span{roundUp(g.Rings().End(), pageSize), g.EagerSize} }
 
-// Stream is the part of a link that holds the stream. It ends the file.
+// Stream is the part of a link that holds the stream.
 func (g Geometry) Stream() Span { return Span{roundUp(g.Eager().End(), pageSize), g.StreamSize} }
+
+// Relay is the part of a link that holds requests and their bytes. It ends the file.
+func (g Geometry) Relay() Span {
+	return Span{roundUp(g.Stream().End(), pageSize), g.slots()*lineSize + g.RelaySize}
+}
 
 // slot is one cache line of the header ring. The stamp is stored last:
 //
-//	bits 0-31 lap, 32-47 descriptor, 48-55 inline length, 56-57 Mode, 58 tagged, 59 commit
+//	bits 0-31 lap, 32-47 descriptor, 48-55 inline length, 56-57 Mode, 58 tagged, 59 commit, 60 quiet, 61 data
 //
-// The body holds an inline payload, or three words: length, offset and region.
+// The body holds an inline payload, or three words: length, offset and buffer. CQ data is its last word.
 type slot struct {
 	stamp Word
 	tag   uint64
@@ -146,7 +162,9 @@ const (
 	stampModeShift       = 56
 	stampTagged          = 1 << 58
 	stampCommit          = 1 << 59
-	stampUnusedShift     = 60
+	stampQuiet           = 1 << 60
+	stampData            = 1 << 61
+	stampUnusedShift     = 62
 )
 
 // Mode says where a message's bytes are.
@@ -157,7 +175,7 @@ const (
 	Inline   Mode = iota // in the header's own cache line
 	Eager                // in the link's eager area
 	Streamed             // with the sender, until the receiver pulls them through the stream
-	Direct               // in a shared region of the sender's, for the receiver to copy
+	Direct               // in a shared buffer of the sender's, for the receiver to copy
 )
 
 // An ack is one word: bits 0-13 lap, 14-16 AckKind, 17-32 descriptor, 33-63 length.
@@ -171,13 +189,14 @@ const (
 // AckKind is what a receiver says about a message.
 type AckKind uint8
 
-// The kinds of ack. All but the first return the message's credit.
+// The kinds of ack. All but the first and the last return the message's credit.
 const (
 	AckPull      AckKind = iota // stream this many bytes
 	AckDone                     // placed, and committed if the header asked for that
 	AckTruncated                // placed in part
 	AckDropped                  // canceled before it claimed a receive
 	AckFailed                   // placed, but it could not be made persistent
+	AckCopied                   // a direct body has been copied, though it has no receive yet
 )
 
 // Status is what one end of a link says about itself:
@@ -207,6 +226,106 @@ const (
 	Offered
 	Accepted
 	Withdrawn
+)
+
+// Request asks a link's receiver for one piece of a transfer. It fills a cache
+// line, and the receiver writes its answer in the same place.
+type Request struct {
+	Op RequestOp
+	// Notice is 1 if the receiver is to have one, with Operand as its data.
+	Notice  uint8
+	verdict uint8
+	_       uint8
+	// After is the low half of the position of the link's next header.
+	After                       uint32
+	Key, Addr, Operand, Compare uint64
+	// The transfer has Len bytes. This piece has those from Done on, at Offset in the relay area.
+	Len, Done, Piece, Offset uint32
+	old                      uint64
+}
+
+const (
+	verdictDone = 1 + iota
+	verdictDenied
+)
+
+// RequestOp is what a [Request] asks for.
+type RequestOp uint8
+
+// The requests.
+const (
+	OpPut RequestOp = iota
+	OpGet
+	OpSum
+	OpFetchSum
+	OpCompareSwap
+	OpNotice // a put with data has landed directly
+	OpFence  // answer once every earlier message has left its sender
+)
+
+// Atomic reports whether the request is for an atomic.
+func (op RequestOp) Atomic() bool { return OpSum <= op && op <= OpCompareSwap }
+
+// A table lets peers reach an endpoint's regions with no call of the endpoint's.
+// It is the shared buffer with this number, and holds a [TableHead], gates and slots.
+const TableBuffer = 0
+
+// TableHead begins a table.
+type TableHead struct {
+	// Life holds a thread's ID in its low 30 bits. Close clears it, and at death the kernel does.
+	Life Word
+	// sizes is stored last: bits 0-31 slots, 32-63 gates.
+	sizes Word
+	_     [2*lineSize - 16]byte
+	// Writes and Reads count the direct transfers, if a slot asks for that.
+	Writes, Reads Word
+	_             [2*lineSize - 16]byte
+}
+
+const lifeMask = 1<<30 - 1
+
+// Gate is where one initiator shows which region it is using.
+type Gate struct {
+	// Owner is 0, or the initiator's ID plus 1.
+	Owner Word
+	// State is 0, or a key with one of the marks below.
+	State Word
+	_     [lineSize - 16]byte
+}
+
+// Slot describes one region.
+type Slot struct {
+	// Key is 0, or that of an open region, perhaps marked [Relayed].
+	Key   Word
+	grant Grant
+	check uint64
+	_     [lineSize - 48]byte
+	// Count counts the direct puts and sums, if the grant asks for that. It is never reset.
+	Count Word
+	_     [lineSize - 8]byte
+}
+
+// A key is: bits 0-15 its slot plus 1, or 0 if it has none; 16-61 a serial number. The marks go above.
+const (
+	keySlotBits = 16
+	keyMask     = 1<<62 - 1
+
+	Inside   = 1 << 62 // in a gate: the initiator may touch the region
+	Counting = 2 << 62 // in a gate: it has landed its transfer, and may touch the counts
+	Cut      = 3 << 62 // in a gate: the region closed while it was inside
+	Relayed  = 1 << 62 // in a slot: the region is open, but only to requests
+)
+
+// GrantFlags are a region's rights, and the counts that a direct transfer must raise.
+type GrantFlags uint64
+
+// The flags. The rights are those of an ofi.Access.
+const (
+	MayRead GrantFlags = 1 << iota
+	MayWrite
+	CountsReads
+	CountsWrites
+	CountsInSlot
 )
 
 // A store holds one persistent buffer:

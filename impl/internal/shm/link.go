@@ -14,10 +14,13 @@ type Header struct {
 	Mode       Mode
 	Tagged     bool
 	// Commit holds the credit back until the receiving application commits.
-	Commit bool
-	// Offset locates an Eager body in the eager area, and a Direct one in Region.
+	// If Quiet too, the credit returns as usual, and the commit is only counted.
+	Commit, Quiet bool
+	HasData       bool
+	Data          uint64
+	// Offset locates an Eager body in the eager area, and a Direct one in Buffer.
 	Offset int
-	Region uint64
+	Buffer uint64
 }
 
 // Ack is a receiver's word about one message. Its parts are unchecked.
@@ -41,16 +44,19 @@ type link struct {
 	Signals
 	Geometry Geometry
 
-	headers []slot
-	acks    []Word
-	cancels []Word
-	eager   []byte
-	stream  []byte
+	headers  []slot
+	acks     []Word
+	cancels  []Word
+	eager    []byte
+	stream   []byte
+	requests []Request
+	relay    []byte
 
 	produced, consumed, handshake *Word
+	requested, served, commits    *Word
 
-	headerAt, ackAt, streamAt uint64
-	lapShift                  uint8
+	headerAt, ackAt, streamAt, requestAt uint64
+	lapShift                             uint8
 	// next and lap are the slot and the lap of headerAt.
 	next *slot
 	lap  uint32
@@ -65,6 +71,12 @@ func newLink(mem []byte, g Geometry, ownStatusAt, peerStatusAt int) link {
 		cancels:   arrayAt[Word](mem, g.cancelsAt(), g.slots()),
 		eager:     mem[g.Eager().Offset:g.Eager().End()],
 		stream:    mem[g.Stream().Offset:g.Stream().End()],
+		requests:  arrayAt[Request](mem, g.Relay().Offset, g.slots()),
+		relay:     mem[g.Relay().End()-g.RelaySize : g.Relay().End()],
+		requested: WordAt(mem, requestedAt),
+		served:    WordAt(mem, servedAt),
+		commits:   WordAt(mem, commitsAt),
+		requestAt: g.Start,
 		produced:  WordAt(mem, producedAt),
 		consumed:  WordAt(mem, consumedAt),
 		handshake: WordAt(mem, handshakeAt),
@@ -120,10 +132,10 @@ func cancelMark(position uint64) uint64 { return position<<1 | 1 }
 // Format lays out a new link in zeroed memory that no peer can see yet.
 func Format(mem []byte, g Geometry, h Handshake) Sender {
 	touch(OpWrite, unsafe.Pointer(&mem[0]), g.Rings().Len)
-	copy(mem, encodePreamble(linkMagic, Version, uint64(g.TxSize), uint64(g.EagerSize), uint64(g.StreamSize), g.Start))
+	copy(mem, encodePreamble(linkMagic, Version, uint64(g.TxSize), uint64(g.EagerSize), uint64(g.StreamSize), uint64(g.RelaySize), g.Start))
 	l := newLink(mem, g, senderStatusAt, receiverStatusAt)
 	l.own.v, l.peer.v = uint64(statusSignature), uint64(statusSignature)
-	l.produced.v, l.consumed.v = g.Start, g.Start
+	l.produced.v, l.consumed.v, l.requested.v, l.served.v = g.Start, g.Start, g.Start, g.Start
 	l.handshake.v = uint64(h)
 	// An empty place holds the lap before, so that any third value is known to be damage.
 	for i := range uint64(len(l.headers)) {
@@ -132,23 +144,23 @@ func Format(mem []byte, g Geometry, h Handshake) Sender {
 	for i := range uint64(len(l.acks)) {
 		l.ack(g.Start + i).v = (l.ackLap(g.Start+i) - 1) & ackLapMask
 	}
-	return Sender{link: l, nextAck: l.ack(g.Start), streamLimit: g.Start + uint64(g.StreamSize)}
+	return Sender{link: l, nextAck: l.ack(g.Start), answerAt: g.Start, streamLimit: g.Start + uint64(g.StreamSize)}
 }
 
 // Attach takes the receiving end of a link that a peer has laid out.
 func Attach(mem []byte) (Receiver, error) {
 	var preamble [linkPreambleSize]byte
-	var txSize, eagerSize, streamSize, start uint64
+	var txSize, eagerSize, streamSize, relaySize, start uint64
 	n := Read(preamble[:], mem)
-	if err := decodePreamble(preamble[:n], linkMagic, Version, &txSize, &eagerSize, &streamSize, &start); err != nil {
+	if err := decodePreamble(preamble[:n], linkMagic, Version, &txSize, &eagerSize, &streamSize, &relaySize, &start); err != nil {
 		return Receiver{}, err
 	}
-	if txSize < 1 || txSize > MaxTxSize || eagerSize > maxArea || streamSize > maxArea || bits.OnesCount64(streamSize) != 1 {
-		return Receiver{}, Corrupt("impossible sizes %d, %d and %d", txSize, eagerSize, streamSize)
+	if txSize < 1 || txSize > MaxTxSize || eagerSize > maxArea || streamSize > maxArea || relaySize > maxArea || bits.OnesCount64(streamSize) != 1 {
+		return Receiver{}, Corrupt("impossible sizes %d, %d, %d and %d", txSize, eagerSize, streamSize, relaySize)
 	}
-	g := Geometry{TxSize: int(txSize), EagerSize: int(eagerSize), StreamSize: int(streamSize), Start: start}
-	if len(mem) != g.Stream().End() {
-		return Receiver{}, Corrupt("it has %d bytes and should have %d", len(mem), g.Stream().End())
+	g := Geometry{TxSize: int(txSize), EagerSize: int(eagerSize), StreamSize: int(streamSize), RelaySize: int(relaySize), Start: start}
+	if len(mem) != g.Relay().End() {
+		return Receiver{}, Corrupt("it has %d bytes and should have %d", len(mem), g.Relay().End())
 	}
 	return Receiver{link: newLink(mem, g, receiverStatusAt, senderStatusAt)}, nil
 }

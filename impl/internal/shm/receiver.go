@@ -29,7 +29,7 @@ func (r *Receiver) Look() Stamp { return Stamp(r.next.stamp.Load()) }
 // Empty reports whether a stamp from Look shows that nothing new has been published.
 func (r *Receiver) Empty(s Stamp) bool { return uint32(s) == r.lap-1 }
 
-// Short reports whether a stamp from Look is a sound one, of an inline message that needs no commit.
+// Short reports whether a stamp from Look is a sound one, of an inline message with no commit and no data.
 func (r *Receiver) Short(s Stamp) bool {
 	return uint32(s) == r.lap && s&^stampTagged>>stampLenShift <= MaxInline && s.Descriptor() < r.Geometry.TxSize
 }
@@ -57,9 +57,10 @@ func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
 	h.Tag, *inline = slot.tag, slot.body
 	h.Descriptor, h.Len, h.Tagged = Stamp(stamp).Descriptor(), Stamp(stamp).Len(), Stamp(stamp).Tagged()
 	h.Mode = Mode(stamp >> stampModeShift & 3)
-	h.Commit = stamp&stampCommit != 0
+	h.Commit, h.Quiet, h.HasData = stamp&stampCommit != 0, stamp&stampQuiet != 0, stamp&stampData != 0
+	h.Data = binary.LittleEndian.Uint64(inline[MaxInlineWithData:])
 	if uint32(stamp) != r.lap || stamp>>stampUnusedShift != 0 ||
-		h.Descriptor >= r.Geometry.TxSize || h.Len > MaxInline {
+		h.Descriptor >= r.Geometry.TxSize || h.Len > MaxInline || h.HasData && h.Len > MaxInlineWithData {
 		return Corrupt("header %#x is malformed or out of turn", stamp)
 	}
 	if h.Mode != Inline {
@@ -67,7 +68,7 @@ func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
 		if length > MaxLen || offset > 1<<48 || h.Mode == Eager && offset+length > uint64(len(r.eager)) {
 			return Corrupt("a body of %d bytes at %d is out of bounds", length, offset)
 		}
-		h.Len, h.Offset, h.Region = int(length), int(offset), binary.LittleEndian.Uint64(inline[16:])
+		h.Len, h.Offset, h.Buffer = int(length), int(offset), binary.LittleEndian.Uint64(inline[16:])
 	}
 	r.advance()
 	return nil
@@ -120,3 +121,6 @@ func (r *Receiver) PublishAcks() {
 func (r *Receiver) Canceled(descriptor int, position uint64) bool {
 	return r.cancels[descriptor].Load() == cancelMark(position)
 }
+
+// CountCommit tells the sender that one more of its quiet messages is committed.
+func (r *Receiver) CountCommit() { r.commits.Add(1) }

@@ -10,6 +10,7 @@ type Sender struct {
 	link
 	nextAck     *Word
 	streamLimit uint64 // how far the stream is known to have room
+	answerAt    uint64
 }
 
 // Warm starts to fetch the next slot for writing.
@@ -29,6 +30,9 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 	if h.Commit {
 		stamp |= stampCommit
 	}
+	if h.Quiet {
+		stamp |= stampQuiet
+	}
 	if h.Mode == Eager {
 		Write(s.eager[h.Offset:], payload)
 	}
@@ -39,7 +43,11 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 	} else {
 		binary.LittleEndian.PutUint64(slot.body[0:], uint64(h.Len))
 		binary.LittleEndian.PutUint64(slot.body[8:], uint64(h.Offset))
-		binary.LittleEndian.PutUint64(slot.body[16:], h.Region)
+		binary.LittleEndian.PutUint64(slot.body[16:], h.Buffer)
+	}
+	if h.HasData {
+		stamp |= stampData
+		binary.LittleEndian.PutUint64(slot.body[MaxInlineWithData:], h.Data)
 	}
 	slot.tag = h.Tag
 	slot.stamp.Store(stamp)
@@ -48,7 +56,7 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 	}
 }
 
-// PublishShort is Publish for an inline message that needs no commit.
+// PublishShort is Publish for an inline message with no commit and no data.
 func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload []byte) {
 	slot := s.next
 	stamp := uint64(s.lap) | uint64(descriptor)<<stampDescriptorShift | uint64(len(payload))<<stampLenShift
@@ -113,3 +121,6 @@ func (s *Sender) RequestCancel(descriptor int, position uint64) {
 	s.cancels[descriptor].Store(cancelMark(position))
 	s.countCancel()
 }
+
+// Commits returns how many quiet messages the receiver says it has committed.
+func (s *Sender) Commits() uint64 { return s.commits.Load() }

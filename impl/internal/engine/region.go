@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// region implements [ofi.Region].
+type region struct {
+	window
+	e       *Endpoint
+	key     uint64
+	counter *counter
+	// allocation holds it at span, if it is from Alloc.
+	allocation *allocation
+	span       shm.Span
+	// direct says that initiators may touch it themselves.
+	direct bool
+}
+
+// Register implements [ofi.RMA].
+func (e *Endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
+	e.mu.Lock()
+	defer e.unlock()
+	switch {
+	case e.phase != open:
+		return nil, ofi.ErrClosed
+	case e.cfg.Caps&ofi.CapRMA == 0:
+		return nil, notAskedFor("CapRMA")
+	case opts.Counted && e.cfg.Caps&ofi.CapRegionCounters == 0:
+		return nil, notAskedFor("CapRegionCounters")
+	case opts.Access > ofi.RemoteRead|ofi.RemoteWrite:
+		return nil, invalid("unknown Access %#x", uint8(opts.Access))
+	}
+	r := &region{e: e, window: window{buf: buf, access: opts.Access}}
+	r.allocation, r.span.Offset = e.allocationOf(buf)
+	if r.span.Len, r.base = len(buf), uint64(r.span.Offset%8); r.allocation == nil {
+		r.base = uint64(shm.Address(buf) % 8)
+	}
+	if opts.Counted {
+		r.counter = &counter{e: e}
+	}
+	if e.regions == nil {
+		// Keys start far from those of the name's other owners.
+		e.regions, e.lastKey = map[uint64]*region{}, uint64(e.settings.ID)<<20|uint64(e.settings.ID)>>36
+	}
+	e.lastKey++
+	r.key = shm.NewKey(e.lastKey, -1)
+	if r.allocation.reachable(r.span, e.settings.PageSize) {
+		if err := e.lend(r); err != nil {
+			return nil, err
+		}
+	}
+	e.regions[r.key] = r
+	return r, nil
+}
+
+func (r *region) Remote() ofi.Remote { return ofi.Remote{Key: r.key, Addr: r.base} }
+
+func (r *region) Counter() ofi.Counter {
+	if r.counter == nil {
+		return nil
+	}
+	return r.counter
+}
+
+func (r *region) Look(dst []byte, offset int) error {
+	r.e.mu.Lock()
+	defer r.e.mu.Unlock()
+	err := r.check(offset, len(dst))
+	if err == nil {
+		shm.ReadWords(dst, r.buf, offset)
+	}
+	return err
+}
+
+func (r *region) Store(src []byte, offset int) error {
+	r.e.mu.Lock()
+	defer r.e.mu.Unlock()
+	err := r.check(offset, len(src))
+	if err == nil {
+		shm.WriteWords(r.buf, offset, src)
+	}
+	return err
+}
+
+func (r *region) check(offset, n int) error {
+	switch {
+	case offset < 0 || offset > len(r.buf) || n > len(r.buf)-offset:
+		return invalid("%d bytes at %d are outside a region of %d", n, offset, len(r.buf))
+	case r.allocation != nil && r.allocation.freed:
+		return invalid("the region's memory has been freed")
+	}
+	return nil
+}
+
+func (r *region) Close() error {
+	e := r.e
+	e.mu.Lock()
+	defer e.unlock()
+	if e.regions[r.key] != r {
+		return ofi.ErrClosed
+	}
+	delete(e.regions, r.key)
+	if shm.SlotOf(r.key) >= 0 {
+		e.revoke([]*region{r}, e.settings.Grace)
+	}
+	return nil
+}
+
+// openRegions returns the regions in an order that does not vary between runs.
+func (e *Endpoint) openRegions() (regions []*region) {
+	for _, key := range slices.Sorted(maps.Keys(e.regions)) {
+		regions = append(regions, e.regions[key])
+	}
+	return regions
+}
