@@ -24,9 +24,10 @@ import (
 )
 
 var (
-	histories  = flag.Int("histories", 600, "how many small histories to judge both ways")
-	firstSeed  = flag.Uint64("seed", 0, "seed of the first of them")
-	naiveLimit = flag.Int("states", 300, "pass over a history whose naive closure is larger than this")
+	histories    = flag.Int("histories", 600, "how many small histories to judge both ways")
+	firstSeed    = flag.Uint64("seed", 0, "seed of the first of them")
+	onlyOneSided = flag.Bool("one-sided", false, "give every history one-sided transfers")
+	naiveLimit   = flag.Int("states", 300, "pass over a history whose naive closure is larger than this")
 )
 
 // trial is a small random history with its verdict by the naive search.

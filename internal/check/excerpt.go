@@ -23,6 +23,8 @@ type excerpt struct {
 	target  *infer.Op
 	kept    map[*infer.Op]*infer.Op // the copy of each
 	ghosts  []*infer.Op
+	// flawless says that no finding has forgiven any post, and denials that one which is struck out may have been denied.
+	flawless, denials bool
 }
 
 // refutedInExcerpt reports the target's breach if the ops that it speaks of are enough to prove it.
@@ -52,13 +54,13 @@ func (w *walk) refutedInExcerpt(target *infer.Op, move *plan.Move, breaches []*c
 
 // refutes reports whether the excerpt around some posts has runs up to the target, and none that takes it.
 func (w *walk) refutes(target *infer.Op, suspects []*infer.Op) bool {
-	x := excerpt{Pairer: w.schedule.Pairer, profile: w.Profile, target: target, kept: map[*infer.Op]*infer.Op{}}
+	x := excerpt{Pairer: w.schedule.Pairer, profile: w.Profile, target: target, kept: map[*infer.Op]*infer.Op{}, flawless: len(w.Findings) == 0}
 	ops := x.cut(suspects, w.tape.Names())
 	if ops == nil {
 		return false
 	}
 	p, last := plan.New(contract.New(x.profile, w.tape.Names(), true), w.Stop), x.kept[target]
-	p.State.Partial, p.State.Overrun = true, x.MayDisable(target.Op == calls.Idle)
+	p.State.Partial, p.State.Overrun, p.State.Denials = true, x.MayDisable(target.Op == calls.Idle), x.denials
 	if _, proved := exhaust(p, ops, last, contract.Misuses, 1); !proved {
 		return false
 	}
@@ -76,7 +78,7 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 		return nil
 	}
 	for _, post := range suspects {
-		if post != nil && (post.Op == calls.Send || len(post.Deliveries()) > 0) {
+		if post != nil && (post.Op.Transfers() || len(post.Deliveries()) > 0) {
 			x.keepPost(post)
 		}
 	}
@@ -86,10 +88,15 @@ func (x *excerpt) cut(suspects []*infer.Op, names *calls.Names) []*infer.Op {
 			x.keepPost(post)
 		}
 	}
+	x.keepDeniable()
 	for o := range x.kept {
 		switch {
 		case o.IsPost() && x.MayBeUndefined(o):
 			return nil
+		case o.IsPost() && o.Op.OneSided():
+			if !x.keepRegions(o) || x.target.Op == calls.Idle && (x.mayHoldUp(o.Endpoint) || x.mayHoldUp(o.To)) {
+				return nil
+			}
 		case o.Op != calls.Send || !o.IsPost():
 		case x.mayBeBlocked(o) || x.mayBeRejected(o):
 			return nil
@@ -128,10 +135,10 @@ func (x *excerpt) keep(ops ...*infer.Op) {
 func (x *excerpt) keepTarget() bool {
 	t := x.target
 	switch x.keep(t); {
-	case t.Delivers():
+	case t.Delivers(), t.Kind == ofi.EntryNotice:
 		return t.Named && x.keepPost(t.Partner)
 	case t.IsEntry():
-		return t.Post != nil && !t.Post.Unsure && (t.Kind == ofi.EntrySend || t.Kind == ofi.EntryRelease || !x.mayHoldStranger(t.Post)) &&
+		return t.Post != nil && !t.Post.Unsure && (calls.Transmits(t.Kind) || t.Kind == ofi.EntryRelease || !x.mayHoldStranger(t.Post)) &&
 			x.keepPost(t.Post)
 	case t.Op == calls.Read:
 		return t.Result != ofi.ErrTimeout || !x.profile.OrderedEntries
@@ -142,7 +149,7 @@ func (x *excerpt) keepTarget() bool {
 	case t.Op == calls.Insert:
 		x.keep(slices.Collect(x.Changes(t.Object))...)
 		return true
-	case t.Op == calls.Send, t.Op == calls.Recv, t.Op == calls.Finish, t.Op == calls.Connect:
+	case t.Op.Posts(), t.Op == calls.Finish, t.Op == calls.Connect:
 		return t.Result != ofi.ErrAgain && !t.Is(calls.Reserved) && (t.Result == ofi.OK || x.Endpoint(t.Endpoint).Bound().AV == calls.Nobody)
 	}
 	return false
@@ -163,6 +170,12 @@ func (x *excerpt) keepPost(post *infer.Op) bool {
 	switch {
 	case post.Tangled || post.Unsure && x.Endpoint(post.Endpoint).Cancels || vague && shows:
 		return false
+	case post.Op.OneSided():
+		if post.Notifies() && (entry == nil && to.NamelessNotices || entry != nil && !entry.Named) {
+			if entry = nil; x.target.Op == calls.Idle || x.target.IsNotice() { // only these can show a notice that is left out
+				return false
+			}
+		}
 	case entry == nil && (to.Nameless || to.Tainted || to.FailedReceive || to.Leaky || to.Reserves):
 		return false
 	case entry != nil && (!entry.Named || entry.Post == nil || !x.keepReceive(entry.Post)):
@@ -206,7 +219,7 @@ func (x *excerpt) mayHoldStranger(r *infer.Op) bool {
 // mayBeBlocked reports whether the target is an idle, at which a message outside the excerpt may hold up this one.
 func (x *excerpt) mayBeBlocked(send *infer.Op) bool {
 	idle, to := x.target, x.Endpoint(send.To)
-	if idle.Op == calls.Idle && (send.Final == nil || !send.Final.Precedes(idle)) && x.mayHoldAck(send) {
+	if idle.Op == calls.Idle && (send.Final == nil || !send.Final.Precedes(idle)) && x.mayHoldUp(send.Endpoint) {
 		return true
 	}
 	if entry := send.Delivery(); idle.Op != calls.Idle || x.profile.NoHeadOfLine || entry != nil && entry.Precedes(idle) {
@@ -217,10 +230,28 @@ func (x *excerpt) mayBeBlocked(send *infer.Op) bool {
 	}) != nil
 }
 
-// mayHoldAck reports whether a message in the other direction may be waiting at the target, an idle.
-func (x *excerpt) mayHoldAck(send *infer.Op) bool {
-	from := x.Endpoint(send.Endpoint)
-	return x.MayHoldAcks(from) || !x.profile.NoHeadOfLine && from.LastDelivery >= x.target.Start
+// mayHoldUp reports whether a message may be waiting at an endpoint at the target, an idle, in the way of what comes behind it.
+func (x *excerpt) mayHoldUp(at calls.Name) bool {
+	e := x.Endpoint(at)
+	return x.MayHoldAcks(e) || !x.profile.NoHeadOfLine && e.LastDelivery >= x.target.Start
+}
+
+// keepDeniable keeps the transfers that may have been denied, where that can do harm. If it cannot, any may have been.
+func (x *excerpt) keepDeniable() {
+	suspects, all := x.Suspects(x.target.End)
+	if x.profile.ExactAccess || len(suspects) == 0 {
+		return
+	}
+	x.denials = !all || !x.flawless || slices.ContainsFunc(suspects, func(o *infer.Op) bool { return !o.IsPost() || x.kept[o] == nil && !x.keepPost(o) })
+}
+
+// keepRegions keeps those that a transfer may have met, and reports whether they are known, and few.
+func (x *excerpt) keepRegions(transfer *infer.Op) bool {
+	const few = 64
+	regions, all := x.RegionsFor(transfer)
+	regions = slices.DeleteFunc(regions, func(o *infer.Op) bool { return o.Start > x.target.End })
+	x.keep(regions...)
+	return all && len(regions) <= few
 }
 
 // mayBeRejected reports whether a send may have failed at a receive outside the excerpt.

@@ -95,7 +95,7 @@ func groupsOf(t *tape.Tape, stop func() bool) (g groups, err error) {
 			}
 			if a.Op == calls.Open {
 				if g.roots = append(g.roots, own); a.Extra.Bound != nil {
-					g.join(own, a.Extra.Bound.AV, a.Extra.Bound.TxQueue, a.Extra.Bound.RxQueue)
+					g.join(own, a.Extra.Bound.AV, a.Extra.Bound.TxQueue, a.Extra.Bound.RxQueue, a.Extra.Bound.Domain)
 				}
 			}
 		}

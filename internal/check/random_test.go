@@ -29,6 +29,7 @@ type walker struct {
 	reserved          []ofi.Context
 	shape
 	features
+	rma
 }
 
 // shape bounds a random history: its posts of each direction, its calls, and how long the slowest take.
@@ -65,12 +66,14 @@ func randomHistory(r *rand.Rand, size shape) (*history.History, refmodel.Profile
 	}
 	w.refuses, w.delivers = w.oneIn(6), w.oneIn(4)
 	w.chooseFeatures()
+	w.chooseOneSided()
 	for _, name := range w.names {
 		w.do(history.Call{Op: history.Open, Endpoint: name, Config: &config, Binding: w.bind(name)})
 	}
 	if w.insertPeers(); w.connected {
 		w.do(history.Call{Op: history.Connect, Endpoint: "A", Peer: "B"})
 	}
+	w.openRegions()
 	for range 8 + w.IntN(w.mostCalls) {
 		w.hiddenSteps(w.IntN(5))
 		c := w.adorn(w.draw())
@@ -95,7 +98,7 @@ func (w *walker) refuse(c history.Call) {
 		c.Entries = []history.Entry{{Entry: ofi.Entry{Kind: pick(w.Rand, ofi.EntrySend, ofi.EntryRecv), Err: ofi.ErrIO}}}
 		w.do(c)
 	}
-	for n := w.IntN(4); n > 0 && (c.Op == history.Send || c.Op == history.Recv); n-- {
+	for n := w.IntN(4); n > 0 && (c.Op == history.Send || c.Op == history.Recv || c.Op == history.Put); n-- {
 		c.Result, c.Msg = ofi.ErrAgain, 0
 		if w.do(c); !w.oneIn(4) {
 			w.do(history.Call{Op: history.Idle})
@@ -172,6 +175,9 @@ func (w *walker) draw() history.Call {
 		if w.delivers && !w.oneIn(4) {
 			c.Level = ofi.LevelDelivery
 		}
+		if w.oneSided && !w.oneIn(3) {
+			return w.aimAtRegion(c)
+		}
 	case n < 6 && w.receives < w.mostPosts:
 		w.receives++
 		c.Op, c.Endpoint, c.Context = history.Recv, pick[ofi.Addr](w.Rand, "B", "B", "B", "B", "A"), w.context(10+w.receives)
@@ -200,6 +206,10 @@ func (w *walker) drawRare(peek history.Call) history.Call {
 	switch c.Op {
 	case history.Peek:
 		c.Endpoint, c.Tag = "B", peek.Tag
+	case history.Register:
+		return w.register(c.Endpoint)
+	case history.Deregister:
+		return w.deregister()
 	case history.Wait:
 		c.Credits.Tx = ofi.Some(1 + w.IntN(2))
 	case history.Cancel, history.Touch, history.Unfilled:
@@ -227,7 +237,7 @@ func blurHistory(r *rand.Rand, h *history.History, size shape) {
 	for _, c := range h.Calls {
 		c.Entries = slices.Clone(c.Entries)
 		for i := range c.Entries {
-			if hideIDs {
+			if c.Entries[i].Content, c.Entries[i].Old = nil, (ofi.Optional[uint64]{}); hideIDs {
 				c.Entries[i].Msg = 0
 			}
 		}
@@ -291,7 +301,7 @@ func corrupt(r *rand.Rand, h *history.History) {
 		h.Calls = slices.Insert(h.Calls, i, seen)
 	case n == 3:
 		h.Calls = slices.Insert(h.Calls, i, history.Call{Op: history.Idle, Start: c.Start, End: c.Start})
-	case n > 5 && corruptSecond(r, c):
+	case n > 5 && corruptSecond(r, c), n != 4 && corruptOneSided(r, c):
 	case len(c.Entries) > 0:
 		corruptEntry(r, &c.Entries[r.IntN(len(c.Entries))])
 	case c.Op == history.Send:

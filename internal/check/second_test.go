@@ -40,6 +40,7 @@ func (w *walker) bind(name ofi.Addr) *history.Binding {
 		b.Terms = history.Terms{TxOrder: order(), RxOrder: order(), Format: history.Format(w.IntN(5)), Source: w.oneIn(3)}
 		b.DataSize = ofi.Optional[int]{Value: 1, Present: w.oneIn(2)}
 	}
+	w.bindOneSided(&b)
 	if w.bindings[name] = &b; b == (history.Binding{}) {
 		return nil
 	}
@@ -67,6 +68,8 @@ func (w *walker) adorn(c history.Call) history.Call {
 		if c.More = w.more && w.oneIn(2); w.data && !w.oneIn(3) {
 			c.Data = ofi.Some(pick[uint64](w.Rand, 0, 1, 0x101))
 		}
+	case history.Put, history.Get, history.Atomic:
+		c.More = w.more && w.oneIn(2)
 	case history.Recv:
 		if c.More = w.more && w.oneIn(3); len(w.reserved) > 0 && !w.oneIn(4) || w.reserve && w.oneIn(20) {
 			c.Endpoint, c.Context, c.Reserved, c.Multi = "B", w.reservation(), true, false

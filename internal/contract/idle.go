@@ -173,7 +173,7 @@ func (j *judge) owesSends(e *Endpoint) {
 	for h := range j.Outbox(e.Name) {
 		m := j.Post(h)
 		switch to := j.Endpoint(m.At); {
-		case m.Is(Forgiven|Undefined|Harmed) || j.withheld(m) || j.owesRejection(h):
+		case j.mayEndUntold(m) || j.owesRejection(h):
 		case to.disabled && to.Live() || to.Gone() && j.GoneIsSilent:
 		case j.OwesLateError(m):
 			j.owes(h, LateError, "at idle, %v has had no error event about %v, which went%v without matching %v. "+
@@ -200,9 +200,13 @@ func (j *judge) owesSends(e *Endpoint) {
 	}
 }
 
+// mayEndUntold reports whether the sender of m is owed no word of it.
+func (s *State) mayEndUntold(m *Post) bool { return m.Is(Forgiven|Undefined|Harmed) || s.withheld(m) }
+
 // OwesQuietError reports whether a quiet send must have failed, in a profile that says so with an entry.
 func (s *State) OwesQuietError(m *Post) bool {
-	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() && m.Stage < s.StageToSucceed(m.Call)
+	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() &&
+		m.Stage < s.StageToSucceed(m.Call) && !(m.OneSided() && s.mayEndUntold(m))
 }
 
 func (s *State) owesShutdownEvent(e *Endpoint) bool {

@@ -54,6 +54,11 @@ func (s *State) failInFlight(h Handle) {
 	s.endFlight(h)
 }
 
+// MayLand reports whether m is in flight, and can climb until it lands at a target that lives.
+func (s *State) MayLand(m *Post) bool {
+	return m.Call != nil && m.InFlight() && !m.Barred() && s.Endpoint(m.At).Live()
+}
+
 // OwesLanding reports whether m is in flight, and may not be so at an idle.
 func (s *State) OwesLanding(m *Post) bool {
 	to := s.Endpoint(m.At)

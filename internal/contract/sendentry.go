@@ -144,7 +144,7 @@ func (s *State) MayFail(m *Post, err ofi.Errno) bool {
 	case err == ofi.ErrTruncated:
 		return m.Is(Truncated)
 	case err == ofi.ErrDenied:
-		return m.Is(Denied) || m.OneSided() && s.Endpoint(m.At).Gone()
+		return m.Is(Denied) || m.OneSided() && (s.Endpoint(m.At).Gone() || s.mayBeBroken(from))
 	case err == ofi.ErrCanceled:
 		return m.Is(Canceled|Harmed) || s.mayBeBroken(from)
 	case err == ofi.ErrPeerGone:

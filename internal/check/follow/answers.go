@@ -89,6 +89,11 @@ func (q *inquiry) survey(from *origin) {
 	for _, run := range s.All([]*plan.Move{s.At()}, q.pending) {
 		s.Goto(run)
 		q.offer(state, slices.Collect(state.Results(q.call)))
+		for e := range state.Readers(&q.call) {
+			if q.readers[e.Name] {
+				q.offerRead(state, state.Notices(nil, e.Name))
+			}
+		}
 		filled := map[calls.Action]bool{}
 		for _, h := range slices.Backward(q.ofReaders(state, state.Posts)) {
 			q.offerEntries(state, h)
@@ -113,12 +118,16 @@ func (q *inquiry) ofReaders(state *contract.State, posts func(calls.Name) iter.S
 	return all
 }
 
-func (q *inquiry) offerEntries(state *contract.State, post contract.Handle) {
-	entries := state.Entries(nil, post)
+func (q *inquiry) offerRead(state *contract.State, entries []calls.Action) {
 	for i := range entries {
 		entries[i].Object = q.call.Object
 	}
 	q.offer(state, entries)
+}
+
+func (q *inquiry) offerEntries(state *contract.State, post contract.Handle) {
+	entries := state.Entries(nil, post)
+	q.offerRead(state, entries)
 	for i := range entries {
 		if e := &entries[i]; e.Kind == ofi.EntryRecv && !e.Delivers() {
 			q.failures.Add(e)

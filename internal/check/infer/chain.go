@@ -17,8 +17,8 @@ type chain struct {
 	cancels    []*Op // that no entry has been put down to
 	doubted    []*Op // the latest errors that took one of its sends, but may be a quiet one's or nobody's
 	size       int
-	// mixed says that its receives have several filters. Then they are listed in
-	// Pairer.alike too, by filter, so that an entry finds one that fits.
+	// mixed says that its receives have several filters, or its transfers several kinds. Then they
+	// are listed in Pairer.alike too, by that, so that an entry finds one that fits.
 	mixed bool
 	// sloppy says that not even their number is sure: an entry may have been a slice, or a quiet send's.
 	sloppy bool
@@ -52,14 +52,14 @@ func (c *chain) posts() iter.Seq[*Op] {
 }
 
 func (p *Pairer) join(post *Op) {
-	c := p.chains.need(chainKey(post.Endpoint, post.Context, post.Op))
+	c := p.chains.need(chainKey(post.Endpoint, post.Context, post.direction()))
 	if post.Unsure = c.sloppy || c.size > 0; c.size == 0 {
 		c.head, c.mixed, c.cancels = post, false, nil
 	} else {
 		c.head.Unsure, c.tail.sibling = true, post
 		c.sloppy = c.sloppy || post.Is(calls.Multi) || c.head.Is(calls.Multi)
 		p.Endpoint(post.Endpoint).Sloppy = p.Endpoint(post.Endpoint).Sloppy || c.sloppy
-		if post.Op == calls.Recv && !c.mixed && p.filterKey(post) != p.filterKey(c.head) {
+		if !c.mixed && (post.Op != c.head.Op || post.Op == calls.Recv && p.filterKey(post) != p.filterKey(c.head)) {
 			c.mixed = true
 			for older := range c.posts() {
 				p.alike.need(p.filterKey(older)).add(int64(older.ID), older, unended)
@@ -68,19 +68,27 @@ func (p *Pairer) join(post *Op) {
 			p.alike.need(p.filterKey(post)).add(int64(post.ID), post, unended)
 		}
 	}
-	if other := p.chains.get(chainKey(post.Endpoint, post.Context, calls.Send+calls.Recv-post.Op)); other != nil && other.size > 0 {
+	if other := p.chains.get(chainKey(post.Endpoint, post.Context, calls.Send+calls.Recv-post.direction())); other != nil && other.size > 0 {
 		post.shared, other.head.shared = true, true
 	}
 	if c.size == 0 && p.holders.spent != nil {
-		p.noteHolder(chainKey(post.Endpoint, post.Context, post.Op), c)
+		p.noteHolder(chainKey(post.Endpoint, post.Context, post.direction()), c)
 	}
 	c.tail = post
 	c.size++
 	p.open++
 }
 
-func (p *Pairer) filterKey(receive *Op) key {
-	return p.Endpoint(receive.Endpoint).filterKey(receive.Endpoint, receive.Peer, &receive.Action).with(receive.Context)
+func (p *Pairer) filterKey(post *Op) key {
+	if post.Op != calls.Recv {
+		return kindKey(post, post.Op.EntryKind())
+	}
+	return p.Endpoint(post.Endpoint).filterKey(post.Endpoint, post.Peer, &post.Action).with(post.Context)
+}
+
+// kindKey names the transfers of one kind that have the endpoint and context of an op.
+func kindKey(o *Op, kind ofi.EntryKind) key {
+	return keyOf(o.Endpoint, calls.Nobody, firstMask+maxMasks+int(kind), uint64(o.Context))
 }
 
 // with mixes in a context. Keys that collide only make for a worse guess.
@@ -173,6 +181,11 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 
 // likeliestPost returns the oldest post of the chain that fits what is known of the entry's message.
 func (p *Pairer) likeliestPost(e *Endpoint, c *chain, entry *Op) *Op {
+	if c.mixed && calls.Transmits(entry.Kind) && !entry.Is(calls.AnyKind) {
+		if post := p.alike.need(kindKey(entry, entry.Kind)).first(unended).op; post != nil {
+			return post
+		}
+	}
 	if c.size == 1 || !entry.Delivers() && entry.Kind != ofi.EntryRelease {
 		return c.head
 	}
@@ -250,7 +263,7 @@ func (e *Endpoint) countAimed(o *Op, by int) {
 // meetAimed notes that a post may be hit by a cancel or touch that began before it. That may outlast all its entries, or never return.
 func (p *Pairer) meetAimed(e *Endpoint, post *Op) {
 	if e.aimed[aim{calls.Cancel, post.Context}] > 0 {
-		post.Edit().Tangled, e.Cancels = true, e.Cancels || post.Op == calls.Send
+		post.Edit().Tangled, e.Cancels = true, e.Cancels || post.Op.Transfers()
 	}
 	if e.aimed[aim{calls.Touch, post.Context}] > 0 {
 		p.Endpoint(post.To).Tainted = true
@@ -268,7 +281,7 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 	}
 	for c := range p.chainsOf(cancel) {
 		post := c.head
-		if e.Cancels = e.Cancels || post == nil || post.Op == calls.Send; post == nil {
+		if e.Cancels = e.Cancels || post == nil || post.Op.Transfers(); post == nil {
 			continue
 		}
 		if len(c.cancels) == 0 || c.cancels[len(c.cancels)-1] != cancel {
@@ -288,7 +301,7 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 func (p *Pairer) noteTouch(e *Endpoint, touch *Op) {
 	anywhere := e.quiet.lending
 	for c := range p.chainsOf(touch) {
-		if anywhere = anywhere || c.sloppy || c.size > 1 && c.head.Op == calls.Send; c.size > 0 && !c.head.Is(calls.Inject) {
+		if anywhere = anywhere || c.sloppy || c.size > 1 && c.head.Op.Transfers(); c.size > 0 && !c.head.Is(calls.Inject) {
 			p.Endpoint(c.head.To).Tainted = true
 		}
 	}

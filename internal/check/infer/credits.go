@@ -18,14 +18,14 @@ const (
 )
 
 func queueOf(post *Op) int {
-	if post.Op == calls.Send {
+	if post.Op.Transfers() {
 		return transmit
 	}
 	return receive
 }
 
 func putOff(o *Op) bool {
-	return (o.Op == calls.Send || o.Op == calls.Recv) && o.Result == ofi.ErrAgain
+	return o.Op.Posts() && o.Result == ofi.ErrAgain
 }
 
 func (p *Pairer) beginCredits(e *Endpoint, o *Op) {

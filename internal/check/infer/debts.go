@@ -76,10 +76,9 @@ func (p *Pairer) laneOf(e *Endpoint, entry *Op) (l *lane, known bool) {
 }
 
 // calm reports whether nothing can have ended an endpoint, or freed it from owing entries.
-func (p *Pairer) calm(name calls.Name) bool {
-	e := p.Endpoint(name)
+func (p *Pairer) calm(e *Endpoint) bool {
 	peer := p.Endpoint(e.Peer)
-	return e.opened && !e.Ending && !e.Leaky && !e.Batches && !p.MayDisable(true) &&
+	return e.opened && !e.Ending && !e.Leaky && !e.Batches && !p.MayDisable(true) && (p.profile.ExactAccess || len(p.suspects) == 0) &&
 		(e.Peer == calls.Nobody || !peer.Ending && (p.profile.TruncationIsHarmless || !e.MayTruncate() && !peer.MayTruncate()))
 }
 
@@ -99,20 +98,27 @@ func (p *Pairer) proveDebts(idle *Op) {
 	posted := map[key]*Op{}
 	for post, alike := range p.Unended() {
 		switch {
-		case post.Is(calls.Unreturned) || !p.calm(post.Endpoint) || p.Endpoint(post.To).uncounted:
+		case post.Is(calls.Unreturned) || !p.calm(p.Endpoint(post.Endpoint)) || p.Endpoint(post.To).uncounted:
 		case post.Op == calls.Recv && alike:
 			if k := p.Endpoint(post.To).filterKey(post.To, post.Peer, &post.Action); posted[k] == nil || post.ID < posted[k].ID {
 				posted[k] = post
 			}
-		case post.Op == calls.Send && p.profile.GoneIsSilent && p.Endpoint(post.To).Ending:
-		case post.Op == calls.Send && p.seen(post) && !p.MayHoldAcks(p.Endpoint(post.Endpoint)) && (silent == nil || post.ID < silent.ID):
+		case post.Op == calls.Recv, p.profile.GoneIsSilent && p.Endpoint(post.To).Ending:
+		case p.seen(post) && !p.MayHoldAcks(p.Endpoint(post.Endpoint)) && (silent == nil || post.ID < silent.ID):
 			silent = post
 		}
 	}
 	if silent != nil {
 		p.Endpoint(silent.To).uncounted = true
-		idle.Edit().Impossible = contract.Tell(p.names, contract.Completes, &idle.Action,
-			"at idle, %v has no entry for %v, which %v has seen. It had to come.", silent.Endpoint, &silent.Action, silent.To)
+		rule, story := contract.Completes, "at idle, %v has no entry for %v, which %v has seen. It had to come."
+		if silent.Op.OneSided() {
+			rule, story = contract.Lands, "at idle, %v has no entry for %v, which nothing keeps from %v. It had to come."
+		}
+		idle.Edit().Impossible = contract.Tell(p.names, rule, &idle.Action, story, silent.Endpoint, &silent.Action, silent.To)
+	} else if at := p.unnoticed(); at != calls.Nobody {
+		p.Endpoint(at).spareNotices = true
+		idle.Edit().Impossible = contract.Tell(p.names, contract.RemoteData, &idle.Action,
+			"at idle, %v has read fewer notices than there were puts with data to it. Each had to give one.", at)
 	} else if r, from := p.overdue(posted); r != nil {
 		p.Endpoint(r.To).uncounted = true
 		idle.Edit().Impossible = contract.Tell(p.names, contract.Completes, &idle.Action,
@@ -120,11 +126,14 @@ func (p *Pairer) proveDebts(idle *Op) {
 	}
 }
 
-// seen reports whether the message of a send, or of each that it could be taken for, has been delivered.
+// seen reports whether the message of a send, or of each that it could be taken for, has been delivered or can land.
 // If it still waited, so would all that were sent after it.
 func (p *Pairer) seen(send *Op) bool {
 	if send.Unsure {
-		return p.undelivered == 0 && !p.commits
+		return p.undelivered == 0 && !p.commits && !p.astray && !(p.oneSided && p.endings)
+	}
+	if to := p.Endpoint(send.To); send.Op.OneSided() {
+		return to.opened && !to.Ending && !p.MayHoldAcks(to)
 	}
 	later := send.lane.sent - send.counts[0]
 	if !p.InOrder(send) {

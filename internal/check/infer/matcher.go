@@ -145,6 +145,9 @@ func (m *matcher) arrive(post *Op) {
 	e := m.Endpoint(post.To)
 	if post.arrived = true; post.Is(calls.Reserved) {
 		return // it competes with nothing
+	} else if post.Op == calls.Put {
+		m.foreseeNotice(post)
+		return
 	} else if post.Op == calls.Recv {
 		if post.Final == nil && post.Cancel == nil && !post.Is(calls.Multi) {
 			m.imagineEntry(post)
@@ -173,7 +176,7 @@ func (m *matcher) place(o *Op, at int64) {
 	p := point{at: at, order: m.orders}
 	if o.IsPost() {
 		p.order -= 1 << 60 // at one instant, a post comes before the entry that needs it
-	} else if o.Op == calls.Open || o.Op == calls.Connect {
+	} else if o.Op == calls.Open || o.Op == calls.Connect || o.Op == calls.Register {
 		p.order -= 1 << 61
 	}
 	set(&m.journal, &o.point, p)
@@ -191,6 +194,8 @@ func (m *matcher) pull(o *Op) {
 	switch post := o.Post; {
 	case o.Op == calls.Peek && o.Final != nil && o.Final.Op == calls.Recv:
 		m.fill(o.Final)
+	case o.IsNotice():
+		m.pullNotice(o)
 	case post == nil:
 	case o.Delivers():
 		m.claim(o)
@@ -221,7 +226,7 @@ func (m *matcher) pull(o *Op) {
 // provesMatch reports whether o is a send's entry that can come only once its message has a receive.
 // A delivery that is not yet paired may be one, since its receive may turn out to have been ready.
 func (m *matcher) provesMatch(o *Op) bool {
-	return o.IsEntry() && o.Kind == ofi.EntrySend && o.Err == ofi.OK && !o.Post.Unsure &&
+	return o.IsEntry() && o.Post.Op == calls.Send && o.Err == ofi.OK && !o.Post.Unsure &&
 		(o.Post.Need(m.profile) >= contract.Matched || o.Post.Level == ofi.LevelDelivery && o.Post.Partner == nil)
 }
 

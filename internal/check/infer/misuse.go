@@ -70,7 +70,7 @@ func (p *Pairer) MayBeUndefined(post *Op) bool {
 	if needed && (!own.insertedBetween(nil, post) || own.mayCut(post)) {
 		return true
 	}
-	return post.Op == calls.Send && p.addresses[address{p.Endpoint(post.To).bound.AV, post.Endpoint}].mayCut(post)
+	return post.Op.Transfers() && p.addresses[address{p.Endpoint(post.To).bound.AV, post.Endpoint}].mayCut(post)
 }
 
 func (known inserts) insertedBetween(remove, post *Op) bool {

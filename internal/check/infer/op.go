@@ -27,7 +27,8 @@ type Op struct {
 	// Previous is the part before it in the same call.
 	Previous *Op
 
-	// Post is the post that an entry belongs to, or that a cancel hit. For a reserved receive or a discard it is the likeliest peek.
+	// Post is the post that an entry belongs to, or that a cancel hit. For a reserved receive or a discard it is the likeliest peek,
+	// and for a one-sided transfer the register of a region that granted it.
 	Post *Op
 	// Final is a post's final entry, and the other way round for such a peek.
 	Final *Op
@@ -35,13 +36,15 @@ type Op struct {
 	Partner *Op
 	// FirstClaim lists the deliveries that must have claimed their receives by this op, linked by NextClaim.
 	FirstClaim, NextClaim *Op
+	// Lands is a transfer that has long been free to land, and is guessed to have done so before this op.
+	Lands *Op
 	*Rare
 
 	// Excused holds the rules that the op has been reported for.
 	Excused contract.RuleSet
 	// Handle is a post's row in the state that is searched, and Replayed in the one that replays.
 	Handle, Replayed contract.Handle
-	// To is the endpoint at which a post is matched.
+	// To is the endpoint at which a post is matched, or the domain of a region.
 	To calls.Name
 
 	// Unsure marks a post whose entries may be those of another with its context.
@@ -146,6 +149,9 @@ func (o *Op) Delivery() *Op {
 
 // Need returns the stage that the message of a send seems to need for its success.
 func (o *Op) Need(profile *contract.Profile) contract.Stage {
+	if o.Op.OneSided() {
+		return profile.StageToSucceed(&o.Action)
+	}
 	if entry := o.Delivery(); o.Level == ofi.LevelDelivery && !profile.DeliveryMatches && entry != nil && entry.Post != nil && entry.Post.Start < o.End {
 		return contract.Placed // its receive was ready
 	}
@@ -174,7 +180,7 @@ func (o *Op) postedBy() int64 {
 // Commit notes that the checker will not come back to o, and lets go of what only that could need.
 func (o *Op) Commit() {
 	const kept = 64 // for an excerpt to show a slice among its neighbours
-	o.Committed, o.FirstClaim, o.NextClaim, o.prefers = true, nil, nil, nil
+	o.Committed, o.FirstClaim, o.NextClaim, o.prefers, o.Lands = true, nil, nil, nil, nil
 	if o.IsEntry() {
 		o.sibling = nil
 	}
@@ -182,6 +188,14 @@ func (o *Op) Commit() {
 		clear(r.Slices[:kept])
 		r.Slices = r.Slices[kept:]
 	}
+}
+
+// direction returns the op that stands for all the posts that go the way of this one.
+func (o *Op) direction() calls.Op {
+	if o.Op == calls.Recv {
+		return calls.Recv
+	}
+	return calls.Send
 }
 
 // filter returns the op whose filter chose the message of receive o.

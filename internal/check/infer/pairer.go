@@ -24,6 +24,7 @@ type Pairer struct {
 	chains    shelf[chain]
 	alike     shelf[queue] // see chain.go
 	lanes     shelf[lane]
+	notices   shelf[noticeLane]
 	sends     map[calls.MsgID]*Op // those that no entry has named
 	queues    map[calls.Name]sharedQueue
 	holders   shelf[[]holder] // see queue.go
@@ -32,7 +33,11 @@ type Pairer struct {
 	// horizon is a time before which nothing that is still running began.
 	horizon int64
 
+	access
+
 	open, undelivered int
+	noticesOwed       int
+	endings           bool // a shutdown, close or crash has begun
 	overruns          bool // some message may have been truncated
 	troubled          bool // there has been an error entry, an ending or a batch
 	commits           bool // some send waits for one
@@ -79,6 +84,7 @@ type Endpoint struct {
 	lastFailure                               *Op
 	credits                                   [2]account
 	inbound
+	notices
 }
 
 type quietSends struct{ any, withContext, lending bool }
@@ -99,6 +105,8 @@ func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
 	p := &Pairer{profile: profile, names: names, sends: map[calls.MsgID]*Op{}, lastDue: -1, tidyEvery: 1024,
 		queues: map[calls.Name]sharedQueue{}, addresses: map[address]inserts{}, reserved: map[reservation][]*Op{},
 	}
+	p.keyed, p.named = map[regionKey][]*Op{}, map[regionName]*Op{}
+	p.notices = newShelf(func(l *noticeLane) bool { return l.puts.first(lacksNotice).op == nil })
 	p.chains = newShelf(func(c *chain) bool { return c.spent(p.horizon) })
 	p.alike = newShelf(func(q *queue) bool { return q.first(unended).op == nil })
 	p.lanes = newShelf(func(l *lane) bool { return l.waiting == 0 })
@@ -146,6 +154,7 @@ func (p *Pairer) tidy(now int64) {
 	}
 	p.chains.tidy()
 	p.alike.tidy()
+	p.notices.tidy()
 	if p.lanes.tidy(); p.holders.spent != nil {
 		p.holders.tidy()
 	}
@@ -156,7 +165,7 @@ func (p *Pairer) begin(o *Op) {
 	p.beginCredits(e, o)
 	p.troubled = p.troubled || o.Err != ofi.OK || o.Op == calls.Close || o.Op == calls.Crash || o.Is(calls.More)
 	switch o.Op {
-	case calls.Send, calls.Recv:
+	case calls.Send, calls.Recv, calls.Put, calls.Get, calls.Atomic:
 		if p.noteBatch(e, o); o.IsPost() {
 			p.beginPost(e, o)
 			p.meetAimed(e, o)
@@ -172,6 +181,12 @@ func (p *Pairer) begin(o *Op) {
 		if o.Takes() {
 			p.beginTake(e, o)
 		}
+	case calls.Register, calls.Deregister:
+		if o.Result == ofi.OK {
+			p.beginRegion(e, o)
+		}
+	case calls.Look, calls.Store, calls.Count, calls.CountWait, calls.CountAdd, calls.CountSet:
+		o.Harmless = true
 	case calls.Insert, calls.Remove:
 		p.beginAddress(o)
 	case calls.Cancel:
@@ -186,6 +201,7 @@ func (p *Pairer) begin(o *Op) {
 		}
 		e.Milestones = append(e.Milestones, o)
 		e.Ending = e.Ending || o.Op == calls.Shutdown || o.Op == calls.Close || o.Op == calls.Crash
+		p.endings = p.endings || e.Ending
 		switch e.closing, p.shutdowns = e.closing || o.Op == calls.Close, p.shutdowns || o.Op == calls.Shutdown; o.Op {
 		case calls.Connect:
 			peer := p.Endpoint(o.Peer)
@@ -218,6 +234,19 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 	if o.To = o.Peer; o.To == calls.Nobody {
 		o.To = e.Peer
 	}
+	if o.Op == calls.Send {
+		p.beginSend(o)
+	} else {
+		p.beginOneSided(e, o)
+	}
+	if o.Is(calls.Quiet) {
+		e.quiet = quietSends{true, e.quiet.withContext || o.Context != 0, e.quiet.lending || !o.Is(calls.Inject) && o.Op == calls.Send}
+	} else {
+		p.join(o)
+	}
+}
+
+func (p *Pairer) beginSend(o *Op) {
 	to := p.Endpoint(o.To)
 	to.lengths |= 1 << (o.Len & 63)
 	to.Longest, p.commits = max(to.Longest, o.Len), p.commits || o.Level == ofi.LevelCommit
@@ -227,23 +256,27 @@ func (p *Pairer) beginPost(e *Endpoint, o *Op) {
 		to.Nameless, to.namelessSends = true, true
 	}
 	p.countSend(to, o)
-	if o.Is(calls.Quiet) {
-		e.quiet = quietSends{true, e.quiet.withContext || o.Context != 0, e.quiet.lending || !o.Is(calls.Inject)}
-	} else {
-		p.join(o)
-	}
 }
 
 func (p *Pairer) due(o *Op) {
 	sure := !o.IsEntry() || p.attribute(o)
 	e := p.Endpoint(o.Endpoint)
-	o.Harmless = o.Harmless && !e.Ending && (o.Endpoint != calls.Nobody || !p.shutdowns)
+	o.Harmless = o.Harmless && (o.Op.OnMemory() || !e.Ending && (o.Endpoint != calls.Nobody || !p.shutdowns))
 	p.dueCredits(e, o)
 	switch {
+	case o.Kind == ofi.EntryNotice:
+		if o.Unordered = true; o.IsNotice() {
+			p.pairNotice(e, o)
+		}
+		if o.Named = o.Named && sure; o.IsNotice() && e.bound.RxCQData {
+			p.pairWithPost(e, o)
+		}
 	case o.IsEntry():
 		o.Unordered, o.sizeless = e.Leaky, o.Err == ofi.OK && e.bound.Format == calls.FormatContext
 		if p.pairWithPost(e, o); o.Delivers() {
 			p.pairWithSend(e, o)
+		} else if o.Post != nil && o.Post.Op.OneSided() && o.Post.Post != nil {
+			p.noteLanding(o)
 		}
 		o.Named, o.Unordered = o.Named && sure, o.Unordered || o.Post != nil && (o.Post.Is(calls.Reserved) || o.Post.Unsure && e.Reserves)
 	case o.Op == calls.Discard && o.Result == ofi.OK:

@@ -58,9 +58,9 @@ type holder struct {
 
 // holdersOf returns all of those, and perhaps more. From the first entry that tells no endpoint, they are kept by queue and context.
 func (p *Pairer) holdersOf(entry *Op) (holders []holder) {
-	if entry.Endpoint != calls.Nobody || entry.Err != ofi.OK || entry.Kind == ofi.EntryRelease { // a quiet send's error has any context
+	if entry.Endpoint != calls.Nobody || entry.Err != ofi.OK { // a quiet send's error has any context
 		for _, name := range p.readers(entry) {
-			for _, kind := range entry.Kinds() {
+			for _, kind := range [...]ofi.EntryKind{ofi.EntrySend, ofi.EntryRecv} {
 				holders = append(holders, holder{name, kind, p.chains.need(chainKey(name, entry.Context, postOf(kind)))})
 			}
 		}
@@ -98,11 +98,25 @@ func (p *Pairer) attribute(entry *Op) (sure bool) {
 	}
 	var readings []holder
 	sure = true
+	consider := func(h holder) {
+		if e := p.Endpoint(h.at); slices.Contains(entry.Kinds(), h.kind) && (entry.Object == calls.Nobody || e.bound.Queue(h.kind) == entry.Object) {
+			readings, sure = append(readings, h), len(readings) == 0 && (entry.Object == calls.Nobody || !e.closing)
+		}
+	}
 	for _, h := range p.holdersOf(entry) {
 		e := p.Endpoint(h.at)
-		owned := h.size > 0 || h.sloppy || len(h.released) > 0 || h.kind == ofi.EntrySend && entry.Err != ofi.OK && e.quiet.any
-		if owned && slices.Contains(entry.Kinds(), h.kind) && (entry.Object == calls.Nobody || e.bound.Queue(h.kind) == entry.Object) {
-			readings, sure = append(readings, h), len(readings) == 0 && (entry.Object == calls.Nobody || !e.closing)
+		if !entry.Is(calls.AnyKind) && postOf(h.kind) == postOf(entry.Kind) && entry.Kind != ofi.EntryNotice {
+			h.kind = entry.Kind
+		}
+		if h.size > 0 || h.sloppy || len(h.released) > 0 || calls.Transmits(h.kind) && entry.Err != ofi.OK && e.quiet.any {
+			consider(h)
+		}
+	}
+	if p.oneSided && slices.Contains(entry.Kinds(), ofi.EntryNotice) {
+		for _, name := range p.readers(entry) {
+			if p.mayNotify(name, entry) {
+				consider(holder{name, ofi.EntryNotice, &chain{}})
+			}
 		}
 	}
 	best := int64(calls.Never)
@@ -116,7 +130,11 @@ func (p *Pairer) attribute(entry *Op) (sure bool) {
 		if rank < best {
 			best, entry.Endpoint, entry.Kind = rank, r.at, r.kind
 		}
-		if !sure {
+		if e := p.Endpoint(r.at); !sure && r.kind == ofi.EntryNotice {
+			if e.strayNotices = true; e.bound.RxCQData {
+				p.doubt(p.chains.need(chainKey(r.at, entry.Context, calls.Recv)))
+			}
+		} else if !sure {
 			p.doubt(r.chain)
 		}
 	}
@@ -135,7 +153,7 @@ func (p *Pairer) doubt(c *chain) {
 }
 
 func postOf(kind ofi.EntryKind) calls.Op {
-	if kind == ofi.EntrySend {
+	if calls.Transmits(kind) {
 		return calls.Send
 	}
 	return calls.Recv

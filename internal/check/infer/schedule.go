@@ -50,6 +50,9 @@ type Schedule struct {
 	coming []*Op // that the matcher has not met, by Start
 	due    []*Op // paired, by End
 	posts  []*Op // that it has met, and may not have placed
+
+	taken  int
+	flying []ranked // the one-sided transfers that no entry will bring to land, by when that became so
 }
 
 // NewSchedule returns a schedule that looks at least so many ops ahead, and further if the backlog is deep.
@@ -60,6 +63,8 @@ func NewSchedule(profile *contract.Profile, names *calls.Names, lookahead int, s
 	s.Paired = func(o *Op) {
 		if o.Delivers() {
 			s.matcher.foresee(o)
+		} else if o.IsNotice() && o.Partner != nil {
+			s.matcher.foreseeNotice(o.Partner)
 		}
 		if !o.IsPost() {
 			s.due = append(s.due, o)
@@ -75,7 +80,7 @@ func (s *Schedule) Lookahead() int { return s.lookahead }
 func (s *Schedule) Add(o *Op) bool {
 	const opsPerPost = 3 // its entry, and the post and entry at the other end
 	s.Pairer.Add(o)
-	s.coming, s.lookahead = append(s.coming, o), max(s.lookahead, opsPerPost*(s.open+s.undelivered))
+	s.coming, s.lookahead = append(s.coming, o), max(s.lookahead, opsPerPost*(s.open+s.undelivered+s.noticesOwed))
 	return len(s.coming) > s.lookahead+s.lookahead/2
 }
 
@@ -138,6 +143,8 @@ func (s *Schedule) overdue() bool {
 func (s *Schedule) meet(before int64) {
 	for len(s.coming) > 0 && s.coming[0].Start < before {
 		switch o := s.coming[0]; {
+		case o.IsPost() && o.Op.OneSided() && !s.matcher.ordersNotice(o):
+			s.matcher.place(o, o.Start)
 		case o.IsPost():
 			s.matcher.arrive(o)
 			s.posts = append(s.posts, o)
@@ -158,7 +165,7 @@ func goesFirst(o *Op) bool {
 	case calls.Read, calls.Events:
 		return !o.Is(calls.Answered)
 	}
-	return o.Is(calls.Unreturned) || !contract.HasOwnGuard(&o.Action) || o.Op == calls.Wait && o.Result != ofi.OK
+	return o.Op.OnMemory() && o.Op != calls.Deregister || o.Is(calls.Unreturned) || !contract.HasOwnGuard(&o.Action) || o.Op == calls.Wait && o.Result != ofi.OK
 }
 
 func (s *Schedule) takeBefore(until int64) []*Op {
@@ -177,7 +184,27 @@ func (s *Schedule) takeBefore(until int64) []*Op {
 	taken := make([]*Op, n)
 	for i := range taken {
 		taken[i] = ready[i].op
+		if s.taken++; s.oneSided {
+			s.guessLanding(taken[i])
+		}
 	}
 	s.matcher.ready = slices.Delete(ready, 0, n)
 	return taken
+}
+
+// guessLanding has a transfer land one lookahead after the last that is heard of it, or else the state would keep it until an idle.
+// Sooner would rule out a denial, or a failure, that is about to show.
+func (s *Schedule) guessLanding(o *Op) {
+	if len(s.flying) > 0 && s.flying[0].rank < int64(s.taken-s.lookahead) {
+		o.Lands, s.flying[0], s.flying = s.flying[0].op, ranked{}, s.flying[1:]
+	}
+	transfer := o
+	if o.IsEntry() && o.Post != nil && o.Post.Op.OneSided() && o.Post.Need(s.profile) < contract.Landed {
+		transfer = o.Post
+	} else if !o.IsPost() || !o.Is(calls.Quiet) || !o.Op.OneSided() {
+		return
+	}
+	if transfer.Partner == nil {
+		s.flying = append(s.flying, ranked{int64(s.taken), transfer})
+	}
 }

@@ -47,7 +47,7 @@ func (w *Watcher) entry(s *contract.State, a *calls.Action, about contract.Subje
 		if !hasOwner(s, a) {
 			w.hazard(s, UnownedError, "%v's %v gave the error %v with no context, for no post. An error may belong to none.", e, a, a.Err)
 		}
-	case a.Kind == ofi.EntrySend && m.Call != nil && !m.Is(contract.Truncated|contract.Canceled|contract.Undefined) &&
+	case calls.Transmits(a.Kind) && m.Call != nil && !m.Is(contract.Truncated|contract.Canceled|contract.Undefined) &&
 		!s.Endpoint(m.At).Gone() && (e.Disabled() || s.Endpoint(m.At).Disabled()),
 		a.Kind == ofi.EntryRecv && !a.Delivers() && !r.Is(contract.Canceled|contract.Undefined) && e.Disabled():
 		w.hazard(s, LostAfterTruncation, "%v's %v gave the error %v for %v. "+disabled, e, a, a.Err, s.Post(max(about.Receive, about.Message)))

@@ -51,7 +51,7 @@ type drop struct {
 
 // Step hears of a hidden step before it is taken.
 func (w *Watcher) Step(s *contract.State, step contract.Step) {
-	if step.Kind != contract.Lose {
+	if step.Kind != contract.Lose || s.Post(step.Message).OneSided() {
 		return
 	}
 	if w.lost == nil {
@@ -83,7 +83,7 @@ func (w *Watcher) Action(s *contract.State, a *calls.Action, about contract.Subj
 	case a.Op == calls.Idle:
 		w.stuck = w.stuckPosts(s)
 		w.withheldEntries(s, a)
-	case a.Op.Observed() || !a.Op.TakesEffect(a.Result):
+	case a.Op.Observed() || a.Op.OnMemory() || !a.Op.TakesEffect(a.Result):
 	case a.Delivers() && w.closes[a.Endpoint] != nil:
 		w.undrop(a)
 	case a.Op == calls.Close && s.Endpoint(a.Endpoint).Live():
@@ -100,7 +100,7 @@ func (w *Watcher) close(s *contract.State, a *calls.Action) {
 	}
 	w.closes[a.Endpoint] = a
 	for h := range s.Inbox(a.Endpoint) {
-		if m := s.Post(h); m.Stage < contract.Seen && !m.Is(contract.Lost) && !s.Endpoint(m.At).Leaky() {
+		if m := s.Post(h); m.Stage < contract.Seen && !m.Is(contract.Lost) && !m.OneSided() && !s.Endpoint(m.At).Leaky() {
 			w.drop(a, m)
 		}
 	}

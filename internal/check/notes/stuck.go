@@ -76,7 +76,7 @@ func (w *Watcher) whyUnfilled(s *contract.State, r *contract.Post) (string, []an
 		case from.Gone():
 			return "It fits %v, which was lost when %v died.", []any{send, from}
 		default:
-			return "It fits %v, which a removed address or a broken connection has lost.", []any{send}
+			return "It fits %v, which a removed address, a denial or a broken connection has lost.", []any{send}
 		}
 	}
 	switch from := s.Endpoint(r.Call.Peer); {
@@ -104,7 +104,11 @@ func whyUnended(s *contract.State, m *contract.Post) (string, []any) {
 		return broken, nil
 	case s.Endpoint(m.At).Gone():
 		return "%v is gone.", []any{m.At}
-	case m.Stage == contract.Seen && s.AckBlocker(m) != 0:
+	case m.Is(contract.Harmed):
+		return "Another transfer between the two endpoints was denied, and that may cost it its entry.", nil
+	case m.OneSided() && s.Blocker(m) != 0:
+		return "It is " + blocked, []any{s.Post(s.Blocker(m))}
+	case (m.Stage == contract.Seen || m.OneSided()) && s.AckBlocker(m) != 0:
 		return "Its answer is " + blocked, []any{s.Post(s.AckBlocker(m))}
 	case m.Is(contract.Reserved):
 		return "%v has reserved it, and has neither received nor discarded it.", []any{m.At}

@@ -29,7 +29,7 @@ func (p *Planner) explainEvent() bool {
 		return p.act() || p.outcomes == before && a.Event == ofi.EventError && p.truncateAny(a.Endpoint, anyPost, p.act)
 	}
 	// The mark need not wait for a canceled message, but then its send has to fail.
-	spared := p.those(s.Inbox(a.Endpoint), func(m *contract.Post) bool { return m.Is(contract.Canceled) && outstanding(m) })
+	spared := p.those(s.Inbox(a.Endpoint), func(m *contract.Post) bool { return m.Is(contract.Canceled) && outstanding(m) && !m.OneSided() })
 	return p.reachAll(p.those(s.Inbox(a.Endpoint), (*contract.Post).HoldsUpEnd), placement, func() bool {
 		return p.forEach(spared, func(h contract.Handle) bool { return s.Post(h).Stage >= contract.Placed },
 			func(h contract.Handle, rest func() bool) bool { return p.reach(h, contract.Placed, rest) || rest() }, p.act)
@@ -44,7 +44,7 @@ func (p *Planner) explainRecover() bool {
 func (p *Planner) explainCancel() bool {
 	s, a := p.State, &p.op.Action
 	var likeliest contract.Subject
-	if h := p.handleOf(p.op.Post); h != 0 && p.op.Post.Op == calls.Send {
+	if h := p.handleOf(p.op.Post); h != 0 && p.op.Post.Op.Transfers() {
 		likeliest.Message = h
 	} else {
 		likeliest.Receive = h
@@ -96,15 +96,20 @@ func (p *Planner) explainShutdown() bool {
 // endSends passes through every choice of which of a sender's sends reach their level in time.
 func (p *Planner) endSends(sender calls.Name, then func() bool) bool {
 	s := p.State
-	need := func(h contract.Handle) contract.Stage { return min(s.StageFor(s.Post(h).Call.Level), contract.Placed) }
+	need := func(h contract.Handle) contract.Stage { return min(s.StageToSucceed(s.Post(h).Call), contract.Placed) }
 	settle := func(h contract.Handle) bool {
-		if need(h) < contract.Matched { // these stages forbid nothing on a broken connection
-			p.raise(h, need(h))
+		stage := need(h)
+		if stage >= contract.Matched {
+			return s.Post(h).Stage >= stage
 		}
-		return need(h) < contract.Matched || s.Post(h).Stage >= need(h)
+		p.raise(h, stage) // these stages forbid nothing on a broken connection
+		return stage < contract.Landed || !s.Post(h).Barred() || !s.PendingSends
 	}
 	judged := func(m *contract.Post) bool { return m.AwaitsEntry() || outstanding(m) && s.PendingSends }
 	return p.forEach(p.those(s.Outbox(sender), judged), settle, func(h contract.Handle, rest func() bool) bool {
+		if s.Post(h).Barred() {
+			return p.denied(h, rest) || rest() // a denial is a cause to fail
+		}
 		final := infer.Of(s.Post(h)).Final
 		fails := final != nil && final.Err != ofi.OK
 		return fails && rest() || p.reach(h, need(h), rest) || !fails && rest() ||
@@ -129,17 +134,20 @@ func (p *Planner) explainTouch() bool {
 	return len(quiet) > 0 && p.reachAll(quiet, func(*contract.Post) contract.Stage { return contract.Copied }, p.act) || p.act()
 }
 
-// quiesce loses what would otherwise be overdue, takes messages to gone peers as far as an idle demands, and applies it.
+// quiesce ends the flights, loses what would otherwise be overdue, takes messages to gone peers as far as an idle demands, and applies it.
 func (p *Planner) quiesce() bool {
 	s, start := p.State, p.save()
 	need := func(m *contract.Post) (stage contract.Stage) {
 		if s.OwesQuietError(m) && s.OwesEntries(s.Endpoint(m.From())) {
-			stage = s.StageFor(m.Call.Level)
+			stage = s.StageToSucceed(m.Call)
 		}
 		if s.OwesLateError(m) {
 			stage = max(stage, contract.Matched)
 		}
 		return stage
+	}
+	for _, h := range slices.Collect(s.Deniable()) {
+		p.endFlight(h, false) // first, since a denial may let others be lost
 	}
 	var owing []contract.Handle
 	for e := range s.Endpoints() {
@@ -152,8 +160,15 @@ func (p *Planner) quiesce() bool {
 			if !s.Post(h).Is(contract.Undefined) || !s.Can(step) { // where it owes no entry, a rejection only adds freedoms
 				step.Kind = contract.Lose
 			}
-			if s.OwesEntries(e) && s.Can(step) && s.Overdue(s.Post(h)) != 0 {
+			if s.OwesEntries(e) && s.Can(step) && s.Overdue(s.Post(h)) != 0 && !s.Post(h).OneSided() {
 				p.take(step)
+			}
+		}
+	}
+	for e := range s.Endpoints() {
+		if e.Live() && s.OwesEntries(e) {
+			for _, h := range p.those(s.Inbox(e.Name), (*contract.Post).OneSided) {
+				p.endFlight(h, true)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 	switch {
 	case about.Message == 0:
 		return 5, 0
-	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
+	case !m.AwaitsEntry() && (m.Call.Context == p.op.Context && m.Call.Context != 0 || doomed(m) && !p.namedLater(m)):
 		return 2, 0
 	case !m.AwaitsEntry() && p.namedLater(m):
 		return 6, 0
@@ -58,7 +58,7 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 4, 0
 	case p.op.Foreign:
 		return 7, 0
-	case m.Is(contract.Canceled|contract.MustFail|contract.Lost) != fails:
+	case (m.Is(contract.Canceled|contract.MustFail|contract.Lost) || doomed(m)) != fails:
 		class = 1
 	}
 	if entry := p.Sight.entryOf(m); m.Stage >= contract.Seen {
@@ -71,6 +71,8 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 	}
 	return class, order
 }
+
+func doomed(m *contract.Post) bool { return m.Barred() || m.Is(contract.Denied) }
 
 // namedLater reports whether one of the next few errors has the context of quiet send m.
 func (p *Planner) namedLater(m *contract.Post) bool {
@@ -86,10 +88,11 @@ func (p *Planner) namedLater(m *contract.Post) bool {
 // another to the same peer: whatever entry it would have got later, the other can take instead.
 func (p *Planner) standsIn(first *contract.Post, about contract.Subject) bool {
 	plain := func(m *contract.Post) bool {
-		return m.Call != nil && m.Call.Level < ofi.LevelPersistent && !m.Is(contract.Truncated|contract.Canceled|contract.MustFail|contract.Undefined)
+		return m.Call != nil && m.Call.Level < ofi.LevelPersistent && !m.Is(contract.Truncated|contract.Canceled|contract.MustFail|contract.Undefined|contract.Harmed)
 	}
 	other := p.State.Post(about.Message)
-	return p.op.Err == ofi.OK && first.Stage >= contract.Seen && plain(first) && plain(other) && other.At == first.At && !other.Lends()
+	return p.op.Err == ofi.OK && first.Stage >= contract.Seen && plain(first) && plain(other) && other.At == first.At && !other.Lends() &&
+		other.Call.Op == first.Call.Op && (!other.OneSided() || other.Stage >= contract.Seen)
 }
 
 func (p *Planner) endSend(about contract.Subject) bool {
@@ -100,6 +103,8 @@ func (p *Planner) endSend(about contract.Subject) bool {
 		return end()
 	case p.op.Err == ofi.OK:
 		return m.Is(contract.Forgiven|contract.Undefined) && end() || p.succeed(about.Message, end)
+	case m.Is(contract.Deniable) && p.denied(about.Message, end):
+		return true
 	case !s.MayFail(m, p.op.Err) && p.mayTruncate(m):
 		return p.truncated(about.Message, end) // only a truncation is left as a cause
 	}
@@ -126,7 +131,7 @@ func (p *Planner) explainReceiveEntry() bool {
 // endIn explains the entry as one of this receive.
 func (p *Planner) endIn(receive contract.Handle) bool {
 	o := p.op
-	if o.Kind != ofi.EntryRecv {
+	if o.Kind == ofi.EntryRelease {
 		return p.endEmptyHanded(receive)
 	}
 	errors := infer.Of(p.State.Post(receive)).EmptyErrors

@@ -54,6 +54,16 @@ func New(s *contract.State, stop func() bool) *Planner {
 func (p *Planner) Explain(o *infer.Op, found func(*Move) bool) bool {
 	p.op, p.excused, p.found, p.outcomes, p.spent, p.steps = o, o.Excused|p.Excused, found, 0, 0, p.steps[:0]
 	p.before = p.State.Mark()
+	if h := p.handleOf(o.Lands); h != 0 && p.Sight.Guess && p.State.MayLand(p.State.Post(h)) {
+		start := p.save()
+		p.raise(h, contract.Landed)
+		return p.explainOrSkip() || p.restore(&start)
+	}
+	return p.explainOrSkip()
+}
+
+func (p *Planner) explainOrSkip() bool {
+	o := p.op
 	if o.Is(calls.AnyEndpoint | calls.AnyKind) {
 		return p.explainEachReading()
 	}
@@ -84,12 +94,12 @@ func (p *Planner) explain() bool {
 	if p.Sight.Guess && o.FirstClaim != nil && p.claimAsScheduled(p.attempt) {
 		return true
 	}
-	if p.attempt() {
+	if p.attemptBreaking() {
 		return true
 	}
-	// A break by truncation can only add freedoms, so it is tried where one is wanted, or will be out of reach.
-	wanted := p.outcomes == 0 || o.IsEntry() && (p.spent > 0 || o.Err != ofi.OK) || o.Op == calls.Close || o.Op == calls.Crash
-	if wanted && !p.State.TruncationIsHarmless && p.breakByTruncation(p.concerned(), false) {
+	// Like a truncation, a denial is tried where its freedoms may be wanted, or will be out of reach.
+	wanted := p.outcomes == 0 || p.spent > 0 || o.Err != ofi.OK || o.Op == calls.Close || o.Op == calls.Crash || o.Op == calls.Idle
+	if wanted && p.breakByDenial(p.deniable()) {
 		return true
 	}
 	// An op that may break a rule on the provider is taken at its word, with no hidden steps.
@@ -109,6 +119,17 @@ func (p *Planner) explain() bool {
 	return false
 }
 
+// attemptBreaking attempts the op as things stand, and after truncations.
+func (p *Planner) attemptBreaking() bool {
+	o := p.op
+	if p.attempt() {
+		return true
+	}
+	// A break by truncation can only add freedoms, so it is tried where one is wanted, or will be out of reach.
+	wanted := p.outcomes == 0 || o.IsEntry() && (p.spent > 0 || o.Err != ofi.OK) || o.Op == calls.Close || o.Op == calls.Crash
+	return wanted && !p.State.TruncationIsHarmless && p.breakByTruncation(p.concerned(), false)
+}
+
 // attempt takes the hidden steps that bear on the op, then applies it.
 func (p *Planner) attempt() bool {
 	s, a := p.State, &p.op.Action
@@ -118,8 +139,10 @@ func (p *Planner) attempt() bool {
 	case a.Op == calls.Recover:
 		return p.explainRecover()
 	case !e.Live() || !contract.HasOwnGuard(a):
-	case a.IsEntry() && a.Kind == ofi.EntrySend:
+	case a.IsEntry() && calls.Transmits(a.Kind):
 		return p.explainSendEntry()
+	case a.IsNotice():
+		return p.explainNotice()
 	case a.IsEntry():
 		return p.explainReceiveEntry() || s.MayBeUnowned(a) && p.act()
 	case a.Op == calls.Events && a.Is(calls.Answered):
@@ -218,8 +241,8 @@ func (p *Planner) note(step contract.Step) {
 
 // take takes a step that is enabled.
 func (p *Planner) take(step contract.Step) {
-	if s, m := p.State, p.State.Post(step.Message); step.Kind == contract.Lose && s.Flushes(s.Endpoint(m.At)) {
-		// A loss on a broken connection would disable these steps. They forbid nothing, and the send may yet report them.
+	if s, m := p.State, p.State.Post(step.Message); step.Kind == contract.Lose && (s.Flushes(s.Endpoint(m.At)) || m.Is(contract.Harmed)) {
+		// A loss on a broken connection, or by harm, would disable these steps. They forbid nothing, and the send may yet report them.
 		if s.FlushOnBreak {
 			p.raise(step.Message, contract.Processed)
 		} else {

@@ -65,7 +65,7 @@ func (sg *Sight) receiveOf(entry *infer.Op) *infer.Op {
 
 // deliveryTo returns the entry with which plain receive r is going to end, if that has a message.
 func (sg *Sight) deliveryTo(r *contract.Post) *infer.Op {
-	if entry := infer.Of(r).Final; !r.Multi() && sg.sees(entry) && entry.Delivers() && sg.receiveOf(entry) != nil {
+	if entry := infer.Of(r).Final; !r.Multi() && sg.sees(entry) && (entry.Delivers() || entry.IsNotice()) && sg.receiveOf(entry) != nil {
 		return entry
 	}
 	return nil
@@ -175,7 +175,7 @@ func BlindBeyond(ops []*infer.Op) func(*contract.Post) bool {
 	for _, o := range ops {
 		if o.Is(calls.AnyEndpoint | calls.AnyKind) {
 			read[owner{calls.Nobody, o.Context}] = true
-		} else if o.IsEntry() && o.Kind != ofi.EntrySend || o.Op == calls.Unfilled {
+		} else if o.IsEntry() && !calls.Transmits(o.Kind) || o.Op == calls.Unfilled {
 			read[owner{o.Endpoint, o.Context}] = true
 		}
 	}

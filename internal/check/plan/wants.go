@@ -276,6 +276,9 @@ func (p *Planner) wantGone(message contract.Handle) {
 		p.wantRetiredBy(m)
 	}
 	p.wantRejected(message)
+	if p.Sight.entryOf(m) == nil {
+		p.want(contract.Step{Kind: contract.Deny, Message: message})
+	}
 }
 
 // wantRetiredBy is for a message that is about to wait no more. Before that, it may be the one that does not fit a buffer.
@@ -301,7 +304,7 @@ func (p *Planner) wantFilled(receive contract.Handle) {
 		if p.enough() {
 			return
 		}
-		if slices.Contains(senders, m.From()) || !r.Accepts(m) || !p.allows(m, r) {
+		if slices.Contains(senders, m.From()) && !m.OneSided() || !r.Accepts(m) || !p.allows(m, r) {
 			continue
 		}
 		if p.wantClaim(h, receive); !m.Is(contract.Bypassed) && s.InOrder(m) {

@@ -34,6 +34,9 @@ func (r *Replay) Try(ops []*infer.Op) {
 			if !plan.Obvious(&move, o, &r.state.Profile) {
 				return errors.New("it is not obvious")
 			}
+			if h := r.handle(o.Lands); h != 0 && r.state.MayLand(r.state.Post(h)) {
+				move.Steps = append(move.Steps, plan.Step{Kind: contract.Land, Message: o.Lands})
+			}
 			if err := r.verify(&move); err != nil {
 				return err
 			}
