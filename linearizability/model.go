@@ -49,7 +49,8 @@ func Operations(h *history.History) ([]porcupine.Operation, error) {
 // Output is unused. A misuse is not linearizable.
 //
 // It has none of the reductions of [Check], so keep histories to some hundreds
-// of calls, and give porcupine a timeout.
+// of calls, and give porcupine a timeout. With regions or counters, it tells apart
+// every order of the calls that overlap, so keep those few.
 func Model(profile refmodel.Profile) porcupine.Model {
 	return porcupine.Model{
 		Init: func() any { return newBelief([]refmodel.State{refmodel.Initial(profile)}, nil) },
@@ -58,11 +59,16 @@ func Model(profile refmodel.Profile) porcupine.Model {
 			if !ok {
 				return false, state
 			}
-			next := state.(*belief).after(action)
-			return next != nil, next
+			before := state.(*belief)
+			next := before.after(action)
+			if next == nil {
+				return false, state
+			}
+			next.trail = before.trail.then(action)
+			return next.trail.legal(profile), next
 		},
 		Equal: func(a, b any) bool { return a.(*belief).equal(b.(*belief)) },
-		Hash:  func(state any) uint64 { return state.(*belief).hash },
+		Hash:  func(state any) uint64 { return state.(*belief).hash ^ state.(*belief).trail.key() },
 		DescribeOperation: func(input, _ any) string {
 			action, ok := input.(refmodel.Action)
 			if !ok {
@@ -81,6 +87,7 @@ type belief struct {
 	// reading gives the next part of each call that is partly done.
 	reading map[*history.Call]int
 	hash    uint64
+	trail   *trail
 }
 
 var beliefSeed = maphash.MakeSeed()
@@ -97,7 +104,7 @@ func newBelief(states []refmodel.State, reading map[*history.Call]int) *belief {
 }
 
 func (b *belief) equal(other *belief) bool {
-	return b.hash == other.hash && maps.EqualFunc(b.states, other.states, refmodel.State.Equal)
+	return b.hash == other.hash && b.trail.equal(other.trail) && maps.EqualFunc(b.states, other.states, refmodel.State.Equal)
 }
 
 func (b *belief) after(a refmodel.Action) *belief {

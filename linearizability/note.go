@@ -17,6 +17,8 @@ type NoteKind string
 const (
 	LostAtClose NoteKind = "lost-at-close" // messages that a close dropped
 	Stuck       NoteKind = "stuck"         // posts that can never end
+	Unwatched   NoteKind = "unwatched"     // a wrong byte or word in a region that the application may have written unseen
+	Unjudged    NoteKind = "unjudged"      // bytes or words that had too many possible sources to be judged
 	Overslept   NoteKind = "overslept"     // a lost wake-up that only the test run could see
 
 	ErrorFirst          NoteKind = "error-first"           // an error released a buffer before its other entries were read

@@ -3,6 +3,7 @@ package calls
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -64,6 +65,22 @@ func (c *Content) Pattern() []byte {
 		return binary.LittleEndian.AppendUint64(nil, c.Word.Value)
 	}
 	return c.Bytes
+}
+
+// Detach gives a its own copy of what it shares with its call. An op on memory or a counter that has nothing gets zero values.
+func (a *Action) Detach() {
+	if a.OneSided == nil {
+		if a.Op.OneSided() || a.Op.OnMemory() {
+			a.OneSided = &OneSided{}
+		}
+		return
+	}
+	x := *a.OneSided
+	x.Parts, x.Content.Bytes, x.Content.Samples = slices.Clone(x.Parts), slices.Clone(x.Content.Bytes), slices.Clone(x.Content.Samples)
+	for i := range x.Content.Samples {
+		x.Content.Samples[i].Bytes = slices.Clone(x.Content.Samples[i].Bytes)
+	}
+	a.OneSided = &x
 }
 
 // Ranges yields the remote ranges of a put, get or atomic, each with its offset in the caller's buffer.

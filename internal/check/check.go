@@ -9,17 +9,23 @@
 //
 // So ok rests on the replay alone, and a finding on a count or on a search
 // that left nothing untried. Whatever is guessed can cost only time.
+//
+// What a history shows of memory and counters is judged beside all that, by package onesided.
 package check
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ofispec/ofispec/internal/budget"
 	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/check/notes"
+	"github.com/ofispec/ofispec/internal/check/onesided"
 	"github.com/ofispec/ofispec/internal/contract"
 )
 
@@ -56,6 +62,8 @@ type Finding struct {
 	Message string
 	Waived  bool
 	Implied bool
+
+	end int64 // of its call
 }
 
 // Verdict is the judgement on a history.
@@ -87,7 +95,8 @@ func (r *Report) violated() bool { return r.counted&^contract.Misuses != 0 }
 const (
 	defaultWindow = 1024
 	// maxFindings ends a check that has said enough. Waived findings do not count.
-	maxFindings = 100
+	maxFindings     = 100
+	tooManyFindings = "stopped for too many findings"
 )
 
 // Run judges a tape. It returns an error only if the tape cannot be read.
@@ -101,9 +110,20 @@ func Run(t *tape.Tape, opts Options) (Report, error) {
 			best.Store(&r)
 		}
 	}
+	var swept atomic.Pointer[Report]
+	var work errgroup.Group
 	var err error
-	returned := limit.within(opts.Budget, func() { err = passes(t, opts, limit.reached, note) })
+	returned := limit.within(opts.Budget, func() {
+		if t.Has(onesided.Ops) {
+			swept.Store(&Report{line: 1, Stopped: "interrupted"})
+			work.Go(func() error { return sweep(t, &opts, limit.reached, func(r Report) { swept.Store(&r) }) })
+		}
+		err = errors.Join(passes(t, opts, limit.reached, note), work.Wait())
+	})
 	report := *best.Load()
+	if beside := swept.Load(); beside != nil {
+		report = report.with(beside)
+	}
 	if returned && err != nil {
 		return Report{}, err
 	}

@@ -21,17 +21,24 @@ func (w *walk) record(b *contract.Breach) {
 	if w.Stop() {
 		return // whatever led here may have been cut short
 	}
-	line := b.Action.Line
-	f := Finding{
-		Rule: b.Rule, Line: line, Lines: slices.Compact(slices.Sorted(slices.Values(append(b.Lines, line)))),
-		Message: fmt.Sprintf("line %d: %s", line, b.Story), Waived: w.Waive.Has(b.Rule),
-		Implied: b.Rule.Implied() && !b.Stated && !w.Profile.ExactErrors,
-	}
-	if w.Findings = append(w.Findings, f); !f.Waived {
-		w.counted |= 1 << b.Rule
+	if w.Report.record(b, w.Options) {
 		w.unwaived++
 		w.note(w.Report)
 	}
+}
+
+// record adds a finding, and reports whether it counts.
+func (r *Report) record(b *contract.Breach, opts *Options) bool {
+	line := b.Action.Line
+	f := Finding{
+		Rule: b.Rule, Line: line, Lines: slices.Compact(slices.Sorted(slices.Values(append(b.Lines, line)))),
+		Message: fmt.Sprintf("line %d: %s", line, b.Story), Waived: opts.Waive.Has(b.Rule),
+		Implied: b.Rule.Implied() && !b.Stated && !opts.Profile.ExactErrors, end: b.Action.End,
+	}
+	if r.Findings = append(r.Findings, f); !f.Waived {
+		r.counted |= 1 << b.Rule
+	}
+	return !f.Waived
 }
 
 // agreeing returns the breach that best tells what a count has proved. Those of a run say more.

@@ -18,7 +18,7 @@ const short = 400
 // It finds another run, or proves that there is none and reports why, or stops the walk.
 func (w *walk) resolve(target *infer.Op) {
 	if w.unwaived >= maxFindings {
-		w.Stopped = "stopped for too many findings"
+		w.Stopped = tooManyFindings
 		return
 	}
 	move, breaches := w.Diagnose(target)

@@ -82,7 +82,10 @@ func (t *Tape) Calls() int { return t.calls }
 func (t *Tape) Len() int { return t.facts.Actions }
 
 // HasIdle reports whether any call is an idle.
-func (t *Tape) HasIdle() bool { return t.store.Count(calls.SetOf(calls.Idle)) > 0 }
+func (t *Tape) HasIdle() bool { return t.Has(calls.SetOf(calls.Idle)) }
+
+// Has reports whether any call has one of the ops.
+func (t *Tape) Has(ops calls.OpSet) bool { return t.store.Count(ops) > 0 }
 
 // Close frees the tape.
 func (t *Tape) Close() error { return t.store.Close() }

@@ -1,0 +1,385 @@
+package onesided
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
+)
+
+type domain struct {
+	regions  map[string]*region
+	keys     map[uint64]*key
+	counters map[string]*counter
+	// shared is the memory of the regions that give their place in it.
+	shared *memory
+	cache  bool
+	// closed holds the latest regions to be deregistered, for the looks that follow. Older ones are forgotten.
+	closed []*region
+	// lax says that a forgotten region may still serve transfers, and uncounted that one may have.
+	lax, uncounted bool
+	// denied holds the latest writes that must be denied, to tell whose bytes those are that should not be there.
+	denied []*transfer
+	// misplaced holds the stores and posts that name a region which is forgotten, or whose register has yet to begin.
+	misplaced []*transfer
+	keyLimit  int
+}
+
+const (
+	maxClosed = 1024
+	maxDenied = 64
+)
+
+type region struct {
+	*transfer // its register
+	memory    *memory
+	counter   *counter
+	// opened is the end of its register, closing the start of its deregister and closed the end.
+	opened, closing, closed int64
+	closeLine               int
+	// stopped is a time after which no transfer touches it.
+	stopped int64
+	// borrowers holds the posts whose own buffer it holds.
+	borrowers []*transfer
+}
+
+// key is what one key of a domain leads to.
+type key struct {
+	// regions holds those that may serve a transfer that is posted now.
+	regions []*region
+	// flying holds the transfers with this key that may not have settled.
+	flying []*transfer
+}
+
+func (m *Monitor) domain(name calls.Name) *domain {
+	if m.domains[name] == nil {
+		m.domains[name] = &domain{regions: map[string]*region{}, keys: map[uint64]*key{}, counters: map[string]*counter{}, shared: &memory{}}
+	}
+	return m.domains[name]
+}
+
+// domainOf returns the domain of a call on a region or a counter.
+func (m *Monitor) domainOf(a *calls.Action) *domain {
+	if a.Object == calls.Nobody && m.endpoint(a.Endpoint).domain != nil {
+		return m.endpoint(a.Endpoint).domain
+	}
+	return m.domain(cmp.Or(a.Object, a.Endpoint))
+}
+
+// regionOf returns the region that a call names, or nil if that is forgotten.
+func (m *Monitor) regionOf(a *calls.Action) *region { return m.domainOf(a).regions[a.OneSided.Region] }
+
+func (d *domain) key(k uint64) *key {
+	if found := d.keys[k]; found != nil {
+		return found
+	}
+	if len(d.keys) > d.keyLimit {
+		for k, old := range d.keys {
+			if old.flying = slices.DeleteFunc(old.flying, (*transfer).isSettled); len(old.regions)+len(old.flying) == 0 {
+				delete(d.keys, k)
+			}
+		}
+		d.keyLimit = 2*len(d.keys) + maxClosed
+	}
+	d.keys[k] = &key{}
+	return d.keys[k]
+}
+
+// place returns where in its memory the byte of r with some address lies. The bias leaves room for the guard bytes below.
+func (r *region) place(addr uint64) uint64 {
+	const bias = 4 * calls.MaxLen
+	return bias + r.OneSided.At.Value + addr - r.OneSided.Remote.Addr
+}
+
+func (r *region) addr(place uint64) uint64 { return place - r.place(0) }
+
+func (r *region) has(addr uint64) bool { return addr-r.OneSided.Remote.Addr < uint64(r.Len) }
+
+func (m *Monitor) register(a *calls.Action) *transfer {
+	d, x := m.domainOf(a), a.OneSided
+	r := &region{transfer: newTransfer(a), memory: d.shared, opened: never, closing: never, closed: never, stopped: never}
+	if d.regions[x.Region] = r; !x.At.Present {
+		r.memory = &memory{}
+	}
+	if x.Counter != "" {
+		r.counter = d.counter(x.Counter)
+	}
+	m.write(r.memory, r.wrote(r.transfer, 0, calls.Part{Remote: x.Remote, Len: a.Len}))
+	for _, t := range d.misplaced {
+		switch {
+		case t.OneSided.Region != x.Region:
+		case t.Op == calls.Store:
+			m.storeIn(r, t)
+		case t.hasSink():
+			m.sinkIn(r, t)
+		}
+	}
+	d.misplaced = slices.DeleteFunc(d.misplaced, func(t *transfer) bool { return t.End < a.Start })
+	if x.Access != 0 {
+		k := d.key(x.Remote.Key)
+		k.regions = append(k.regions, r)
+		m.admitFlying(k, r)
+	}
+	return r.transfer
+}
+
+// admitFlying lets a new region serve the transfers that were posted before it.
+func (m *Monitor) admitFlying(k *key, r *region) {
+	k.flying = slices.DeleteFunc(k.flying, (*transfer).isSettled)
+	for _, t := range k.flying {
+		m.unbar(t)
+		m.mayDeny(t)
+	}
+	if len(k.flying) > maxWrites {
+		all := newGroup(k.flying[0])
+		for _, t := range k.flying {
+			t.astray = true
+			all.include(t)
+		}
+		k.flying = []*transfer{all}
+	}
+	for _, t := range k.flying {
+		if t.OneSided == nil {
+			m.write(r.memory, &write{by: t, region: r, span: spanAt(r.place(r.OneSided.Remote.Addr), r.Len)})
+			r.counter.lose()
+			continue
+		}
+		i := 0
+		for offset, part := range t.Ranges() {
+			if part.Key == r.OneSided.Remote.Key {
+				m.offer(r, t, i, offset, part)
+			}
+			i++
+		}
+	}
+}
+
+// servedBy returns the place that holds the region of the range with some index.
+func (t *transfer) servedBy(i int) **region {
+	if i == 0 {
+		return &t.region
+	}
+	if t.edit().regions == nil {
+		t.regions = make([]*region, len(t.OneSided.Parts)-1)
+	}
+	return &t.regions[i-1]
+}
+
+// reach finds the regions that may serve a put, get or atomic.
+func (m *Monitor) reach(t *transfer) { m.reachIn(t.link.to.domain, t) }
+
+func (m *Monitor) reachIn(d *domain, t *transfer) {
+	i := 0
+	var last *key
+	for offset, part := range t.Ranges() {
+		k, best := d.key(part.Key), m.profile.PermitsWithout(part)
+		for _, r := range k.regions {
+			best = max(best, m.offer(r, t, i, offset, part))
+		}
+		if d.lax {
+			t.astray, best = true, max(best, contract.EitherWay)
+			m.strayAnywhere(d, t)
+		}
+		if k != last {
+			last, k.flying = k, keep(k.flying, t, (*transfer).isSettled)
+		}
+		if t.barred = t.barred || best == contract.Barred; best != contract.Granted {
+			m.mayDeny(t)
+		}
+		i++
+	}
+	if t.barred && t.Op != calls.Get {
+		d.denied = append(d.denied[max(0, len(d.denied)-maxDenied):], t)
+	}
+}
+
+// strayAnywhere lets a transfer go to a region that is forgotten.
+func (m *Monitor) strayAnywhere(d *domain, t *transfer) {
+	if t.Op != calls.Get {
+		m.strayInto(d.shared, t)
+	}
+	if !d.uncounted {
+		for _, c := range d.counters {
+			c.lose()
+		}
+	}
+	d.uncounted = true
+}
+
+// offer lets a region serve one range of a transfer, if it may, and returns how surely it does.
+func (m *Monitor) offer(r *region, t *transfer, i, offset int, part calls.Part) contract.Permission {
+	permission := m.profile.Permits(&r.Action, &t.Action, part)
+	if permission == contract.Barred {
+		m.overrun(r, t, offset, part)
+		return permission
+	}
+	served := t.servedBy(i)
+	t.astray, *served = t.astray || *served != nil, r
+	if t.link != nil && t.Op != calls.Get {
+		m.countInRegion(r, t)
+	}
+	switch w := r.wrote(t, offset, part); {
+	case t.Op == calls.Get:
+		r.memory.read(t)
+	case t.Op == calls.Atomic && t.hasPlainWord() && !t.astray && t.stretch == nil:
+		m.joinStretch(r, w.span, t)
+	default:
+		m.write(r.memory, w)
+	}
+	if r.opened >= t.Start || r.closing != never {
+		return contract.EitherWay
+	}
+	return permission
+}
+
+// overrun lets a transfer that must be denied write the part of its range that lies inside a region.
+func (m *Monitor) overrun(r *region, t *transfer, offset int, part calls.Part) {
+	w, whole := r.wrote(t, offset, part), spanAt(r.place(r.OneSided.Remote.Addr), r.Len)
+	inside := span{max(w.lo, whole.lo), min(w.hi, whole.hi)}
+	if m.profile.ExactAccess || t.Op == calls.Get || inside.lo >= inside.hi || inside == w.span {
+		return
+	}
+	if m.profile.Permits(&r.Action, &t.Action, calls.Part{Remote: r.OneSided.Remote, Len: r.Len}) != contract.Barred {
+		w.span, t.astray = inside, true
+		m.write(r.memory, w)
+	}
+}
+
+// judgeKey judges a register as it ends.
+func (m *Monitor) judgeKey(a *calls.Action) *contract.Breach {
+	d, x := m.domainOf(a), a.OneSided
+	if own := d.regions[x.Region]; x.Access == 0 || own != nil && own.closing != never {
+		return nil
+	}
+	for _, r := range d.key(x.Remote.Key).regions {
+		if r.opened != never && r.closing == never && r.OneSided.Region != x.Region {
+			return m.tell(contract.RegionKey, a, "region %s got the key %d, which the open region %s has from its %v. It had to get another, or be refused.",
+				calls.Quote(x.Region), x.Remote.Key, calls.Quote(r.OneSided.Region), &r.Action)
+		}
+	}
+	return nil
+}
+
+func (m *Monitor) registered(a *calls.Action) {
+	d, r := m.domainOf(a), m.regionOf(a)
+	if r == nil {
+		return
+	}
+	if r.opened = a.End; a.OneSided.Access != 0 && len(d.key(a.OneSided.Remote.Key).regions) > maxWrites {
+		m.forget(d, d.key(a.OneSided.Remote.Key).regions[0])
+	}
+}
+
+func (m *Monitor) beginDeregister(a *calls.Action) {
+	r := m.regionOf(a)
+	if r == nil || r.closing != never {
+		return
+	}
+	if r.closing, r.closeLine = a.Start, a.Line; r.OneSided.Access != 0 {
+		for _, t := range m.domainOf(a).key(r.OneSided.Remote.Key).flying {
+			if !t.isSettled() {
+				m.mayDeny(t)
+			}
+		}
+	}
+	for _, t := range r.borrowers {
+		if !t.returnedBuffer() {
+			m.spoil(t)
+		}
+	}
+}
+
+func (m *Monitor) deregistered(a *calls.Action) {
+	d, r := m.domainOf(a), m.regionOf(a)
+	if r == nil || r.closed != never {
+		return
+	}
+	if r.closed, r.borrowers = a.End, nil; m.profile.DeregisterStops {
+		r.stopped = a.End
+	}
+	if !d.cache {
+		d.unkey(r)
+	}
+	if d.closed = append(d.closed, r); len(d.closed) > maxClosed {
+		m.forget(d, d.closed[0])
+		d.closed[0], d.closed = nil, d.closed[1:]
+	}
+}
+
+// unkey takes a region from its key, and reports whether it was there.
+func (d *domain) unkey(r *region) bool {
+	k := d.keys[r.OneSided.Remote.Key]
+	if k == nil || !slices.Contains(k.regions, r) {
+		return false
+	}
+	k.regions = slices.DeleteFunc(k.regions, func(other *region) bool { return other == r })
+	return true
+}
+
+func (m *Monitor) forget(d *domain, r *region) {
+	if d.unkey(r) {
+		d.lax = true
+	}
+	if delete(d.regions, r.OneSided.Region); r.memory == d.shared {
+		m.free(r)
+	}
+}
+
+// borrow notes the region that holds the buffer of a post.
+func (m *Monitor) borrow(e *endpoint, t *transfer) {
+	if t.OneSided == nil || t.OneSided.Region == "" || e.domain == nil {
+		return
+	}
+	r := e.domain.regions[t.OneSided.Region]
+	switch {
+	case r == nil:
+		if m.spoil(t); t.hasSink() {
+			e.domain.misplace(t)
+			t.edit().sink = newGroup(t)
+			m.strayInto(e.domain.shared, t.sink)
+		}
+		return
+	case r.closing != never:
+		m.spoil(t)
+	case t.Op == calls.Recv || t.Fetches() || !t.Is(calls.Inject):
+		r.borrowers = keep(r.borrowers, t, (*transfer).returnedBuffer)
+	}
+	if t.hasSink() {
+		t.edit().sink = newGroup(t)
+		m.sinkIn(r, t)
+	}
+}
+
+func (m *Monitor) sinkIn(r *region, t *transfer) {
+	m.write(r.memory, &write{by: t.sink, region: r, span: spanAt(r.place(t.OneSided.At.Value), t.Len)})
+}
+
+func (d *domain) misplace(t *transfer) {
+	d.misplaced = keep(d.misplaced, t, func(old *transfer) bool { return old.End < t.Start })
+}
+
+func (t *transfer) hasSink() bool {
+	return t.OneSided.At.Present && (t.Op == calls.Recv || t.Fetches())
+}
+
+func (t *transfer) returnedBuffer() bool { return t.ended || t.Is(calls.Quiet) && t.isSettled() }
+
+// judgeDeregister judges one as it ends.
+func (m *Monitor) judgeDeregister(a *calls.Action) *contract.Breach {
+	r := m.regionOf(a)
+	if r == nil {
+		return nil
+	}
+	for _, t := range r.borrowers {
+		e, dir := m.endpoint(t.Endpoint), directionOf(t)
+		q := e.queues[dir]
+		p := m.pools[q.key(dir, t.Context)]
+		untold := m.unpaired || q.leaky || q.reading > 0 || q.kindless && t.Context == 0 || p == nil || p.seen > 0 || p.sliced && len(p.posts) > 1
+		if t.End < a.Start && !t.ended && !t.mayHaveEnded && !t.Is(calls.Quiet) && !e.ending && !untold {
+			return m.tell(contract.RegionInUse, a, "region %s was deregistered while %v had its buffer there. That post's final entry had to be read first.",
+				calls.Quote(a.OneSided.Region), &t.Action)
+		}
+	}
+	return nil
+}
