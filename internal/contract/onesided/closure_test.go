@@ -40,12 +40,14 @@ func closure(states []*onesided.State) (all []*onesided.State) {
 	for _, s := range states {
 		add(s)
 	}
-	for i := 0; i < len(all); i++ {
-		for _, step := range all[i].Steps(nil) {
-			next := all[i].Clone(false)
+	for done := 0; done < len(all); {
+		s := all[done]
+		for _, step := range s.Steps(nil) {
+			next := s.Clone(false)
 			next.Take(step)
 			add(next)
 		}
+		done++
 	}
 	return all
 }

@@ -37,8 +37,8 @@ func put(context, addr int, hex string, fields ...string) string {
 	return transfer("put", context, append(fields, `"key":7`, content(addr, hex))...)
 }
 
-func get(context, addr, length int, fields ...string) string {
-	return transfer("get", context, append(fields, fmt.Sprintf(`"key":7,"addr":%d,"len":%d`, addr, length))...)
+func get(context, addr, length int) string {
+	return transfer("get", context, fmt.Sprintf(`"key":7,"addr":%d,"len":%d`, addr, length))
 }
 
 func atomic(context int, fn string, operand uint64, fields ...string) string {
@@ -56,8 +56,8 @@ func got(context int, hex string) string { return done("get", context, fmt.Sprin
 func fetched(context int, old uint64) string {
 	return done("atomic", context, fmt.Sprintf(`"old":%d`, old))
 }
-func look(addr int, hex string) string  { return line("look", "B", `"mr":"m"`, content(addr, hex)) }
-func store(addr int, hex string) string { return line("store", "B", `"mr":"m"`, content(addr, hex)) }
+func look(addr int, hex string) string { return line("look", "B", `"mr":"m"`, content(addr, hex)) }
+func store(hex string) string          { return line("store", "B", `"mr":"m"`, content(0, hex)) }
 
 func count(ep, name string, value, errors int) string {
 	return line("count", ep, fmt.Sprintf(`"counter":%q,"value":%d,"errors":%d`, name, value, errors))
@@ -124,14 +124,14 @@ var stories = []story{
 	{"idle shows no byte", wrongBytes, wrongBytes, lines(plain, put(1, 0, "aa", quiet), idle, look(0, "00"))},
 	{"the last byte comes first", legal, legal, lines(plain, put(1, 0, "aabb"), look(0, "00bb"))},
 	{"a word is torn", legal, wrongBytes, lines(plain, put(1, 0, ones), look(0, lowHalf))},
-	{"a byte is written twice", legal, wrongBytes, lines(plain, put(1, 0, "aa"), look(0, "aa"), store(0, "bb"), look(0, "aa"))},
+	{"a byte is written twice", legal, wrongBytes, lines(plain, put(1, 0, "aa"), look(0, "aa"), store("bb"), look(0, "aa"))},
 	{"a refused put writes", legal, wrongBytes, lines(open(`"tx_size":1`), m, send, put(1, 0, "aa", again), look(0, "aa"))},
 	{"an unknown byte changes by itself", wrongBytes, wrongBytes, lines(open(), region("m", 7, readWrite), look(0, "aa"), look(0, "bb"))},
 	{"an unwatched byte does", legal, legal, lines(open(), region("m", 7, readWrite, zeros, `"unwatched":true`), look(0, "bb"))},
 	{"a byte under a receive does", legal, legal, lines(plain, line("recv", "B", `"ctx":9,"len":1,"local_mr":"m","local_at":0`), look(0, "aa"), look(0, "bb"))},
 	{"a byte beside it does", wrongBytes, wrongBytes, lines(plain, line("recv", "B", `"ctx":9,"len":1,"local_mr":"m","local_at":0`), look(1, "aa"))},
 	{"a get brings what nobody wrote", wrongBytes, wrongBytes, lines(plain, get(1, 0, 2), got(1, "00aa"))},
-	{"a get mixes old and new", legal, legal, lines(plain, get(1, 0, 2), store(0, "aaaa"), got(1, "aa00"))},
+	{"a get mixes old and new", legal, legal, lines(plain, get(1, 0, 2), store("aaaa"), got(1, "aa00"))},
 	{"regions that overlap differ", wrongBytes, wrongBytes, lines(open(), region("m", 7, readWrite, zeros, `"at":100`), region("n", 8, readWrite, `"at":104,"base":64`),
 		transfer("put", 1, `"key":8`, content(64, "aa"), delivery), done("put", 1), look(4, "aa"), look(3, "0000"))},
 	{"a second part is left out", wrongBytes, wrongBytes, lines(plain, transfer("put", 1, `"len":2,"bytes":"aabb","parts":[{"key":7,"addr":4,"len":1},{"key":7,"addr":0,"len":1}]`, delivery),
@@ -145,7 +145,7 @@ var stories = []story{
 	{"a swap that misses stores", wrongBytes, wrongBytes, lines(plain, atomic(1, "cswap", 2, `"compare":1`), fetched(1, 0), look(0, wordOfTwo))},
 	{"a look sees anything under an atomic", legal, wrongBytes, lines(plain, atomic(1, "sum", 1), look(0, "ff"))},
 	{"a race with a put leaves anything", legal, wrongBytes, lines(plain, put(1, 0, "aa", quiet), atomic(2, "sum", 1, quiet), idle, look(0, ones))},
-	{"so does one with a store", legal, wrongBytes, lines(plain, atomic(2, "sum", 1, quiet), store(0, "aa"), idle, look(0, ones))},
+	{"so does one with a store", legal, wrongBytes, lines(plain, atomic(2, "sum", 1, quiet), store("aa"), idle, look(0, ones))},
 
 	{"puts swap with no bit", legal, wrongBytes, lines(plain, put(1, 0, "aa", quiet), put(2, 0, "bb", quiet), idle, look(0, "aa"))},
 	{"puts swap under waw", wrongBytes, wrongBytes, lines(open(order("waw", 2)), m, put(1, 0, "aa", quiet), put(2, 0, "bb", quiet), idle, look(0, "aa"))},
@@ -157,7 +157,7 @@ var stories = []story{
 	{"a get overtakes a put under rma_raw", wrongBytes, wrongBytes, lines(open(order("rma_raw", 2)), m, put(1, 0, "aa"), get(2, 0, 1), got(2, "00"))},
 	{"a get of another address flushes nothing", legal, legal, lines(open(order("raw", 2)), m, put(1, 0, "aa"), get(2, 1, 1), got(2, "00"), look(0, "00"))},
 	{"a put overtakes a get under war", wrongBytes, wrongBytes, lines(open(order("war", 2)), m, get(1, 0, 1), put(2, 0, "aa"), got(1, "aa"))},
-	{"two gets swap", legal, wrongBytes, lines(open(order("rar", 2)), m, get(1, 0, 1), get(2, 0, 1), store(0, "aa"), got(1, "aa"), got(2, "00"))},
+	{"two gets swap", legal, wrongBytes, lines(open(order("rar", 2)), m, get(1, 0, 1), get(2, 0, 1), store("aa"), got(1, "aa"), got(2, "00"))},
 	{"a send overtakes a put", legal, wrongBytes, lines(plain, recv, put(1, 0, "aa"), send, received, look(0, "00"))},
 	{"it does so under saw", wrongBytes, wrongBytes, lines(open(order("saw", 0)), m, recv, put(1, 0, "aa"), send, received, look(0, "00"))},
 	{"a notice overtakes a put under waw", wrongBytes, wrongBytes, lines(open(order("waw", 2)), m, put(1, 0, "aa"), put(2, 1, "bb", data), notice, look(0, "00"))},
@@ -221,7 +221,7 @@ func TestARefusedPutStops(t *testing.T) {
 			if strings.Contains(name, "waw") {
 				start = open(order("waw", 2)) + "\n" + m
 			}
-			overwritten := lines(store(0, "bb"), look(0, "aa"))
+			overwritten := lines(store("bb"), look(0, "aa"))
 			story{lines: slices.Concat(lines(start, refused), overwritten)}.check(t, libfabric, legal)
 			story{lines: slices.Concat(lines(start, refused), end, overwritten)}.check(t, libfabric, wrongBytes)
 		})
