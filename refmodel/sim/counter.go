@@ -98,8 +98,18 @@ func (p *post) dueCounts() []onesided.Step {
 	e := p.owner
 	p.awaitAhead()
 	return slices.DeleteFunc(e.model.Counts(nil, p.transfer), func(step onesided.Step) bool {
-		return e.model.Optional(step) && !e.habits.countsAll || step.Kind == onesided.Count && p.live() && e.transfer(p.handle).withholds()
+		return e.model.Optional(step) && !e.habits.countsAll || step.Kind == onesided.Count && p.withholdsCount()
 	})
+}
+
+// withholdsCount keeps a count from telling what no entry would, or what a truncation could yet undo.
+func (p *post) withholdsCount() bool {
+	if !p.live() || p.record().Reported() {
+		return false
+	}
+	e := p.owner
+	unsure := e.profile.TruncationFailsSend && p.call.Level >= ofi.LevelDelivery && p.row().Waiting() && !e.state.HasCause(p.row())
+	return unsure || e.transfer(p.handle).withholds()
 }
 
 // countSpare counts the peek or the release that has just been, if the seed likes.

@@ -33,6 +33,25 @@
 // It does not use libfabric's freedom to call anything unsupported, except for
 // commit and finish, which that profile lacks.
 //
+// # One-sided transfers
+//
+// Its endpoints have every feature of [ofi.Caps], and counters of every kind, if
+// they are opened with them. A region is your own buffer, which changes only
+// inside calls: spin on [ofi.Region.Look], not on the bytes. Between them the seeds:
+//
+//   - tear puts and gets, move their pieces in any order, and land them as late as they may;
+//   - go on writing after an error entry, cut a put short at deregister, and give its key out again;
+//   - let a denied put succeed below delivery;
+//   - count before or after the notice, and in any order;
+//   - in the libfabric profile: tear words, write bytes twice, land a put after
+//     deregister, leave bytes of a refused put or an overrun, hold a transfer behind
+//     an unwanted message, reorder notices, and spoil a word that is read or put under an atomic;
+//   - there too, grant only some of the bits in [ofi.Config.Order], and those with limits, differently at each endpoint;
+//   - there too, keep a denial silent, or have it fail or lose its neighbours or
+//     break the connection; count after the entry, count peeks and denials, and wait through an old error.
+//
+// Each endpoint is a domain of its own, with no registration cache, and a notice uses up no receive.
+//
 // # Progress and time
 //
 // There is no clock and no goroutine: the provider moves only inside calls. A
@@ -48,7 +67,8 @@
 //
 // Queues may be deep: a post, a poll or a hidden step takes no pass over them.
 // An idle, a shutdown and a close each take one, and so does matching at an
-// endpoint with more than eight ignore masks. Small queues find more bugs.
+// endpoint with more than eight ignore masks. So do a fence, a denial, and each
+// step of a put, get or atomic, over those in flight. Small queues find more bugs.
 //
 // All methods are safe for concurrent use. A seed repeats exactly if the calls
 // come in the same order, as they do from one goroutine.

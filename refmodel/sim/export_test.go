@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -43,7 +44,39 @@ func (p *Provider) Rest() error {
 	return nil
 }
 
-func (p *Provider) shunsStep(step onesided.Step) bool { return p.shunsInner(step.Inner) }
+// Idle returns why the model would not take the present for an idle.
+func (p *Provider) Idle() error {
+	if idle := (&calls.Action{Op: calls.Idle}); !p.legal(idle, contract.Subject{}) {
+		return errors.New(contract.Gravest(p.model.Breaches(idle, contract.Subject{})).Story)
+	}
+	return nil
+}
+
+func (p *Provider) shunsStep(step onesided.Step) bool {
+	t, _ := p.model.Transfer(step.Transfer).Note.(transfer)
+	switch step.Kind {
+	case onesided.Inner:
+		if a, ok := p.state.Post(step.Inner.Message).Note.(*access); ok {
+			return a.shuns(step.Inner.Kind)
+		}
+		return p.shunsInner(step.Inner)
+	case onesided.Write, onesided.Fetch, onesided.Act:
+		return true // which bytes it offers is drawn anew each time, and Idle finds a transfer that is stuck
+	case onesided.Count:
+		return t.common().withholdsCount()
+	}
+	return p.model.Optional(step) && (!p.habits.countsAll || step.Kind == onesided.CountSpare)
+}
+
+func (a *access) shuns(kind contract.StepKind) bool {
+	switch {
+	case kind == contract.Lose:
+		return !a.fragile
+	case !a.inFlight():
+		return false
+	}
+	return a.blocked() || kind == contract.Deny && !a.picky
+}
 
 func (p *Provider) shunsInner(step contract.Step) bool {
 	switch step.Kind {
@@ -82,7 +115,7 @@ func (p *Provider) canDraw(step onesided.Step) bool {
 		}
 		return false
 	}
-	return slices.ContainsFunc(p.moving, func(t *ticket[transfer]) bool { return offers(t.value) }) || slices.ContainsFunc(p.seeking, leadsTo)
+	return slices.ContainsFunc(slices.Concat(p.moving, p.lagging), func(t *ticket[transfer]) bool { return offers(t.value) }) || slices.ContainsFunc(p.seeking, leadsTo)
 }
 
 func (e *endpoint) shunsEntry(read *calls.Action) bool {
@@ -90,13 +123,17 @@ func (e *endpoint) shunsEntry(read *calls.Action) bool {
 		if !e.legal(read, about) {
 			continue
 		}
-		if read.Kind == ofi.EntrySend {
-			m := e.message(about.Message)
-			return m.dropped() || m.awaitsReceive() || m.unanswered() || m.quiet && read.Err == ofi.OK
+		if calls.Transmits(read.Kind) || read.Kind == ofi.EntryNotice {
+			t := e.transfer(about.Message).(sent)
+			o := t.leaving()
+			if read.Kind == ofi.EntryNotice {
+				return o.droppable && e.broken()
+			}
+			return t.withholds() || o.quiet && read.Err == ofi.OK || read.Err == ofi.ErrDenied && !o.row().Is(contract.Denied)
 		}
 		r := e.receive(about.Receive)
 		underOthers := slices.ContainsFunc(slices.Collect(e.state.Held(r.handle)), func(h contract.Handle) bool { return h != about.Message })
 		return r.dropped() || read.Releases() && underOthers
 	}
-	return false
+	return true // the core alone allows it
 }

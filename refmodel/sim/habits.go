@@ -61,7 +61,7 @@ func drawOneSidedHabits(random *rand.Rand, profile refmodel.Profile) oneSidedHab
 		base: oneOf[uint64](random, 0, 0x7f3a<<32), keyStride: oneOf[uint64](random, 1, 0x9e3779b97f4a7c15),
 		reusesKeys: oneOf(random, false, true),
 
-		looseAccess:      !profile.ExactAccess && oneOf(random, false, true),
+		looseAccess:      !profile.ExactAccess && !profile.ExactErrors && oneOf(random, false, true),
 		countsAll:        oneOf(random, false, true),
 		ignoresOldErrors: !profile.PromptCounts && oneOf(random, false, true),
 	}

@@ -21,16 +21,19 @@ func (a *access) dueSteps() (steps []onesided.Step) {
 	offer := func(kind contract.StepKind) { steps = p.offer(steps, contract.Step{Kind: kind, Message: a.handle}) }
 	if steps = a.dueCounts(); !a.inFlight() {
 		// What has failed may not have stopped, and may yet seem to succeed.
-		if steps = a.offerMove(steps, nil); a.live() && a.row().Stage < contract.Arrived {
+		if a.live() && a.row().Stage < contract.Arrived {
 			offer(a.row().Stage.Rise())
 		}
-		return steps
+		if a.live() && a.fragile {
+			offer(contract.Lose) // its notice
+		}
+		return a.offerMove(steps, nil)
 	}
-	unserved := p.model.Unserved(a.record())
-	if a.fragile || unserved {
-		offer(contract.Lose)
+	unserved, blocked := p.model.Unserved(a.record()), a.blocked()
+	if a.fragile || unserved || blocked && a.record().Failed() {
+		offer(contract.Lose) // what has failed must be over by idle
 	}
-	if a.blocked() {
+	if blocked {
 		return steps
 	}
 	if a.picky || unserved {

@@ -141,7 +141,7 @@ func (s *State) seal(t *Transfer, at place) {
 }
 
 // pending reports whether t has neither landed nor failed.
-func (t *Transfer) pending() bool { return t.phase == flying && t.told != failure }
+func (t *Transfer) pending() bool { return t.phase == flying && !t.Failed() }
 
 // flushAhead returns a pending transfer before a fence at delivery that t is, or comes after, or zero.
 func (s *State) flushAhead(t *Transfer) Handle {

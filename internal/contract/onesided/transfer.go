@@ -121,6 +121,12 @@ func (s *State) postOf(t *Transfer) *contract.Post {
 	return s.Core.Post(t.Post)
 }
 
+// Reported reports whether t's own endpoint has read its entry.
+func (t *Transfer) Reported() bool { return t.read }
+
+// Failed reports whether an entry or a count has told t's own endpoint of an error.
+func (t *Transfer) Failed() bool { return t.told == failure }
+
 // Todo returns the offsets that t must move before it can land. The slice is shared.
 func (t *Transfer) Todo() []Span { return t.todo }
 
