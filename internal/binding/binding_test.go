@@ -7,6 +7,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 	"weak"
@@ -119,6 +120,21 @@ func TestTaggedMessageIsPeekedThenReceived(t *testing.T) {
 		require.Equal(p, "hello", string(buf[:5]))
 		require.Equal(p, ofi.Entry{Kind: ofi.EntrySend, Context: 1}, p.next(p.a))
 	})
+}
+
+// sockets gives the buffer's start for a message that found no room. It also overruns the buffer, hence the spare bytes.
+func TestAnErrorThatPlacedNothingHasNoOffset(t *testing.T) {
+	p := openPair(t, "sockets", Options{}, ofi.Config{MinMultiRecv: 16})
+	for _, n := range []int{50, 70, 10} {
+		p.send(strings.Repeat("x", n), ofi.Send{Context: 1, Level: ofi.LevelDelivery})
+		p.next(p.a)
+	}
+	require.NoError(t, p.b.Recv(make([]byte, 256)[:100], ofi.Recv{Context: 7, Multi: true}))
+	entry := p.next(p.b)
+	for entry.Err == ofi.OK {
+		entry = p.next(p.b)
+	}
+	require.Equal(t, ofi.Entry{Kind: ofi.EntryRecv, Context: 7, Err: ofi.ErrTruncated, Overflow: 10}, entry)
 }
 
 // Every provider's own minimum is above 8, and would release the buffer after one message.

@@ -180,7 +180,8 @@ func (e *Endpoint) translate(raw C.struct_shim_entry, p *post) ofi.Entry {
 	entry.Release = release
 	entry.Len, entry.Overflow = int(raw.len), int(raw.olen)
 	entry.Source = e.source(raw.source)
-	if p.multi && raw.buf != 0 {
+	// The address is where the data was placed, so it means nothing in an error that placed none.
+	if p.multi && raw.buf != 0 && (raw.failed == 0 || raw.len > 0) {
 		entry.Offset = ofi.Some(int(raw.buf - p.args.buf))
 	}
 	// An error entry holds zero for whatever the provider does not know.
