@@ -42,7 +42,7 @@ func (c *catalogue) singleSlots() {
 	for _, n := range c.sizes {
 		c.add("single-slot", bytesLabel(n), recv(epB, n), send(epA, epB, n))
 	}
-	// The messages are short from here on: with one slot to receive in, a long one may crawl, and look lost.
+	// The messages are short from here on: with one slot to receive in, a long one may crawl, which is slow to confirm.
 	c.limits.RxSize = 1
 	plain, message := recv(epB, 256), send(epA, epB, 8)
 	c.add("single-slot", "unexpected", message, pollAll(), plain)

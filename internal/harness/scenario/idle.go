@@ -19,6 +19,8 @@ const (
 	// bytesPerPoll is the least that one round of polls is trusted to move. A
 	// large message shows nothing until it is all there.
 	bytesPerPoll = 32 << 10
+	// bytesPerCrawl replaces it where a finding is at stake. A window of one datagram takes a round each way.
+	bytesPerCrawl = 512
 )
 
 // idle polls until nothing moves, and records that.
@@ -99,7 +101,7 @@ func (s *session) quiesce(quiet time.Duration, endpoints ...*endpoint) {
 // awaitMovement polls until the history grows, or until the time is over. It
 // also counts its rounds, since a starved process can lose any time between two.
 func (s *session) awaitMovement(quiet time.Duration, endpoints ...*endpoint) bool {
-	began, before, busyRounds := time.Now(), s.length(), s.roundsToMoveAll()
+	began, before, busyRounds := time.Now(), s.length(), s.roundsToMoveAll(quiet)
 	for round := 1; !s.halted(); round++ {
 		s.settleProvider()
 		s.pollOnce(endpoints...)
@@ -134,7 +136,7 @@ func (s *session) length() int {
 	return len(s.calls)
 }
 
-func (s *session) roundsToMoveAll() int {
+func (s *session) roundsToMoveAll(quiet time.Duration) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	bytes := 0
@@ -142,6 +144,9 @@ func (s *session) roundsToMoveAll() int {
 		if !m.settled && !s.endpoint(m.to).gone() {
 			bytes += m.len
 		}
+	}
+	if quiet >= s.Confirm {
+		return 2 + bytes/bytesPerCrawl
 	}
 	return 2 + bytes/bytesPerPoll
 }

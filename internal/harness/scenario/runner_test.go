@@ -111,6 +111,14 @@ func TestASlowProviderIsNoAlarmButASilentOneIs(t *testing.T) {
 	assert.Equal(t, []Symptom{{Rule: refmodel.Completes}}, run(t, silent, exchange...).Symptoms())
 }
 
+func TestALongMessageMayCrawlPastTheTimeLimit(t *testing.T) {
+	const kib = 256
+	crawling := slowRunner(kib)
+	crawling.Confirm, crawling.Target.hello.MaxLen = 10*time.Millisecond, 0
+	outcome := run(t, crawling, recv(epB, kib<<10), send(epA, epB, kib<<10))
+	assert.True(t, outcome.Passed(), outcome.Describe())
+}
+
 // Peek finds nothing until the endpoint has been polled enough, which no idle can show by itself.
 type slowPeek struct{ *slow }
 
