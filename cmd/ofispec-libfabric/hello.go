@@ -17,6 +17,8 @@ func hello(p *binding.Provider, threads bool) worker.Hello {
 	h := worker.Hello{
 		Name:     fmt.Sprintf("%s (libfabric %s)", p.Name(), binding.Version()),
 		Provider: p.Name(), Release: binding.Version(), Profile: history.Libfabric, TaggedOnly: true,
+		// It gives a closed endpoint's place in its one file to the next, with whatever is still sent there.
+		Exclusive: p.Name() == "sm2",
 	}
 	declare := func(has bool, features ...worker.Feature) {
 		for _, feature := range features {

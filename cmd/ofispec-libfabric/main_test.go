@@ -113,7 +113,7 @@ func TestShortRun(t *testing.T) {
 // TestDeparturesAreFound runs the directed scenarios on each provider.
 func TestDeparturesAreFound(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it takes about a minute for each provider")
+		t.Skip("it takes about a minute for each provider, and several for one whose scenarios take turns")
 	}
 	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net", "sm2", "udp;ofi_rxd"} {
 		t.Run(provider, func(t *testing.T) {

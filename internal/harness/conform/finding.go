@@ -9,6 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/harness/repro"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -51,17 +52,22 @@ type Finding struct {
 	Reproducer   string        `json:"reproducer,omitempty"`
 	Reproduction *Reproduction `json:"reproduction,omitempty"`
 	BugReport    string        `json:"bug_report,omitempty"`
+	// Unconfirmed says that it is not shown to be a fault of its own, and of the provider. It then has no bug report.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 
 	outcome *scenario.Outcome
 	symptom scenario.Symptom
+	program repro.Program
+	// whole is the scenario before it was shrunk.
+	whole scenario.Scenario
 	// stem is the path of its files, less the extension.
 	stem string
 }
 
 // record saves the outcome's history and adds its finding.
-func (r *run) record(outcome *scenario.Outcome, symptom scenario.Symptom, filePrefix string) error {
+func (r *run) record(outcome *scenario.Outcome, whole scenario.Scenario, symptom scenario.Symptom, filePrefix string) error {
 	f := r.newFinding(outcome, symptom)
-	f.stem = r.claimStem(filePrefix + f.name())
+	f.whole, f.stem = whole, r.claimStem(filePrefix+f.name())
 	command := r.Command
 	if f.Calls > 0 {
 		f.File = f.stem + ".jsonl"
@@ -119,13 +125,27 @@ func (f *Finding) annotated() *scenario.Outcome {
 	return &o
 }
 
-// doubt warns of a finding whose program ran and never showed it, or is "".
+// mayBeEcho reports whether it seems to show only to a checker that had to guess its way past another fault.
+// A hazard is read from the whole of that guess, so any fault in its history will do.
+func (f *Finding) mayBeEcho() bool {
+	r := f.Reproduction
+	follows := len(f.After) > 0 || f.symptom.Hazard != "" && len(f.outcome.Result.Findings) > 0
+	return follows && f.symptom.Failure == 0 && r != nil && r.Runs > 0 && r.Showed == 0
+}
+
+// doubt warns of a finding that no program showed, or is "".
 func (f *Finding) doubt() string {
-	if r := f.Reproduction; r == nil || r.Runs == 0 || r.Showed > 0 {
+	switch r := f.Reproduction; {
+	case f.mayBeEcho():
+		return "the program never showed this. It may be an echo of another fault in its history: report that one."
+	case f.Unconfirmed:
+		return "this did not show again, in its program or in its scenario alone. It may be a rare race, " +
+			"or be left over from another scenario. Do not report it as the provider's until a replay shows it."
+	case r == nil || r.Runs == 0 || r.Showed > 0:
 		return ""
 	}
-	return "the program never showed this. It may need a race, be left over from an earlier scenario, " +
-		"or be another fault under a wrong name. Replay it and read its calls before you report it."
+	return "the program never showed this, though its scenario does. It may need a race, " +
+		"or be another fault under a wrong name. Read its calls before you report it."
 }
 
 // name is safe in a file's name.

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ofispec/ofispec/internal/harness/scenario"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // maxCallsAfterFault is how long a history may be for its second broken rule
@@ -68,7 +70,8 @@ func newLeads(suspects []*suspect) map[scenario.Symptom][]lead {
 	}
 	for _, same := range leads {
 		slices.SortStableFunc(same, func(a, b lead) int {
-			return cmp.Or(cmp.Compare(min(a.earlier, 1), min(b.earlier, 1)), cmp.Compare(len(a.traits), len(b.traits)), cmp.Compare(a.calls, b.calls))
+			return cmp.Or(cmp.Compare(min(a.earlier, 1), min(b.earlier, 1)), cmp.Compare(len(a.traits), len(b.traits)),
+				cmp.Compare(a.options.count(), b.options.count()), cmp.Compare(a.calls, b.calls))
 		})
 	}
 	return leads
@@ -91,22 +94,35 @@ func (r *run) follow(ctx context.Context, leads []lead) error {
 			}
 			continue
 		}
+		whole := outcome.Scenario
 		if ctx.Err() == nil {
 			began := time.Now()
 			outcome = r.runner.Shrink(ctx, outcome, lead.symptom)
 			r.log("shrunk for "+lead.symptom.String(), outcome, began)
 			r.charge(began, lead.symptom.String())
 		}
+		if lead.symptom.Hazard == linearizability.LostAfterTruncation && r.losesAnyway(ctx, outcome.Scenario) {
+			continue
+		}
 		shrunk := signatureOf(outcome, lead.symptom)
 		if !r.explained(shrunk) {
-			if err := r.record(outcome, lead.symptom, ""); err != nil {
+			if err := r.record(outcome, whole, lead.symptom, ""); err != nil {
 				return err
 			}
 		}
 		// If shrinking changed the wording, this lead's like would end the same way.
-		r.update(func() { r.known = append(r.known, shrunk, signature{lead.symptom, lead.wording, shrunk.traits}) })
+		r.update(func() {
+			r.known = append(r.known, shrunk, signature{lead.symptom, lead.wording, shrunk.traits, shrunk.options})
+		})
 	}
 	return nil
+}
+
+// losesAnyway reports whether a scenario loses a message even with room for all.
+// Its truncation then only gives an excuse to another fault, and is no cause.
+func (r *run) losesAnyway(ctx context.Context, s scenario.Scenario) bool {
+	outcome, err := r.logged(ctx, "ran with room", r.runner.Run, s.WithRoom())
+	return err == nil && slices.Contains(outcome.Symptoms(), scenario.Symptom{Rule: refmodel.Completes})
 }
 
 func (r *run) explained(s signature) bool {

@@ -59,7 +59,34 @@ func (r *run) reproduce(ctx context.Context) error {
 			return r.reproduceOne(ctx, f, obstacle)
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, f := range findings {
+		// A replay has already run its scenario alone.
+		if f.Unconfirmed = f.mayBeEcho() || f.Reproduction.Showed == 0 && !r.replaying && r.vanishesAlone(ctx, f); f.Unconfirmed {
+			continue
+		}
+		f.BugReport = f.stem + ".md"
+		if err := os.WriteFile(f.BugReport, bugReport(f, r.hello, f.program), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// vanishesAlone reports whether a finding's scenario fails to show it, in new workers and with nothing else running.
+func (r *run) vanishesAlone(ctx context.Context, f *Finding) bool {
+	defer r.charge(time.Now(), f.Rule)
+	// Shrinking may have dropped the polls that made it show every time.
+	for _, s := range slices.Repeat([]scenario.Scenario{f.outcome.Scenario, f.whole}, replayAttempts) {
+		r.runner.Target.Renew()
+		outcome, err := r.logged(ctx, "ran alone", r.runner.Run, s)
+		if ctx.Err() != nil || err == nil && slices.Contains(signsOf(outcome), f.symptom) {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) error {
@@ -67,24 +94,22 @@ func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) err
 	programs, err := repro.New(repro.Case{
 		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message, Implied: f.Implied,
 	})
-	var program repro.Program
 	if err != nil {
 		f.Reproduction = &Reproduction{Problem: fmt.Sprintf("no C program can be written: %v", err)}
 	} else {
 		if obstacle == "" {
-			program, f.Reproduction = mostReliable(ctx, programs, loaderEnv(r.hello))
+			f.program, f.Reproduction = mostReliable(ctx, programs, loaderEnv(r.hello))
 		} else {
 			// The last has the processes of the run.
-			program, f.Reproduction = programs[len(programs)-1], &Reproduction{Problem: obstacle}
+			f.program, f.Reproduction = programs[len(programs)-1], &Reproduction{Problem: obstacle}
 		}
 		f.Reproducer = f.stem + ".c"
-		if err := os.WriteFile(f.Reproducer, program.Source, 0o666); err != nil {
+		if err := os.WriteFile(f.Reproducer, f.program.Source, 0o666); err != nil {
 			return err
 		}
 	}
 	r.Log.Info("reproducer", "finding", f.ID, "result", f.Reproduction)
-	f.BugReport = f.stem + ".md"
-	return os.WriteFile(f.BugReport, bugReport(f, r.hello, program), 0o666)
+	return nil
 }
 
 // mostReliable returns the first program that shows the departure in every run, or else the one that shows it most often.

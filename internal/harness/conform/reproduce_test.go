@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,18 +16,26 @@ import (
 	"github.com/ofispec/ofispec/internal/harness/repro"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/refmodel"
 	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
 // posingAsLibfabric is a faulty simulator with the hello of the real library on that host.
 func posingAsLibfabric(t *testing.T, host string) *scenario.Target {
+	return faultyWhile(t, host, func() bool { return true })
+}
+
+func faultyWhile(t *testing.T, host string, faulty func() bool) *scenario.Target {
 	hello := simulator(t).Hello()
 	hello.Provider, hello.Release, hello.Host = "tcp;ofi_rxm", "2.6", host
 	hello.Settings = map[string]string{"LD_LIBRARY_PATH": "/opt/ofi", "rdm.caps": "FI_MSG", "msg.caps": "FI_MSG"}
 	all := faults.All()
 	fault := all[slices.IndexFunc(all, func(f faults.Fault) bool { return f.Name == "zeroes-truncated-lengths" })]
 	return scenario.InProcess(hello, func(seed uint64) scenario.Local {
+		if !faulty() {
+			return scenario.LocalOf(sim.New(refmodel.Libfabric(), seed))
+		}
 		return scenario.LocalOf(fault.Wrap(sim.New(refmodel.Libfabric(), seed)))
 	})
 }
@@ -69,6 +78,35 @@ func TestFindingThatItsProgramNeverShowsHasAWarning(t *testing.T) {
 		require.Equal(t, warns, strings.Contains(strings.Join(f.details(), "\n"), "warning:  the program never showed this"))
 		require.Equal(t, warns, strings.Contains(contents(t, f.BugReport), "**Warning:**"))
 	}
+}
+
+func TestFindingThatDoesNotShowAloneGetsNoBugReport(t *testing.T) {
+	fakeCompiler(t, "", "exit 0")
+	here, err := os.Hostname()
+	require.NoError(t, err)
+	var alone atomic.Bool
+	target := faultyWhile(t, here, func() bool { return !alone.Load() })
+	report := mustRun(t, target, Options{Shard: Shard{1, 8}, Progress: func(p Progress) { alone.Store(p.Programs > 0) }})
+	f := report.Findings[0]
+	require.True(t, f.Unconfirmed)
+	require.Empty(t, f.BugReport)
+	require.NoFileExists(t, f.stem+".md")
+	require.Contains(t, f.title(), "(unconfirmed)")
+	require.Equal(t, linearizability.Violation, report.Verdict, "its history still breaks a rule")
+}
+
+func TestEchoOfAnEarlierFindingIsToldByItsProgram(t *testing.T) {
+	f := Finding{After: []string{"slices"}, Reproduction: &Reproduction{Runs: 3}}
+	require.Contains(t, f.doubt(), "echo")
+	f.Reproduction.Showed = 1
+	require.False(t, f.mayBeEcho())
+	f.Reproduction = &Reproduction{Problem: "there is no C compiler"}
+	require.False(t, f.mayBeEcho())
+
+	hazard := Finding{symptom: scenario.Symptom{Hazard: linearizability.LostAfterTruncation}, outcome: &scenario.Outcome{}, Reproduction: &Reproduction{Runs: 3}}
+	require.False(t, hazard.mayBeEcho())
+	hazard.outcome.Result.Findings = []linearizability.Finding{{Rule: refmodel.Truncation}}
+	require.True(t, hazard.mayBeEcho())
 }
 
 func TestWorkersTextStaysTextInMarkdown(t *testing.T) {

@@ -81,6 +81,9 @@ type run struct {
 func newRun(target *scenario.Target, opts Options, planned int) *run {
 	hello := target.Hello()
 	opts.Profile, opts.Jobs = cmp.Or(opts.Profile, hello.Profile), max(opts.Jobs, 1)
+	if hello.Exclusive {
+		opts.Jobs = 1
+	}
 	opts.Watchdog = cmp.Or(opts.Watchdog, DefaultWatchdog)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	return &run{
@@ -141,7 +144,7 @@ func Replay(ctx context.Context, target *scenario.Target, path string, opts Opti
 			if slices.ContainsFunc(r.report.Hazards, func(f *Finding) bool { return f.symptom == symptom }) {
 				continue // an earlier attempt showed it
 			}
-			if err := r.record(outcome, symptom, "replayed-"); err != nil {
+			if err := r.record(outcome, s, symptom, "replayed-"); err != nil {
 				return nil, err
 			}
 		}

@@ -3,6 +3,7 @@ package conform
 import (
 	"fmt"
 	"hash/crc32"
+	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // A signature is what the cases of one fault have in common.
@@ -19,12 +21,31 @@ type signature struct {
 	// wording is the message with its numbers and names taken out.
 	wording string
 	traits  []Trait
+	options options
+}
+
+// options is a set of the arguments that shrinking takes off posts wherever it can. They are
+// too common to name a finding by, but a fault that needs one is not behind a case that lacks it.
+type options uint8
+
+func (o options) count() int { return bits.OnesCount8(uint8(o)) }
+
+func optionsOf(calls []history.Call) (set options) {
+	for _, c := range calls {
+		for bit, used := range [...]bool{c.Tag.Present, c.Op == history.Recv && c.Peer != "", c.Level > ofi.LevelInject, c.Quiet, c.Inject} {
+			if used && (c.Op == history.Send || c.Op == history.Recv) {
+				set |= 1 << bit
+			}
+		}
+	}
+	return set
 }
 
 var particulars = regexp.MustCompile(`\(.*?\)|".*"|-?\b\d\w*|\b([A-D]|receive|buffer)\b`)
 
 func signatureOf(o *scenario.Outcome, symptom scenario.Symptom) signature {
-	s := signature{symptom, wordingOf(breachOf(o, symptom).Message), traitsOf(o.Scenario, leadUp(o, symptom))}
+	calls := leadUp(o, symptom)
+	s := signature{symptom, wordingOf(breachOf(o, symptom).Message), traitsOf(o.Scenario, calls), optionsOf(calls)}
 	if symptom.Failure != 0 {
 		s.wording += o.Failure.Function
 	}
@@ -42,7 +63,7 @@ func wordingOf(message string) string {
 
 // id owes nothing to the seed, the lengths or the order in which findings were made.
 func (s signature) id() string {
-	return fmt.Sprintf("%s-%08x", s.symptom, crc32.ChecksumIEEE(fmt.Append(nil, s.wording, s.traits)))
+	return fmt.Sprintf("%s-%08x", s.symptom, crc32.ChecksumIEEE(fmt.Append(nil, s.wording, s.traits))^uint32(s.options))
 }
 
 var idSyntax = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
@@ -52,7 +73,7 @@ func signsOf(o *scenario.Outcome) []scenario.Symptom { return append(o.Symptoms(
 
 // explains reports whether other could be one more case of the same fault.
 func (s signature) explains(other signature) bool {
-	return s.symptom == other.symptom && s.wording == other.wording && hasAll(other.traits, s.traits)
+	return s.symptom == other.symptom && s.wording == other.wording && hasAll(other.traits, s.traits) && s.options&^other.options == 0
 }
 
 // breachOf returns the first place where the outcome shows the symptom.

@@ -61,6 +61,9 @@ func (f *Finding) title() string {
 	if f.Standing == Hazard {
 		title = "note: " + title
 	}
+	if f.Unconfirmed {
+		title += " (unconfirmed)"
+	}
 	if f.Waived {
 		title += " (waived: " + printable.Text(f.WaiverReason) + ")"
 	}

@@ -140,3 +140,22 @@ func (s Scenario) runsOn(hello worker.Hello) bool {
 	return hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: s.Endpoints[0].Limits}) && s.fitsInto(hello) &&
 		!slices.ContainsFunc(s.Steps, func(step Step) bool { return !hello.Supports(step.Request) })
 }
+
+// WithRoom returns the scenario with receives that no message is too long for.
+func (s Scenario) WithRoom() Scenario {
+	longest, total := 0, 0
+	for _, step := range s.Steps {
+		if step.Is(history.Send) {
+			longest, total = max(longest, step.Len), total+step.Len
+		}
+	}
+	s.Steps = slices.Clone(s.Steps)
+	for i, step := range s.Steps {
+		if step.Is(history.Recv) && step.Multi {
+			s.Steps[i].Len += total
+		} else if step.Is(history.Recv) {
+			s.Steps[i].Len = max(step.Len, longest)
+		}
+	}
+	return s
+}

@@ -87,12 +87,16 @@ func (t *Target) Hellos(ctx context.Context) ([]worker.Hello, error) {
 	return hellos, nil
 }
 
-// Close reaps the workers. No scenario may be running.
-func (t *Target) Close() error {
+// Renew reaps the workers, so that the next scenario meets nothing that an earlier one left in them. None may be running.
+func (t *Target) Renew() {
 	if t.pool != nil {
 		t.pool.stop()
 	}
-	if t.Cleanup != nil {
+}
+
+// Close reaps the workers. No scenario may be running.
+func (t *Target) Close() error {
+	if t.Renew(); t.Cleanup != nil {
 		return t.Cleanup()
 	}
 	return nil

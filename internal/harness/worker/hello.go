@@ -34,6 +34,8 @@ type Hello struct {
 	MaxLen int `json:"max_len,omitempty"`
 	// TaggedOnly says that the provider has no untagged messages.
 	TaggedOnly bool `json:"tagged_only,omitempty"`
+	// Exclusive says that scenarios which run at once can reach each other's endpoints, so that they must take turns.
+	Exclusive bool `json:"exclusive,omitempty"`
 }
 
 // Has reports whether the worker declares all of the features.

@@ -66,12 +66,7 @@ func writeMatrix(w io.Writer, paths []string) error {
 		line("`"+rule+"`", func(r *run) string { return ruleCell(&r.Report, rule) })
 	}
 	for _, hazard := range hazards {
-		line("hazard `"+hazard+"`", func(r *run) string {
-			if slices.ContainsFunc(r.Hazards, func(f *conform.Finding) bool { return f.Rule == hazard }) {
-				return "seen"
-			}
-			return "none"
-		})
+		line("hazard `"+hazard+"`", func(r *run) string { return hazardCell(&r.Report, hazard) })
 	}
 	return nil
 }
@@ -139,14 +134,32 @@ func ruleCell(r *conform.Report, rule string) string {
 	if r.Rules[i].Status != conform.Broken {
 		return string(r.Rules[i].Status)
 	}
-	first := slices.DeleteFunc(slices.Clone(r.Findings), func(f *conform.Finding) bool { return f.Rule != rule || f.Waived || len(f.After) > 0 })
-	switch {
-	case slices.ContainsFunc(first, func(f *conform.Finding) bool { return f.Standing == conform.Stated }):
-		return "**broken**"
-	case len(first) > 0:
-		return "**broken** †"
-	case r.Rules[i].Standing == conform.Stated:
-		return "*broken*"
+	findings, word := confirmed(r.Findings, rule), "*broken*"
+	if first := slices.DeleteFunc(slices.Clone(findings), func(f *conform.Finding) bool { return len(f.After) > 0 }); len(first) > 0 {
+		findings, word = first, "**broken**"
 	}
-	return "*broken* †"
+	switch {
+	case len(findings) == 0:
+		return unconfirmed
+	case slices.ContainsFunc(findings, func(f *conform.Finding) bool { return f.Standing == conform.Stated }):
+		return word
+	}
+	return word + " †"
+}
+
+func hazardCell(r *conform.Report, hazard string) string {
+	switch {
+	case len(confirmed(r.Hazards, hazard)) > 0:
+		return "seen"
+	case slices.ContainsFunc(r.Hazards, func(f *conform.Finding) bool { return f.Rule == hazard }):
+		return unconfirmed
+	}
+	return "none"
+}
+
+const unconfirmed = "unconfirmed"
+
+// confirmed returns the findings of a rule that may be published as the provider's.
+func confirmed(findings []*conform.Finding, rule string) []*conform.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f *conform.Finding) bool { return f.Rule != rule || f.Waived || f.Unconfirmed })
 }

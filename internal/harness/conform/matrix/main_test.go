@@ -14,8 +14,9 @@ func TestMatrix(t *testing.T) {
 {"libfabric":{"provider":"udp;ofi_rxd","version":"2.6"},"hazards":[{"rule":"error-first"}],
  "findings":[{"rule":"once","standing":"implied"},{"rule":"once","standing":"stated","after":["peek"]}],
  "rules":[{"rule":"once","status":"broken","standing":"stated"},{"rule":"slices","status":"not tested"}]}
-{"provider":"b|c","findings":[{"rule":"once","standing":"stated"},{"rule":"hang","standing":"implied","after":["once"]}],
- "rules":[{"rule":"once","status":"broken"},{"rule":"slices","status":"held"},{"rule":"hang","status":"broken","standing":"implied"}]}`
+{"provider":"b|c","findings":[{"rule":"once","standing":"stated"},{"rule":"hang","standing":"implied","after":["once"]},
+ {"rule":"slices","standing":"stated","unconfirmed":true}],"hazards":[{"rule":"error-first","unconfirmed":true}],
+ "rules":[{"rule":"once","status":"broken"},{"rule":"slices","status":"broken"},{"rule":"hang","status":"broken","standing":"implied"}]}`
 	const later = `{"libfabric":{"provider":"udp;ofi_rxd","version":"2.6"},
  "rules":[{"rule":"once","status":"held"},{"rule":"slices","status":"not tested"}]}`
 	file := func(name, text string) string {
@@ -28,9 +29,9 @@ func TestMatrix(t *testing.T) {
 	require.Equal(t, strings.ReplaceAll(`| Rule | udp;ofi_rxd | b\|c |
 | --- | --- | --- |
 | 'once' | 2.6: **broken** †<br>a, b: held | **broken** |
-| 'slices' | not tested | held |
+| 'slices' | not tested | unconfirmed |
 | 'hang' | none | *broken* † |
-| hazard 'error-first' | 2.6: seen<br>a, b: none | none |
+| hazard 'error-first' | 2.6: seen<br>a, b: none | unconfirmed |
 `, "'", "`"), table.String())
 
 	require.ErrorContains(t, writeMatrix(&table, nil), "no report")
