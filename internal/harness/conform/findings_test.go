@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 // The files are named PROVIDER.RULE.jsonl or PROVIDER.HAZARD.jsonl, and were recorded from real providers.
@@ -19,6 +21,9 @@ func TestPublishedFindingsStillStand(t *testing.T) {
 	paths, err := filepath.Glob("../../../docs/findings/*.jsonl")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
+	page, err := os.ReadFile("../../../docs/libfabric.md")
+	require.NoError(t, err)
+	lines := strings.Split(string(page), "\n")
 	for _, path := range paths {
 		_, err := scenario.Load(path)
 		require.NoError(t, err, "it can be replayed")
@@ -29,6 +34,14 @@ func TestPublishedFindingsStillStand(t *testing.T) {
 		require.NoError(t, err)
 		result, err := linearizability.Check(t.Context(), h, linearizability.Options{})
 		require.NoError(t, err)
+
+		link := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "(findings/"+filepath.Base(path)+")") })
+		require.NotEqual(t, -1, link, "the page does not link %s", path)
+		for _, f := range result.Findings {
+			if f.Rule != refmodel.Returns {
+				assert.Contains(t, lines[link], "`"+f.Rule.String()+"`", "%s breaks it too", path)
+			}
+		}
 
 		rule := filepath.Ext(strings.TrimSuffix(path, ".jsonl"))[1:]
 		if kind := linearizability.NoteKind(rule); kind.Hazard() {
