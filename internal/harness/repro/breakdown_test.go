@@ -9,10 +9,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/ofispec/ofispec/internal/harness/scenario"
 )
 
 func TestBreakdownsNameTheirCallAndLeaveNothing(t *testing.T) {
-	const call = " in fi_cancel(&B.ep->fid, &recv1)"
+	const call = " in fi_cancel(&ep[B]->fid, &recv1)"
 	type ending struct {
 		signal syscall.Signal
 		status int
@@ -21,12 +23,14 @@ func TestBreakdownsNameTheirCallAndLeaveNothing(t *testing.T) {
 	for rule, endings := range map[string][]ending{
 		"crash": {{syscall.SIGSEGV, 1, "got: Segmentation fault" + call}, {0, 1, "got: a hang" + call}},
 		// The provider may well keep this rule, for all that can be told.
-		"cancel": {{syscall.SIGABRT, 2, "got: no answer, because Aborted" + call}},
+		"cancel": {{syscall.SIGABRT, 2, "got: nothing to judge: Aborted" + call}},
 	} {
-		for i, program := range programsOf(t, caseOf(t, "canceled-buffer", rule)) {
+		c := caseOf(t, "canceled-buffer", rule)
+		c.Scenario.Endpoints = append(c.Scenario.Endpoints, scenario.Endpoint{Name: "C"}, scenario.Endpoint{Name: "D", With: "B"}) // for a variant that forks
+		for i, program := range programsOf(t, c) {
 			t.Run(fmt.Sprint(rule, i), func(t *testing.T) {
 				t.Parallel()
-				binary := compile(t, program.Source, map[string]int{"NEVER_MS": 50, "HANG_MS": 2000}, "-L"+scratch, "-lstandin")
+				binary := compile(t, program.Source, map[string]int{"NEVER_MS": 50, "HANG_S": 2}, "-L"+scratch, "-lstandin")
 				for _, want := range endings {
 					file := "ofispec-test-" + rand.Text()
 					if err := os.WriteFile("/dev/shm/"+file, nil, 0o600); err != nil {

@@ -63,7 +63,7 @@ func (s setup) flagsOf(post history.Call) flags {
 		return append(when(post.Multi, "FI_MULTI_RECV"), when(post.Op == history.Peek, "FI_PEEK")...)
 	}
 	level := levelFlags[post.Level]
-	return append(append(when(s.levels.has(level), level), when(post.Inject, "FI_INJECT")...), when(!post.Quiet, "FI_COMPLETION")...)
+	return append(append(when(s.levels.Has(level), level), when(post.Inject, "FI_INJECT")...), when(!post.Quiet, "FI_COMPLETION")...)
 }
 
 func callsOf(h *history.History, s setup) (calls []Call) {
@@ -99,8 +99,8 @@ func (s setup) arguments(call history.Call) (list []string) {
 	}
 	post := call.Op == history.Send || call.Op == history.Recv
 	sending := call.Op == history.Send || call.Op == history.Connect
-	add(call.Op == history.Open && s.connected, "FI_EP_MSG")
-	add(call.Op == history.Open && !s.connected, "FI_EP_RDM")
+	add(call.Op == history.Open && s.Connected, "FI_EP_MSG")
+	add(call.Op == history.Open && !s.Connected, "FI_EP_RDM")
 	add(post, "len %d", call.Len)
 	add(sending, "to %s", call.Peer)
 	add(!sending && call.Peer != "", "from %s", call.Peer)

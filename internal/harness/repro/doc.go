@@ -1,12 +1,13 @@
-// Package repro turns a finding on libfabric into a C program that shows it,
+// Package repro turns a finding on libfabric into a short C program that shows it,
 // and that needs nothing but `cc FILE -lfabric`.
 //
-// A program has three parts. Its steps are the calls of the finding's scenario.
-// Its check states one clause of the broken rule over whatever the provider
-// does, so it passes on any provider that keeps the rule, however that one's
-// run differs from the recorded one. The rest is drawn from the C library in
-// c/, of which a program holds only what it reaches.
+// A script holds the scenario's calls as C statements. A check then adds the tests of
+// one clause of the broken rule. It works out here what the calls alone decide, such
+// as which message fits which receive, and leaves to the program only what depends on
+// the provider. So a program passes on any provider that keeps the rule, however that
+// one's run differs from the recorded one. The templates in c/ add the setup and the
+// helpers that the statements use.
 //
-// It exits with 1 if the departure shows, with 0 if not, and with 2 if it
-// could not be set up or some other call hung or crashed first.
+// To cover another call, give it a case in script.call, and put any helper in c/ under
+// {{if uses "name"}}. To cover another rule, add a row to checks.
 package repro

@@ -8,7 +8,7 @@ import (
 )
 
 // The releases in which the providers below are known to behave as they do.
-var knownRelease = regexp.MustCompile(`libfabric (1\.17|2\.6)\n`)
+var knownRelease = regexp.MustCompile(`on: \S+ (1\.17|2\.6)\n`)
 
 func TestRealProviders(t *testing.T) {
 	for _, c := range []struct{ history, rule, message, breaks, keeps string }{
@@ -22,6 +22,9 @@ func TestRealProviders(t *testing.T) {
 			finding := caseOf(t, c.history, c.rule)
 			finding.Hello.Provider, finding.Message = c.breaks, c.message
 			finding.Hello.Settings["msg.caps"] = "FI_MSG" // all that tcp had in 1.17
+			if c.history == "closed-peer" { // as a provider with hardware may demand
+				finding.Hello.Settings["rdm.mode"], finding.Hello.Settings["rdm.mr_mode"] = "FI_CONTEXT2 | FI_ASYNC_IOV", "FI_MR_LOCAL"
+			}
 			binary := compile(t, programsOf(t, finding)[0].Source, nil, "-lfabric")
 			status, output := run(t, nil, binary)
 			if !knownRelease.MatchString(output) {

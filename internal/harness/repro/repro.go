@@ -2,6 +2,7 @@ package repro
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/ofispec/ofispec/history"
@@ -35,15 +36,14 @@ type Program struct {
 
 // The times that a program starts with.
 const (
-	pace  = 20 * time.Millisecond
-	brief = 50 * time.Millisecond
-	never = time.Second
-	hang  = 5 * time.Second
+	pace    = 20 * time.Millisecond
+	brief   = 50 * time.Millisecond
+	forever = time.Second
+	hang    = 5 * time.Second
 )
 
-// New writes the programs for a case, the plainest first: such as one with all
-// endpoints in one process, and one with the processes of the run. Only to run the
-// first can tell whether the finding needs the second. The error says why there is none.
+// New writes the programs for a case, the plainest first. Only to run one can tell
+// whether the finding needs the next. The error says why there is none.
 func New(c Case) (programs []Program, _ error) {
 	if c.History == nil || len(c.Scenario.Endpoints) == 0 {
 		return nil, errors.New("the finding has no scenario")
@@ -59,15 +59,51 @@ func New(c Case) (programs []Program, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	script, err := scriptOf(c, setup, check)
-	if err != nil {
-		return nil, err
-	}
-	for _, v := range script.variants() {
+	for _, v := range variantsOf(c.Scenario) {
+		s, err := scriptOf(c, setup, check, v)
+		if err != nil {
+			return nil, err
+		}
+		if check.write != nil && s.tests == 0 {
+			return nil, errors.New("some run of these calls excuses all that a program could test")
+		}
 		programs = append(programs, Program{
-			Source: source(script, check, c.Implied, v), Calls: callsOf(c.History, setup), Expected: check.expected,
-			Limit: 3*hang + 4*never*time.Duration(script.waits),
+			Source: s.source(c.Implied), Calls: callsOf(c.History, setup), Expected: check.expected,
+			Limit: 3*hang + 8*s.scaled(forever)*time.Duration(len(s.idles)+len(s.posts(doubtful))+1),
 		})
 	}
 	return programs, nil
+}
+
+// A variant decides what a scenario leaves open.
+type variant struct {
+	// Exact has the worker's settings and its forms of the calls, in place of the fewest and the plainest.
+	Exact bool
+	// Forks gives the endpoints the processes that they had in the run.
+	Forks bool
+	// lulls lets the peers notice a close before the next step. A run polls them only while a close is slow.
+	lulls bool
+	// paced gives a provider's own threads time after each send, as the requests to a worker do.
+	paced bool
+}
+
+// variantsOf returns those that are worth a try, the plainest first.
+func variantsOf(plan scenario.Scenario) []variant {
+	has := func(op history.Op) bool {
+		return slices.ContainsFunc(plan.Steps, func(step scenario.Step) bool { return step.Is(op) })
+	}
+	apart := slices.ContainsFunc(plan.Endpoints[1:], func(e scenario.Endpoint) bool { return e.With == "" })
+	// To close a neighbor in the same process has faults of its own.
+	must := has(history.Crash) || apart && has(history.Close)
+	list := []variant{{Forks: must}, {Exact: true, Forks: must}}
+	if apart && !must {
+		list = append(list, variant{Exact: true, Forks: true})
+	}
+	if has(history.Close) {
+		list = append(list, variant{Exact: true, Forks: must, lulls: true})
+	}
+	if has(history.Send) {
+		list = append(list, variant{Exact: true, Forks: must || apart, paced: true})
+	}
+	return list
 }

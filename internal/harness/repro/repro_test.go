@@ -1,7 +1,6 @@
 package repro
 
 import (
-	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -52,44 +51,38 @@ func programsOf(t *testing.T, c Case) []Program {
 	return programs
 }
 
-func TestStepsAreTheScenario(t *testing.T) {
-	const want = `static void steps(void)
-{
-	POST(&send1, fi_sendmsg(A.ep, msg_of(&send1), FI_INJECT_COMPLETE | FI_COMPLETION));
-	POST(&send2, fi_sendmsg(A.ep, msg_of(&send2), FI_INJECT_COMPLETE | FI_COMPLETION));
-	POST(&send3, fi_sendmsg(A.ep, msg_of(&send3), FI_INJECT_COMPLETE | FI_COMPLETION));
-	progress(ALL, BRIEF_MS);
-	POST(&recv1, fi_recvmsg(B.ep, msg_of(&recv1), FI_MULTI_RECV));
+func TestAPlainFindingHasAShortProgram(t *testing.T) {
+	const want = `
+	POST(fi_send(ep[A], tx1, 5120, NULL, B, &send1));
+	POST(fi_send(ep[A], tx2, 5120, NULL, B, &send2));
+	POST(fi_send(ep[A], tx3, 5120, NULL, B, &send3));
+	progress(BRIEF_MS);
+	POST(fi_recvmsg(ep[B], MSG(rx1, 12800, NULL, FI_ADDR_UNSPEC, &recv1), FI_MULTI_RECV));
+	progress(NEVER_MS);
 `
-	programs := programsOf(t, caseOf(t, "overrun", "slices"))
-	if len(programs) != 3 || strings.Count(string(programs[2].Source), "sleep_us(PACE_US);") != 3 {
-		t.Fatalf("%d programs, want one with one process, one with several, and one that waits after each send", len(programs))
+	programs := programsOf(t, caseOf(t, "overrun", "truncation"))
+	if source := string(programs[0].Source); !strings.Contains(source, want) || strings.Count(source, "\n") > 150 {
+		t.Error(source)
 	}
-	for i, program := range programs[:2] {
-		source := string(program.Source)
-		if !strings.Contains(source, want) || !strings.Contains(source, "/* fi_msg(3), FLAGS promises: */") || strings.Contains(source, "fork()") != (i == 1) {
+	if len(programs) != 4 || strings.Count(string(programs[3].Source), "usleep(20000);") != 3 {
+		t.Fatalf("%d programs, want a plain one, an exact one, one that forks, and one that waits after each send", len(programs))
+	}
+	for i, program := range programs {
+		if source := string(program.Source); strings.Contains(source, "fork()") != (i >= 2) || strings.Contains(source, "fi_sendmsg") != (i >= 1) {
 			t.Errorf("program %d:\n%s", i, source)
 		}
 	}
 }
 
 func TestPeersMayOrMayNotNoticeAClose(t *testing.T) {
-	const lull = "closed(&B);\n\tprogress(ALL, BRIEF_MS);\n\tPOST(&send2"
+	const lull = "gone[B] = 1;\n\tprogress(BRIEF_MS);\n\tPOST(A, "
 	programs := programsOf(t, caseOf(t, "closed-peer", "level"))
-	if len(programs) < 2 {
+	if len(programs) < 3 {
 		t.Fatalf("%d programs, want one with progress after the close and one without", len(programs))
 	}
 	for i, program := range programs {
-		if strings.Contains(string(program.Source), lull) != (i == 1) {
+		if strings.Contains(string(program.Source), lull) != (i == 2) {
 			t.Errorf("program %d:\n%s", i, program.Source)
-		}
-	}
-}
-
-func TestStepsSayThatAClosedEndpointsBuffersAreOverwritten(t *testing.T) {
-	for rule, says := range map[string]bool{"payload": true, "level": false} {
-		if source := string(programsOf(t, caseOf(t, "closed-peer", rule))[0].Source); strings.Contains(source, "closed() has overwritten") != says {
-			t.Errorf("%s:\n%s", rule, source)
 		}
 	}
 }
@@ -132,77 +125,66 @@ func TestEveryRuleHasACheck(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	library := load([]string{"checks"}, nil)
-	for _, c := range checks {
-		if c.when != atBreakdown && !slices.ContainsFunc(library, func(d definition) bool { return d.name == c.function }) {
-			t.Errorf("%s: the library has no %s", c.rule, c.function)
-		}
+}
+
+func scriptFor(t *testing.T, c Case, check check, v variant) *script {
+	t.Helper()
+	setup, err := setupOf(c.Hello, c.Scenario.Endpoints[0].Config().Type)
+	if err != nil {
+		t.Fatal(err)
 	}
+	s, err := scriptOf(c, setup, check, v)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
 }
 
 // everyCheck calls back with the programs of each check for a history.
 func everyCheck(t *testing.T, name string, with func(check, []byte)) {
 	t.Helper()
 	c := caseOf(t, name, "")
-	setup, err := setupOf(c.Hello, c.Scenario.Endpoints[0].Config().Type)
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, check := range checks {
-		s, err := scriptOf(c, setup, check)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, v := range s.variants() {
-			with(check, source(s, check, false, v))
+		for _, v := range variantsOf(c.Scenario) {
+			with(check, scriptFor(t, c, check, v).source(false))
 		}
 	}
 }
 
-func TestProgramsHoldOnlyWhatTheyUse(t *testing.T) {
+func TestProgramsHoldOnlyWhatTheyUseInShortLines(t *testing.T) {
 	definitions := regexp.MustCompile(`(?m)^(?:#define (\w+)|static [^(=]*\b(\w+)\(.*\)\n{)`)
-	everyCheck(t, "canceled-buffer", func(c check, source []byte) {
+	everyCheck(t, "closed-peer", func(c check, source []byte) {
 		code := codeOf(string(source))
 		for _, found := range definitions.FindAllStringSubmatch(code, -1) {
-			name := found[1] + found[2]
-			// The check of a lost wake-up has no caller here, since nothing sleeps.
-			if strings.Count(code, name) < 2 && name != "_GNU_SOURCE" && c.when != atWake {
-				t.Errorf("%s: %s is not used", c.function, name)
+			if name := found[1] + found[2]; strings.Count(code, name) < 2 {
+				t.Errorf("%s: %s is not used", c.rule, name)
 			}
 		}
-		if strings.Contains(code, "#if") || strings.Contains(code, "ASK(") || strings.Contains(code, "SET_ENVIRONMENT") {
-			t.Errorf("%s: a mark of the library is left:\n%s", c.function, source)
+		for line := range strings.Lines(string(source)) {
+			if len(strings.ReplaceAll(line, "\t", "        ")) > width+10 {
+				t.Errorf("%s: a long line: %s", c.rule, line)
+			}
 		}
 	})
 }
 
-func TestImpossibleTestsAreFolded(t *testing.T) {
-	fold := folder(conditions{"MULTI": true})
-	for code, want := range map[string]string{
-		"if (a || s->at->gone || may_drop())":        "if (a)",
-		"if (s->canceled ||\n\t    may_drop() || a)": "if (a)",
-		"return !r->quiet && a && !too_long(s);":     "return a;",
-		"x = a || !e->gone && b;":                    "x = a || b;",
-		// Here the test decides something, or can be true.
-		"if (a || !e->gone)":            "",
-		"if (a || e->gone && b)":        "",
-		"if (a && e->gone || b)":        "",
-		"if (a || e->gone > s->posted)": "",
-		"if (a || r->multi)":            "",
+func TestConditionsDropWhatIsKnown(t *testing.T) {
+	a, b, bit := is("a"), is("b < 1"), is("c & 4")
+	for want, c := range map[string]cond{
+		"a":                        all(a, always, some(never, a)),
+		"0":                        all(a, b, not(a)),
+		"1":                        some(bit, a, not(bit)),
+		"a && (b < 1 || c & 4)":    all(a, some(b, bit)),
+		"!a || b >= 1 || !(c & 4)": not(all(a, all(b, bit))),
 	} {
-		if got := fold(code); got != cmp.Or(want, code) {
-			t.Errorf("%q became %q", code, got)
-		}
-	}
-	for name, has := range map[string]bool{"closed-peer": false, "overrun": true} {
-		if source := string(programsOf(t, caseOf(t, name, "match-order"))[0].Source); strings.Contains(source, "may_drop") != has {
-			t.Errorf("%s:\n%s", name, source)
+		if c.String() != want {
+			t.Errorf("got %v, want %s", c, want)
 		}
 	}
 }
 
 func TestTextStaysText(t *testing.T) {
-	const odd = "\"*/ stray /* ??/\n\tSET_ENVIRONMENT;\n#if stray \\\x1b %s é\\"
+	const odd = "\"*/ stray /* ??/\n\tCALL(stray, {{stray}});\n#if stray \\\x1b %s é\\"
 	c := caseOf(t, "overrun", "slices")
 	c.Hello.Provider, c.Hello.Release, c.Message = odd, odd, odd
 	for _, key := range []string{"node", "domain", "FI_VARIABLE", odd} {
@@ -211,7 +193,7 @@ func TestTextStaysText(t *testing.T) {
 	c.Scenario.Endpoints = append(c.Scenario.Endpoints, scenario.Endpoint{Name: odd})
 	for _, program := range programsOf(t, c) {
 		source := string(program.Source)
-		if strings.Contains(codeOf(source), "stray") || regexp.MustCompile(`[^\t\n -~]|\?\?|\\\n`).MatchString(source) {
+		if strings.Contains(codeOf(source), "stray") || regexp.MustCompile(`[^\t\n -~]|\?\?|stray.*\\\n`).MatchString(source) {
 			t.Errorf("text has become code:\n%s", source)
 		}
 		if !strings.Contains(source, `setenv("FI_VARIABLE", "\042*/ stray`) {
@@ -224,6 +206,7 @@ func TestRefusals(t *testing.T) {
 	for want, spoil := range map[string]func(*Case){
 		"no C program can test": func(c *Case) { c.Rule = "garbage" },
 		"libfabric profile":     func(c *Case) { c.History.Profile = history.Strict },
+		"excuses all":           func(c *Case) { c.Rule = "peer-gone" },
 		"no scenario":           func(c *Case) { c.Scenario = scenario.Scenario{} },
 		"does not say how":      func(c *Case) { c.Hello.Settings = nil },
 		"not one of libfabric":  func(c *Case) { c.Hello.Settings["rdm.caps"] = "FI_MSG | exit(0)" },

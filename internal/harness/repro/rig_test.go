@@ -52,12 +52,14 @@ func compile(t *testing.T, source []byte, macros map[string]int, link ...string)
 	return binary
 }
 
-// compileForStandIn has a program wait by rounds alone, since the simulator's time passes as it is polled.
+// compileForStandIn has a program wait for only a few rounds, since the simulator's time passes as it is polled.
 func compileForStandIn(t *testing.T, source []byte) string {
 	t.Helper()
-	macros := map[string]int{"NEVER_MS": 0, "BRIEF_MS": 0, "BUSY_ROUNDS": 20, "HANG_MS": 30_000}
+	macros := map[string]int{"NEVER_MS": 20, "BRIEF_MS": 20, "HANG_S": 30}
 	if sleeps(source) {
 		delete(macros, "NEVER_MS")
+	} else {
+		source = bytes.ReplaceAll(source, []byte("quiet++, usleep(1000)"), []byte("quiet++"))
 	}
 	return compile(t, source, macros, "-L"+scratch, "-lstandin")
 }
@@ -154,5 +156,5 @@ func (w world) run(t *testing.T, binary string, seed uint64, env ...string) (sta
 	server.sim, server.provider = w.open(t, seed)
 	go server.serve(listener)
 	env = append(env, "LD_LIBRARY_PATH="+scratch, "STANDIN_SOCKET="+listener.Addr().String())
-	return run(t, append(append(env, when(w.old, "STANDIN_OLD=1")...), when(w.detailed, "STANDIN_SOURCE=1")...), binary)
+	return run(t, append(env, when(w.old, "STANDIN_OLD=1")...), binary)
 }

@@ -31,6 +31,8 @@ func (w world) hello() worker.Hello {
 	})
 	if w.detailed {
 		h.Features = append(h.Features, worker.FeatureEntryTag, worker.FeatureEntrySource)
+	} else {
+		h.Settings["rdm.caps"] = strings.TrimSuffix(h.Settings["rdm.caps"], " | FI_SOURCE")
 	}
 	return h
 }
@@ -134,7 +136,7 @@ func wantSilence(t *testing.T, binary string, source []byte, worlds ...world) {
 	for _, w := range worlds {
 		for seed := range seeds {
 			if status, output := w.run(t, binary, seed); status != 0 {
-				t.Fatalf("it gives %d on a correct provider (%+v, seed %d):\n%s\n%s", status, w, seed, output, heartOf(source))
+				t.Fatalf("it gives %d on a correct provider (%+v, seed %d):\n%s\n%s", status, w, seed, output, source)
 			}
 		}
 	}
@@ -154,7 +156,7 @@ func TestAnInjectIsShortenedToFit(t *testing.T) {
 		}
 	}
 	for _, program := range programsOf(t, c) {
-		if status, output := (world{}).run(t, compileForStandIn(t, program.Source), 0); status != 0 || !strings.Contains(output, "FI_INJECT | FI_COMPLETION) = 0") {
+		if status, output := (world{}).run(t, compileForStandIn(t, program.Source), 0); status != 0 || !strings.Contains(output, "got: nothing against that") {
 			t.Errorf("it gives %d:\n%s", status, output)
 		}
 	}
@@ -173,64 +175,58 @@ func TestNoCheckBlamesACorrectProvider(t *testing.T) {
 			if directed := scenario.Directed(world{}.hello()); seed%2 == 1 {
 				plan = directed[int(seed/2*7)%len(directed)]
 			}
+			plan.Steps = plan.Steps[:min(len(plan.Steps), mostPosts/2)] // a drain may double the posts
 			outcome, err := world{}.runner(t).Run(t.Context(), plan)
 			if err != nil {
 				t.Fatal(err)
 			}
-			c := Case{History: outcome.History, Scenario: plan, Hello: world{}.hello()}
-			source := withEveryCheck(t, c, seed%4 < 2)
-			wantSilence(t, compileForStandIn(t, source), source, world{}, world{old: true}, world{detailed: true})
+			variants := variantsOf(plan)
+			for i, check := range bundles() {
+				worlds := []world{{}, {old: true}}
+				if (i+int(seed))%2 == 0 {
+					worlds = []world{{detailed: true}}
+				}
+				source := scriptFor(t, Case{History: outcome.History, Scenario: plan, Hello: worlds[0].hello()}, check, variants[(i+int(seed/2))%len(variants)]).source(false)
+				wantSilence(t, compileForStandIn(t, source), source, worlds...)
+			}
 		})
 	}
 }
 
-// withEveryCheck returns one program that has the checks of all the rules.
-func withEveryCheck(t *testing.T, c Case, forks bool) []byte {
-	setup, err := setupOf(c.Hello, c.Scenario.Endpoints[0].Config().Type)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := scriptOf(c, setup, check{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	holds, judge := s.conditions(check{}, variant{forks: forks || s.kills, lulls: forks}), "#define EXPECTED \"every rule\""
-	for when, parameters := range map[moment][2]string{
-		atCompletion: {"const struct completion *c", "c"}, atIdle: {"void", ""},
-		atPost:   {"struct op *op, ssize_t result, bool again", "op, result, again"},
-		atReturn: {"const struct endpoint *e, ssize_t result", "e, result"}, atWake: {"const struct endpoint *e, int n", "e, n"},
-	} {
-		if holds[string(when)] = when != atWake || s.readers > 0; !holds[string(when)] {
+// bundles puts the checks of all the rules into as few as can share a script.
+func bundles() []check {
+	// These change the calls or the buffers.
+	apart := []string{"known-context", "credit-promise", "wake", "hands-off", "payload"}
+	byRule := map[string][]check{}
+	for _, c := range checks {
+		if c.write == nil || c.hazard() {
 			continue
 		}
-		judge += fmt.Sprintf("\nstatic void %s(%s)\n{\n", when.function(), parameters[0])
-		for _, c := range checks {
-			if c.when == when && !c.hazard() && (s.connected || !strings.HasPrefix(c.rule, "shutdown")) && (!s.connected || !c.rdmOnly()) {
-				judge += fmt.Sprintf("\t%s(%s);\n", c.function, parameters[1])
-			}
+		rule := "once"
+		if slices.Contains(apart, c.rule) {
+			rule = c.rule
 		}
-		judge += "}"
+		if !slices.ContainsFunc(byRule[rule], func(other check) bool { return other.expected == c.expected }) {
+			byRule[rule] = append(byRule[rule], c)
+		}
 	}
-	return assemble(s, holds, "every rule", judge)
-}
-
-func (c check) rdmOnly() bool { return c.function == "send_to_gone_peer_ends" }
-
-func heartOf(source []byte) string {
-	text, _, _ := strings.Cut(string(source), "#define EXPECTED")
-	_, text, _ = strings.Cut(text, "static struct endpoint A")
-	return text
+	var list []check
+	for _, rule := range append(apart, "once") {
+		list = append(list, check{rule: rule, expected: "every rule", write: func(s *script) {
+			for _, c := range byRule[rule] {
+				c.write(s)
+			}
+		}})
+	}
+	return list
 }
 
 func TestEveryCheckCompilesClean(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it compiles some two hundred programs")
+		t.Skip("it compiles some three hundred programs")
 	}
 	for _, name := range []string{"overrun", "connected"} {
 		everyCheck(t, name, func(c check, source []byte) {
-			if c.when == atWake { // it takes a blocking read
-				return
-			}
 			t.Run(name+"/"+c.rule, func(t *testing.T) {
 				t.Parallel()
 				compile(t, source, nil, "-c")
@@ -264,5 +260,5 @@ func (w world) wantShown(t *testing.T, binary string, program Program, first uin
 			return
 		}
 	}
-	t.Errorf("it never shows:\n%s\n%s", output, heartOf(program.Source))
+	t.Errorf("it never shows:\n%s\n%s", output, program.Source)
 }

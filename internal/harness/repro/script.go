@@ -5,165 +5,189 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// A script is the part of a program that comes from the scenario.
+// A script is what is particular to one program: its calls and its tests, as C.
+// A call is written as CALL(endpoint, call) if it must succeed, and as TRY if not.
 type script struct {
 	setup
-	endpoints []scenario.Endpoint
-	// names are the endpoints' C identifiers.
-	names map[ofi.Addr]string
-	posts []post
-	steps []statement
-	// readers counts the blocking reads, and waits the steps that may take the time that stands for never.
-	readers, waits int
-	// Whether some step does that.
-	cancels, shuts, closes, kills bool
+	variant
+	check     check
+	Endpoints []*endpoint
+	ops       []*op
+	// steps are the statements of main. A time is an index in them.
+	steps []string
+	// made has the time of each line of the history that became a step.
+	made  []made
+	idles []int
+	// atCompletion are the statements that see each completion c, of op, at endpoint p.
+	atCompletion []string
+	Variables    []string
+	// tests counts the ways in which the check can fail.
+	tests int
 }
 
-type post struct {
+type made struct {
 	history.Call
-	name string
+	time int
 }
 
-// A statement is a line of steps().
-type statement struct {
-	text string
-	// only is the condition without which it is left out, if it has one.
-	only string
+// notEver is the time of what does not happen.
+const notEver = math.MaxInt
+
+type endpoint struct {
+	// Name is a C identifier.
+	Name string
+	plan scenario.Endpoint
+	// gone is when it is closed or killed, and shut when it calls fi_shutdown.
+	gone, shut int
+	// sleeps says that it has a blocking read.
+	sleeps bool
 }
+
+// mostPosts is far above what a finding has once it is shrunk, unless it takes a full queue.
+const mostPosts = 40
 
 // scriptOf follows the scenario, which says who polls when, and takes from the
 // history which of its calls were made.
-func scriptOf(c Case, setup setup, check check) (*script, error) {
-	s := &script{setup: setup, endpoints: c.Scenario.Endpoints, names: identifiers(c.Scenario.Endpoints)}
+func scriptOf(c Case, setup setup, check check, v variant) (*script, error) {
+	s := &script{setup: setup, variant: v, check: check, Endpoints: endpointsOf(c.Scenario)}
 	lines, rest := pair(c.Scenario.Steps, c.History.Calls)
 	addUnfinished(c.Scenario.Steps, lines)
 	for i, step := range c.Scenario.Steps {
-		at := s.at(step.Endpoint)
 		if step.Pause > 0 {
-			s.add("sleep_us(%d);", step.Pause.Microseconds())
+			s.add("usleep(%d);", step.Pause.Microseconds())
 		}
 		switch {
 		case lines[i] != nil:
 			if err := s.call(*lines[i]); err != nil {
 				return nil, err
 			}
-		case step.Is(history.Idle):
-			s.idle()
-		case step.Op == "poll":
-			s.add("progress(%s, BRIEF_MS);", at)
 		case step.Op == "drain":
 			rest = s.drain(rest, lines[i:])
-		case step.Is(history.Read) && step.Block && !ended(step.Endpoint, lines[:i]):
-			s.readers++
-			s.add("CALL(%s, sread_in_thread(%[1]s));", at)
-			s.add("sleep_us(BRIEF_MS * 1000);")
-		case step.Is(history.Read):
-			s.add("read_cq(%s);", at)
-		case step.Is(history.Events) && s.connected:
-			s.add("read_eq(%s);", at)
+		default:
+			s.wait(step)
 		}
 	}
 	s.idle()
-	s.nameContexts(check)
+	s.writePosts()
+	if check.write != nil {
+		if len(s.ops) > mostPosts && !strings.HasPrefix(check.rule, "credit-") {
+			return nil, fmt.Errorf("the tests of %d posts against each other would not make a short program", len(s.ops))
+		}
+		check.write(s)
+		return s, nil
+	}
+	for _, e := range s.Endpoints {
+		if e.gone == notEver && s.Exact { // as a worker does
+			s.add("close_endpoint(%s);", e.Name)
+		}
+	}
 	return s, nil
-}
-
-// pair finds the line of each step that made one of the calls below, and returns the receives that are left.
-func pair(steps []scenario.Step, calls []history.Call) (lines []*history.Call, rest []history.Call) {
-	calls = slices.Clone(calls)
-	for _, step := range steps {
-		var line *history.Call
-		if step.Is(history.Send, history.Recv, history.Peek, history.Cancel, history.Credits, history.Shutdown, history.Close, history.Crash) {
-			i := slices.IndexFunc(calls, func(c history.Call) bool {
-				return step.Is(c.Op) && c.Endpoint == step.Endpoint && c.Context == step.Context && c.Len == step.Len &&
-					(c.Op != history.Crash || !brokeDown(c))
-			})
-			if i >= 0 {
-				line = new(calls[i])
-				calls = slices.Delete(calls, i, i+1)
-			}
-		}
-		lines = append(lines, line)
-	}
-	return lines, slices.DeleteFunc(calls, func(c history.Call) bool { return c.Op != history.Recv || c.Result == ofi.ErrAgain })
-}
-
-// addUnfinished makes up the line of a send that the run was still retrying when the history ended.
-func addUnfinished(steps []scenario.Step, lines []*history.Call) {
-	next := len(lines)
-	for next > 0 && lines[next-1] == nil {
-		next--
-	}
-	for i := next; i < len(steps); i++ {
-		if line, ok := steps[i].Line(); ok && steps[i].Is(history.Send) && !ended(steps[i].Endpoint, lines) {
-			line.Endpoint, line.Line = steps[i].Endpoint, math.MaxInt
-			lines[i] = &line
-			return
-		}
-	}
 }
 
 var capital = regexp.MustCompile(`^[A-Z]$`)
 
-// identifiers keeps the usual names, and replaces all if one could be more than a name.
-func identifiers(endpoints []scenario.Endpoint) map[ofi.Addr]string {
-	names := map[ofi.Addr]string{}
-	odd := slices.ContainsFunc(endpoints, func(e scenario.Endpoint) bool { return !capital.MatchString(string(e.Name)) })
-	for i, e := range endpoints {
-		if names[e.Name] = string(e.Name); odd {
-			names[e.Name] = fmt.Sprintf("E%d", i+1)
+// endpointsOf keeps the usual names, and replaces all if one could be more than a name.
+func endpointsOf(plan scenario.Scenario) (list []*endpoint) {
+	odd := slices.ContainsFunc(plan.Endpoints, func(e scenario.Endpoint) bool { return !capital.MatchString(string(e.Name)) })
+	for i, e := range plan.Endpoints {
+		name := string(e.Name)
+		if odd {
+			name = fmt.Sprintf("E%d", i+1)
 		}
+		list = append(list, &endpoint{Name: name, plan: e, gone: notEver, shut: notEver})
 	}
-	return names
+	return list
 }
 
-func (s *script) at(endpoint ofi.Addr) string {
-	if endpoint == "" {
-		return "ALL"
+// endpoint is nil for no name.
+func (s *script) endpoint(name ofi.Addr) *endpoint {
+	if i := slices.IndexFunc(s.Endpoints, func(e *endpoint) bool { return e.plan.Name == name }); i >= 0 {
+		return s.Endpoints[i]
 	}
-	return "&" + s.names[endpoint]
+	return nil
 }
 
-func ended(endpoint ofi.Addr, lines []*history.Call) bool {
-	return slices.ContainsFunc(lines, func(c *history.Call) bool {
-		return c != nil && c.Endpoint == endpoint && (c.Op == history.Close || c.Op == history.Crash)
-	})
+// home is the endpoint after which e's process is named.
+func (s *script) home(e *endpoint) *endpoint {
+	if e.plan.With == "" {
+		return e
+	}
+	return s.home(s.endpoint(e.plan.With))
 }
 
-func (s *script) add(format string, args ...any) { s.addIf("", format, args...) }
+// add returns the time of the new step.
+func (s *script) add(format string, args ...any) int {
+	s.steps = append(s.steps, fmt.Sprintf(format, args...))
+	return len(s.steps) - 1
+}
 
-func (s *script) addIf(condition, format string, args ...any) {
-	s.steps = append(s.steps, statement{fmt.Sprintf(format, args...), condition})
+// after puts a statement right behind the step of that time.
+func (s *script) after(time int, statement string) {
+	s.steps[time] = strings.TrimSpace(s.steps[time] + "\n" + statement)
+}
+
+func (s *script) declare(variable string) {
+	if !slices.Contains(s.Variables, variable) {
+		s.Variables = append(s.Variables, variable)
+	}
+}
+
+const (
+	briefly   = "progress(BRIEF_MS);"
+	untilIdle = "progress(NEVER_MS);"
+)
+
+// wait adds a step that reads queues.
+func (s *script) wait(step scenario.Step) {
+	switch e := s.endpoint(step.Endpoint); {
+	case step.Is(history.Idle):
+		s.idle()
+	case e == nil && step.Op == "poll":
+		s.add(briefly)
+	case e == nil || e.gone != notEver:
+	case step.Op == "poll":
+		s.add("progress_only(%s, BRIEF_MS);", e.Name)
+	// A thread keeps no books, so any other check reads without one.
+	case step.Is(history.Read) && step.Block && (s.check.write == nil || s.check.rule == "wake"):
+		e.sleeps = true
+		s.add("CALL(%s, sread_in_thread(%[1]s));\nusleep(BRIEF_MS * 1000);", e.Name)
+	case step.Is(history.Read):
+		s.add("while (read_cq(%s))\n\tcontinue;", e.Name)
+	case step.Is(history.Events) && s.Connected:
+		s.add("read_eq(%s);", e.Name)
+	}
 }
 
 func (s *script) idle() {
-	waits := []string{"idle();", "progress(ALL, BRIEF_MS);", "sleep_us(PACE_US);"}
-	for n := len(s.steps); n > 0 && slices.Contains(waits, s.steps[n-1].text); n-- {
+	for n := len(s.steps); n > 0 && s.steps[n-1] == briefly; n-- {
 		s.steps = s.steps[:n-1]
 	}
-	s.waits++
-	s.add("idle();")
+	if n := len(s.steps); n == 0 || s.steps[n-1] != untilIdle {
+		s.idles = append(s.idles, s.add(untilIdle))
+	}
 }
 
 // drain posts the receives that the run made up before the next of the later lines, and returns the others.
 func (s *script) drain(receives []history.Call, later []*history.Call) []history.Call {
 	next := slices.IndexFunc(later, func(c *history.Call) bool { return c != nil })
-	s.add("progress(ALL, BRIEF_MS);")
+	s.add(briefly)
 	for ; len(receives) > 0 && (next < 0 || receives[0].Line < later[next].Line); receives = receives[1:] {
 		s.post(receives[0])
 	}
-	s.add("progress(ALL, BRIEF_MS);")
+	s.add(briefly)
 	return receives
 }
 
+// call adds the step for a line of the history.
 func (s *script) call(call history.Call) error {
-	at, name := s.at(call.Endpoint), s.names[call.Endpoint]
+	e, time := s.endpoint(call.Endpoint), len(s.steps)
 	switch call.Op {
 	case history.Send, history.Recv, history.Peek:
 		if _, known := levelFlags[call.Level]; !known || call.Persistent || call.Op == history.Peek && !call.Tag.Present {
@@ -171,118 +195,37 @@ func (s *script) call(call history.Call) error {
 		}
 		s.post(call)
 	case history.Cancel:
-		// The worker makes no call for a context that it never posted.
-		for _, p := range slices.Backward(s.posts) {
-			if p.Endpoint == call.Endpoint && p.Context == call.Context && p.Op != history.Peek && !injected(p.Call) {
-				s.add("CALL(%s, fi_cancel(&%s.ep->fid, &%s));", at, name, p.name)
-				s.addIf("READS(canceled)", "note_cancel(&%s);", p.name)
-				s.cancels = true
-				break
+		targets := s.posts(func(o *op) bool { return o.at == e && o.Context == call.Context && !isPeek(o) && !injected(o.Call) })
+		if len(targets) == 0 {
+			return nil // the worker makes no call for a context that it never posted
+		}
+		target := targets[len(targets)-1]
+		target.canceled = s.add("TRY(%s, fi_cancel(&ep[%[1]s]->fid, %s));", e.Name, target.context())
+	case history.Credits:
+		s.declare("ssize_t tx_left[PEERS], rx_left[PEERS]")
+		const ask = "%[2]s_left[%[1]s] = TRY(%[1]s, ep[%[1]s]->ops->%[2]s_size_left ? fi_%[2]s_size_left(ep[%[1]s]) : 0);"
+		s.add("%s\n%s", fmt.Sprintf(ask, e.Name, "tx"), fmt.Sprintf(ask, e.Name, "rx"))
+	case history.Shutdown:
+		e.shut = min(e.shut, s.add("TRY(%s, fi_shutdown(ep[%[1]s], 0));", e.Name))
+	case history.Close:
+		s.leave(e, s.add("close_endpoint(%s);", e.Name))
+		if s.lulls {
+			s.add(briefly)
+		}
+	case history.Crash:
+		s.add("kill_process(%s);", s.home(e).Name)
+		for _, other := range s.Endpoints {
+			if s.home(other) == s.home(e) {
+				s.leave(other, time)
 			}
 		}
-	case history.Credits:
-		s.add("CALL(%s, IF_THERE(%[1]s, tx_size_left, fi_tx_size_left(%s.ep)));", at, name)
-		s.addIf("READS(credits)", "note_credits(%s, SEND);", at)
-		s.add("CALL(%s, IF_THERE(%[1]s, rx_size_left, fi_rx_size_left(%s.ep)));", at, name)
-		s.addIf("READS(credits)", "note_credits(%s, RECV);", at)
-	case history.Shutdown:
-		s.add("CALL(%s, fi_shutdown(%s.ep, 0));", at, name)
-		s.addIf("READS(shut)", "note_shutdown(%s);", at)
-		s.shuts = true
-	case history.Close:
-		s.add("CALL(%s, fi_close(&%s.ep->fid));", at, name)
-		s.add("closed(%s);", at)
-		s.addIf("REUSES", "/* %s's buffers have come back, and closed() has overwritten them. */", name)
-		s.addIf("LULLS", "progress(ALL, BRIEF_MS);")
-		s.closes = true
-	case history.Crash:
-		s.add("kill_process(%s);", at)
-		s.kills = true
 	}
+	s.made = append(s.made, made{call, time})
 	return nil
 }
 
-func (s *script) post(call history.Call) {
-	p := post{call, fmt.Sprintf("%v%d", call.Op, 1+s.count(func(p post) bool { return p.Op == call.Op }))}
-	s.posts = append(s.posts, p)
-	arguments := fmt.Sprintf("msg_of(&%s), %v", p.name, s.flagsOf(call))
-	switch {
-	case injected(call) && call.Tag.Present:
-		arguments = fmt.Sprintf("%s.buf, %[1]s.len, peer_of(&%[1]s), %[1]s.tag", p.name)
-	case injected(call):
-		arguments = fmt.Sprintf("%s.buf, %[1]s.len, peer_of(&%[1]s)", p.name)
-	case call.Tag.Present:
-		arguments = "tagged_" + arguments
-	}
-	s.add("POST(&%s, %s(%s.ep, %s));", p.name, Function(call), s.names[call.Endpoint], arguments)
-	if call.Op == history.Send {
-		s.addIf("PACED", "sleep_us(PACE_US);")
-	}
-	if call.Op == history.Peek {
-		s.add("await(&%s);", p.name)
-	} else if call.Result == ofi.ErrAgain {
-		s.waits++
-	}
-}
-
-// A variant decides what a scenario leaves open.
-type variant struct {
-	// forks gives the endpoints the processes that they had in the run.
-	forks bool
-	// lulls lets the peers notice a close before the next step. A run polls them only while a close is slow.
-	lulls bool
-	// paced gives a provider's own threads time after each send, as the requests to a worker do.
-	paced bool
-}
-
-// variants returns those that are worth a try, the plainest first.
-func (s *script) variants() []variant {
-	together := !slices.ContainsFunc(s.endpoints[1:], func(e scenario.Endpoint) bool { return e.With == "" })
-	offers := func(only string) bool {
-		return slices.ContainsFunc(s.steps, func(step statement) bool { return step.only == only })
-	}
-	var list []variant
-	if !together && !s.kills && !s.closes { // to close a neighbor in the same process has faults of its own
-		list = append(list, variant{})
-	}
-	forks := s.kills || !together
-	list = append(list, variant{forks: forks})
-	if offers("LULLS") {
-		list = append(list, variant{forks: forks, lulls: true})
-	}
-	if offers("PACED") {
-		list = append(list, variant{forks: forks, paced: true})
-	}
-	return list
-}
-
-func (s *script) count(is func(post) bool) (n int) {
-	for _, p := range s.posts {
-		if is(p) {
-			n++
-		}
-	}
-	return n
-}
-
-func (s *script) has(is func(post) bool) bool { return slices.ContainsFunc(s.posts, is) }
-
-// overlong reports whether some message may be too long for a receive.
-func (s *script) overlong() bool {
-	return s.has(func(r post) bool {
-		return r.Op == history.Recv && s.has(func(p post) bool { return p.Op == history.Send && (r.Multi || p.Len > r.Len) })
-	})
-}
-
-// anonymous reports whether the post is made with no context.
-func (p post) anonymous() bool { return p.Context == 0 && p.Op != history.Peek && !injected(p.Call) }
-
-// nameContexts gives a context to each post that a check could take for an earlier one that has none either.
-func (s *script) nameContexts(check check) {
-	for i, p := range s.posts {
-		alike := func(q post) bool { return q.Context == 0 && q.Op == p.Op && q.Endpoint == p.Endpoint }
-		if check.when != atBreakdown && p.anonymous() && (slices.ContainsFunc(s.posts[:i], alike) || s.has(func(q post) bool { return alike(q) && injected(q.Call) })) {
-			s.posts[i].Context = 1
-		}
-	}
+func (s *script) leave(e *endpoint, time int) {
+	e.gone = min(e.gone, time)
+	s.declare("int gone[PEERS]")
+	s.after(time, fmt.Sprintf("gone[%s] = 1;", e.Name))
 }

@@ -12,20 +12,24 @@ import (
 
 // setup is how the worker opened its endpoints.
 type setup struct {
-	provider, release    string
-	connected            bool
-	caps, levels, mrMode flags
-	// node and domain are empty for any.
-	node, domain           string
-	waitObject, lateSetopt bool
-	// environment holds the FI_* variables that were set.
-	environment map[string]string
+	Provider, Release          string
+	Connected                  bool
+	Caps, Mode, MRMode, levels flags
+	// Node and Domain are empty for any. Loopback says that the node is only there to keep to this host.
+	Node, Domain                     string
+	Loopback, LateSetopt, waitObject bool
+	// Environment holds the FI_* variables that were set.
+	Environment map[string]string
 }
+
+// Registers reports whether each buffer needs a descriptor.
+func (s setup) Registers() bool { return s.MRMode.Has("FI_MR_LOCAL") }
 
 // flags are the C names of the bits of a mask.
 type flags []string
 
-func (f flags) has(name string) bool { return slices.Contains(f, name) }
+// Has reports whether the bit is set.
+func (f flags) Has(name string) bool { return slices.Contains(f, name) }
 
 func (f flags) String() string {
 	if len(f) == 0 {
@@ -53,25 +57,24 @@ func parseFlags(text string) (flags, error) {
 func setupOf(hello worker.Hello, kind ofi.EndpointType) (setup, error) {
 	settings := hello.Settings
 	s := setup{
-		provider: hello.Provider, release: hello.Release, connected: kind == ofi.Connected,
-		node: settings["node"], domain: settings["domain"], environment: map[string]string{},
-		waitObject: settings["wait_obj"] == "FI_WAIT_UNSPEC", lateSetopt: settings["fi_setopt"] == "after fi_enable",
+		Provider: hello.Provider, Release: hello.Release, Connected: kind == ofi.Connected,
+		Node: settings["node"], Domain: settings["domain"], Environment: map[string]string{},
+		waitObject: settings["wait_obj"] == "FI_WAIT_UNSPEC", LateSetopt: settings["fi_setopt"] == "after fi_enable",
 	}
-	for key, mask := range map[string]*flags{".caps": &s.caps, ".levels": &s.levels, ".mr_mode": &s.mrMode} {
+	for key, mask := range map[string]*flags{".caps": &s.Caps, ".levels": &s.levels, ".mode": &s.Mode, ".mr_mode": &s.MRMode} {
 		var err error
 		if *mask, err = parseFlags(settings[kind.String()+key]); err != nil {
 			return s, fmt.Errorf("the worker's setting %v%s: %w", kind, key, err)
 		}
 	}
-	if s.provider == "" || len(s.caps) == 0 {
+	if s.Provider == "" || len(s.Caps) == 0 {
 		return s, fmt.Errorf("the worker's hello does not say how it opens a libfabric provider's %v endpoints", kind)
 	}
-	if s.node == "unique" {
-		s.node = "" // such a provider then names its endpoints after their process
-	}
+	// With no node, a provider that wants unique ones names its endpoints after their process.
+	s.Loopback = s.Node == "unique" || s.Node == "127.0.0.1"
 	for key, value := range settings {
 		if libfabricName.MatchString(key) && value != "unset" {
-			s.environment[key] = value
+			s.Environment[key] = value
 		}
 	}
 	return s, nil

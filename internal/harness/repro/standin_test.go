@@ -35,13 +35,13 @@ const (
 )
 
 const (
-	isMulti = 1 << iota
-	isPeek
-	isInject
-	isQuiet
-	isTagged
-	isBlocking
-	isConnected
+	flagMulti = 1 << iota
+	flagPeek
+	flagInject
+	flagQuiet
+	flagTagged
+	flagBlocking
+	flagConnected
 )
 
 type request struct{ Op, PID, Flags, Level, Len, Peer, Tag, Ignore, TxSize, RxSize, Buf, Context uint64 }
@@ -176,7 +176,7 @@ func (s *standIn) call(e *remote, req request) reply {
 
 func (s *standIn) open(e *remote, req request) (err error) {
 	config := ofi.Config{TxSize: int(req.TxSize), RxSize: int(req.RxSize), MinMultiRecv: int(req.Len)}
-	if req.Flags&isConnected != 0 {
+	if req.Flags&flagConnected != 0 {
 		config.Type = ofi.Connected
 	}
 	e.name, e.pid = ofi.Addr(rune('A'+len(s.endpoints))), int(req.PID)
@@ -202,7 +202,7 @@ func (s *standIn) post(e *remote, req request) error {
 		e.buffers = append(e.buffers, b)
 		e.pull()
 	}
-	filter := ofi.Filter{Tag: ofi.Optional[uint64]{Value: req.Tag, Present: req.Flags&isTagged != 0}, Ignore: req.Ignore}
+	filter := ofi.Filter{Tag: ofi.Optional[uint64]{Value: req.Tag, Present: req.Flags&flagTagged != 0}, Ignore: req.Ignore}
 	if req.Peer < uint64(len(s.endpoints)) {
 		filter.From = s.endpoints[req.Peer].name
 	}
@@ -210,10 +210,10 @@ func (s *standIn) post(e *remote, req request) error {
 	case req.Op == opSend:
 		return e.Send(b.data, ofi.Send{
 			To: filter.From, Context: ofi.Context(req.Context), Tag: filter.Tag,
-			Level: ofi.Level(req.Level), Inject: req.Flags&isInject != 0, Quiet: req.Flags&isQuiet != 0,
+			Level: ofi.Level(req.Level), Inject: req.Flags&flagInject != 0, Quiet: req.Flags&flagQuiet != 0,
 		})
-	case req.Flags&isPeek == 0:
-		return e.Recv(b.data, ofi.Recv{Context: ofi.Context(req.Context), Filter: filter, Multi: req.Flags&isMulti != 0})
+	case req.Flags&flagPeek == 0:
+		return e.Recv(b.data, ofi.Recv{Context: ofi.Context(req.Context), Filter: filter, Multi: req.Flags&flagMulti != 0})
 	}
 	found, err := e.Peek(filter)
 	if err != nil && !errors.Is(err, ofi.ErrAgain) {
@@ -233,7 +233,7 @@ func (s *standIn) read(e *remote, req request) (answer reply) {
 		return answer
 	}
 	entries, read := make([]ofi.Entry, 1), e.Poll
-	if req.Flags&isBlocking != 0 {
+	if req.Flags&flagBlocking != 0 {
 		over, cancel := context.WithDeadline(context.Background(), time.Time{})
 		defer cancel()
 		read = func(entries []ofi.Entry) (int, error) { return e.Read(over, entries) }

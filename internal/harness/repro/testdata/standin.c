@@ -117,6 +117,31 @@ static ssize_t tagged(struct fid_ep *ep, uint64_t op, const struct fi_msg_tagged
 static ssize_t send_tagged(struct fid_ep *ep, const struct fi_msg_tagged *m, uint64_t flags) { return tagged(ep, SEND, m, flags); }
 static ssize_t recv_tagged(struct fid_ep *ep, const struct fi_msg_tagged *m, uint64_t flags) { return tagged(ep, RECV, m, flags); }
 
+static ssize_t plain(struct fid_ep *ep, struct request request, const void *buf, size_t len)
+{
+	return post(ep, request, &(struct iovec){(void *)buf, len}, FI_COMPLETION);
+}
+
+static ssize_t send_plain(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t to, void *context)
+{
+	return plain(ep, (struct request){.op = SEND, .peer = to, .context = context}, buf, len);
+}
+
+static ssize_t recv_plain(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t from, void *context)
+{
+	return plain(ep, (struct request){.op = RECV, .peer = from, .context = context}, buf, len);
+}
+
+static ssize_t tsend_plain(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t to, uint64_t tag, void *context)
+{
+	return plain(ep, (struct request){.op = SEND, .flags = TAGGED, .peer = to, .tag = tag, .context = context}, buf, len);
+}
+
+static ssize_t trecv_plain(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t from, uint64_t tag, uint64_t ignore, void *context)
+{
+	return plain(ep, (struct request){.op = RECV, .flags = TAGGED, .peer = from, .tag = tag, .ignore = ignore, .context = context}, buf, len);
+}
+
 static ssize_t inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t to)
 {
 	return post(ep, (struct request){.op = SEND, .peer = to}, &(struct iovec){(void *)buf, len}, FI_INJECT);
@@ -147,6 +172,7 @@ static ssize_t read_one(struct fid_cq *cq, void *out, fi_addr_t *src, uint64_t f
 	return 1;
 }
 
+static ssize_t read_plain(struct fid_cq *cq, void *out, size_t count) { return read_one(cq, out, &(fi_addr_t){0}, 0); }
 static ssize_t read_from(struct fid_cq *cq, void *out, size_t count, fi_addr_t *src) { return read_one(cq, out, src, 0); }
 
 static ssize_t sleep_from(struct fid_cq *cq, void *out, size_t count, fi_addr_t *src, const void *condition, int timeout)
@@ -222,13 +248,13 @@ int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *con
 	static struct fi_ops common = {.size = sizeof common, .close = on_close, .bind = on_bind, .control = on_control};
 	static struct fi_ops_fabric fabric_ops = {.domain = open_domain, .passive_ep = open_pep, .eq_open = open_eq};
 	static struct fi_ops_domain domain_ops = {.av_open = open_av, .cq_open = open_cq, .endpoint = open_ep};
-	static struct fi_ops_cq cq_ops = {.readfrom = read_from, .sreadfrom = sleep_from, .readerr = read_error, .signal = on_signal};
+	static struct fi_ops_cq cq_ops = {.read = read_plain, .readfrom = read_from, .sreadfrom = sleep_from, .readerr = read_error, .signal = on_signal};
 	static struct fi_ops_av av_ops = {.insert = insert};
 	static struct fi_ops_eq eq_ops = {.read = read_event};
 	static struct fi_ops_ep ep_ops = {.cancel = cancel, .setopt = set_option, .tx_size_left = tx_left, .rx_size_left = rx_left};
 	static struct fi_ops_cm cm_ops = {.getname = get_name, .listen = on_listen, .connect = on_connect, .accept = on_accept, .shutdown = on_shutdown};
-	static struct fi_ops_msg msg_ops = {.sendmsg = send_msg, .recvmsg = recv_msg, .inject = inject};
-	static struct fi_ops_tagged tagged_ops = {.sendmsg = send_tagged, .recvmsg = recv_tagged, .inject = inject_tagged};
+	static struct fi_ops_msg msg_ops = {.send = send_plain, .recv = recv_plain, .sendmsg = send_msg, .recvmsg = recv_msg, .inject = inject};
+	static struct fi_ops_tagged tagged_ops = {.send = tsend_plain, .recv = trecv_plain, .sendmsg = send_tagged, .recvmsg = recv_tagged, .inject = inject_tagged};
 	struct all *a = malloc(sizeof *a);
 	struct fid fid = {.context = a, .ops = &common};
 
@@ -245,7 +271,6 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 {
 	*info = (struct fi_info *)hints;
 	(*info)->mode = 0;
-	(*info)->caps &= getenv("STANDIN_SOURCE") ? ~0ULL : ~FI_SOURCE;
 	(*info)->tx_attr->inject_size = 64;
 	return 0;
 }
@@ -263,7 +288,6 @@ struct fi_info *fi_dupinfo(const struct fi_info *none)
 }
 
 const char *fi_strerror(int errnum) { return errnum == FI_ETRUNC ? "Truncation error" : strerror(errnum); }
-char *fi_tostr(const void *data, enum fi_type datatype) { return *(const uint64_t *)data & FI_MULTI_RECV ? "FI_MULTI_RECV" : ""; }
 uint32_t fi_version(void) { return getenv("STANDIN_OLD") ? FI_VERSION(1, 17) : FI_VERSION(2, 6); }
 
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
