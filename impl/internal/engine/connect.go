@@ -215,6 +215,13 @@ func (e *Endpoint) breakConnection(reason ofi.Errno) {
 	p := e.partner
 	e.broken = true
 	p.hangUp()
+	e.guarded(func() {
+		// A direct put has succeeded if it published its notice before the hang-up.
+		if in := p.in; in != nil && !in.ended && in.HasRequest() {
+			e.endIn(in)
+			_, _ = e.takeHeaders(in) // what it leaves is abandoned
+		}
+	})
 	if p.in != nil {
 		e.abandonIn(p.in, reason)
 	}

@@ -115,15 +115,21 @@ func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error)
 	if t.Done += n; !last {
 		return true, nil
 	}
-	if counts != 0 {
-		out.count(slot, counts)
-		gate.Store(0)
-	}
+	// The target counts a put that has a notice, so that no kill can come between the two.
 	if t.Notice != 0 {
 		out.notify(t)
+	} else {
+		out.count(slot, counts)
+	}
+	if counts != 0 {
+		gate.Store(0)
 	}
 	if counts != 0 || t.Notice != 0 {
 		out.wake()
+	}
+	// A target that hangs up takes a last look for notices afterwards.
+	if t.Notice != 0 && out.Peer()&shm.Closed != 0 {
+		return e.conclude(out, ofi.ErrPeerGone), nil
 	}
 	return e.conclude(out, ofi.OK), nil
 }
@@ -177,5 +183,5 @@ func (r *reaching) count(slot *shm.Slot, counts shm.GrantFlags) {
 
 // notify sends the notice of a put that has landed.
 func (out *outbound) notify(t *transfer) {
-	out.request(piece{Request: shm.Request{Op: shm.OpNotice, Notice: 1, Operand: t.Operand, Len: t.Len, Done: t.Len}}, nil)
+	out.request(piece{Request: shm.Request{Op: shm.OpNotice, Notice: 1, Key: t.Key, Operand: t.Operand, Len: t.Len, Done: t.Len}}, nil)
 }

@@ -30,6 +30,8 @@ type inbound struct {
 	lossy bool
 	// denying says that an earlier piece of the transfer being served was denied.
 	denying bool
+	// retired holds, by key, the counters of regions that have lost their slots while notices waited here.
+	retired map[uint64]*counter
 }
 
 // finish writes a message's last ack.

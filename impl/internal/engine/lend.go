@@ -86,9 +86,8 @@ func (e *Endpoint) takeSlot() int {
 			*e.vacant.push() = i
 			continue
 		}
-		if c := e.tenants[i].counter; c != nil {
-			c.gather()
-			c.shared = nil
+		if r := e.tenants[i]; r.counter != nil {
+			e.retire(r)
 		}
 		return i
 	}
@@ -97,6 +96,23 @@ func (e *Endpoint) takeSlot() int {
 	}
 	e.tenants = append(e.tenants, nil)
 	return len(e.tenants) - 1
+}
+
+// retire parts a closed region's counter from its slot, which no gate names.
+func (e *Endpoint) retire(r *region) {
+	r.counter.gather()
+	r.counter.shared = nil
+	e.takeNotices() // a link that has yet to be taken may hold a notice
+	for _, p := range e.allPeers() {
+		e.guarded(func() {
+			if in := p.in; in != nil && in.HasRequest() {
+				if in.retired == nil {
+					in.retired = map[uint64]*counter{}
+				}
+				in.retired[r.key] = r.counter
+			}
+		})
+	}
 }
 
 // eachGate visits the gates that are in use, and reports false if the table has shrunk.

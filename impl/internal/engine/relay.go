@@ -133,6 +133,7 @@ func (e *Endpoint) serveRequests(in *inbound) (served bool, err error) {
 		var old uint64
 		switch r.Op {
 		case shm.OpNotice:
+			e.countServed(shm.OpPut, e.counterOf(in, r.Key))
 		case shm.OpFence:
 			if done, err := e.takeIn(in); !done {
 				return false, err
@@ -141,7 +142,7 @@ func (e *Endpoint) serveRequests(in *inbound) (served bool, err error) {
 			region := e.regions[r.Key]
 			if denied = in.denying || region == nil || !region.allows(&r); !denied {
 				if old = region.act(&r, in.Piece(&r)); last {
-					e.countServed(region, r.Op)
+					e.countServed(r.Op, region.counter)
 				}
 			}
 			in.denying = denied && !last
@@ -152,15 +153,24 @@ func (e *Endpoint) serveRequests(in *inbound) (served bool, err error) {
 		e.moves++
 		in.Serve(denied, old)
 		if in.wake(); !in.HasRequest() {
+			in.retired = nil
 			break
 		}
 	}
 	return true, nil
 }
 
-func (e *Endpoint) countServed(r *region, op shm.RequestOp) {
+func (e *Endpoint) countServed(op shm.RequestOp, ofRegion *counter) {
 	kind := actions[op].remote
-	if e.counters[kind].Value++; kind == ofi.CountRemoteWrite && r.counter != nil {
-		r.counter.Value++
+	if e.counters[kind].Value++; kind == ofi.CountRemoteWrite && ofRegion != nil {
+		ofRegion.Value++
 	}
+}
+
+// counterOf returns the counter, if any, of the region in which a direct put has landed. It may have closed since.
+func (e *Endpoint) counterOf(in *inbound, key uint64) *counter {
+	if i := shm.SlotOf(key); i >= 0 && i < len(e.tenants) && e.tenants[i].key == key {
+		return e.tenants[i].counter
+	}
+	return in.retired[key]
 }

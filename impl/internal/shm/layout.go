@@ -266,8 +266,8 @@ const (
 // Atomic reports whether the request is for an atomic.
 func (op RequestOp) Atomic() bool { return OpSum <= op && op <= OpCompareSwap }
 
-// A table lets peers reach an endpoint's regions with no call of the endpoint's.
-// It is the shared buffer with this number, and holds a [TableHead], gates and slots.
+// TableBuffer numbers the shared buffer that is an endpoint's table, by which peers
+// reach its regions with no call of its own. It holds a [TableHead], gates and slots.
 const TableBuffer = 0
 
 // TableHead begins a table.
@@ -296,9 +296,9 @@ type Gate struct {
 // Slot describes one region.
 type Slot struct {
 	// Key is 0, or that of an open region, perhaps marked [Relayed].
-	Key   Word
-	grant Grant
-	check uint64
+	Key Word
+	// grant holds the fields of a Grant, and a hash of them and the key.
+	grant [5]Word
 	_     [lineSize - 48]byte
 	// Count counts the direct puts and sums, if the grant asks for that. It is never reset.
 	Count Word
@@ -311,7 +311,7 @@ const (
 	keyMask     = 1<<62 - 1
 
 	Inside   = 1 << 62 // in a gate: the initiator may touch the region
-	Counting = 2 << 62 // in a gate: it has landed its transfer, and may touch the counts
+	Counting = 2 << 62 // in a gate: it has landed its transfer, and has yet to count it or send its notice
 	Cut      = 3 << 62 // in a gate: the region closed while it was inside
 	Relayed  = 1 << 62 // in a slot: the region is open, but only to requests
 )

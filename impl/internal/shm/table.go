@@ -67,25 +67,26 @@ type Grant struct {
 	Flags               GrantFlags
 }
 
-func (g *Grant) check(key uint64) uint64 {
-	for _, word := range [...]uint64{g.Buffer, g.Offset, g.Len, uint64(g.Flags)} {
-		key = (key ^ key>>32 ^ word) * 0x9e3779b97f4a7c15
+func (g Grant) encode(key uint64) [5]uint64 {
+	words := [...]uint64{g.Buffer, g.Offset, g.Len, uint64(g.Flags), key}
+	for _, word := range words[:4] {
+		words[4] = (words[4] ^ words[4]>>32 ^ word) * 0x9e3779b97f4a7c15
 	}
-	return key
+	return words
 }
 
 // Open describes a region in a slot that no gate names, and then stores its key.
 func (s *Slot) Open(key uint64, g Grant) {
-	touch(OpWrite, unsafe.Pointer(&s.grant), int(unsafe.Sizeof(g))+8)
-	s.grant, s.check = g, g.check(key)
+	for i, word := range g.encode(key) {
+		s.grant[i].Store(word)
+	}
 	s.Key.Store(key)
 }
 
 // Grant copies and checks the description. The caller's gate must hold the key.
 func (s *Slot) Grant(key uint64) (Grant, error) {
-	touch(OpRead, unsafe.Pointer(&s.grant), int(unsafe.Sizeof(s.grant))+8)
-	g := s.grant
-	if s.check != g.check(key) {
+	g := Grant{s.grant[0].Load(), s.grant[1].Load(), s.grant[2].Load(), GrantFlags(s.grant[3].Load())}
+	if s.grant[4].Load() != g.encode(key)[4] {
 		return Grant{}, Corrupt("the slot of region %#x is damaged", key)
 	}
 	return g, nil
