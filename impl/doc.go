@@ -32,9 +32,16 @@
 // [ofi.Recv].Persistent set, survives the death of the process until its bytes are
 // written, reposted or freed, and [Provider.Recover] returns it.
 //
+// # One-sided transfers
+//
+// Every endpoint is also an [ofi.RMA], an [ofi.Atomics] and an [ofi.Counting]: ask
+// for what you need in [ofi.Config]. A peer reads and writes a region in
+// [ofi.SharedMemory] itself, with one copy and no call at the target. Any other
+// memory works too, but then the target must keep reading, or wait on a counter.
+//
 // # Failure
 //
-// When a peer closes or dies, sends to it end with [ofi.ErrPeerGone], and an
+// When a peer closes or dies, sends and transfers to it end with [ofi.ErrPeerGone], and an
 // [ofi.EventError] names it if sends that had already ended may be lost. A peer
 // that damages the memory it shares is cut off in the same way, with [ofi.ErrIO].
 package impl

@@ -104,7 +104,7 @@ func TestAtomicsAreAtomicAcrossProcessesAndPaths(t *testing.T) {
 	for range regions {
 		must(b.Read(w.context(), make([]ofi.Entry, 1)))
 	}
-	require.Equal(t, word(3*additions), look(direct, 0, 8))
+	require.Equal(t, word(3*additions), look(direct, 8))
 }
 
 func TestAKilledTargetFailsTheVeryNextTransfer(t *testing.T) {
@@ -139,14 +139,14 @@ func stopHalfway(w *world, c *child, r ofi.Region) {
 	w.until("a put that is half done", func() bool {
 		require.NoError(w.t, c.Process.Signal(syscall.SIGCONT))
 		time.Sleep(100 * time.Microsecond)
-		for word := range slices.Chunk(look(r, 0, writerSize), 8) {
+		for word := range slices.Chunk(look(r, writerSize), 8) {
 			require.Equal(w.t, 8, bytes.Count(word, word[:1]))
 		}
 		require.NoError(w.t, c.Process.Signal(syscall.SIGSTOP))
 		for errors.Is(unix.Waitid(unix.P_PID, c.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil), unix.EINTR) {
 			continue
 		}
-		seen := look(r, 0, writerSize)
+		seen := look(r, writerSize)
 		return seen[0] != seen[writerSize-1]
 	})
 }
@@ -174,7 +174,7 @@ func TestNoTransferTouchesAClosedRegion(t *testing.T) {
 			if stopHalfway(w, a, r); test.killed {
 				a.kill()
 			}
-			before := look(r, 0, writerSize)
+			before := look(r, writerSize)
 			require.NoError(t, test.close(b, r))
 			if !test.killed {
 				require.NoError(t, a.Process.Signal(syscall.SIGCONT))
@@ -182,7 +182,7 @@ func TestNoTransferTouchesAClosedRegion(t *testing.T) {
 				require.NoError(t, second(fmt.Fscan(a.stdout, &result)))
 				require.Equal(t, test.result, result)
 			}
-			require.True(t, bytes.Equal(before, look(r, 0, writerSize)))
+			require.True(t, bytes.Equal(before, look(r, writerSize)))
 			if test.result == "peer_gone" {
 				return
 			}
@@ -196,7 +196,7 @@ func TestNoTransferTouchesAClosedRegion(t *testing.T) {
 				require.Equal(t, []ofi.Entry{fetched(0)}, c.alone())
 				c.expect(fetched(5))
 			}
-			require.Equal(t, word(6), look(near, 0, 8))
+			require.Equal(t, word(6), look(near, 8))
 
 			// The same memory serves again, as a region and as a source.
 			again := b.register(buf[8:][:writerSize], readWrite)

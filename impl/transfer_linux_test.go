@@ -75,9 +75,9 @@ func (e *endpoint) alone() (all []ofi.Entry) {
 	return all
 }
 
-func look(r ofi.Region, offset, size int) []byte {
+func look(r ofi.Region, size int) []byte {
 	buf := make([]byte, size)
-	check(r.Look(buf, offset))
+	check(r.Look(buf, 0))
 	return buf
 }
 
@@ -102,7 +102,7 @@ func TestPutAndGetMoveJustTheirBytes(t *testing.T) {
 			copy(want[span[0]:], data)
 			a.put(data, ofi.Put{At: r.Remote().Plus(span[0]), Level: ofi.LevelDelivery})
 			a.expect(putDone)
-			require.True(t, bytes.Equal(want, look(r, 0, size)), "%v", span)
+			require.True(t, bytes.Equal(want, look(r, size)), "%v", span)
 			got := a.get(span[1], ofi.Get{At: r.Remote().Plus(span[0])})
 			a.expect(getDone)
 			require.True(t, bytes.Equal(data, got), "%v", span)
@@ -122,7 +122,7 @@ func TestAtomicFunctions(t *testing.T) {
 		a.atomic(ofi.Atomic{At: at, Fn: ofi.CompareSwap, Compare: 5, Operand: 100})
 		a.atomic(ofi.Atomic{At: at, Fn: ofi.CompareSwap, Compare: 7, Operand: 200})
 		a.expect(done(ofi.EntryAtomic, ofi.OK), fetched(5), fetched(7), fetched(7))
-		require.Equal(t, bytes.Join([][]byte{word(0), word(200), word(0)}, nil), look(r, 0, 24))
+		require.Equal(t, bytes.Join([][]byte{word(0), word(200), word(0)}, nil), look(r, 24))
 	})
 }
 
@@ -192,7 +192,7 @@ func TestADirectTransferNeedsNoCallAtTheTarget(t *testing.T) {
 	for range 1000 { // more than it has credits
 		a.atomic(ofi.Atomic{At: next.Remote(), Operand: 1, Quiet: true})
 	}
-	require.Equal(t, word(1000), look(next, 0, 8))
+	require.Equal(t, word(1000), look(next, 8))
 	b.expect(notice(len(data), 9))
 }
 
@@ -214,12 +214,12 @@ func TestTransfersAndMessagesKeepTheirOrder(t *testing.T) {
 	clear(flag)
 	clear(short)
 	require.Empty(t, a.alone())
-	require.Equal(t, word(0), look(direct, 0, 8), "the flag has overtaken the data")
+	require.Equal(t, word(0), look(direct, 8), "the flag has overtaken the data")
 
 	message := b.recv(8, ofi.Recv{})
 	b.expect(notice(size, 1), notice(8, 2), received(0, 8))
-	require.True(t, bytes.Equal(payload(size, 2), look(relayed, 0, size)))
-	require.Equal(t, word(7), look(direct, 0, 8))
+	require.True(t, bytes.Equal(payload(size, 2), look(relayed, size)))
+	require.Equal(t, word(7), look(direct, 8))
 	require.Equal(t, word(8), message)
 	a.expect(putDone, getDone, putDone)
 	require.True(t, bytes.Equal(first, got))
@@ -237,7 +237,7 @@ func TestAShortMessageStaysBehindAPut(t *testing.T) {
 		for n := 0; n < 2; {
 			n += must(b.Poll(make([]ofi.Entry, 4)))
 		}
-		require.Equal(t, word(i+1), look(r, 0, 8))
+		require.Equal(t, word(i+1), look(r, 8))
 	}
 }
 
@@ -356,7 +356,7 @@ func TestACountWakesItsWaiter(t *testing.T) {
 			a.put(word(i), ofi.Put{At: r.Remote(), Inject: true, Quiet: true})
 			require.NoError(t, <-woken)
 			require.NoError(t, <-woken)
-			require.Equal(t, word(i), look(r, 0, 8))
+			require.Equal(t, word(i), look(r, 8))
 			require.NoError(t, a.Counter(ofi.CountWrite).Wait(ctx, i+1))
 		}
 	})
@@ -377,13 +377,13 @@ func TestCreditsCancelAndCloseCoverTransfers(t *testing.T) {
 		require.NoError(t, a.Cancel(context))
 	}
 	a.expect(ofi.Entry{Kind: ofi.EntryPut, Context: 2, Err: ofi.ErrCanceled}, sent(3, ofi.ErrCanceled), ofi.Entry{Kind: ofi.EntryPut, Context: 1})
-	require.Equal(t, word(0), look(r, 0, 8))
+	require.Equal(t, word(0), look(r, 8))
 	require.Equal(t, 3, must(a.Credits("")).Tx.Value)
 
 	a.put(word(3), ofi.Put{At: r.Remote(), Data: ofi.Some[uint64](1)})
 	require.NoError(t, a.TryClose(), "it has arrived")
 	b.expect(notice(8, 1))
-	require.Equal(t, word(3), look(r, 0, 8))
+	require.Equal(t, word(3), look(r, 8))
 }
 
 func TestFinishAndShutdownCoverTransfers(t *testing.T) {
@@ -398,7 +398,7 @@ func TestFinishAndShutdownCoverTransfers(t *testing.T) {
 	require.ErrorIs(t, a.Put(nil, ofi.Put{At: r.Remote()}), ofi.ErrInvalid)
 	b.expectEvent(ofi.EventEnd, "A")
 	require.Len(t, b.alone(), 1)
-	require.True(t, bytes.Equal(payload(streamed, 1), look(r, 0, streamed)))
+	require.True(t, bytes.Equal(payload(streamed, 1), look(r, streamed)))
 
 	require.NoError(t, b.Get(make([]byte, 8), ofi.Get{}))
 	require.ErrorIs(t, b.Shutdown(), ofi.ErrPendingSends)

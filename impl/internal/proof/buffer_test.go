@@ -10,11 +10,12 @@ import (
 
 // post is a buffer that has been handed to the endpoint.
 type post struct {
-	context                 ofi.Context
-	buf                     []byte
-	guard                   []byte // the rest of its capacity
-	send, shared, persisted bool
-	open, handedBack        bool
+	context           ofi.Context
+	buf               []byte
+	guard             []byte // the rest of its capacity
+	kind              ofi.EntryKind
+	shared, persisted bool
+	open, handedBack  bool
 }
 
 // Bytes that no message has.
@@ -62,7 +63,7 @@ func (b *post) strayed() bool {
 
 func (p *process) newPost(size int, class ...ofi.Memory) *post {
 	room := bytes.Repeat([]byte{unfilled}, size+guardSize)
-	b := &post{context: ofi.Context(len(p.posts) + 1), buf: room[:size], guard: room[size:]}
+	b := &post{kind: ofi.EntryRecv, context: ofi.Context(len(p.posts) + 1), buf: room[:size], guard: room[size:]}
 	if len(class) > 0 {
 		var err error
 		if b.buf, err = p.endpoint.Alloc(size, class[0]); err != nil {

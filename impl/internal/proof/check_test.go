@@ -105,6 +105,7 @@ func (w *world) run(victims string) bool {
 			if play(p); p.mortal {
 				p.die()
 			}
+			w.swap(nil)
 		})
 	}
 	w.phase = scheduled
@@ -121,6 +122,9 @@ func (w *world) run(victims string) bool {
 // settle ends a run with an idle, at which the oracle asks for all that is owed.
 func (w *world) settle() {
 	live := slices.DeleteFunc(slices.Clone(w.processes), func(p *process) bool { return p.endpoint == nil || p.home.gone })
+	if w.scenario.afterwards != nil {
+		w.scenario.afterwards(w.processes[0], w.processes[1])
+	}
 	// A streamed message moves for some turns with no entry to show for it.
 	const quietRounds = 4
 	for quiet := 0; quiet < quietRounds; quiet++ {
@@ -145,10 +149,19 @@ func (w *world) settle() {
 	observe(history.Call{Op: history.Idle})
 	for _, p := range live {
 		p.credits()
+		p.survey()
+	}
+	if b := w.processes[1]; !b.killed {
+		for _, r := range w.regions {
+			b.look(r)
+		}
 	}
 	for _, p := range w.processes {
 		if p.home.gone && len(p.home.stores) > 0 {
 			observer.recover(p)
+		}
+		if p.strayed() {
+			w.fail(wildAccess, "a word next to a region of %s's has changed", p.label)
 		}
 		for _, b := range p.posts {
 			if b.strayed() {
@@ -221,7 +234,17 @@ func (c *checker) key(calls []history.Call) uint64 {
 		}
 		s.elements = len(call.Entries) + len(call.Events) + len(call.Recovered)
 		maphash.WriteComparable(&h, s)
-		writeAll(&h, call.Entries)
+		for _, e := range call.Entries {
+			if e.Content != nil {
+				_, _ = h.Write(e.Content.Bytes)
+			}
+			e.Content = nil
+			maphash.WriteComparable(&h, e)
+		}
+		if x := call.OneSided; x != nil {
+			_, _ = h.Write(x.Content.Bytes)
+			maphash.WriteComparable(&h, [...]ofi.Optional[uint64]{x.Value, x.Errors})
+		}
 		writeAll(&h, call.Events)
 		writeAll(&h, call.Recovered)
 	}

@@ -37,8 +37,10 @@ const (
 // livePlaces returns the offsets of the words that anyone reads: the preamble, each
 // control word, and the start of every area.
 func livePlaces(g shm.Geometry) (places []int) {
-	const controlStride, ringsAt = 128, 1024
-	for _, span := range []shm.Span{{Len: 48}, {Offset: ringsAt, Len: g.Rings().Len - ringsAt}, {Offset: g.Eager().Offset, Len: 16}} {
+	const controlStride, requestedAt, ringsAt = 128, 136, 1024
+	for _, span := range []shm.Span{
+		{Len: 56}, {Offset: requestedAt, Len: 8}, {Offset: ringsAt, Len: g.Rings().Len - ringsAt}, {Offset: g.Eager().Offset, Len: 16}, g.Relay(),
+	} {
 		for at := span.Offset; at < span.End(); at += 8 {
 			places = append(places, at)
 		}
@@ -63,7 +65,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	k := &rig{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize})}
+	k := &rig{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize, EagerSize: 64, StreamSize: 4})}
 	for i := range k.files {
 		fd, err := unix.MemfdCreate("link", unix.MFD_CLOEXEC)
 		require.NoError(t, err)
@@ -83,7 +85,7 @@ const (
 	maxAccesses = 20_000
 )
 
-// traffic uses every kind of message and ack between A and B, and never blocks.
+// traffic uses every kind of message, ack and request between A and B, and never blocks.
 func traffic(a, b *process) {
 	exchange := func(turns int) {
 		for range turns {
@@ -111,11 +113,15 @@ func traffic(a, b *process) {
 	a.recv(8)
 	a.credits()
 	exchange(2)
+	lends(2, false)(b)
+	a.send(message{size: 65}, ofi.LevelInject) // for the fence to take in
+	then(puts(0, ofi.Put{Fence: true, Data: ofi.Some[uint64](1)}), gets, changes(0, ofi.CompareSwap, 1))(a)
+	exchange(24)
 }
 
 // run damages the links while A and B talk. It returns the world, and how many shared accesses there were.
 func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int) {
-	sc := &scenario{txSize: fuzzTxSize, eagerArea: true, starves: true, c: func(*process) {}}
+	sc := &scenario{oneSided: true, txSize: fuzzTxSize, eagerArea: true, starves: true, c: func(*process) {}}
 	if connection {
 		sc.typ = ofi.Connected
 	}
@@ -187,22 +193,21 @@ func (k *rig) inflict(t testing.TB, d damage, file linkFile, size int) int {
 	return size
 }
 
-func had(p *process, match func(history.Entry) bool) bool {
-	return slices.ContainsFunc(p.calls, func(c timedCall) bool { return slices.ContainsFunc(c.Entries, match) })
-}
-
 // requireSoundEntries checks what must hold even if the bytes that arrived are wrong.
 func requireSoundEntries(t testing.TB, p *process) {
 	ended := map[ofi.Context]bool{}
 	for _, call := range p.calls {
 		for _, e := range call.Entries {
-			if b := p.posts[e.Context-1]; ended[e.Context] || b.send != (e.Kind == ofi.EntrySend) || e.Len > len(b.buf) {
+			if e.Kind == ofi.EntryNotice {
+				continue
+			}
+			if b := p.posts[e.Context-1]; ended[e.Context] || b.kind != e.Kind || e.Len > len(b.buf) {
 				t.Fatalf("%s read the impossible entry %+v", p.label, e)
 			}
 			ended[e.Context] = true
 		}
 	}
-	if slices.ContainsFunc(p.posts, (*post).strayed) {
+	if slices.ContainsFunc(p.posts, (*post).strayed) || p.strayed() {
 		t.Fatalf("%s wrote outside a buffer, or after handing it back", p.label)
 	}
 }
@@ -215,7 +220,7 @@ func FuzzSegment(f *testing.F) {
 		f.Add(i%4 == 0, seed)
 	}
 	f.Fuzz(func(t *testing.T, connection bool, data []byte) {
-		const mostAccesses = 512 // so that a random moment is likely to come
+		const mostAccesses = 1024 // so that a random moment is likely to come
 		damages := make([]damage, min(8, len(data)/binary.Size(damage{})))
 		_, err := binary.Decode(data, binary.LittleEndian, damages)
 		require.NoError(t, err)

@@ -44,8 +44,8 @@ type home struct {
 	news    interleave.Flag
 	alert   func()
 
-	claimed, gone bool
-	ended         interleave.Flag
+	claimed, gone, vouching bool
+	ended, stirred          interleave.Flag
 }
 
 func (h *home) id() host.ID { return host.ID(h.index + 1) }
@@ -113,9 +113,21 @@ func (h *home) Sleep(_ context.Context, wake <-chan struct{}, _ time.Duration) {
 	}
 }
 
-func (h *home) Pause(int) { panic("no scenario lends") }
+// Pause lasts until a peer has written the table or gone.
+func (h *home) Pause(int) {
+	if !h.await(&h.stirred) {
+		h.world.fail(hang, "%s waits for good for an initiator", h.label)
+		h.world.search.Exit()
+	}
+	h.step(kernelCall("look again", namesAt, false))
+	h.step(h.regions[shm.TableBuffer].whole("look again"))
+	h.stirred.Lower()
+}
 
-func (h *home) Vouch(*shm.Word) (uint64, func()) { panic("no scenario lends") }
+func (h *home) Vouch(*shm.Word) (uint64, func()) {
+	h.vouching = true
+	return 1, func() { h.vouching = false }
+}
 
 func (h *home) Dial(name string) (host.Remote, error) {
 	h.step(kernelCall("dial", namesAt, false))
@@ -135,7 +147,11 @@ func (h *home) Share(region uint64, size int) (host.Shared, error) {
 	if h.regions == nil {
 		h.regions = map[uint64]*segment{}
 	}
-	h.regions[region] = h.allocate(regionSegment, size)
+	kind := regionSegment
+	if region == shm.TableBuffer {
+		kind = tableSegment
+	}
+	h.regions[region] = h.allocate(kind, size)
 	return h.regions[region], nil
 }
 
@@ -158,6 +174,7 @@ func (h *home) leave() {
 	h.gone = true
 	h.world.search.Raise(&h.ended)
 	for _, p := range h.world.processes {
+		h.world.search.Raise(&p.home.stirred)
 		if slices.ContainsFunc(p.home.watched, func(r *remote) bool { return r.to == h }) {
 			h.world.search.Raise(&p.home.news)
 		}

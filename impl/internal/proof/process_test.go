@@ -21,12 +21,13 @@ type process struct {
 	endpoint    *engine.Endpoint
 	recorder
 
-	mortal    bool
-	alerts    int // how often the bell may yet be answered between calls
-	allocated int
-	wroteTo   *process
+	mortal, killed bool
+	alerts         int // how often the bell may yet be answered between calls
+	allocated      int
+	wroteTo        *process
 
 	posts    []*post
+	guards   [][]byte // the words around its regions
 	receipts []receipt
 	patience patience
 }
@@ -56,7 +57,11 @@ func (p *process) starve() { p.patience.starved = true }
 func (p *process) open() {
 	sc := p.world.scenario
 	p.patience.Context = context.Background()
-	cfg := ofi.Config{Type: sc.typ, TxSize: sc.txSize, RxSize: 8, InjectSize: 8}
+	cfg := ofi.Config{Type: sc.typ, TxSize: sc.txSize, RxSize: 8, InjectSize: 16, Caps: sc.caps()}
+	binding := &history.Binding{}
+	for _, kind := range sc.counters {
+		cfg.Counters[kind], binding.Counters[kind] = true, kind.String()
+	}
 	p.begin(history.Call{Op: history.Open})
 	var err error
 	p.endpoint, err = engine.Open(p.name, cfg, engine.Settings{
@@ -66,7 +71,11 @@ func (p *process) open() {
 	if err != nil {
 		panic(err)
 	}
-	p.call.Config = new(p.endpoint.Config())
+	cfg = p.endpoint.Config()
+	if p.call.Config = &cfg; cfg.Caps != 0 {
+		binding.TxOrder, binding.RxOrder, binding.Limits = ofi.Some(cfg.Order), ofi.Some(cfg.Order), cfg.Limits
+		p.call.Binding = binding
+	}
 	p.end(nil)
 }
 
@@ -112,7 +121,7 @@ func (p *process) send(m message, level ofi.Level) bool {
 	err := p.endpoint.Send(payload(b.buf, msg), ofi.Send{To: to.name, Context: b.context, Level: level, Inject: m.quiet, Quiet: m.quiet})
 	p.end(err)
 	p.sent++
-	if b.send, b.open = true, true; err != nil || m.quiet {
+	if b.kind, b.open = ofi.EntrySend, true; err != nil || m.quiet {
 		b.handBack()
 	}
 	return err == nil
@@ -147,11 +156,16 @@ func (p *process) read(call func([]ofi.Entry) (int, error)) int {
 			recorded.Msg, recorded.Corrupt = identify(p.posts[e.Context-1].buf[:e.Len])
 			p.receipts = append(p.receipts, receipt{e.Receipt, recorded.Msg})
 		}
+		if e.Kind == ofi.EntryGet && e.Err == ofi.OK {
+			recorded.Content = &history.Content{Bytes: slices.Clone(p.posts[e.Context-1].buf)}
+		}
 		p.call.Entries = append(p.call.Entries, recorded)
 	}
 	p.end(err)
 	for _, e := range entries[:n] {
-		p.posts[e.Context-1].handBack()
+		if e.Kind != ofi.EntryNotice {
+			p.posts[e.Context-1].handBack()
+		}
 	}
 	return n
 }
@@ -164,6 +178,10 @@ func (p *process) awaitEntries() {
 			return
 		}
 	}
+}
+
+func (p *process) awaitEntry() {
+	p.read(func(entries []ofi.Entry) (int, error) { return p.endpoint.Read(&p.patience, entries) })
 }
 
 func (p *process) pollEvents() int { return p.readEvents(p.endpoint.PollEvents) }

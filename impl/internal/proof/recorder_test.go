@@ -76,20 +76,21 @@ func (p *process) keepCall() {
 // judgeStarvation looks at a call that slept until no process could move.
 func (p *process) judgeStarvation() {
 	c := &p.call
-	sending := slices.ContainsFunc(p.posts, func(b *post) bool { return b.open && b.send })
+	sending := slices.ContainsFunc(p.posts, func(b *post) bool { return b.open && b.kind != ofi.EntryRecv })
 	switch {
 	case c.Result != ofi.ErrTimeout:
 		p.world.fail(hang, "a wake-up was lost: %s slept in %v although it could have returned", p.label, c.Op)
 	case p.world.scenario.starves:
 	// A receive stays posted, and a listener listening, when a peer that never reached it goes.
 	case c.Op == history.Read && !sending && p.world.scenario.typ == ofi.Connectionless && p.world.someoneHasGone():
+	case c.Op == history.CountWait && p.world.someoneHasGone():
 	case c.Op == history.Connect && c.Peer != "" && p.peer().home.gone:
 	default:
 		p.world.fail(hang, "%s never returns from %v", p.label, c.Op)
 	}
 }
 
-func (p *process) recordCrash() {
+func (p *process) recordCrash(began int) {
 	if !p.home.claimed || p.home.gone {
 		return
 	}
@@ -98,7 +99,11 @@ func (p *process) recordCrash() {
 		p.keepCall()
 	}
 	now := int64(p.world.search.Now())
-	p.calls = append(p.calls, timedCall{history.Call{Op: history.Crash, Endpoint: p.label, Start: now, End: now}, scheduled})
+	p.calls = append(p.calls, timedCall{history.Call{Op: history.Crash, Endpoint: p.label, Start: int64(began), End: now}, scheduled})
+}
+
+func had(p *process, match func(history.Entry) bool) bool {
+	return slices.ContainsFunc(p.calls, func(c timedCall) bool { return slices.ContainsFunc(c.Entries, match) })
 }
 
 func (w *world) someoneHasGone() bool {

@@ -27,9 +27,15 @@ type scenario struct {
 	// starves allows a call to time out once no process can move.
 	starves bool
 
+	// oneSided gives every endpoint every capability, and these counters.
+	oneSided bool
+	counters []ofi.CountKind
+
 	// setUp runs first, in one order only.
 	setUp   func(a, b *process)
 	a, b, c script
+	// afterwards runs last, in one order only.
+	afterwards func(a, b *process)
 	// nameOfC, if set, makes C the successor to a name. Its script opens its endpoint.
 	nameOfC ofi.Addr
 	// victims lists who is killed, one search for each. The default is no one, A and B.
@@ -45,6 +51,7 @@ func (sc *scenario) tuning() engine.Tuning {
 	t.InlineMax, t.CellSize, t.CellGroups = inline.size, 0, 1
 	t.StreamSize, t.ChunkSize = 4, 4
 	t.RelaySize, t.PieceSize = 16, 8
+	t.Gates, t.Slots, t.Grace, t.CloseGrace, t.PageSize = 2, 2, 0, 0, 32
 	t.Start, t.Spins = math.MaxUint64, sc.spins
 	if sc.eagerArea {
 		t.CellSize = 1
@@ -53,6 +60,52 @@ func (sc *scenario) tuning() engine.Tuning {
 		t.Start-- // for the message that made the link
 	}
 	return t
+}
+
+func (sc *scenario) caps() ofi.Caps {
+	if sc.oneSided {
+		return ofi.CapRMA | ofi.CapAtomics | ofi.CapData | ofi.CapFence | ofi.CapRegionCounters
+	}
+	return 0
+}
+
+// lends has B register a region of so many words, and direct or not.
+func lends(words int, direct bool) script {
+	return func(p *process) { p.register(p.memory(words, direct), false) }
+}
+
+func lendsCounted(p *process) { p.register(p.memory(1, true), true) }
+
+// lendsBothWays registers one word three times. Region 2 finds the table full, and is relayed.
+func lendsBothWays(p *process) {
+	buf := p.memory(1, true)
+	for range 3 {
+		p.register(buf, false)
+	}
+}
+
+// lendsNeighbours registers two words of one page.
+func lendsNeighbours(p *process) {
+	buf := p.memory(2, true)
+	p.register(buf[:8], false)
+	p.register(buf[8:], false)
+}
+
+// lending is a setUp in which B runs a script, and then the others get from region 0, so that they have links and gates.
+func lending(s script) func(a, b *process) {
+	return func(a, b *process) {
+		if a.world.scenario.typ == ofi.Connected {
+			connected(a, b)
+		} else {
+			linked(a, b)
+		}
+		s(b)
+		for _, p := range a.world.processes {
+			if p != b {
+				then(gets, func(*process) { b.poll() }, polls(1))(p)
+			}
+		}
+	}
 }
 
 // linked passes one message, so that the link from A to B is attached.

@@ -3,8 +3,9 @@ package proof
 import "github.com/ofispec/ofispec/ofi"
 
 var (
-	closes  = (*process).close
-	commits = (*process).commit
+	closes        = (*process).close
+	commits       = (*process).commit
+	awaitsEntries = (*process).awaitEntries
 )
 
 var scenarios = []*scenario{
@@ -166,6 +167,101 @@ var scenarios = []*scenario{
 	},
 
 	{
+		name: "put", oneSided: true, txSize: 1, setUp: lending(lends(2, true)),
+		a:     then(puts(0, withNotice), polls(1)),
+		b:     then((*process).awaitEntry, looks),
+		shows: []string{"B notice entry ok", "A put entry ok", "A put entry peer_gone"},
+	},
+	{
+		name: "first-put", oneSided: true, txSize: 1, setUp: func(_, b *process) { lends(1, true)(b) },
+		a:     puts(0, delivered),
+		b:     then(deregisters(0), looks),
+		shows: []string{"A put entry ok", "A put entry denied", "A put entry peer_gone"},
+	},
+	{
+		name: "deregister", oneSided: true, txSize: 2, setUp: lending(lends(2, true)),
+		a:     then(puts(0, delivered), gets),
+		b:     then(deregisters(0), looks),
+		shows: []string{"A put entry ok", "A put entry denied", "A get entry ok", "A get entry denied"},
+	},
+	{
+		name: "target-closes", oneSided: true, txSize: 1, setUp: lending(lends(1, true)),
+		a:     puts(0, delivered),
+		b:     then(closes, looks),
+		shows: []string{"A put entry ok", "A put entry peer_gone", "A put peer_gone"},
+	},
+	{
+		name: "slot-reuse", oneSided: true, txSize: 1, setUp: lending(lendsCounted), victims: []string{"", "A"},
+		a:     puts(0, quietly),
+		b:     then(deregisters(0), lendsCounted),
+		shows: []string{"A events error", "B count ok"},
+	},
+	{
+		name: "counted-notice", oneSided: true, counters: []ofi.CountKind{ofi.CountRemoteWrite}, txSize: 1, setUp: lending(lendsCounted), victims: []string{"", "A"},
+		a:     puts(0, withNotice),
+		b:     then(deregisters(0), lendsCounted, polls(1), counts(ofi.CountRemoteWrite)),
+		shows: []string{"B notice entry ok", "A put entry denied"},
+	},
+	{
+		name: "shared-page", oneSided: true, txSize: 1, setUp: lending(lendsNeighbours), victims: []string{""},
+		a:     puts(1, delivered),
+		b:     deregisters(1),
+		c:     changes(0, ofi.FetchSum, 1),
+		shows: []string{"A put entry denied", "C atomic entry ok"},
+	},
+	{
+		name: "count-wakes", oneSided: true, counters: []ofi.CountKind{ofi.CountWrite, ofi.CountRemoteWrite}, txSize: 1, setUp: lending(lends(1, true)),
+		a:     then(puts(0, quietly), counts(ofi.CountWrite)),
+		b:     then(awaitsCount(ofi.CountRemoteWrite, 1), looks),
+		shows: []string{"B count_wait ok", "B count_wait timeout"},
+	},
+	{
+		name: "atomics", oneSided: true, txSize: 1, setUp: lending(lendsBothWays), victims: []string{"", "A"},
+		a:     changes(0, ofi.CompareSwap, 5),
+		b:     polls(1),
+		c:     changes(2, ofi.FetchSum, 1),
+		shows: []string{"A atomic entry ok", "C atomic entry ok"},
+	},
+	{
+		name: "relayed-get", oneSided: true, counters: []ofi.CountKind{ofi.CountRemoteRead}, txSize: 1, setUp: lending(lends(1, false)),
+		a:     then(gets, awaitsEntries),
+		b:     awaitsCount(ofi.CountRemoteRead, 2),
+		shows: []string{"A get entry ok", "A get entry peer_gone", "B count_wait ok"},
+	},
+	{
+		name: "send-after-put", oneSided: true, txSize: 3, setUp: lending(lends(2, false)),
+		a:     then(puts(0, quietly), posts(quiet(inline), ofi.LevelInject)),
+		b:     then(offersRoom, polls(1), looks),
+		shows: []string{"B recv entry ok", "A events error"},
+	},
+	{
+		name: "direct-after-relayed", oneSided: true, txSize: 2, setUp: lending(lendsBothWays),
+		a:     then(puts(2, withNotice), puts(0, ofi.Put{Data: ofi.Some[uint64](8)}), polls(1)),
+		b:     then(polls(1), deregisters(2)),
+		shows: []string{"B notice entry ok", "A put entry ok", "A put entry denied"},
+	},
+	{
+		name: "fence", oneSided: true, txSize: 2, setUp: lending(lends(1, true)), victims: []string{"", "A"},
+		a:          then(posts(shortBody, ofi.LevelInject), puts(0, fenced), polls(2)),
+		b:          polls(2),
+		afterwards: hasTheMessageIfThePutLanded,
+		shows:      []string{"A put entry ok", "B recv entry ok"},
+	},
+	{
+		name: "transfer-shutdown", oneSided: true, typ: ofi.Connected, txSize: 1, setUp: lending(lends(1, false)),
+		a:     then(puts(0, withNotice), (*process).shutdown, polls(1)),
+		b:     polls(1),
+		shows: []string{"A shutdown pending_sends", "A shutdown ok", "A put entry canceled", "B notice entry ok"},
+	},
+	{
+		name: "target-shuts-down", oneSided: true, counters: []ofi.CountKind{ofi.CountRemoteWrite}, typ: ofi.Connected, txSize: 1, setUp: lending(lends(1, true)), victims: []string{""},
+		a:          puts(0, withNotice),
+		b:          (*process).shutdown,
+		afterwards: owesANotice,
+		shows:      []string{"A put entry ok", "A put peer_gone", "B notice entry ok"},
+	},
+
+	{
 		name: "wake-with-alerts", deep: true, txSize: 1, setUp: linked, alerts: 2,
 		a:     sends(inline, ofi.LevelDelivery),
 		b:     receives(8),
@@ -188,6 +284,13 @@ var scenarios = []*scenario{
 		a:     then(posts(quiet(shortBody), ofi.LevelInject), closes),
 		b:     receives(8),
 		shows: []string{"A close ok", "B recv entry ok"},
+	},
+	{
+		name: "shared-page-kills", deep: true, oneSided: true, txSize: 1, setUp: lending(lendsNeighbours), victims: []string{"A", "C"},
+		a:     puts(1, delivered),
+		b:     deregisters(1),
+		c:     changes(0, ofi.FetchSum, 1),
+		shows: []string{"A put entry denied", "C atomic entry ok"},
 	},
 	{
 		name: "two-senders", deep: true, txSize: 1, setUp: linked, victims: []string{"", "A", "B", "C"},

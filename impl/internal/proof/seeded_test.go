@@ -71,6 +71,62 @@ var bugs = []bug{
 		"death that goes unheard", "wake", hang, "engine/progress.go",
 		[]string{"case n.Kind == host.Died", "OLD && !BUG"},
 	},
+	{
+		"key read before the gate is marked", "deregister", "region-guard", "engine/direct.go",
+		[]string{"gate.Store(t.Key | shm.Inside)\n\tkey := slot.Key.Load()", "var early uint64; if BUG { early = slot.Key.Load() }; OLD; if BUG { key = early }"},
+	},
+	{
+		"pages left with an initiator that was cut off", "deregister", "region-guard", "engine/lend.go",
+		[]string{"cut[r] || !whole", "(OLD) && !BUG"},
+	},
+	{
+		"close that leaves the regions open", "target-closes", "region-guard", "engine/lend.go",
+		[]string{"e.revoke(regions, e.settings.CloseGrace)", "if !BUG { OLD }"},
+	},
+	{
+		"landing at a dead target", "put", "put-level", "engine/direct.go",
+		[]string{"if !out.table.Alive() || ", "if !BUG && !out.table.Alive() || "},
+	},
+	{
+		"slot reused under an initiator", "slot-reuse", "count", "engine/lend.go",
+		[]string{"if named {", "if named && !BUG {"},
+	},
+	{
+		"count lost with its slot", "counted-notice", "count", "engine/relay.go",
+		[]string{"return in.retired[key]", "if BUG { return nil }; OLD"},
+	},
+	{
+		"no last look for notices", "target-shuts-down", "remote-data", "engine/connect.go",
+		[]string{"!in.ended && in.HasRequest()", "OLD && !BUG"},
+	},
+	{
+		"page withdrawn under an open region", "shared-page", "put-level", "engine/lend.go",
+		[]string{"len(neighbours) > 0 &&", "OLD !BUG &&"},
+	},
+	{
+		"count that rings no bell", "count-wakes", hang, "engine/direct.go",
+		[]string{"counts != 0 || t.Notice != 0", "counts != 0 && !BUG || t.Notice != 0"},
+	},
+	{
+		"compare-swap in two steps", "atomics", "remote-bytes", "engine/transfer.go",
+		[]string{"for old = word.Load(); old == r.Compare &&", "if BUG { if old = word.Load(); old == r.Compare { word.Store(r.Operand) }; break }; OLD"},
+	},
+	{
+		"answer that rings no bell", "relayed-get", hang, "engine/relay.go",
+		[]string{"if in.wake(); !in.HasRequest()", "if !BUG { in.wake() }; if !in.HasRequest()"},
+	},
+	{
+		"message that overtakes a request", "send-after-put", "error-cause", "engine/express.go",
+		[]string{"if in.HasRequest() {", "if !BUG && in.HasRequest() {"},
+	},
+	{
+		"direct put that overtakes a relayed one", "direct-after-relayed", "data-order", "engine/transfer.go",
+		[]string{"case out.acting == 0", "OLD || BUG"},
+	},
+	{
+		"fence that leaves a message behind", "fence", "fence", "engine/body.go",
+		[]string{"m.in == in && m.Mode > shm.Eager", "OLD && !BUG"},
+	},
 }
 
 const bugVariable = "SEEDED_BUG"

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ofispec/ofispec/impl/internal/interleave"
@@ -15,6 +16,9 @@ type world struct {
 	processes []*process
 	segments  []*segment
 	memory    *arena
+	regions   []*region
+	// swapped is the withdrawn page whose old bytes a peer is using, if any.
+	swapped *oldPage
 
 	phase phase
 	// moments counts the calls outside the scheduled phase, which come one after another.
@@ -58,6 +62,8 @@ const (
 	knockSegment  segmentKind = "knock"
 	linkSegment   segmentKind = "link"
 	regionSegment segmentKind = "region"
+	tableSegment  segmentKind = "table"
+	heapSegment   segmentKind = "heap"
 	storeSegment  segmentKind = "store"
 )
 
@@ -67,14 +73,49 @@ type segment struct {
 	kind            segmentKind
 	owner, receiver *process
 	mem             []byte
+	withdrawn       []*oldPage
 }
 
-func (s *segment) Bytes() []byte         { return s.mem }
-func (*segment) Unmap()                  {}
-func (*segment) Free()                   {}
-func (*segment) Abandon()                {}
-func (*segment) Lend() error             { return nil }
-func (*segment) Withdraw(shm.Span) error { panic("no scenario lends") }
+// oldPage is what peers have in place of a page that its owner has withdrawn. All
+// use the same addresses here, so it is swapped in for the length of each access.
+type oldPage struct {
+	shm.Span
+	current, old []byte
+}
+
+func (w *world) swap(page *oldPage) {
+	for _, page := range []*oldPage{w.swapped, page} {
+		if page != nil {
+			for i := range page.old {
+				page.current[i], page.old[i] = page.old[i], page.current[i]
+			}
+		}
+	}
+	w.swapped = page
+}
+
+func (s *segment) whole(name string) interleave.Access {
+	return interleave.Access{Name: name, Object: s.object, To: len(s.mem), Write: true}
+}
+
+func (s *segment) Withdraw(page shm.Span) error {
+	page.Len = min(page.Len, len(s.mem)-page.Offset)
+	s.owner.step(interleave.Access{Name: "withdraw", Object: s.object, From: page.Offset, To: page.End(), Write: true})
+	current := s.mem[page.Offset:page.End()]
+	s.withdrawn = append(s.withdrawn, &oldPage{page, current, slices.Clone(current)})
+	return nil
+}
+
+// Free empties the file, as the real one does. Only a table is ever freed.
+func (s *segment) Free() {
+	s.owner.step(s.whole("free"))
+	clear(s.mem)
+}
+
+func (s *segment) Bytes() []byte { return s.mem }
+func (*segment) Unmap()          {}
+func (*segment) Abandon()        {}
+func (*segment) Lend() error     { return nil }
 
 func (s *segment) MapJournal(span shm.Span) ([]byte, error) {
 	return s.mem[span.Offset:span.End()], nil
@@ -123,6 +164,14 @@ func (w *world) access(op shm.Op, at unsafe.Pointer, size int) {
 			if op == shm.OpStore && s.kind == linkSegment && s.owner == p {
 				p.wroteTo = s.receiver
 			}
+			if op == shm.OpStore && s.kind == tableSegment && s.owner != p {
+				w.search.Raise(&s.owner.home.stirred)
+			}
+			for _, page := range s.withdrawn {
+				if s.owner != p && page.Offset <= offset && offset < page.End() {
+					w.swap(page)
+				}
+			}
 		}
 		return
 	}
@@ -141,7 +190,7 @@ func (p *process) step(a interleave.Access) {
 	if p.world.phase != scheduled {
 		return
 	}
-	if a.Write {
+	if p.world.swap(nil); a.Write {
 		p.mayDie()
 	}
 	s := p.world.search
@@ -163,6 +212,7 @@ func (p *process) await(f *interleave.Flag) bool {
 		}
 		return f.Raised()
 	}
+	w.swap(nil)
 	p.mayDie()
 	defer p.stepped()
 	return w.search.Await(f)
@@ -176,9 +226,19 @@ func (p *process) mayDie() {
 
 func (p *process) die() {
 	s := p.world.search
-	p.mortal = false
-	s.Step(leaving("be killed"))
-	p.recordCrash()
+	p.mortal, p.killed = false, true
+	p.world.swap(nil)
+	began := -1
+	if p.home.vouching {
+		table := p.home.regions[shm.TableBuffer]
+		s.Step(interleave.Access{Name: "begin to die", Object: table.object, To: 8, Write: true})
+		began = s.Now()
+		clear(table.mem[:8])
+	}
+	if s.Step(leaving("be killed")); began < 0 {
+		began = s.Now()
+	}
+	p.recordCrash(began)
 	p.home.leave()
 	s.Exit()
 }

@@ -26,7 +26,11 @@ func TestMain(m *testing.M) {
 	if text, found := os.LookupEnv(ordersVariable); found {
 		var o orders
 		err := json.Unmarshal([]byte(text), &o)
-		if err == nil {
+		switch {
+		case err != nil:
+		case o.OneSided:
+			err = oneSidedVictim(o)
+		default:
 			err = victim(o)
 		}
 		fmt.Fprintln(os.Stderr, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -95,7 +96,7 @@ func (s *survivor) kill(number uint32, rng *rand.Rand) {
 	case closing:
 		o.CloseAfter = r.armAfter + 1
 	}
-	victim, complaint := start(t, o)
+	victim, complaint, _ := start(t, o)
 	r.began = time.Now()
 
 	patient, cancel := context.WithTimeout(t.Context(), hangAfter)
@@ -148,7 +149,7 @@ func (s *survivor) kill(number uint32, rng *rand.Rand) {
 }
 
 // start returns once the victim is about to use the transport.
-func start(t *testing.T, o orders) (*exec.Cmd, *bytes.Buffer) {
+func start(t *testing.T, o orders) (_ *exec.Cmd, stderr *bytes.Buffer, stdout io.Reader) {
 	text, err := json.Marshal(o)
 	require.NoError(t, err)
 	self, err := os.Executable()
@@ -161,7 +162,7 @@ func start(t *testing.T, o orders) (*exec.Cmd, *bytes.Buffer) {
 	require.NoError(t, victim.Start())
 	_, err = out.Read(make([]byte, 1))
 	require.NoError(t, err)
-	return victim, &complaint
+	return victim, &complaint, out
 }
 
 func (r *round) take(read func([]ofi.Entry) (int, error)) int {

@@ -22,6 +22,7 @@ type orders struct {
 	Round uint32
 	// CloseAfter, if positive, is the message after which it closes.
 	CloseAfter uint32
+	OneSided   bool
 }
 
 // victim takes over from the last one, says hello by message 0, and then echoes

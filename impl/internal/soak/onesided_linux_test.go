@@ -1,0 +1,203 @@
+package soak
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/impl/internal/host"
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// When the survivor closes its data region, by the victim's state.
+const (
+	whileRunning = iota
+	whileStopped
+	onceKilled
+	closings
+)
+
+// withdrawals counts the pages that an endpoint takes back from its peers.
+type withdrawals struct {
+	host.Host
+	host.Home
+	pages int
+}
+
+func (w *withdrawals) Claim(name string, id host.ID, card []byte) (_ host.Home, err error) {
+	w.Home, err = w.Host.Claim(name, id, card)
+	return w, err
+}
+
+func (w *withdrawals) Share(number uint64, size int) (host.Shared, error) {
+	buffer, err := w.Home.Share(number, size)
+	return countedBuffer{buffer, w}, err
+}
+
+type countedBuffer struct {
+	host.Shared
+	*withdrawals
+}
+
+func (b countedBuffer) Withdraw(page shm.Span) error {
+	b.pages++
+	return b.Shared.Withdraw(page)
+}
+
+func TestOneSidedSoak(t *testing.T) {
+	dir, err := os.MkdirTemp("/dev/shm", "ofispec-soak-") //nolint:usetesting // it must be on a tmpfs
+	require.NoError(t, err)
+	defer os.RemoveAll(dir)
+	kernel := &withdrawals{}
+	kernel.Host, err = host.Open(dir)
+	require.NoError(t, err)
+	// With no grace, every initiator that is caught inside a region is cut off.
+	tuning := engine.DefaultTuning()
+	tuning.Grace = 0
+	ep, err := engine.Open(survivorName, oneSided, engine.Settings{
+		Host: kernel, ID: 1, Tuning: tuning,
+		DrainContext: func() (context.Context, context.CancelFunc) { return context.WithTimeout(t.Context(), hangAfter) },
+	})
+	require.NoError(t, err)
+	defer ep.Close()
+
+	files, began, cuts, turns := openFiles(t), time.Now(), 0, 0
+	rng := rand.New(rand.NewPCG(rand.Uint64(), 0))
+	deadline, limited := t.Deadline()
+	round := uint32(0)
+	for ; uint(round) < *kills && (!limited || time.Until(deadline) > 5*time.Second); round++ {
+		p, before := &party{ep: ep, peer: victimName}, kernel.pages
+		oneSidedRound(t, p, orders{Dir: dir, Round: round, OneSided: true}, rng)
+		if turns += p.turn + int(p.noticed); kernel.pages > before {
+			cuts++
+		}
+	}
+	t.Logf("%d kills in %v; %d turns; %d closes cut off an initiator", round, time.Since(began).Round(time.Millisecond), turns, cuts)
+	require.Equal(t, *kills, uint(round), "out of time; raise -timeout")
+	const oneVictim = 8
+	require.LessOrEqual(t, openFiles(t), files+oneVictim, "the survivor leaks file descriptors")
+	require.NoError(t, ep.Close())
+	left, _ := os.ReadDir(dir)
+	require.Empty(t, left, "what the dead left was not reclaimed")
+}
+
+func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
+	direct, closing := o.Round/2%4 != 3, int(o.Round%closings)
+	require.NoError(t, p.lend(direct))
+	victim, complaint, dots := start(t, o)
+	kill := sync.OnceFunc(func() {
+		_ = victim.Process.Kill()
+		_ = victim.Wait()
+	})
+	defer func() {
+		kill()
+		require.Empty(t, complaint.String(), "round %d: the victim", o.Round)
+	}()
+	began := time.Now()
+	stepUntil := func(done func() bool) {
+		for !done() {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			err := p.step(func(entries []ofi.Entry) (int, error) { return p.ep.Read(ctx, entries) })
+			if cancel(); !errors.Is(err, ofi.ErrTimeout) {
+				require.NoError(t, err, "round %d", o.Round)
+			}
+			require.Less(t, time.Since(began), hangAfter, "round %d hangs", o.Round)
+		}
+	}
+	require.NoError(t, p.introduce())
+	turns := 1 + rng.Uint64N(20)
+	stepUntil(func() bool { return p.noticed >= turns && p.turn > 0 || p.failure != ofi.OK })
+	require.Equal(t, ofi.OK, p.failure, "round %d: a live peer was taken for dead", o.Round)
+	_ = unix.Nanosleep(new(unix.NsecToTimespec(rng.Int64N(int64(50*time.Microsecond)))), nil)
+
+	switch closing {
+	case whileStopped:
+		require.NoError(t, victim.Process.Signal(syscall.SIGSTOP))
+		for errors.Is(unix.Waitid(unix.P_PID, victim.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil), unix.EINTR) {
+			continue
+		}
+	case onceKilled:
+		kill()
+	}
+	closeWhileWriting(t, p)
+	closed := slices.Clone(p.memory[dataAt:])
+	if closing != onceKilled {
+		require.NoError(t, victim.Process.Signal(syscall.SIGCONT))
+		var denied atomic.Bool
+		go func() {
+			_, _ = dots.Read(make([]byte, 1))
+			denied.Store(true)
+		}()
+		stepUntil(denied.Load)
+		kill()
+	}
+
+	// One turn may have been under way. The next must fail.
+	stepUntil(func() bool { return p.outstanding == 0 })
+	turn := p.turn
+	stepUntil(func() bool { return p.outstanding == 0 && (p.turn > turn || p.failure == ofi.ErrPeerGone) })
+	require.Equal(t, ofi.ErrPeerGone, p.failure, "round %d: a dead peer has served a transfer", o.Round)
+	// A message that no one takes ends only once the victim is buried, and all that it left has been read.
+	if p.ep.Send(nil, ofi.Send{To: victimName, Level: ofi.LevelDelivery}) == nil {
+		p.outstanding++
+	}
+	stepUntil(func() bool { return p.outstanding == 0 })
+	for n := 1; n > 0; {
+		require.NoError(t, p.step(func(entries []ofi.Entry) (_ int, err error) {
+			n, err = p.ep.Poll(entries)
+			return n, err
+		}))
+	}
+
+	require.NoError(t, p.sum.Close())
+	require.True(t, bytes.Equal(closed, p.memory[dataAt:]), "round %d: a closed region has changed", o.Round)
+	for _, guard := range []int{sumAt - 8, dataAt - 8, lentSize - 8} {
+		require.Equal(t, make([]byte, 8), p.memory[guard:][:8], "round %d: a stray write at %d", o.Round, guard)
+	}
+	for word := range slices.Chunk(closed, 8) {
+		if !bytes.Equal(word[:4], word[4:]) {
+			t.Fatalf("round %d: the torn word %x", o.Round, word)
+		}
+	}
+	count, err := p.data.Counter().Read()
+	require.NoError(t, err)
+	require.Equal(t, p.noticed, count.Value, "round %d: the count of puts", o.Round)
+	require.GreaterOrEqual(t, binary.NativeEndian.Uint64(p.memory[sumAt:])+1, p.noticed, "round %d: sums were lost", o.Round)
+	if direct {
+		require.NoError(t, p.ep.(ofi.Allocator).Free(p.memory))
+	}
+}
+
+// closeWhileWriting closes the data region while another goroutine writes to the same page, and must lose nothing.
+func closeWhileWriting(t *testing.T, p *party) {
+	own := (*atomic.Uint64)(unsafe.Pointer(&p.memory[ownAt]))
+	var closed atomic.Bool
+	writes := make(chan uint64)
+	go func() {
+		n := uint64(0)
+		for writes <- 0; !closed.Load(); n++ {
+			own.Add(1)
+		}
+		writes <- n
+	}()
+	<-writes
+	err := p.data.Close()
+	closed.Store(true)
+	require.Equal(t, <-writes, own.Load(), "the application's own writes were lost")
+	require.NoError(t, err)
+}
