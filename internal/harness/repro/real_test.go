@@ -22,7 +22,7 @@ func TestRealProviders(t *testing.T) {
 			finding := caseOf(t, c.history, c.rule)
 			finding.Hello.Provider, finding.Message = c.breaks, c.message
 			finding.Hello.Settings["msg.caps"] = "FI_MSG" // all that tcp had in 1.17
-			if c.history == "closed-peer" { // as a provider with hardware may demand
+			if c.history == "closed-peer" {               // as a provider with hardware may demand
 				finding.Hello.Settings["rdm.mode"], finding.Hello.Settings["rdm.mr_mode"] = "FI_CONTEXT2 | FI_ASYNC_IOV", "FI_MR_LOCAL"
 			}
 			binary := compile(t, programsOf(t, finding)[0].Source, nil, "-lfabric")
