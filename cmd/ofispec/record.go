@@ -24,7 +24,7 @@ import (
 type recordFlags struct {
 	provider, out, payloads string
 	hangAfter               time.Duration
-	printEnv                bool
+	printEnv, noStores      bool
 	check                   checkFlags
 }
 
@@ -57,7 +57,8 @@ broken but the program failed or hung.`,
 	f.StringVar(&flags.provider, "provider", "", "use this libfabric `provider`, and make MPICH and Open MPI send everything through it")
 	f.StringVar(&flags.out, "out", "", "save the recording in this new or empty `directory` (default: ofispec-recording, numbered if taken)")
 	f.DurationVar(&flags.hangAfter, "hang-after", 0, "stop the job and explain, once every process has polled for this long and nothing has moved")
-	f.StringVar(&flags.payloads, "payloads", "sampled", "`how` messages are hashed: sampled, whole, or none to leave their bytes out")
+	f.StringVar(&flags.payloads, "payloads", "sampled", "`how` messages and regions are hashed: sampled, whole, or none to leave their bytes out")
+	f.BoolVar(&flags.noStores, "no-stores", false, "vouch that the program never writes memory that it has registered for its peers, so that a wrong byte there is the provider's fault")
 	f.BoolVar(&flags.printEnv, "print-env", false, "run nothing, and print the shell commands that make a job record itself")
 	flags.check.register(cmd)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("out"), cmd.RegisterFlagCompletionFunc("payloads",
@@ -100,7 +101,7 @@ func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
 	if err := errors.Join(flags.check.spare(j), writable("--export", flags.check.export), writable("--html", flags.check.html)); err != nil {
 		return errors.Join(err, j.Discard())
 	}
-	settings := hook.Settings{Library: library, Payloads: payloadChoices[flags.payloads]}
+	settings := hook.Settings{Library: library, Payloads: payloadChoices[flags.payloads], NoStores: flags.noStores}
 	if settings.Dir, err = filepath.Abs(j.Dir); err != nil {
 		return err
 	}

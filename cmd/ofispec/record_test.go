@@ -87,7 +87,7 @@ func TestAViolationThatRestsOnAGuessIsUnknown(t *testing.T) {
 func TestJSONNamesWhatWasNotJudged(t *testing.T) {
 	dir, _ := recording(t, "window")
 	got := ofispec(t.Context(), nil, "check", "--json", dir)
-	assert.Contains(t, got.stdout, `{"what":"fi_writemsg","count":2,"why":"the contract does not cover it"}`)
+	assert.Contains(t, got.stdout, `{"what":"fi_writemsg","count":2,"why":"the log does not say which memory some transfer or region has"}`)
 }
 
 func TestAFailedJobIsTheLeastOfSeveralTroubles(t *testing.T) {

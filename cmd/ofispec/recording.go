@@ -137,7 +137,7 @@ func (r *recordingReport) describe(j *job.Job) error {
 		r.Gaps = append(r.Gaps, "how the command ended is not on record")
 	}
 	if r.Transfers > 0 || r.Received || len(r.Gaps) > 0 && r.Processes > 0 || r.hung && r.Provider != "" {
-		if r.Messages == 0 && len(r.Gaps) == 0 && !r.hung {
+		if r.Messages+r.OneSided == 0 && len(r.Gaps) == 0 && !r.hung {
 			r.Gaps = append(r.Gaps, "none of its transfers could be judged")
 		}
 		return nil
@@ -210,8 +210,11 @@ func standsInAnyOrder(f linearizability.Finding) bool {
 
 // summary says what ran.
 func (r *recordingReport) summary() string {
-	text := fmt.Sprintf("%s %s of %s", humanize.Comma(int64(r.Messages)), english.PluralWord(r.Messages, "message", ""),
-		english.Plural(r.Processes, "process", ""))
+	text := humanize.Comma(int64(r.Messages)) + " " + english.PluralWord(r.Messages, "message", "")
+	if r.OneSided > 0 {
+		text += " and " + humanize.Comma(int64(r.OneSided)) + " " + english.PluralWord(r.OneSided, "one-sided transfer", "")
+	}
+	text += " of " + english.Plural(r.Processes, "process", "")
 	if r.Jobs > 1 {
 		text += fmt.Sprintf(" in %d jobs", r.Jobs)
 	}

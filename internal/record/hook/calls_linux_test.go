@@ -221,7 +221,10 @@ func TestACloseGivesBuffersBack(t *testing.T) {
 func TestAnIdlePollerAddsNothing(t *testing.T) {
 	t.Parallel()
 	short, long := scenario(t, rxm, "idle", 10), scenario(t, rxm, "idle", 10000)
-	assert.Len(t, long.run().records, len(short.run().records))
+	many, few := long.run(), short.run()
+	readings := len(calls[*Count](many))
+	assert.Len(t, many.records, len(few.records)-len(calls[*Count](few))+readings)
+	assert.Less(t, readings, 15, "a counter is logged only when the wait has doubled")
 	a, err := Watch(short.paths()[0])
 	require.NoError(t, err)
 	b, err := Watch(long.paths()[0])
@@ -285,13 +288,45 @@ func TestOneSidedCallsAreNamed(t *testing.T) {
 		got = append(got, p.Function)
 		assert.Equal(t, p.Function == FiWriteData || p.Function == FiInjectWriteData, p.Data == 77, p.Function)
 		assert.Equal(t, p.Flags.Has(FlagInject), p.Context == 0, p.Function)
+		assert.Equal(t, []Range{{Addr: 8, Len: 8, Key: 9}}, p.Transfer.Ranges, p.Function)
+		assert.Equal(t, p.Function.Puts(), len(p.Transfer.Samples) == 1, p.Function)
+		assert.Equal(t, p.Function.Atomic(), p.Transfer.HasOperands && p.Transfer.Operand > 0, p.Function)
 	}
 	for f := FiRead; f <= FiCompareAtomicMsg; f++ {
 		want = append(want, f)
 	}
 	assert.ElementsMatch(t, want, got)
-	assert.Len(t, calls[*Call](r, FiCntrWait), len(want))
-	assert.Len(t, calls[*Call](r, FiMRReg), 1)
+	assert.Len(t, calls[*Count](r, FiCntrWait), len(want))
+	assert.Len(t, calls[*Region](r, FiMRReg), 1)
+}
+
+func TestEveryPartySamplesTheSameBytes(t *testing.T) {
+	t.Parallel()
+	r := scenario(t, sockets, "regions", 0).run()
+	for _, get := range r.accepted(Function.Gets) {
+		samples := r.entry(t, get).Fetched
+		if get.Len <= 64 {
+			assert.Len(t, samples, 1)
+			continue
+		}
+		stride := map[uint64]uint64{65: 512, 3000: 512, 200000: 2048}[get.Len]
+		assert.Len(t, samples, 2+int(get.Len/stride))
+		for _, s := range samples[1 : len(samples)-1] {
+			assert.Zero(t, (get.Transfer.Ranges[0].Addr+s.Offset)%stride)
+		}
+	}
+	assert.Greater(t, len(calls[*Look](r)), 5)
+}
+
+func TestNoPayloadsReadsNoRegionOrOperand(t *testing.T) {
+	t.Parallel()
+	r := newJob(t, NoPayloads, built(t, scenarios), sockets, "regions").run()
+	assert.Empty(t, calls[*Look](r))
+	assert.Empty(t, calls[*Region](r)[0].Samples)
+	for _, p := range r.accepted(Function.OneSided) {
+		assert.Empty(t, slices.Concat(p.Transfer.Samples, r.entry(t, p).Fetched))
+		assert.Zero(t, p.Transfer.Operand|p.Transfer.Compare|p.Digest.Hash)
+	}
 }
 
 func TestDomainKeepsItsTable(t *testing.T) {

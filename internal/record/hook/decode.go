@@ -20,6 +20,11 @@ const (
 	kindModule
 	kindStack
 	kindTouch
+	kindTransfer
+	kindFetched
+	kindRegion
+	kindLook
+	kindCount
 
 	entrySize = 96
 )
@@ -50,10 +55,12 @@ func (f *fields) digest() Digest {
 	return Digest{Hash: f.u64(), Head: [7]byte(f.bytes(7)), State: DigestState(f.bytes(1)[0])}
 }
 
-// A decoder turns records into Go values, and keeps the modules and stacks to which later ones refer.
+// A decoder turns records into Go values, and keeps the modules, stacks and results to which later ones refer.
 type decoder struct {
 	mappings []mapping
 	stacks   map[uint64]*Stack
+	fetched  map[uint64][]Sample // by post
+	version  uint32
 }
 
 type mapping struct {
@@ -71,13 +78,15 @@ func (d *decoder) decode(b []byte) (Record, error) {
 		d.module(f)
 	case kindStack:
 		d.stack(f)
+	case kindFetched:
+		d.result(f)
 	default:
-		if r = decodeCall(kind, d.call(function, f), f); r == nil {
+		if r = d.decodeCall(kind, d.call(function, f), f); r == nil {
 			return nil, fmt.Errorf("a record is of the unknown kind %d", kind)
 		}
 	}
 	if f.short {
-		return nil, fmt.Errorf("a record of kind %d is too short", kind)
+		return nil, fmt.Errorf("a record of kind %d is too short, or its parts do not fit", kind)
 	}
 	return r, nil
 }
@@ -91,7 +100,7 @@ func (d *decoder) slot(b []byte) Record {
 	if kind != kindPost {
 		kind = kindCall
 	}
-	return decodeCall(kind, c, f)
+	return d.decodeCall(kind, c, f)
 }
 
 func (d *decoder) call(function Function, f *fields) Call {
@@ -101,12 +110,12 @@ func (d *decoder) call(function Function, f *fields) Call {
 	}
 }
 
-func decodeCall(kind uint16, c Call, f *fields) Record {
+func (d *decoder) decodeCall(kind uint16, c Call, f *fields) Record {
 	switch kind {
 	case kindCall:
 		return new(c)
 	case kindOpen:
-		return decodeOpen(c, f)
+		return d.decodeOpen(c, f)
 	case kindBind:
 		return &Bind{Call: c, Bound: Object(f.u64()), Flags: Flags(f.u64())}
 	case kindOption:
@@ -120,10 +129,21 @@ func decodeCall(kind uint16, c Call, f *fields) Record {
 		a.Bytes = slices.Clone(f.rest)
 		return a
 	case kindPost:
-		return &Post{
-			Call: c, ID: f.u64(), Context: f.u64(), Flags: Flags(f.u64()), Addr: Addr(f.u64()),
-			Tag: f.u64(), Ignore: f.u64(), Data: f.u64(), Len: f.u64(), Buffer: f.u64(), Digest: f.digest(),
+		p := decodePost(c, f)
+		if len(f.rest) > 0 {
+			p.Desc = f.u64()
 		}
+		return p
+	case kindTransfer:
+		return decodeTransfer(decodePost(c, f), f)
+	case kindRegion:
+		return decodeRegion(c, f)
+	case kindLook:
+		l := &Look{Call: c, Addr: f.u64(), Len: f.u64(), Digest: f.digest()}
+		l.Samples = f.samples(l.Len)
+		return l
+	case kindCount:
+		return &Count{Call: c, Value: f.u64()}
 	case kindRead:
 		r := &Read{Call: c, Entries: make([]Entry, 0, len(f.rest)/entrySize)}
 		for len(f.rest) > 0 {
@@ -131,6 +151,10 @@ func decodeCall(kind uint16, c Call, f *fields) Record {
 				Post: f.u64(), Context: f.u64(), Flags: Flags(f.u64()), Len: f.u64(), Data: f.u64(), Tag: f.u64(),
 				Source: Addr(f.u64()), Overflow: f.u64(), Offset: f.i64(), Err: Errno(f.i32()), ProviderErr: f.i32(), Digest: f.digest(),
 			})
+			if e := &r.Entries[len(r.Entries)-1]; len(d.fetched) > 0 {
+				e.Fetched = d.fetched[e.Post]
+				delete(d.fetched, e.Post)
+			}
 		}
 		return r
 	case kindEvent:
@@ -139,7 +163,14 @@ func decodeCall(kind uint16, c Call, f *fields) Record {
 	return nil
 }
 
-func decodeOpen(c Call, f *fields) *Open {
+func decodePost(c Call, f *fields) *Post {
+	return &Post{
+		Call: c, ID: f.u64(), Context: f.u64(), Flags: Flags(f.u64()), Addr: Addr(f.u64()),
+		Tag: f.u64(), Ignore: f.u64(), Data: f.u64(), Len: f.u64(), Buffer: f.u64(), Digest: f.digest(),
+	}
+}
+
+func (d *decoder) decodeOpen(c Call, f *fields) *Open {
 	const rmDisabled = 1
 	o := &Open{Call: c, New: Object(f.u32()), Index: f.i32()}
 	switch subtype := f.u32(); c.Function {
@@ -147,6 +178,8 @@ func decodeOpen(c Call, f *fields) *Open {
 		o.Format = CQFormat(subtype)
 	case FiAVOpen:
 		o.AVType = AVType(subtype)
+	case FiCntrOpen:
+		o.Bytes = subtype != 0
 	default:
 		o.Type = EndpointType(subtype)
 	}
@@ -155,6 +188,10 @@ func decodeOpen(c Call, f *fields) *Open {
 	o.Caps, o.Mode, o.TxFlags, o.RxFlags = Flags(f.u64()), Flags(f.u64()), Flags(f.u64()), Flags(f.u64())
 	o.TxOrder, o.RxOrder, o.TxSize, o.RxSize = Order(f.u64()), Order(f.u64()), f.u64(), f.u64()
 	o.InjectSize, o.MaxLen, o.PrefixSize, o.CQDataSize, o.Request = f.u64(), f.u64(), f.u64(), f.u64(), f.u64()
+	if d.version > 1 {
+		o.MaxRAW, o.MaxWAR, o.MaxWAW = f.u64(), f.u64(), f.u64()
+		f.u64() // mr_mode, which the hook has applied
+	}
 	o.Provider = string(f.rest)
 	return o
 }

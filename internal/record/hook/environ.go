@@ -14,7 +14,7 @@ const (
 	// Sampled hashes a message of up to 16 KiB whole. Of a longer one it hashes the first and last 4 KiB,
 	// and 64 pieces of 128 bytes that are spread evenly between them.
 	Sampled Payloads = iota
-	// NoPayloads never reads a message. Lengths, tags and CQ data are still logged.
+	// NoPayloads never reads a message, a region or an operand. Lengths, tags and CQ data are still logged.
 	NoPayloads
 	// Whole hashes every byte, which is slow for large messages.
 	Whole
@@ -25,6 +25,8 @@ type Settings struct {
 	Library  string // what Build returned
 	Dir      string // an absolute path, where each process that uses libfabric makes a log
 	Payloads Payloads
+	// NoStores is the user's word that nothing but the transfers on record changes memory while it is registered for remote access.
+	NoStores bool
 }
 
 // Environ returns the variables, as NAME=value, that make libfabric load the hook.
@@ -36,6 +38,7 @@ func (s Settings) Environ(getenv func(string) string) []string {
 		"FI_PROVIDER_PATH=" + appendItem(getenv("FI_PROVIDER_PATH"), ":", filepath.Dir(s.Library)),
 		"OFISPEC_RECORD_DIR=" + s.Dir,
 		"OFISPEC_RECORD_PAYLOADS=" + [...]string{Sampled: "sampled", NoPayloads: "none", Whole: "whole"}[s.Payloads],
+		"OFISPEC_RECORD_NO_STORES=" + map[bool]string{false: "0", true: "1"}[s.NoStores],
 	}
 }
 

@@ -12,6 +12,7 @@ const (
 	FlagAtomic           Flags = 1 << 4
 	FlagMulticast        Flags = 1 << 5
 	FlagCollective       Flags = 1 << 6
+	FlagRead             Flags = 1 << 8
 	FlagWrite            Flags = 1 << 9
 	FlagRecv             Flags = 1 << 10
 	FlagSend             Flags = 1 << 11 // also FI_TRANSMIT
@@ -22,6 +23,7 @@ const (
 	FlagMore             Flags = 1 << 18
 	FlagPeek             Flags = 1 << 19
 	FlagTrigger          Flags = 1 << 20
+	FlagFence            Flags = 1 << 21
 	FlagCompletion       Flags = 1 << 24
 	FlagInject           Flags = 1 << 25
 	FlagTransmitComplete Flags = 1 << 27
@@ -32,6 +34,7 @@ const (
 	FlagDiscard          Flags = 1 << 58 // of a receive
 	FlagClaim            Flags = 1 << 59 // of a receive
 	FlagDirectedRecv     Flags = 1 << 59 // a capability
+	FlagSelective        Flags = 1 << 59 // of a binding
 )
 
 // Has reports whether f has any of the bits.
@@ -42,6 +45,25 @@ type Order uint64
 
 // OrderSAS is FI_ORDER_SAS.
 const OrderSAS Order = 1 << 8
+
+// AtomicOp is enum fi_op.
+type AtomicOp uint8
+
+// The operations that a history can follow.
+const (
+	OpSum   AtomicOp = 2
+	OpRead  AtomicOp = 10
+	OpCSwap AtomicOp = 12
+)
+
+// Datatype is enum fi_datatype.
+type Datatype uint8
+
+// The types that a history can follow.
+const (
+	Int64  Datatype = 6
+	Uint64 Datatype = 7
+)
 
 // An Addr is an fi_addr_t.
 type Addr uint64

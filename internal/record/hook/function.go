@@ -107,6 +107,10 @@ const (
 	FiMRRegv
 	FiMRRegAttr
 	FiQueueWork
+	FiCntrAdd
+	FiCntrAddErr
+	FiCntrSet
+	FiCntrSetErr
 )
 
 var functionNames = [...]string{
@@ -135,6 +139,7 @@ var functionNames = [...]string{
 	FiConnect: "fi_connect", FiAccept: "fi_accept", FiReject: "fi_reject", FiShutdown: "fi_shutdown", FiAVInsert: "fi_av_insert",
 	FiAVInsertSvc: "fi_av_insertsvc", FiAVInsertSym: "fi_av_insertsym", FiAVRemove: "fi_av_remove", FiJoin: "fi_join",
 	FiMRReg: "fi_mr_reg", FiMRRegv: "fi_mr_regv", FiMRRegAttr: "fi_mr_regattr", FiQueueWork: "fi_queue_work",
+	FiCntrAdd: "fi_cntr_add", FiCntrAddErr: "fi_cntr_adderr", FiCntrSet: "fi_cntr_set", FiCntrSetErr: "fi_cntr_seterr",
 }
 
 // String returns the name in C, such as "fi_tsenddata".
@@ -150,6 +155,21 @@ func (f Function) Sends() bool { return FiSend <= f && f <= FiTInjectData }
 
 // Receives reports whether f posts a receive, which with its flags may be a peek, a claim or a discard.
 func (f Function) Receives() bool { return FiRecv <= f && f <= FiTRecvMsg }
+
+// Gets reports whether f posts an RMA read.
+func (f Function) Gets() bool { return FiRead <= f && f <= FiReadMsg }
+
+// Puts reports whether f posts an RMA write.
+func (f Function) Puts() bool { return FiWrite <= f && f <= FiInjectWriteData }
+
+// Atomic reports whether f posts an atomic.
+func (f Function) Atomic() bool { return FiAtomic <= f && f <= FiCompareAtomicMsg }
+
+// Fetches reports whether f posts an RMA read, or an atomic that has a result.
+func (f Function) Fetches() bool { return f.Gets() || FiFetchAtomic <= f && f <= FiCompareAtomicMsg }
+
+// OneSided reports whether f posts an RMA or an atomic.
+func (f Function) OneSided() bool { return FiRead <= f && f <= FiCompareAtomicMsg }
 
 // Tagged reports whether f sends or receives with a tag.
 func (f Function) Tagged() bool {

@@ -16,13 +16,16 @@ import (
 // Extension ends the name of every log.
 const Extension = ".ofilog"
 
+// RangesExtension ends the name of the file in which the processes of one host tell each other where to look. It is no part of the recording.
+const RangesExtension = ".ofiranges"
+
 // cutExtension ends that of one whose recording stopped with no room to say so in its header.
 const cutExtension = ".cut" + Extension
 
 // The layout of struct log_file in src/format.h.
 const (
 	magic      = "ofi-log\n"
-	version    = 1
+	version    = 2
 	headerSize = 512
 	slotSize   = 192
 	postSize   = 128
@@ -42,6 +45,7 @@ type Process struct {
 	Host, Command string
 	Clock         string // times of two processes can be compared only if this is equal
 	Payloads      Payloads
+	NoStores      bool          // see [Settings]
 	Started       int64         // when the log was begun
 	Exited        int64         // when it called exit or left main; 0 if it is alive, was killed, or called _exit or exec
 	Stopped       int64         // when the recording failed, or 0. The log lacks calls that had not returned by then.
@@ -51,6 +55,7 @@ type Process struct {
 // A Log is the record of one process, as it stood when it was opened.
 type Log struct {
 	Process
+	version uint32
 	file    io.ReaderAt
 	flushed int64
 	tail    []byte // the records that were still in the buffer
@@ -59,6 +64,7 @@ type Log struct {
 
 type header struct {
 	Process
+	version            uint32
 	flushed, committed int64
 	moves              uint64
 	lastMove           int64
@@ -75,7 +81,8 @@ func readFront(name string, r io.ReaderAt, size int) (header, []byte, error) {
 		return header{}, nil, err
 	}
 	f := &fields{rest: b}
-	switch m, v := f.bytes(len(magic)), f.u32(); {
+	m, v := f.bytes(len(magic)), f.u32()
+	switch {
 	case binary.LittleEndian.Uint64(m) == 0:
 		return header{}, nil, ErrNotBegun
 	case string(m) != magic || v == 0:
@@ -88,11 +95,10 @@ func readFront(name string, r io.ReaderAt, size int) (header, []byte, error) {
 	h := header{Process: Process{
 		Payloads: Payloads(f.u32()), PID: f.i32(), Parent: f.i32(), Rank: f.i32(), Failure: syscall.Errno(f.u32()),
 		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
-	}, flushed: f.i64(), committed: f.i64(), moves: f.u64()}
+	}, version: v, flushed: f.i64(), committed: f.i64(), moves: f.u64()}
 	f.bytes(8)
 	h.lastMove, h.Ranks, h.endpoints = f.i64(), f.i32(), f.i32()
-	h.lastAttempt, h.listening = f.i64(), f.i64()
-	f.bytes(8)
+	h.lastAttempt, h.listening, h.NoStores = f.i64(), f.i64(), f.u64() != 0
 	for _, text := range []*string{&h.Host, &h.Command, &h.Clock} {
 		before, _, _ := bytes.Cut(f.bytes(128), []byte{0})
 		*text = string(before)
@@ -127,7 +133,7 @@ func NewLog(name string, r io.ReaderAt) (*Log, error) {
 		if flushed < 0 || h.committed-flushed > bufferSize {
 			return nil, errors.New("the log's header is damaged")
 		}
-		l := &Log{Process: h.Process, file: r, flushed: flushed, tail: bytes.Clone(front[bufferAt:][:h.committed-flushed])}
+		l := &Log{Process: h.Process, version: h.version, file: r, flushed: flushed, tail: bytes.Clone(front[bufferAt:][:h.committed-flushed])}
 		if h.Stopped == 0 && after.committed == h.committed {
 			l.slots = busySlots(front)
 		}
@@ -154,10 +160,8 @@ func busySlots(front []byte) (records []byte) {
 // left out if it failed is logged just before the read of its answer, and so not at all if that is never read.
 func (l *Log) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		var (
-			d      decoder
-			latest = map[int]int64{} // the start of each thread's last call
-		)
+		d := decoder{version: l.version}
+		latest := map[int]int64{} // the start of each thread's last call
 		in := &unpacker{in: bufio.NewReaderSize(io.MultiReader(io.NewSectionReader(l.file, streamAt, l.flushed), bytes.NewReader(l.tail)), 64<<10)}
 		if l.flushed > 0 {
 			if n, _ := l.file.ReadAt(make([]byte, 1), streamAt+l.flushed-1); n == 0 {

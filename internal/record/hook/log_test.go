@@ -36,9 +36,11 @@ func readAll(b []byte) (*Log, []Record, error) {
 const versionAt, flushedAt, committedAt = 8, 56, 64
 
 // fixture is a log of version 1, which every later release must read. It is of the scenario "sample" in testdata/scenarios.c.
-func fixture(t testing.TB) []byte {
+func fixture(t testing.TB) []byte { return stored(t, "v1") }
+
+func stored(t testing.TB, name string) []byte {
 	t.Helper()
-	file, err := os.Open("testdata/v1.ofilog.gz")
+	file, err := os.Open("testdata/" + name + ".ofilog.gz")
 	require.NoError(t, err)
 	defer file.Close()
 	z, err := gzip.NewReader(file)
@@ -62,8 +64,14 @@ func withStream(log, records []byte, flushed int) []byte {
 	return b
 }
 
-func TestVersion1(t *testing.T) {
-	l, records, err := readAll(fixture(t))
+func TestVersion1(t *testing.T) { requireRecords(t, "v1") }
+
+// That of version 2 is of testdata/standin.c, with no fault.
+func TestVersion2(t *testing.T) { requireRecords(t, "v2") }
+
+func requireRecords(t *testing.T, name string) {
+	t.Helper()
+	l, records, err := readAll(stored(t, name))
 	require.NoError(t, err)
 	var got strings.Builder
 	fmt.Fprintf(&got, "%+v\n", l.Process)
@@ -72,13 +80,17 @@ func TestVersion1(t *testing.T) {
 		if c := r.Base(); c.Stack != nil {
 			frames, c.Stack = c.Stack.Frames, nil
 		}
+		if p, ok := r.(*Post); ok && p.Transfer != nil {
+			fmt.Fprintf(&got, "%v of ", *p.Transfer)
+			p.Transfer = nil
+		}
 		fmt.Fprintf(&got, "%T %v", r, r)
 		if len(frames) > 2 {
 			fmt.Fprintf(&got, " %v+%#x", *frames[2].Module, frames[2].PC)
 		}
 		got.WriteString("\n")
 	}
-	want, err := os.ReadFile("testdata/v1.txt")
+	want, err := os.ReadFile("testdata/" + name + ".txt")
 	require.NoError(t, err)
 	assert.Equal(t, strings.ReplaceAll(string(want), "\r", ""), got.String())
 }
@@ -116,7 +128,7 @@ func TestBadLogs(t *testing.T) {
 		"never begun":                          nil,
 		"the disk may have been full":          make([]byte, 8192),
 		"not a log":                            []byte(`{"op":"open","ep":"A"}`),
-		"of version 2, and this ofispec":       patched(versionAt, 2),
+		"of version 3, and this ofispec":       patched(versionAt, 3),
 		"cut short in its header":              log[:1000],
 		"header is damaged":                    patched(committedAt+4, 1),
 		"the log is cut short":                 withStream(log, records, 500)[:streamAt+499],
@@ -143,7 +155,9 @@ func TestFunctionsAreThoseOfTheHeader(t *testing.T) {
 
 func FuzzLog(f *testing.F) {
 	log := fixture(f)
-	f.Add(log[:headerSize+slotSize], stream(log))
+	for _, seed := range [][]byte{log, stored(f, "v2")} {
+		f.Add(seed[:headerSize+slotSize], stream(seed))
+	}
 	f.Fuzz(func(t *testing.T, front, records []byte) {
 		b := withStream(log, records, len(records))
 		copy(b[:flushedAt], front)

@@ -1,11 +1,12 @@
 package hook
 
-// A Record is one call: an [*Open], [*Bind], [*Option], [*Cancel], [*Address], [*Post], [*Read], [*Touch] or [*Event],
-// or a bare [*Call] if its function and result say all that was kept, as for fi_close, fi_enable and fi_cntr_read.
+// A Record is one call: an [*Open], [*Bind], [*Option], [*Cancel], [*Address], [*Post], [*Read], [*Touch], [*Event],
+// [*Region], [*Look] or [*Count], or a bare [*Call] if its function and result say all that was kept, as for fi_close and fi_enable.
+// In a log of version 1, so is each call that registers memory or reads a counter.
 // A call that never returned is a [*Post] or a bare [*Call]. So is a call that failed, or else a [*Read].
 type Record interface{ Base() *Call }
 
-// An Object is a fabric, domain, endpoint, queue, address vector or counter. Each process numbers its own from 1.
+// An Object is a fabric, domain, endpoint, queue, address vector, counter or region. Each process numbers its own from 1.
 // The child of a fork may use objects that only its parent's log opens.
 type Object uint32
 
@@ -43,7 +44,8 @@ type Open struct {
 
 	Format    CQFormat // of a completion queue, as the provider settled it
 	AVType    AVType
-	RxCtxBits int // of an address vector: so many top bits of an Addr choose a receive context
+	RxCtxBits int  // of an address vector: so many top bits of an Addr choose a receive context
+	Bytes     bool // of a counter: it counts something other than completions
 
 	// The rest means something only for endpoints. A context or alias has its parent's values, with those that it was given on top.
 	Type               EndpointType
@@ -58,6 +60,8 @@ type Open struct {
 	CQDataSize         uint64
 	ResourceManagement bool   // not FI_RM_DISABLED
 	Request            uint64 // the Event.Request that this endpoint answers, or 0
+
+	MaxRAW, MaxWAR, MaxWAW uint64 // max_order_raw_size and its like
 }
 
 // A Bind attached a queue, address vector, counter or shared context to Call.Object.
@@ -93,7 +97,7 @@ type Address struct {
 	Bytes []byte // as the provider spells it, a string with its final 0; empty for a removal, or if its length is unknown
 }
 
-// A Post is a send, a receive or a peek. For RMA, atomics and collectives it has only ID, Context, Flags, Addr and Data.
+// A Post is a send, a receive, a peek, an RMA or an atomic. For a collective it has only ID, Context, Flags and Addr.
 //
 // Flags are those in effect: the call's own or else the endpoint's op_flags, with FlagInject and FlagRemoteCQData where the function
 // implies them. FlagCompletion is set exactly if success is to give an entry: never for fi_inject and its like, nor without a queue,
@@ -107,7 +111,10 @@ type Post struct {
 	Tag, Ignore, Data uint64
 	Len               uint64 // of all iovecs
 	Buffer            uint64 // the address of the first, or 0
-	Digest            Digest // of a send's bytes, just before the call
+	Digest            Digest // of the bytes that it sends, just before the call
+	Desc              uint64 // the descriptor of its buffer, if it has one iovec
+	// Transfer is the rest of an RMA or an atomic. It is nil if the call never returned, or the hook could not follow it.
+	Transfer *Transfer
 }
 
 // A Read is a read of a completion queue. An entry of fi_cq_readerr has Err set.
@@ -134,10 +141,13 @@ type Entry struct {
 	// Digest is of the post's buffer as the entry was read, and absent if Post is 0. For a send it covers the whole source,
 	// unless that was injected. For a receive that succeeded or was truncated it covers Len bytes, or as many as fit.
 	// FormatContext has no Len, so there it covers the whole buffer, and only Head is sure to be of the message.
+	// A put or an atomic counts as a send, or if it fetches as a receive.
 	Digest Digest
+	// Fetched is of the result of a get or an atomic that succeeded, if Post is not 0.
+	Fetched []Sample
 }
 
-// A Touch says that the source of a send that still awaited its entry had changed, or was unmapped.
+// A Touch says that the source of a post that still awaited its entry had changed, or was unmapped.
 // The hook looks for that while a process polls in vain, and tells it once. It has no function.
 type Touch struct {
 	Call

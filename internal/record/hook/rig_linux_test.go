@@ -96,7 +96,7 @@ func newJob(t *testing.T, payloads Payloads, program string, args ...string) *jo
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	j := &job{Cmd: exec.CommandContext(ctx, program, args...), t: t, dir: t.TempDir()}
-	j.Env = slices.Concat(os.Environ(), Settings{built(t, library), j.dir, payloads}.Environ(os.Getenv), []string{
+	j.Env = slices.Concat(os.Environ(), Settings{Library: built(t, library), Dir: j.dir, Payloads: payloads}.Environ(os.Getenv), []string{
 		// Debian's libfabric loads a library that would catch signals, and leave files behind.
 		"IPATH_NO_BACKTRACE=1",
 		// rxm takes longer to clear its buffers than most scenarios take to run.

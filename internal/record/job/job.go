@@ -150,6 +150,16 @@ func (j *Job) Holds(path string) bool {
 	return errDir == nil && errParent == nil && os.SameFile(dir, parent) && (name == manifestName || strings.HasSuffix(name, hook.Extension))
 }
 
+// removeRanges deletes what the processes shared while they ran. One that stays does no harm.
+func (j *Job) removeRanges() {
+	files, _ := os.ReadDir(j.Dir)
+	for _, f := range files {
+		if strings.HasSuffix(f.Name(), hook.RangesExtension) {
+			_ = os.Remove(filepath.Join(j.Dir, f.Name()))
+		}
+	}
+}
+
 // logNames lists the logs that are there now.
 func (j *Job) logNames() ([]string, error) {
 	files, err := os.ReadDir(j.Dir)

@@ -59,6 +59,7 @@ func (j *Job) Run(opts Options) error {
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		j.Outcome.Signal = status.Signal().String()
 	}
+	j.removeRanges()
 	var err error
 	if j.Outcome.Logs, err = j.logNames(); err == nil {
 		err = j.save(0)

@@ -20,7 +20,7 @@ func (w *world) controlSteps(p *process) (steps []*step) {
 	}
 	for _, e := range p.endpoints {
 		open := w.step(p, calls.Open, e, &e.open.Call)
-		if open.Config, open.Binding = e.config(), e.binding(); judged[e.vector] {
+		if open.Config, open.Binding = e.config(), w.binding(e); judged[e.vector] {
 			open.Binding.AV = e.vector.name
 		}
 		steps = append(steps, open)
@@ -62,7 +62,7 @@ var formats = map[hook.CQFormat]calls.Format{
 	hook.FormatData: calls.FormatData, hook.FormatTagged: calls.FormatTagged,
 }
 
-func (e *endpoint) binding() *calls.Binding {
+func (w *world) binding(e *endpoint) *calls.Binding {
 	b := &calls.Binding{Terms: calls.Terms{Format: formats[e.format()], DataSize: ofi.Some(int(e.dataSize()))}}
 	if len(e.tx) > 0 {
 		b.TxQueue = e.tx[0].root().name
@@ -70,12 +70,22 @@ func (e *endpoint) binding() *calls.Binding {
 	if e.rx != nil {
 		b.RxQueue = e.rx.root().name
 	}
+	tx, rx := e.txOrder, e.rxOrder
 	// The sends of two transmit contexts have no order.
-	if e.txOrder&hook.OrderSAS == 0 || e.transmitters > 1 {
-		b.TxOrder.Present = true
+	if e.transmitters > 1 {
+		tx = 0
 	}
-	if e.rxOrder&hook.OrderSAS == 0 {
-		b.RxOrder.Present = true
+	if !w.oneSided {
+		b.TxOrder, b.RxOrder = order(tx&hook.OrderSAS), order(rx&hook.OrderSAS)
+		return b
+	}
+	b.TxOrder, b.RxOrder, b.RxSelective = order(tx), order(rx), e.rxSelective
+	b.Limits = ofi.OrderLimits{RAW: limit(e.open.MaxRAW), WAR: limit(e.open.MaxWAR), WAW: limit(e.open.MaxWAW)}
+	if e.domain != nil {
+		b.Domain, b.MRCache = e.domain.name, e.domain.cached
+	}
+	for kind, c := range e.counters {
+		b.Counters[kind] = c.judgedName()
 	}
 	return b
 }

@@ -133,7 +133,18 @@ func (m *merge) writeEnding() error {
 		w.omit("what had to complete before the hang", why)
 		return nil
 	}
-	return m.out.Write(&calls.Call{Op: calls.Idle, Start: m.end + 1, End: m.end + 1})
+	last := []*step{{Call: calls.Call{Op: calls.Idle}}}
+	for _, p := range w.processes {
+		last = append(last, m.readers[p].standingCounts()...)
+	}
+	for _, s := range last {
+		m.end++
+		s.Start, s.End = m.end, m.end
+		if err := m.out.Write(&s.Call); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // whyNoIdle returns what keeps the history from saying that all there was to read has been read.
@@ -151,6 +162,8 @@ func (w *world) whyNoIdle() reason {
 			return "a post that is not judged followed one with FI_MORE"
 		} else if q := e.neglected(); q != nil {
 			return reason(fmt.Sprintf("%s had stopped reading its queue %q", e.process.name, q.name))
+		} else if e.serves && e.rx == nil && len(e.tx) == 0 {
+			return reason(fmt.Sprintf("%s has no queue, by which to tell that it made progress", e.name))
 		}
 	}
 	return ""
@@ -158,10 +171,12 @@ func (w *world) whyNoIdle() reason {
 
 // neglected returns a queue that the endpoint had to read, and did not while it waited. Providers make progress only when read.
 func (e *endpoint) neglected() *queue {
-	polled := func(q *queue) bool { return q.lastPoll >= e.process.lastMove }
+	polled := func(q *queue) bool { return q.lastPoll >= max(e.process.lastMove, 1) }
 	queues := slices.DeleteFunc(append([]*queue{e.rx}, e.tx...), func(q *queue) bool { return q == nil })
 	for _, q := range queues {
-		if !polled(q) && (q.root().owed > 0 || e.firstSend != 0 && !slices.ContainsFunc(queues, polled)) {
+		// Nothing that is owed shows a notice, or the error of a quiet transfer.
+		needed := q.root().owed > 0 || e.serves && q == e.rx || e.initiates && slices.Contains(e.tx, q)
+		if !polled(q) && (needed || (e.firstSend != 0 || e.serves) && !slices.ContainsFunc(queues, polled)) {
 			return q
 		}
 	}

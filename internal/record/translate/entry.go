@@ -36,6 +36,8 @@ func (r *reader) read(record *hook.Read) {
 			r.sendEntry(s, q, raw, p.step.endpoint, p.step.peer)
 		case p.step.Op == calls.Recv:
 			r.receiveEntry(s, q, raw, p.step.endpoint, p)
+		case p.Function.OneSided():
+			r.transferEntry(s, q, raw, p)
 		default:
 			r.answer(p, raw, record)
 		}
@@ -49,6 +51,7 @@ func (r *reader) read(record *hook.Read) {
 // untiedEntry takes an entry that no post, or several, can own. The checker tells which, unless one of them may not be judged.
 func (r *reader) untiedEntry(s *step, q *queue, raw *hook.Entry) {
 	if raw.Flags.Has(oneSided) {
+		r.untiedTransferEntry(s, q, raw)
 		return
 	}
 	kinds := cmp.Or(raw.Flags&(hook.FlagSend|hook.FlagRecv), hook.FlagSend|hook.FlagRecv|hook.FlagRMA)
@@ -60,11 +63,11 @@ func (r *reader) untiedEntry(s *step, q *queue, raw *hook.Entry) {
 	switch {
 	case r.strangers[queued{q, raw.Context}].Has(kinds) || q.deaf && kinds.Has(hook.FlagRecv):
 		if q.root().owed > 0 {
-			r.world.omit("an entry", sharedContext)
-			r.world.noIdle = sharedContext
+			r.dropEntry()
 		}
 	case !kinds.Has(hook.FlagRecv):
 		r.sendEntry(s, q, raw, sole(q.senders), nil)
+		s.Entries[len(s.Entries)-1].NoKind = kinds.Has(hook.FlagRMA) && r.kinds[queued{q, raw.Context}] != 0
 	case !kinds.Has(hook.FlagSend):
 		r.receiveEntry(s, q, raw, sole(q.receivers), nil)
 	default:
@@ -81,6 +84,12 @@ func (r *reader) untiedEntry(s *step, q *queue, raw *hook.Entry) {
 			s.arrivals[len(s.arrivals)-1].envelope, s.departures = envelope{}, append(s.departures, nil)
 		}
 	}
+}
+
+// dropEntry notes the loss of an entry that may be that of a post in the history.
+func (r *reader) dropEntry() {
+	r.world.omit("an entry", sharedContext)
+	r.world.noIdle = sharedContext
 }
 
 func sole(endpoints []*endpoint) *endpoint {
@@ -106,7 +115,7 @@ func (r *reader) sendEntry(s *step, q *queue, raw *hook.Entry, e, to *endpoint) 
 
 // noteTouch reports a source that changed before its entry.
 func (r *reader) noteTouch(p *post, raw *hook.Entry, read *step) {
-	if !lends(p.Post) || p.Digest.State != hook.Taken || raw.Digest.State == hook.Absent || raw.Digest == p.Digest {
+	if !lends(p.Post) || p.Digest.State != hook.Taken || raw.Digest.State == hook.Absent || raw.Digest == p.Digest || r.mayHaveCounted(p) {
 		return
 	}
 	// The start of a read is coarse, and the two must not overlap.

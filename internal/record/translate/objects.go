@@ -47,6 +47,10 @@ func numbered(name string, n int) string {
 func (s *surveyor) open(o *hook.Open) {
 	parent := s.handles[o.Object]
 	switch o.Function {
+	case hook.FiDomain:
+		s.domains[o.New] = newDomain(numbered(s.name+" domain", len(s.domains)+1), o)
+	case hook.FiCntrOpen:
+		s.openCounter(o)
 	case hook.FiCQOpen:
 		s.completionQueues++
 		s.queues[o.New] = &queue{name: numbered(s.name+" cq", s.completionQueues), format: cmp.Or(o.Format, hook.FormatContext)}
@@ -55,7 +59,7 @@ func (s *surveyor) open(o *hook.Open) {
 	case hook.FiAVOpen:
 		s.vectors[o.New] = &vector{name: numbered(s.name+" av", len(s.vectors)+1), open: o, slots: map[hook.Addr][]*slot{}}
 	case hook.FiEndpoint, hook.FiScalableEP:
-		e := s.newEndpoint(o)
+		e := s.newEndpoint(o, s.domains[o.Object])
 		e.contexts = map[int]*endpoint{0: e}
 		s.handles[o.New] = handle{e, e}
 	case hook.FiEPAlias:
@@ -72,22 +76,26 @@ func (s *surveyor) open(o *hook.Open) {
 		}
 	case hook.FiSRxContext:
 		s.sharedReceivers = append(s.sharedReceivers, o.New)
+	case hook.FiSTxContext:
+		s.sharedSenders[o.New] = o
 	}
 }
 
-func (s *surveyor) newEndpoint(o *hook.Open) *endpoint {
+func (s *surveyor) newEndpoint(o *hook.Open, d *domain) *endpoint {
 	e := &endpoint{
-		name: ofi.Addr(numbered(s.name, len(s.endpoints)+1)), process: s.process, open: o,
+		name: ofi.Addr(numbered(s.name, len(s.endpoints)+1)), process: s.process, open: o, domain: d, routes: map[hook.Addr]traffic{},
 		txOrder: o.TxOrder, rxOrder: o.RxOrder, directed: o.Caps.Has(hook.FlagDirectedRecv),
 	}
-	s.endpoints = append(s.endpoints, e)
+	if s.endpoints = append(s.endpoints, e); d != nil {
+		d.endpoints = append(d.endpoints, e)
+	}
 	return e
 }
 
 func (s *surveyor) receiveContext(o *hook.Open, first *endpoint) *endpoint {
 	e := first.contexts[o.Index]
 	if e == nil {
-		e = s.newEndpoint(o)
+		e = s.newEndpoint(o, first.domain)
 		e.contexts, e.vector, first.contexts[o.Index] = first.contexts, first.vector, e
 	}
 	e.rxOrder, e.directed = o.RxOrder, o.Caps.Has(hook.FlagDirectedRecv)
@@ -97,7 +105,15 @@ func (s *surveyor) receiveContext(o *hook.Open, first *endpoint) *endpoint {
 func (s *surveyor) bind(b *hook.Bind) {
 	h, q := s.handles[b.Object], s.queues[b.Bound]
 	switch e := h.endpoint(); {
+	case s.counters[b.Bound] != nil:
+		s.bindCounter(b, s.counters[b.Bound])
 	case e == nil:
+		// A region's queue takes notices from those of the endpoints.
+		if r := s.exposed[b.Object]; r != nil {
+			s.domains[r.Object].hide(oddRegion)
+		}
+	case s.sharedSenders[b.Bound] != nil:
+		e.txOrder &= s.sharedSenders[b.Bound].TxOrder | hook.OrderSAS
 	case s.vectors[b.Bound] != nil:
 		for _, context := range e.contexts {
 			context.vector = s.vectors[b.Bound]
@@ -114,6 +130,7 @@ func (s *surveyor) bind(b *hook.Bind) {
 		}
 		if h.rx != nil && (h.tx == nil || b.Flags.Has(hook.FlagRecv)) {
 			h.rx.rx, q.receivers = q, append(q.receivers, h.rx)
+			h.rx.rxSelective = b.Flags.Has(hook.FlagSelective)
 		}
 	}
 }

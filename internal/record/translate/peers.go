@@ -75,9 +75,8 @@ func (p *process) choose(bearers []*endpoint, at int64) *endpoint {
 
 func (p *process) settleLoans(unsure map[parcel]bool) {
 	for l := range p.lent {
-		unsure[parcel{l.from.peer, l.length}] = true
-		for _, s := range l.from.vector.history(l.addr) {
-			unsure[parcel{l.from.target(l.addr, s.insert.Start), l.length}] = true
+		for _, to := range l.from.targets(l.addr) {
+			unsure[parcel{to, l.length}] = true
 		}
 	}
 	p.lent = nil
@@ -135,7 +134,7 @@ func (w *world) decideScope() {
 
 func (w *world) beyondContract(e *endpoint) reason {
 	switch o := e.open; {
-	case o.Type == hook.EndpointDgram || !o.ResourceManagement:
+	case e.unreliable():
 		return unreliable
 	case o.PrefixSize > 0 || o.Mode.Has(modeBufferedRecv) || o.Caps.Has(capVariableMsg) && o.FabricVersion>>16 == 1:
 		return otherBuffers

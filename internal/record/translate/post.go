@@ -21,17 +21,20 @@ type post struct {
 
 func (r *reader) post(p *hook.Post) {
 	h, pending := r.handles[p.Object], &post{Post: p}
-	if why := r.whyNot(p, h); why != "" {
+	switch why := r.whyNot(p, h); {
+	case why != "":
 		r.leaveOut(p, h, why)
-	} else if p.Function.Sends() {
+	case p.Function.Sends():
 		pending.step = r.send(p, h.tx)
-	} else {
+	case p.Function.OneSided():
+		pending.step = r.transfer(p, h.tx)
+	default:
 		pending.step, pending.receive = r.receive(p, h.rx)
 	}
 	if p.Err() == 0 && p.Flags.Has(hook.FlagCompletion) {
 		r.posts[p.ID] = pending
 	}
-	if s := pending.step; s != nil && (p.Err() != 0 || !isQuestion(p) || p.Function.Sends()) {
+	if s := pending.step; s != nil && (p.Err() != 0 || !isQuestion(p) || !p.Function.Receives()) {
 		r.noteAttempt(s)
 		r.emit(s)
 	}
@@ -40,7 +43,7 @@ func (r *reader) post(p *hook.Post) {
 // whyNot returns the reason for which a post is not judged, if there is one.
 func (r *reader) whyNot(p *hook.Post, h handle) reason {
 	switch {
-	case !p.Function.Sends() && !p.Function.Receives():
+	case !p.Function.Sends() && !p.Function.Receives() && !p.Function.OneSided():
 		return uncovered
 	case errno(p.Err(), calls.Results) == ofi.ErrInvalid:
 		return badArguments
@@ -57,6 +60,10 @@ func (r *reader) whyNot(p *hook.Post, h handle) reason {
 		return cmp.Or(h.tx.deaf, unrecorded)
 	case to.connected() && p.Err() != 0 && (h.tx.firstSend == 0 || p.Start < h.tx.firstSend):
 		return unconnected
+	case p.Function.OneSided() && !followed(p):
+		return unlogged
+	case p.Function.OneSided():
+		return r.world.whyNoTransfer(h.tx, to)
 	}
 	return to.deaf
 }
@@ -89,16 +96,27 @@ func (r *reader) postStep(op calls.Op, e, peer *endpoint, p *hook.Post) *step {
 	return s
 }
 
-func (r *reader) send(p *hook.Post, e *endpoint) *step {
-	to := e.target(p.Addr, p.Start)
-	s := r.postStep(calls.Send, e, to, p)
+// transmitStep has what sends and one-sided transfers have in common.
+func (r *reader) transmitStep(op calls.Op, e, to *endpoint, p *hook.Post) *step {
+	s := r.postStep(op, e, to, p)
 	s.Len, s.Level, s.More = size(p.Len), level(p), p.Flags.Has(hook.FlagMore)
 	s.Inject, s.Quiet = p.Flags.Has(hook.FlagInject), !p.Flags.Has(hook.FlagCompletion)
-	if p.Flags.Has(hook.FlagRemoteCQData) {
-		s.Data = ofi.Some(p.Data)
-	}
+	// A fence holds only within one transmit context.
+	s.Fence = p.Flags.Has(hook.FlagFence) && e.transmitters <= 1
 	if e.more = noBatch; s.More && p.Err() == 0 {
 		e.more = openBatch
+	}
+	if p.Err() == 0 && !s.Quiet && len(e.tx) > 0 {
+		e.tx[0].root().owed++
+	}
+	return s
+}
+
+func (r *reader) send(p *hook.Post, e *endpoint) *step {
+	to := e.target(p.Addr, p.Start)
+	s := r.transmitStep(calls.Send, e, to, p)
+	if r.nameRegion(s, p); p.Flags.Has(hook.FlagRemoteCQData) {
+		s.Data = ofi.Some(p.Data)
 	}
 	// Any higher level says that something had happened at the peer by the time of the entry.
 	if to.process.Clock != r.Clock && s.Level != ofi.LevelInject {
@@ -115,9 +133,6 @@ func (r *reader) send(p *hook.Post, e *endpoint) *step {
 	s.sent = envelope{
 		known: allFacts, to: to, from: e, tagged: s.Tag.Present, tag: s.Tag.Value, flagged: s.Data.Present,
 		data: s.Data.Value & to.dataMask(), n: p.Len, hash: r.world.hash(to, p.Len, p.Digest),
-	}
-	if !s.Quiet && len(e.tx) > 0 {
-		e.tx[0].root().owed++
 	}
 	return s
 }
@@ -150,6 +165,7 @@ func (r *reader) receive(p *hook.Post, e *endpoint) (*step, *receive) {
 	default:
 		s.Len, s.Reserved, s.More = size(p.Len), claim, p.Flags.Has(hook.FlagMore)
 		s.Multi = isMulti(p)
+		r.nameRegion(s, p)
 		if p.Err() == 0 {
 			e.rx.root().owed++
 		}

@@ -28,6 +28,12 @@ type reader struct {
 	posts map[uint64]*post
 	// strangers holds the contexts of the transmit posts that are not judged, with the kinds of entry that they may give.
 	strangers map[queued]hook.Flags
+	// kinds holds the contexts of the one-sided posts that are, likewise.
+	kinds map[queued]entryKinds
+	// regions holds those that are open in the history, and described the same by descriptor.
+	regions   map[hook.Object]*hook.Region
+	described map[descriptor][]*hook.Region
+	lastCount int64 // the place of the latest call on a counter
 	// vain holds the refused posts and failed peeks since the last call that moved anything.
 	vain []*step
 }
@@ -38,7 +44,10 @@ type queued struct {
 }
 
 func newReader(w *world, p *process) *reader {
-	r := &reader{world: w, process: p, control: w.controlSteps(p), posts: map[uint64]*post{}, strangers: map[queued]hook.Flags{}}
+	r := &reader{
+		world: w, process: p, control: w.controlSteps(p), posts: map[uint64]*post{}, strangers: map[queued]hook.Flags{},
+		kinds: map[queued]entryKinds{}, regions: map[hook.Object]*hook.Region{}, described: map[descriptor][]*hook.Region{},
+	}
 	r.pull, r.stop = iter.Pull2(p.Records)
 	return r
 }
@@ -46,12 +55,13 @@ func newReader(w *world, p *process) *reader {
 // streams reports whether the second pass has a use for a record. An empty read says nothing that the contract could refute.
 func streams(record hook.Record) bool {
 	switch r := record.(type) {
-	case *hook.Post, *hook.Cancel, *hook.Event, *hook.Touch:
+	case *hook.Post, *hook.Cancel, *hook.Event, *hook.Touch, *hook.Region, *hook.Look, *hook.Count:
 		return true
 	case *hook.Read:
 		return len(r.Entries) > 0
 	}
-	return record.Base().Function == hook.FiShutdown
+	f := record.Base().Function
+	return f == hook.FiShutdown || f == hook.FiClose
 }
 
 // head returns the next step, or nil.
@@ -108,15 +118,25 @@ func (r *reader) interpret(record hook.Record) {
 	case *hook.Read:
 		r.read(record)
 	case *hook.Touch:
-		if p := r.posts[record.Post]; p != nil && p.step != nil {
+		if p := r.posts[record.Post]; p != nil && p.step != nil && !r.mayHaveCounted(p) {
 			r.touch(p, r.now)
 		}
 	case *hook.Cancel:
 		r.cancel(record)
 	case *hook.Event:
 		r.event(record)
+	case *hook.Region:
+		r.register(record)
+	case *hook.Look:
+		r.look(record)
+	case *hook.Count:
+		r.count(record)
 	case *hook.Call:
-		r.shutdown(record)
+		if record.Function == hook.FiShutdown {
+			r.shutdown(record)
+		} else {
+			r.deregister(record)
+		}
 	}
 }
 

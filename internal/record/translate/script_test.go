@@ -24,16 +24,17 @@ type rank struct {
 	*script
 	Log
 	records []hook.Record
-	// cq and ep are its opens, which a test may change.
-	cq, ep *hook.Open
-	offset int64
-	posts  uint64
+	// These are its opens, which a test may change.
+	domain, cq, ep *hook.Open
+	offset         int64
+	posts          uint64
 }
 
 const (
 	cqObject hook.Object = iota + 1
 	avObject
 	epObject
+	domainObject = 100
 
 	anyone = hook.AddrUnspec
 	hour   = int64(3600e9)
@@ -50,9 +51,10 @@ func newScript(ranks int, offsets ...int64) *script {
 		r.Log = Log{Name: fmt.Sprint(i), Process: hook.Process{
 			PID: 100 + i, Rank: i, Ranks: ranks, Clock: fmt.Sprint(r.offset), Started: s.now + r.offset, Exited: 4 * hour,
 		}}
+		r.domain = &hook.Open{Call: r.call(hook.FiDomain, 0), New: domainObject, Provider: "tcp"}
 		r.cq = &hook.Open{Call: r.call(hook.FiCQOpen, 0), New: cqObject, Format: hook.FormatTagged}
 		r.ep = &hook.Open{
-			Call: r.call(hook.FiEndpoint, 0), New: epObject, Provider: "fake", FabricVersion: 2<<16 | 6, Type: hook.EndpointRDM,
+			Call: r.call(hook.FiEndpoint, domainObject), New: epObject, Provider: "fake", FabricVersion: 2<<16 | 6, Type: hook.EndpointRDM,
 			Caps: hook.FlagDirectedRecv, TxOrder: hook.OrderSAS, RxOrder: hook.OrderSAS, CQDataSize: 4, ResourceManagement: true,
 		}
 		r.log(r.cq, r.ep, &hook.Open{Call: r.call(hook.FiAVOpen, 0), New: avObject, AVType: hook.AVTable},
@@ -148,7 +150,7 @@ func (s *script) recording() *Recording {
 	rec := s.Recording
 	for _, r := range s.ranks {
 		r.Records = func(yield func(hook.Record, error) bool) {
-			for _, record := range r.records {
+			for _, record := range append([]hook.Record{r.domain}, r.records...) {
 				if !yield(record, nil) {
 					return
 				}

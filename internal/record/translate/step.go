@@ -26,7 +26,7 @@ type step struct {
 // place returns the place of a record's steps.
 func place(record hook.Record) int64 {
 	c := record.Base()
-	if isRead(c.Function) && c.Returned() {
+	if c.Function.Polls() && c.Returned() {
 		return c.End + 1
 	}
 	return c.Start

@@ -17,9 +17,10 @@ type Summary struct {
 	Clocks int `json:"clocks"`
 	// Guesses counts the times that either of two clocks could have gone first. A wrong one can look like a fault in matching.
 	Guesses int `json:"guesses"`
-	// Transfers counts the sends and one-sided posts that were accepted, and Messages those of them that are in the history.
+	// Transfers counts the sends and one-sided posts that were accepted. Messages and OneSided are those of each sort in the history.
 	Transfers int        `json:"transfers"`
 	Messages  int        `json:"messages"`
+	OneSided  int        `json:"one_sided"`
 	NotJudged []Omission `json:"not_judged"`
 	// Gaps say how the recording is incomplete. With any, it cannot be called ok.
 	Gaps []string `json:"gaps"`
@@ -62,7 +63,13 @@ const (
 	otherClock    reason = "the two ends have different clocks"
 	unflagged     reason = "the provider gave the data without it, which breaks remote-data; the data itself was judged"
 	unsureSource  reason = "the sender may have written to its buffer, or that was not hashed"
-	touchedSource reason = "the program wrote or freed the buffer of a send, which may hold up any message"
+	touchedSource reason = "the program wrote or freed the buffer of a transfer, which may hold up any other"
+	unsureResult  reason = "its buffer may have been used again before the entry was read"
+	unlogged      reason = "the log does not say which memory some transfer or region has"
+	oddRegion     reason = "the target has a region that a history cannot describe"
+	atomicRead    reason = "the target has a read-only region, and gets atomics that only read"
+	oddCounter    reason = "a history cannot say what the counter counts"
+	noData        reason = "the target's entries hold no CQ data"
 	unsureTarget  reason = "the entry does not tell which bytes are its own"
 )
 

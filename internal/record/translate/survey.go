@@ -18,6 +18,8 @@ func survey(r *Recording, stop func() error) (*world, error) {
 		w.processes = append(w.processes, &process{
 			Log: &r.Logs[i], handles: map[hook.Object]handle{}, queues: map[hook.Object]*queue{}, vectors: map[hook.Object]*vector{},
 			threads: map[int]int64{}, lent: map[loan]bool{}, first: r.Logs[i].Started,
+			domains: map[hook.Object]*domain{}, counters: map[hook.Object]*counter{},
+			written: map[hook.Object]bool{}, spoiled: map[uint64]bool{}, results: map[uint64]bool{},
 		})
 	}
 	slices.SortStableFunc(w.processes, func(a, b *process) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.PID, b.PID)) })
@@ -27,6 +29,7 @@ func survey(r *Recording, stop func() error) (*world, error) {
 			world: w, process: p,
 			sends: map[uint64]*hook.Post{}, early: map[uint64]hook.Digest{}, questions: map[uint64]*endpoint{},
 			receives: map[uint64]*hook.Post{}, buffers: map[uint64]bool{}, filled: map[uint64]uint64{},
+			transfers: map[uint64]*hook.Post{}, exposed: map[hook.Object]*hook.Region{}, sharedSenders: map[hook.Object]*hook.Open{},
 		}
 		if err := s.read(); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Name, err)
@@ -37,6 +40,7 @@ func survey(r *Recording, stop func() error) (*world, error) {
 	w.findMissingRanks()
 	w.resolve()
 	w.decideScope()
+	w.decideOneSided()
 	w.blame(r.Fault)
 	return w, nil
 }
@@ -45,9 +49,9 @@ func survey(r *Recording, stop func() error) (*world, error) {
 type surveyor struct {
 	world *world
 	*process
-	// sends and receives await their entries, and early holds the entries that were logged before their posts. All go by post.
-	sends, receives map[uint64]*hook.Post
-	early           map[uint64]hook.Digest
+	// sends, receives and the other transfers await their entries, and early holds the entries that were logged before their posts. All go by post.
+	sends, receives, transfers map[uint64]*hook.Post
+	early                      map[uint64]hook.Digest
 	// questions holds the contexts of the peeks and discards that await an answer.
 	questions map[uint64]*endpoint
 	// buffers holds where the outstanding receives begin.
@@ -59,6 +63,9 @@ type surveyor struct {
 
 	completionQueues int
 	sharedReceivers  []hook.Object
+	sharedSenders    map[hook.Object]*hook.Open
+	// exposed holds the open regions that have remote rights.
+	exposed map[hook.Object]*hook.Region
 }
 
 func (s *surveyor) read() error {
@@ -81,6 +88,9 @@ func (s *surveyor) read() error {
 			s.threads[c.Thread] = c.End
 		} else {
 			s.inside = append(s.inside, c)
+		}
+		if _, posts := record.(*hook.Post); !posts && !c.Function.Polls() {
+			s.lastControl = max(s.lastControl, c.End)
 		}
 		if c.Start == s.Stuck {
 			s.fatal = c
@@ -119,7 +129,13 @@ func (s *surveyor) note(record hook.Record) {
 	case *hook.Touch:
 		if send := s.sends[r.Post]; send != nil {
 			s.compare(send, hook.Digest{})
+		} else {
+			s.spoiled[r.Post] = true
 		}
+	case *hook.Region:
+		s.register(r)
+	case *hook.Count:
+		s.count(r)
 	case *hook.Call:
 		s.call(r)
 	}
@@ -135,12 +151,19 @@ func (s *surveyor) call(c *hook.Call) {
 	case hook.FiClose:
 		if c.Err() == 0 {
 			s.closeHandle(c, h)
+			s.deregister(c.Object)
 		}
 	case hook.FiQueueWork:
 		s.world.deaf = unseenSends
 		fallthrough
-	case hook.FiMRReg, hook.FiMRRegv, hook.FiMRRegAttr, hook.FiJoin, hook.FiCntrRead, hook.FiCntrReadErr, hook.FiCntrWait:
+	case hook.FiJoin:
 		s.world.omit(c.Function.String(), uncovered)
+	case hook.FiMRReg, hook.FiMRRegv, hook.FiMRRegAttr:
+		if c.Err() == 0 {
+			s.domains[c.Object].hide(unlogged)
+		}
+	case hook.FiCntrAdd, hook.FiCntrAddErr, hook.FiCntrSet, hook.FiCntrSetErr:
+		s.counters[c.Object].drop(unlogged)
 	}
 }
 
@@ -159,13 +182,14 @@ func (s *surveyor) post(p *hook.Post) {
 	}
 	switch h := s.handles[p.Object]; {
 	case p.Function.Receives():
+		s.fill(p)
 		s.receive(p, h.rx)
 	case p.Function.Sends():
 		s.world.Transfers++
 		s.send(p, h.tx)
 	default:
 		s.world.Transfers++
-		s.world.notices = s.world.notices || p.Flags.Has(hook.FlagRemoteCQData)
+		s.transfer(p, h.tx)
 	}
 }
 
@@ -195,6 +219,7 @@ func (s *surveyor) send(p *hook.Post, e *endpoint) {
 		return
 	}
 	e.firstSend = min(cmp.Or(e.firstSend, p.Start), p.Start)
+	e.routes[p.Addr] |= sends
 	again, ended := s.early[p.ID]
 	delete(s.early, p.ID)
 	if ended || !p.Flags.Has(hook.FlagCompletion) {
@@ -216,7 +241,9 @@ func (s *surveyor) entries(r *hook.Read) {
 			delete(s.sends, e.Post)
 			s.compare(send, e.Digest)
 			continue
-		case e.Flags.Has(oneSided):
+		case s.transfers[e.Post] != nil:
+			s.endTransfer(s.transfers[e.Post], e.Digest)
+			delete(s.transfers, e.Post)
 			continue
 		case receive == nil && e.Post != 0:
 			s.early[e.Post] = e.Digest
@@ -224,7 +251,7 @@ func (s *surveyor) entries(r *hook.Read) {
 			delete(s.receives, e.Post)
 			delete(s.buffers, receive.Buffer)
 		}
-		if !e.Flags.Has(hook.FlagSend) {
+		if !e.Flags.Has(hook.FlagSend | oneSided) {
 			s.receiveEntry(e, s.queues[r.Object])
 		}
 	}

@@ -186,18 +186,6 @@ func TestNullContexts(t *testing.T) {
 	assert.NotEmpty(t, script(5).judge(t).rules)
 }
 
-func TestOneSidedCallsAreCountedAndTheirEntriesDropped(t *testing.T) {
-	s, a, b := pair()
-	a.bare(hook.FiMRReg, 0)
-	tied := a.post(hook.FiWriteMsg, 1, 0, hook.FlagRemoteCQData)
-	a.post(hook.FiWriteMsg, 1, 0, 0).Context = 0
-	a.read(hook.Entry{Post: tied.ID, Context: tied.Context}, hook.Entry{Flags: hook.FlagRMA | hook.FlagWrite})
-	b.read(hook.Entry{Flags: hook.FlagRemoteWrite | hook.FlagRemoteCQData})
-	o := s.expect(t)
-	assert.Equal(t, []Omission{{"fi_mr_reg", 1, uncovered}, {"fi_writemsg", 2, uncovered}}, o.NotJudged)
-	assert.Equal(t, []int{2, 0}, []int{o.Transfers, o.Messages})
-}
-
 func TestWhatAnEndpointBeyondTheContractReceivesIsNotJudged(t *testing.T) {
 	for why, change := range map[reason]func(*rank){
 		unreliable:    func(r *rank) { r.ep.Type = hook.EndpointDgram },

@@ -22,6 +22,10 @@ type world struct {
 	deaf reason
 	// notices says that some remote write carries CQ data, and so gives its target an entry.
 	notices bool
+	// oneSided says that the job has regions, counters or one-sided transfers. Without any, an open says nothing of them.
+	oneSided bool
+	// blurred is why a transfer that is left out may have gone to any endpoint.
+	blurred reason
 	// noIdle is why the history cannot claim that all was read.
 	noIdle  reason
 	symbols hook.Symbols
@@ -57,10 +61,22 @@ type process struct {
 	handles   map[hook.Object]handle
 	queues    map[hook.Object]*queue
 	vectors   map[hook.Object]*vector
+	domains   map[hook.Object]*domain
+	counters  map[hook.Object]*counter
+
+	// written holds the regions that something writes which the history does not show, whatever the user says.
+	written map[hook.Object]bool
+	// spoiled holds the puts and atomics whose source changed before their entry, by post.
+	spoiled map[uint64]bool
+	// results holds where the fetches that have not been seen to end put their results, and true where two did so at once.
+	results map[uint64]bool
+	// partial says that some of its transfers, or their entries, may be left out.
+	partial bool
 
 	// threads holds when each thread's last call ended.
 	threads               map[int]int64
 	first, last, lastMove int64
+	lastControl           int64 // the end of its last call that was no post and no poll
 	// lateness is the furthest that a record lies behind an earlier one in the log.
 	lateness int64
 	// lent holds the sends that no entry shows to have kept their bytes.
@@ -95,6 +111,9 @@ type endpoint struct {
 	tx           []*queue
 	rx, events   *queue
 	vector       *vector
+	domain       *domain
+	counters     [len(countFlags)]*counter
+	rxSelective  bool
 	transmitters int
 	txOrder      hook.Order
 	rxOrder      hook.Order
@@ -107,6 +126,10 @@ type endpoint struct {
 	accept, close        *hook.Call
 	closing, firstSend   int64
 
+	routes map[hook.Addr]traffic
+	// initiates and serves say that the history has one-sided transfers from it, and to it.
+	initiates, serves bool
+
 	// deaf is why neither its receives nor the sends to it are judged.
 	deaf reason
 	// aliased says that two of its receives had one buffer at once, which may then hold the bytes of either.
@@ -116,6 +139,10 @@ type endpoint struct {
 }
 
 func (e *endpoint) connected() bool { return e.open.Type == hook.EndpointMsg }
+
+func (e *endpoint) unreliable() bool {
+	return e.open.Type == hook.EndpointDgram || !e.open.ResourceManagement
+}
 
 func (e *endpoint) deafen(why reason) { e.deaf = cmp.Or(e.deaf, why) }
 
@@ -145,8 +172,10 @@ type queue struct {
 	// untied says that the hook could not tie some receive entry to its post.
 	untied bool
 	// deaf says that some of its receivers are.
-	deaf     bool
-	lastPoll int64
+	deaf bool
+	// noNotices is why the history has none for it, and so no data on the puts to its receivers.
+	noNotices reason
+	lastPoll  int64
 	// owed counts the posts in the history that await an entry here.
 	owed int
 }

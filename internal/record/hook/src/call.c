@@ -219,14 +219,19 @@ bool poll_is_new(const struct call *call, uint64_t key)
 
 void call_end_poll(struct call *call, enum record_kind kind, ssize_t result)
 {
-	uint64_t start = call->head->start;
-
 	count_poll(call);
 	/* -FI_EAVAIL only says that the next read will tell. */
 	if (result != -FI_EAVAIL && poll_is_new(call, mix(0, (uint64_t)result))) {
 		call_returned(call, result);
 		call_log(call, POLL, kind, call->head, sizeof *call->head, NULL, 0);
 	}
+	call_leave_poll(call);
+}
+
+void call_leave_poll(struct call *call)
+{
+	uint64_t start = call->head->start;
+
 	if (start >= call->thread->next_review) {
 		/* The time that this takes is not the provider's. */
 		STORE(call->head->start, 0);

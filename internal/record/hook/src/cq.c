@@ -84,10 +84,9 @@ static void find_source(struct source *s, const struct pending *p, struct log_en
 		s->iov = &s->slice;
 	}
 	s->len = p->key.side == SIDE_RECV && has_len ? MIN(entry->len, room) : room;
-	s->access = p->key.side == SIDE_RECV && !p->device && s->len <= SMALL_RECEIVE ? PROBED : COPIED;
-	/* A close gave the buffer back, and a receive that failed wrote nothing. */
-	if (!p->readable || is_closed(p->endpoint) ||
-	    (p->key.side == SIDE_RECV && entry->error && entry->error != FI_ETRUNC))
+	s->access = !p->source && !p->device && s->len <= SMALL_RECEIVE ? PROBED : COPIED;
+	/* A close gave the buffer back, and a receive or a get that failed wrote nothing. */
+	if (!p->readable || is_closed(p->endpoint) || (!p->source && entry->error && entry->error != FI_ETRUNC))
 		s->iov = NULL;
 }
 
@@ -102,6 +101,18 @@ static void release_peek(const struct call *call, struct pending *p)
 		p->peek.call.end = call->head->end;
 	log_append(&p->peek.call.record, sizeof p->peek, NULL, 0);
 	p->held = false;
+}
+
+static void log_fetched(const struct call *call, const struct pending *p, enum access access)
+{
+	struct log_value record = {.call = *call->head, .value = p->id};
+	uint8_t samples[SAMPLES_SIZE];
+	size_t size = sample(call, access, p->iov, (const void *)(p->iov + p->count), p->range_count, samples);
+
+	record.call.record = (struct log_record){.kind = REC_FETCHED};
+	lock();
+	log_append(&record.call.record, sizeof record, samples, size);
+	unlock();
 }
 
 static enum news pair(const struct call *call, struct log_entry *entry, void *buf, bool has_len)
@@ -127,8 +138,10 @@ static enum news pair(const struct call *call, struct log_entry *entry, void *bu
 	unlock();
 	if (source.iov)
 		entry->digest = digest(call, source.access, source.iov, source.len);
-	/* Only a send's source is known to have been readable before. A device may hold any other buffer. */
-	if (entry->digest.state == DIGEST_UNMAPPED && !(source.ended && source.ended->key.side == SIDE_SEND))
+	if (entry->digest.state == DIGEST_TAKEN && source.ended && source.ended->range_count)
+		log_fetched(call, source.ended, source.access);
+	/* Only a source is known to have been readable before. A device may hold any other buffer. */
+	if (entry->digest.state == DIGEST_UNMAPPED && !(source.ended && source.ended->source))
 		entry->digest.state = DIGEST_ABSENT;
 	free(source.ended);
 	return news;
@@ -172,6 +185,7 @@ static ssize_t end_read(struct call *call, const void *buf, size_t room, const f
 	}
 	if (entries)
 		log_entries(call, MOVE, entries, (size_t)result);
+	look_after_signal(call);
 	call_leave(call);
 	return result;
 }

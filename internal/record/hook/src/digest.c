@@ -1,6 +1,7 @@
 /*
  * The digest of a message. It depends only on the length and the bytes, so that
  * a sender and a receiver agree whatever their iovecs. It is not cryptographic.
+ * Samples are some of the bytes themselves, chosen by their address at the target.
  */
 #include <errno.h>
 #include <string.h>
@@ -124,19 +125,24 @@ static void take(struct hasher *h, size_t offset, size_t len)
 	}
 }
 
+/* An initializer would also clear the two arrays. */
+static void prepare(struct hasher *h, const struct call *call, enum access access, const struct iovec *iov)
+{
+	h->access = access;
+	h->guard = &call->thread->guard;
+	h->state = DIGEST_TAKEN;
+	h->lanes = seed;
+	h->iov = iov;
+	h->iov_start = h->wanted_count = h->wanted_size = h->size = 0;
+	h->begun = false;
+	h->first_word = 0;
+}
+
 static struct log_digest digest_any(const struct call *call, enum access access, const struct iovec *iov, size_t len)
 {
 	struct hasher h;
 
-	/* An initializer would also clear the two arrays. */
-	h.access = access;
-	h.guard = &call->thread->guard;
-	h.state = DIGEST_TAKEN;
-	h.lanes = seed;
-	h.iov = iov;
-	h.iov_start = h.wanted_count = h.wanted_size = h.size = 0;
-	h.begun = false;
-	h.first_word = 0;
+	prepare(&h, call, access, iov);
 	if (len <= WHOLE || call->log->header.payloads == PAYLOADS_WHOLE) {
 		take(&h, 0, len);
 	} else {
@@ -164,4 +170,50 @@ struct log_digest digest(const struct call *call, enum access access, const stru
 		return (struct log_digest){.state = DIGEST_UNMAPPED};
 	memcpy(block, iov->iov_base, len);
 	return finish(absorb(seed, block), len, word_at(block));
+}
+
+/* Returns the end of the samples that it chose of a range, which lies at an offset in the buffer. */
+static uint64_t *choose(uint64_t *out, struct log_range range, uint64_t offset, uint64_t stride)
+{
+	uint64_t last = range.len - SAMPLE_ENDS;
+
+	if (range.len <= 2 * (uint64_t)SAMPLE_ENDS) {
+		*out = LOG_SAMPLE(offset, range.len);
+		return out + (range.len > 0);
+	}
+	*out++ = LOG_SAMPLE(offset, SAMPLE_ENDS);
+	for (uint64_t at = SAMPLE_ENDS + (-(range.addr + SAMPLE_ENDS) & (stride - 1)); at + 8 <= last; at += stride)
+		*out++ = LOG_SAMPLE(offset + at, 8);
+	*out++ = LOG_SAMPLE(offset + last, SAMPLE_ENDS);
+	return out;
+}
+
+size_t sample(const struct call *call, enum access access, const struct iovec *iov, const struct log_range *ranges,
+	      size_t count, uint8_t out[SAMPLES_SIZE])
+{
+	uint64_t chosen[MAX_SAMPLES], *end = chosen, len = 0, stride = SAMPLE_STRIDE;
+	size_t size = 0, taken = 0;
+	struct hasher h;
+
+	_Static_assert(SAMPLES_SIZE < sizeof h.buffer, "samples must not fill the buffer, which would be hashed");
+	if (call->log->header.payloads == PAYLOADS_NONE)
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		len += ranges[i].len;
+	while (len > stride * SAMPLE_WORDS)
+		stride *= 2;
+	for (size_t i = 0, offset = 0; i < count; offset += ranges[i++].len)
+		end = choose(end, ranges[i], offset, stride);
+	prepare(&h, call, access, iov);
+	for (const uint64_t *s = chosen; s < end; s++)
+		take(&h, *s >> 8, (uint8_t)*s);
+	if (h.wanted_count && h.state == DIGEST_TAKEN)
+		fetch(&h);
+	for (const uint64_t *s = chosen; s < end && h.state == DIGEST_TAKEN; s++) {
+		memcpy(out + size, s, sizeof *s);
+		memcpy(out + size + sizeof *s, h.buffer + taken, (uint8_t)*s);
+		size += sizeof *s + (uint8_t)*s;
+		taken += (uint8_t)*s;
+	}
+	return size;
 }

@@ -61,10 +61,14 @@ void take_info(struct object *object, const struct fi_info *info)
 		open->type = info->ep_attr->type;
 		open->max_msg_size = info->ep_attr->max_msg_size;
 		open->prefix_size = info->ep_attr->msg_prefix_size;
+		open->max_raw = info->ep_attr->max_order_raw_size;
+		open->max_war = info->ep_attr->max_order_war_size;
+		open->max_waw = info->ep_attr->max_order_waw_size;
 	}
 	if (info->domain_attr) {
 		open->cq_data_size = info->domain_attr->cq_data_size;
 		open->resource_mgmt = info->domain_attr->resource_mgmt;
+		open->mr_mode = (unsigned)info->domain_attr->mr_mode;
 	}
 }
 
@@ -151,37 +155,11 @@ static int domain_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr
 {
 	struct call call;
 	int result = begin(&call, domain, FN_CNTR_OPEN)->cntr_open(domain, attr, cntr, context);
+	struct object *child = call.thread && result == 0 ? object_new(call.object, &(*cntr)->fid, wrap_counter) : NULL;
 
-	return object_end(&call, call.thread && result == 0 ? object_new(call.object, &(*cntr)->fid, wrap_counter) : NULL, result);
-}
-
-static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access, uint64_t offset, uint64_t key,
-		  uint64_t flags, struct fid_mr **mr, void *context)
-{
-	struct object *o = object_of(fid);
-	struct call call;
-
-	call_begin(&call, o, FN_MR_REG);
-	return call_end(&call, REAL(o, mr)->reg(fid, buf, len, access, offset, key, flags, mr, context));
-}
-
-static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access, uint64_t offset, uint64_t key,
-		   uint64_t flags, struct fid_mr **mr, void *context)
-{
-	struct object *o = object_of(fid);
-	struct call call;
-
-	call_begin(&call, o, FN_MR_REGV);
-	return call_end(&call, REAL(o, mr)->regv(fid, iov, count, access, offset, key, flags, mr, context));
-}
-
-static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **mr)
-{
-	struct object *o = object_of(fid);
-	struct call call;
-
-	call_begin(&call, o, FN_MR_REGATTR);
-	return call_end(&call, REAL(o, mr)->regattr(fid, attr, flags, mr));
+	if (child)
+		child->open.type = attr ? attr->events : FI_CNTR_EVENTS_COMP;
+	return object_end(&call, child, result);
 }
 
 /* The kernel fails where a store would fault. */
@@ -223,10 +201,9 @@ void wrap_domain(struct object *object)
 		.av_open = domain_av_open, .cq_open = domain_cq_open, .endpoint = domain_endpoint,
 		.endpoint2 = domain_endpoint2, .scalable_ep = domain_scalable_ep, .cntr_open = domain_cntr_open,
 		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx};
-	static const struct fi_ops_mr mr = {.reg = mr_reg, .regv = mr_regv, .regattr = mr_regattr};
 	struct fid_domain *domain = (struct fid_domain *)object->fid;
 
 	if (strcmp(object->provider, "tcp") != 0 || !patch_table(domain->ops, &ops))
 		SWAP(object, domain, domain->ops, ops);
-	SWAP(object, mr, domain->mr, mr);
+	wrap_registration(object);
 }

@@ -245,4 +245,5 @@ void wrap_endpoint(struct object *object)
 	wrap_passive_endpoint(object);
 	wrap_messages(object);
 	wrap_onesided(object);
+	wrap_collectives(object);
 }

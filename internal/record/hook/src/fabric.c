@@ -127,6 +127,7 @@ static void after_fork_in_child(void)
 	log_after_fork();
 	thread_after_fork();
 	pending_after_fork();
+	look_after_fork();
 	stack_after_fork();
 }
 

@@ -21,6 +21,8 @@
  * The tail follows as it is, except that each log_entry is packed against the
  * one before it, without the first two bytes. Any change to all this needs a
  * new LOG_VERSION, except a new kind of record or a use for an unused word.
+ *
+ * Version 1 lacks the last four words of log_open, and the kinds from REC_TRANSFER on.
  */
 #ifndef OFISPEC_FORMAT_H
 #define OFISPEC_FORMAT_H
@@ -29,9 +31,10 @@
 
 #define LOG_EXTENSION ".ofilog"
 #define LOG_CUT ".cut" /* comes before that if the recording stopped, and its header could not be told */
+#define RANGES_EXTENSION ".ofiranges" /* of the file that look.c keeps for each host while the job runs */
 #define LOG_MAGIC 0x0a676f6c2d69666fULL /* "ofi-log\n" */
 
-enum { LOG_VERSION = 1, LOG_SLOTS = 256, LOG_BUFFER = 64 * 1024, LOG_WORDS = 32 /* in a struct, at most */ };
+enum { LOG_VERSION = 2, LOG_SLOTS = 256, LOG_BUFFER = 64 * 1024, LOG_WORDS = 32 /* in a struct, at most */ };
 
 /* The calls that are logged. Their numbers are stored, so only append. */
 enum function {
@@ -60,6 +63,7 @@ enum function {
 	FN_GETNAME, FN_GETPEER, FN_LISTEN, FN_CONNECT, FN_ACCEPT, FN_REJECT, FN_SHUTDOWN,
 	FN_AV_INSERT, FN_AV_INSERTSVC, FN_AV_INSERTSYM, FN_AV_REMOVE,
 	FN_JOIN, FN_MR_REG, FN_MR_REGV, FN_MR_REGATTR, FN_QUEUE_WORK,
+	FN_CNTR_ADD, FN_CNTR_ADDERR, FN_CNTR_SET, FN_CNTR_SETERR,
 	FUNCTIONS
 };
 
@@ -71,12 +75,17 @@ enum record_kind {
 	REC_OPTION,   /* log_value: FI_OPT_MIN_MULTI_RECV */
 	REC_CANCEL,   /* log_value: the context */
 	REC_ADDRESS,  /* log_value: the fi_addr_t if there is one, and the flags; the address */
-	REC_POST,     /* log_post */
+	REC_POST,     /* log_post; the descriptor of its buffer, if it has one */
 	REC_READ,     /* log_call, log_entry for each entry */
 	REC_EVENT,    /* log_event */
 	REC_MODULE,   /* log_module, its path */
 	REC_STACK,    /* log_stack, uint64_t for each return address, innermost first */
 	REC_TOUCH,    /* log_value: the id of a pending send whose source has changed. It is of no function. */
+	REC_TRANSFER, /* log_transfer, log_range for each range, the samples of a put */
+	REC_FETCHED,  /* log_value: the id of a post whose entry is about to be logged; the samples of its result */
+	REC_REGION,   /* log_region, its samples */
+	REC_LOOK,     /* log_look, its samples. It is of no function. */
+	REC_COUNT,    /* log_value: what was read, waited for, added or set */
 };
 
 struct log_record {
@@ -105,7 +114,7 @@ struct log_open {
 	struct log_call call;
 	uint32_t object;
 	uint32_t index; /* of a context in its scalable endpoint */
-	uint32_t type;  /* fi_ep_type, fi_cq_format or fi_av_type */
+	uint32_t type;  /* fi_ep_type, fi_cq_format, fi_av_type or fi_cntr_events */
 	uint32_t addr_format;
 	uint32_t provider_version, fabric_version;
 	uint32_t rx_ctx_bits, resource_mgmt;
@@ -113,6 +122,7 @@ struct log_open {
 	uint64_t tx_flags, rx_flags, tx_order, rx_order, tx_size, rx_size;
 	uint64_t inject_size, max_msg_size, prefix_size, cq_data_size;
 	uint64_t request; /* the log_event.request that an endpoint answers */
+	uint64_t max_raw, max_war, max_waw, mr_mode;
 };
 
 enum payloads { PAYLOADS_SAMPLED, PAYLOADS_NONE, PAYLOADS_WHOLE };
@@ -130,6 +140,45 @@ struct log_post {
 	uint64_t id; /* from 1, with gaps */
 	uint64_t context, flags, addr, tag, ignore, data, len;
 	uint64_t buffer; /* the address of its first iovec */
+	struct log_digest digest;
+};
+
+/* A range of a peer's memory. */
+struct log_range {
+	uint64_t addr, len, key;
+};
+
+/*
+ * An RMA or atomic post. Its len is that of all ranges, and its tag and ignore are the first one's key and address.
+ * The buffer of a fetching atomic is its result.
+ */
+struct log_transfer {
+	struct log_post post;
+	uint64_t desc;
+	uint32_t ranges;       /* 0 if they are too many, or do not add up to the buffer */
+	uint8_t op, datatype;  /* of an atomic */
+	uint16_t has_operands; /* it acts on one word, and these were read: */
+	uint64_t operand, compare;
+};
+
+/* A sample is this word, and then its bytes. Offsets rise, and count from the start of the buffer. */
+#define LOG_SAMPLE(offset, size) ((uint64_t)(offset) << 8 | (size))
+
+/* call.object is the domain. Regions are numbered with the objects, and are bound and closed as those are. */
+struct log_region {
+	struct log_call call;
+	uint32_t object;
+	uint32_t plain; /* it is one run of addresses, that its key alone opens from now on */
+	uint64_t start, len, access;
+	uint64_t base; /* the address that a peer gives for its first byte */
+	uint64_t key, desc;
+	struct log_digest digest; /* just before the call */
+};
+
+/* call.object is the region. */
+struct log_look {
+	struct log_call call;
+	uint64_t addr, len;
 	struct log_digest digest;
 };
 
@@ -183,7 +232,7 @@ struct log_header {
 	uint32_t endpoints; /* that are open */
 	uint64_t last_attempt; /* when a post was last refused, or a peek made */
 	uint64_t listening;    /* when the latest review was, if only multi-receives were pending; else 0 */
-	uint64_t unused[1];
+	uint64_t no_stores;    /* the user vouches that the program does not write its regions */
 	char host[128], command[128], clock[128]; /* each ends with a 0 */
 };
 

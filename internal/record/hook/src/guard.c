@@ -29,8 +29,10 @@ static struct actions {
 	size_t count;
 } bus_actions, segv_actions;
 
-static uintptr_t range_start, range_size;
-static void (*rescue)(void);
+static struct guarded {
+	uintptr_t start, size;
+	void (*rescue)(void);
+} guarded[MAPPINGS];
 
 static struct actions *actions_of(int number)
 {
@@ -83,11 +85,9 @@ bool is_readable(struct guard *guard, const void *memory, size_t size)
 	return true;
 }
 
-void guard_range(const void *memory, size_t size, void (*on_fault)(void))
+void guard_range(enum mapping which, const void *memory, size_t size, void (*on_fault)(void))
 {
-	rescue = on_fault;
-	range_start = (uintptr_t)memory;
-	range_size = size;
+	guarded[which] = (struct guarded){(uintptr_t)memory, size, on_fault};
 }
 
 static bool is_function(const struct sigaction *action)
@@ -103,9 +103,11 @@ static void handle(int number, const struct sigaction *action, siginfo_t *info, 
 
 	if (described && !sent && fail_probe(context))
 		return;
-	if (described && !sent && number == SIGBUS && (uintptr_t)info->si_addr - range_start < range_size) {
-		rescue();
-		return;
+	for (size_t i = 0; described && !sent && number == SIGBUS && i < MAPPINGS; i++) {
+		if ((uintptr_t)info->si_addr - guarded[i].start < guarded[i].size) {
+			guarded[i].rescue();
+			return;
+		}
 	}
 	if (sent && action->sa_handler == SIG_IGN)
 		return;

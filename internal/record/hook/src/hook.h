@@ -6,8 +6,9 @@
  * begin a call, call the provider with the same arguments, end the call.
  *
  *   fabric, domain, endpoint,
- *   av, cq, eq, counter            the wrappers of each class of object
- *   message, onesided              the wrappers that post; post.c is behind them all
+ *   av, cq, eq, counter, region    the wrappers of each class of object
+ *   message, onesided, collective  the wrappers that post; post.c is behind them all
+ *   transfer, look                 what a one-sided post names, and what its target then holds
  *   object                         wrapping, and what every object can do
  *   call                           threads, and which calls are worth logging
  *   pending, digest, stack         which post an entry ends, its bytes, its caller
@@ -62,8 +63,10 @@ struct guard {
 	uint64_t probes;
 };
 
+enum mapping { MAPPED_LOG, MAPPED_RANGES, MAPPINGS };
+
 /* On a SIGBUS in the range, `on_fault` must make it writable. It runs in the thread that faulted. */
-void guard_range(const void *memory, size_t size, void (*on_fault)(void));
+void guard_range(enum mapping which, const void *memory, size_t size, void (*on_fault)(void));
 /*
  * Puts our handlers before the program's actions, by system calls, in one thread at a time.
  * It fails if SIGBUS has had too many. The program must not get control before guard_leave.
@@ -86,6 +89,14 @@ void log_stop(int error);
 /* Like calloc, but stops the recording if it fails. */
 void *allocate(size_t size);
 void log_after_fork(void);
+
+/* The program must not see our errno, nor have a thread cancelled while it holds our lock. */
+struct shield {
+	int error, cancel;
+};
+
+struct shield raise_shield(void);
+void lower_shield(struct shield shield);
 
 /* object.c */
 
@@ -129,7 +140,10 @@ struct object {
 	bool announced; /* its open was logged */
 	struct binding tx, rx;
 	bool shares_rx;
-	uint64_t counts[3]; /* what a counter last read, read as errors, and waited for */
+	bool registers_later; /* a domain that gives its regions by event */
+	struct reading {
+		uint64_t value, logged;
+	} readings[3]; /* what a counter last read, read as errors, and waited for, and when that was logged */
 };
 
 #define fi_ops_fid fi_ops
@@ -150,6 +164,7 @@ static inline struct object *object_of(const struct fid *fid)
 
 /* For any pointer at all. Returns NULL unless it is a wrapped fid that is still open. */
 struct object *object_find(const struct fid *fid);
+uint32_t next_object_id(void);
 void overlay_table(uintptr_t copy[TABLE_WORDS], const void *real, const void *wrappers, size_t wrappers_size);
 void swap_table(struct table *table, void *field, const void *wrappers, size_t size);
 /* Makes an object for the fid that a call has opened. The caller completes it, and passes it to object_end. */
@@ -169,6 +184,8 @@ void wrap_endpoint(struct object *object);
 void wrap_passive_endpoint(struct object *object);
 void wrap_messages(struct object *endpoint);
 void wrap_onesided(struct object *endpoint);
+void wrap_collectives(struct object *endpoint);
+void wrap_registration(struct object *domain);
 
 /* call.c */
 
@@ -218,6 +235,8 @@ int call_end(struct call *call, int result);
 void call_end_value(struct call *call, enum record_kind kind, uint64_t value, uint64_t flags, ssize_t result);
 /* Ends a call that reads, and found nothing. */
 void call_end_poll(struct call *call, enum record_kind kind, ssize_t result);
+/* Leaves a poll that has been counted, and logged if need be. */
+void call_leave_poll(struct call *call);
 void count_poll(const struct call *call);
 /* Whether this is the thread's first poll with the key since the process last moved. */
 bool poll_is_new(const struct call *call, uint64_t key);
@@ -254,10 +273,13 @@ struct post_args {
 	uint64_t flags;
 	const struct iovec *iov;
 	size_t count;
+	void *desc, **descs; /* whichever the function has */
 	fi_addr_t addr;
 	uint64_t tag, ignore, data;
 	void *context;
 };
+
+#define ONE_BUFFER(buf, len) .iov = &(struct iovec){(void *)(buf), len}, .count = 1
 
 enum side { SIDE_SEND, SIDE_RECV, SIDE_OTHER, SIDES };
 
@@ -272,6 +294,10 @@ struct post {
 	struct call call;
 	struct log_post *record; /* in the thread's slot */
 	struct post_key key;
+	uint64_t desc;
+	bool source;   /* the provider is to read its buffer, and not to fill it */
+	bool readable; /* that buffer is worth a digest at the entry */
+	bool device;   /* it may not be the host's memory */
 	bool awaited; /* it is among the pending */
 	bool held;    /* a peek that is logged only if it finds something */
 };
@@ -279,6 +305,11 @@ struct post {
 /* Returns the endpoint's object. */
 struct object *post_begin(struct post *post, struct fid_ep *ep, const struct post_args *args);
 ssize_t post_end(struct post *post, ssize_t result);
+/* post_begin is post_describe and, if the call is recorded, post_start. The ranges are those that a post fetches. */
+struct object *post_describe(struct post *post, struct fid_ep *ep, const struct post_args *args);
+void post_start(struct post *post, const struct post_args *args, const struct log_range *ranges, size_t range_count);
+/* The first half of post_end. Returns whether the post is to be logged. */
+bool post_returned(struct post *post, ssize_t result, enum progress *progress);
 
 /* pending.c. All of these need the lock. */
 
@@ -289,15 +320,14 @@ struct pending {
 	size_t posts;
 	bool ambiguous; /* there has been more than one, so an entry could be of any */
 	bool multi, held;
-	bool readable; /* its buffer is worth a digest at the entry */
-	bool device;   /* its buffer may not be the host's memory */
+	bool source, readable, device; /* as in struct post */
 	uint64_t id, flags, len;
 	uint32_t endpoint;
-	struct log_digest digest; /* of a send, at its post */
+	struct log_digest digest; /* of a source, at its post */
 	bool touched;             /* a review has logged that it changed */
 	struct log_post peek;     /* if it is held */
-	size_t count;
-	struct iovec iov[];
+	size_t count, range_count;
+	struct iovec iov[]; /* and then the ranges that it fetches */
 };
 
 /* Takes over p, which came from malloc. */
@@ -324,6 +354,68 @@ enum access {
 
 /* Digests the first `len` bytes of the iovecs. They must hold that many. */
 struct log_digest digest(const struct call *call, enum access access, const struct iovec *iov, size_t len);
+
+enum {
+	MAX_RANGES = 16,
+	SAMPLE_ENDS = 32,    /* so many bytes at each end of a range are sampled, */
+	SAMPLE_STRIDE = 512, /* and a word at each address that is a multiple of this, */
+	SAMPLE_WORDS = 128,  /* or of the power of two that leaves about so many */
+	MAX_SAMPLES = SAMPLE_WORDS + 3 * MAX_RANGES,
+	SAMPLES_SIZE = MAX_SAMPLES * 8 + (SAMPLE_WORDS + MAX_RANGES) * 8 + MAX_RANGES * 2 * SAMPLE_ENDS,
+};
+
+/* Samples the iovecs, which hold the ranges end to end. Returns the size of what it wrote, which is 0 if they cannot be read. */
+size_t sample(const struct call *call, enum access access, const struct iovec *iov, const struct log_range *ranges,
+	      size_t count, uint8_t out[SAMPLES_SIZE]);
+
+/* transfer.c */
+
+/* What an RMA or atomic post has beside its post_args, in which an atomic has no buffer. */
+struct remote_args {
+	const void *ranges; /* fi_rma_iov, or for an atomic fi_rma_ioc */
+	size_t range_count;
+	enum fi_datatype datatype;
+	enum fi_op op;
+	struct elements {
+		const struct fi_ioc *list;
+		size_t count;
+	} operands, compares, results;
+};
+
+struct transfer {
+	struct post post;
+	struct log_transfer record;
+	size_t tail_size;
+	struct log_range tail[MAX_RANGES + SAMPLES_SIZE / sizeof(struct log_range) + 1]; /* the samples follow the last range */
+};
+
+/* Returns the endpoint's object. */
+struct object *transfer_begin(struct transfer *t, struct fid_ep *ep, struct post_args args, struct remote_args remote);
+ssize_t transfer_end(struct transfer *t, ssize_t result);
+
+/* region.c and look.c */
+
+struct region {
+	const struct fid *fid;
+	struct region *twin;            /* an earlier one for which a cache gave the same fid */
+	struct region *next, *previous; /* among the watched */
+	bool watched;
+	const struct log_file *log; /* that has its record */
+	struct log_region record;
+};
+
+bool any_region_is_open(void);
+/* Tells the processes of this host that a range is about to be written, with bytes of this hash if that is known. */
+void announce_write(const struct call *call, struct log_range range, uint64_t hash);
+/* Looks at the ranges that have been announced, once a queue or a counter has told something. */
+void look_after_signal(const struct call *call);
+/* These need the lock. A region is looked at for the last time as it ceases to be watched, unless the call is not recorded. */
+void watch_region(const struct call *call, struct region *region);
+void unwatch_region(const struct call *call, struct region *region);
+/* Reads a part of a region, which need not be mapped. Returns the size of the samples. */
+size_t read_region(const struct call *call, const struct log_region *region, struct log_range part, struct log_digest *hash,
+		   uint8_t samples[SAMPLES_SIZE]);
+void look_after_fork(void);
 
 /* stack.c */
 

@@ -41,12 +41,7 @@ void unlock(void)
 	pthread_mutex_unlock(&mutex);
 }
 
-/* The program must not see our errno, nor have a thread cancelled while it holds our lock. */
-struct shield {
-	int error, cancel;
-};
-
-static struct shield raise_shield(void)
+struct shield raise_shield(void)
 {
 	struct shield shield = {.error = errno};
 
@@ -54,7 +49,7 @@ static struct shield raise_shield(void)
 	return shield;
 }
 
-static void lower_shield(struct shield shield)
+void lower_shield(struct shield shield)
 {
 	pthread_setcancelstate(shield.cancel, NULL);
 	errno = shield.error;
@@ -231,7 +226,7 @@ static int create(const char *dir)
 	memset(&last, 0, sizeof last);
 	flushed = committed = 0;
 	owner = getpid();
-	guard_range(mapped, sizeof *mapped, lose_front);
+	guard_range(MAPPED_LOG, mapped, sizeof *mapped, lose_front);
 	STORE(file, mapped);
 	return 0;
 }

@@ -3,13 +3,11 @@
 
 #include "hook.h"
 
-#define ONE_BUFFER(buf, len) .iov = &(struct iovec){(void *)(buf), len}, .count = 1
-
 static ssize_t msg_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t addr, void *context)
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_RECV, ONE_BUFFER(buf, len), .addr = addr, .context = context});
+		.function = FN_RECV, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .context = context});
 
 	return post_end(&post, REAL(o, msg)->recv(ep, buf, len, desc, addr, context));
 }
@@ -19,7 +17,7 @@ static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_RECVV, .iov = iov, .count = count, .addr = addr, .context = context});
+		.function = FN_RECVV, .iov = iov, .count = count, .descs = desc, .addr = addr, .context = context});
 
 	return post_end(&post, REAL(o, msg)->recvv(ep, iov, desc, count, addr, context));
 }
@@ -29,7 +27,7 @@ static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
 		.function = FN_RECVMSG, .from = OWN_FLAGS, .flags = flags, .iov = msg->msg_iov,
-		.count = msg->iov_count, .addr = msg->addr, .context = msg->context});
+		.count = msg->iov_count, .descs = msg->desc, .addr = msg->addr, .context = msg->context});
 
 	return post_end(&post, REAL(o, msg)->recvmsg(ep, msg, flags));
 }
@@ -38,7 +36,7 @@ static ssize_t msg_send(struct fid_ep *ep, const void *buf, size_t len, void *de
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_SEND, ONE_BUFFER(buf, len), .addr = addr, .context = context});
+		.function = FN_SEND, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .context = context});
 
 	return post_end(&post, REAL(o, msg)->send(ep, buf, len, desc, addr, context));
 }
@@ -48,7 +46,7 @@ static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_SENDV, .iov = iov, .count = count, .addr = addr, .context = context});
+		.function = FN_SENDV, .iov = iov, .count = count, .descs = desc, .addr = addr, .context = context});
 
 	return post_end(&post, REAL(o, msg)->sendv(ep, iov, desc, count, addr, context));
 }
@@ -58,7 +56,7 @@ static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
 		.function = FN_SENDMSG, .from = OWN_FLAGS, .flags = flags, .iov = msg->msg_iov,
-		.count = msg->iov_count, .addr = msg->addr, .data = msg->data, .context = msg->context});
+		.count = msg->iov_count, .descs = msg->desc, .addr = msg->addr, .data = msg->data, .context = msg->context});
 
 	return post_end(&post, REAL(o, msg)->sendmsg(ep, msg, flags));
 }
@@ -68,7 +66,7 @@ static ssize_t msg_senddata(struct fid_ep *ep, const void *buf, size_t len, void
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_SENDDATA, .flags = FI_REMOTE_CQ_DATA, ONE_BUFFER(buf, len), .addr = addr, .data = data,
+		.function = FN_SENDDATA, .flags = FI_REMOTE_CQ_DATA, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .data = data,
 		.context = context});
 
 	return post_end(&post, REAL(o, msg)->senddata(ep, buf, len, desc, data, addr, context));
@@ -98,7 +96,7 @@ static ssize_t tagged_recv(struct fid_ep *ep, void *buf, size_t len, void *desc,
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_TRECV, ONE_BUFFER(buf, len), .addr = addr, .tag = tag, .ignore = ignore,
+		.function = FN_TRECV, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .tag = tag, .ignore = ignore,
 		.context = context});
 
 	return post_end(&post, REAL(o, tagged)->recv(ep, buf, len, desc, addr, tag, ignore, context));
@@ -109,7 +107,7 @@ static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **d
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_TRECVV, .iov = iov, .count = count, .addr = addr, .tag = tag, .ignore = ignore,
+		.function = FN_TRECVV, .iov = iov, .count = count, .descs = desc, .addr = addr, .tag = tag, .ignore = ignore,
 		.context = context});
 
 	return post_end(&post, REAL(o, tagged)->recvv(ep, iov, desc, count, addr, tag, ignore, context));
@@ -120,7 +118,7 @@ static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
 		.function = FN_TRECVMSG, .from = OWN_FLAGS, .flags = flags, .iov = msg->msg_iov,
-		.count = msg->iov_count, .addr = msg->addr, .tag = msg->tag, .ignore = msg->ignore,
+		.count = msg->iov_count, .descs = msg->desc, .addr = msg->addr, .tag = msg->tag, .ignore = msg->ignore,
 		.context = msg->context});
 
 	return post_end(&post, REAL(o, tagged)->recvmsg(ep, msg, flags));
@@ -131,7 +129,7 @@ static ssize_t tagged_send(struct fid_ep *ep, const void *buf, size_t len, void 
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_TSEND, ONE_BUFFER(buf, len), .addr = addr, .tag = tag, .context = context});
+		.function = FN_TSEND, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .tag = tag, .context = context});
 
 	return post_end(&post, REAL(o, tagged)->send(ep, buf, len, desc, addr, tag, context));
 }
@@ -141,7 +139,7 @@ static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **d
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_TSENDV, .iov = iov, .count = count, .addr = addr, .tag = tag, .context = context});
+		.function = FN_TSENDV, .iov = iov, .count = count, .descs = desc, .addr = addr, .tag = tag, .context = context});
 
 	return post_end(&post, REAL(o, tagged)->sendv(ep, iov, desc, count, addr, tag, context));
 }
@@ -151,7 +149,7 @@ static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
 		.function = FN_TSENDMSG, .from = OWN_FLAGS, .flags = flags, .iov = msg->msg_iov,
-		.count = msg->iov_count, .addr = msg->addr, .tag = msg->tag, .data = msg->data,
+		.count = msg->iov_count, .descs = msg->desc, .addr = msg->addr, .tag = msg->tag, .data = msg->data,
 		.context = msg->context});
 
 	return post_end(&post, REAL(o, tagged)->sendmsg(ep, msg, flags));
@@ -162,7 +160,7 @@ static ssize_t tagged_senddata(struct fid_ep *ep, const void *buf, size_t len, v
 {
 	struct post post;
 	struct object *o = post_begin(&post, ep, &(struct post_args){
-		.function = FN_TSENDDATA, .flags = FI_REMOTE_CQ_DATA, ONE_BUFFER(buf, len), .addr = addr, .tag = tag,
+		.function = FN_TSENDDATA, .flags = FI_REMOTE_CQ_DATA, ONE_BUFFER(buf, len), .desc = desc, .addr = addr, .tag = tag,
 		.data = data, .context = context});
 
 	return post_end(&post, REAL(o, tagged)->senddata(ep, buf, len, desc, data, addr, tag, context));

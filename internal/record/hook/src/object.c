@@ -27,6 +27,11 @@ struct object *object_find(const struct fid *fid)
 	return object;
 }
 
+uint32_t next_object_id(void)
+{
+	return __atomic_add_fetch(&object_count, 1, __ATOMIC_RELAXED);
+}
+
 static void set_open(struct object *object, bool open)
 {
 	lock();
@@ -122,6 +127,8 @@ static void note_binding(struct object *o, const struct object *bound, uint64_t 
 
 	if (bound->fid->fclass == FI_CLASS_SRX_CTX)
 		o->shares_rx = true;
+	if (o->fid->fclass == FI_CLASS_DOMAIN && flags & FI_REG_MR)
+		o->registers_later = true;
 	if (bound->fid->fclass != FI_CLASS_CQ)
 		return;
 	if (o->rx.queue == ANY_QUEUE)
@@ -234,7 +241,7 @@ struct object *object_new(const struct object *parent, struct fid *fid, void (*w
 	}
 	object->fid = fid;
 	object->wrap = wrap;
-	object->open.object = __atomic_add_fetch(&object_count, 1, __ATOMIC_RELAXED);
+	object->open.object = next_object_id();
 	object_wrap(object);
 	set_open(object, true);
 	return object;

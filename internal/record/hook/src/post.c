@@ -1,6 +1,7 @@
 /* What is done before and after every post. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "hook.h"
 
@@ -20,6 +21,11 @@ static enum side side_of(enum function function)
 	if (function <= FN_TINJECTDATA)
 		return SIDE_SEND;
 	return function <= FN_TRECVMSG ? SIDE_RECV : SIDE_OTHER;
+}
+
+static bool has_source(enum function f)
+{
+	return f <= FN_TINJECTDATA || (f >= FN_WRITE && f <= FN_INJECT_ATOMIC);
 }
 
 static bool is_peek(const struct post *post)
@@ -50,10 +56,10 @@ static uint64_t poll_key(const struct log_post *r)
 }
 
 /* Another thread may read the entry before the post returns, so this comes first. */
-static void await_entry(struct post *post, const struct post_args *args, size_t len, bool readable, bool device)
+static void await_entry(struct post *post, const struct post_args *args, const struct log_range *ranges, size_t range_count)
 {
 	uint64_t flags = post->record->flags;
-	struct pending *p = malloc(sizeof *p + args->count * sizeof *p->iov);
+	struct pending *p = malloc(sizeof *p + args->count * sizeof *p->iov + range_count * sizeof *ranges);
 
 	if (!p) {
 		log_stop(ENOMEM);
@@ -62,26 +68,42 @@ static void await_entry(struct post *post, const struct post_args *args, size_t 
 	p->key = post->key;
 	p->id = post->record->id;
 	p->flags = flags;
-	p->len = len;
+	p->len = post->record->len;
 	p->endpoint = post->call.head->object;
 	p->held = post->held;
 	if (p->held)
 		p->peek = *post->record;
 	p->multi = post->key.side == SIDE_RECV && flags & FI_MULTI_RECV && !is_peek(post);
-	p->readable = readable && !(flags & (post->key.side == SIDE_SEND ? FI_INJECT : FI_PEEK | FI_DISCARD));
-	p->device = device;
+	p->source = post->source;
+	p->readable = post->readable && !(flags & (post->source ? FI_INJECT : FI_PEEK | FI_DISCARD));
+	p->device = post->device;
 	p->digest = post->record->digest;
 	p->touched = false;
 	p->count = args->count;
 	for (size_t i = 0; i < args->count; i++)
 		p->iov[i] = args->iov[i];
+	p->range_count = range_count;
+	if (range_count)
+		memcpy(p->iov + p->count, ranges, range_count * sizeof *ranges);
 	lock();
 	pending_add(p);
 	unlock();
 	post->awaited = true;
 }
 
-struct object *post_begin(struct post *post, struct fid_ep *ep, const struct post_args *args)
+/* A provider that needs no descriptors never reads them, so a program may pass any pointer. */
+static uint64_t descriptor(const struct call *call, const struct post_args *args)
+{
+	void *desc = args->desc;
+
+	if (args->count != 1 || (!desc && !args->descs) || !any_region_is_open())
+		return 0;
+	if (args->descs && is_readable(&call->thread->guard, (const void *)args->descs, sizeof desc))
+		memcpy((void *)&desc, (const void *)args->descs, sizeof desc);
+	return (uintptr_t)desc;
+}
+
+struct object *post_describe(struct post *post, struct fid_ep *ep, const struct post_args *args)
 {
 	struct object *endpoint = object_of(&ep->fid);
 	const struct log_open *attr = &endpoint->open;
@@ -89,14 +111,15 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 	enum side side = side_of(args->function);
 	struct binding binding;
 	struct log_post *r;
-	bool readable, device;
 	size_t len = 0;
 
 	if (!call_enter(call, endpoint, args->function))
 		return endpoint;
 	binding = side == SIDE_RECV ? endpoint->rx : endpoint->tx;
-	readable = side != SIDE_OTHER && !(attr->mode & FI_MSG_PREFIX && attr->prefix_size);
-	device = attr->caps & FI_HMEM;
+	post->source = has_source(args->function);
+	post->readable = args->function < FN_BARRIER && !(attr->mode & FI_MSG_PREFIX && attr->prefix_size);
+	post->device = attr->caps & FI_HMEM;
+	post->desc = descriptor(call, args);
 	r = post->record = &call->thread->slot->post;
 	r->id = next_id(call->thread);
 	r->context = (uintptr_t)args->context;
@@ -111,20 +134,33 @@ struct object *post_begin(struct post *post, struct fid_ep *ep, const struct pos
 		len += args->iov[i].iov_len;
 	r->len = len;
 	/* A provider may refuse a length that is too long without reading the buffer. */
-	if (side == SIDE_SEND && readable && len <= attr->max_msg_size)
-		r->digest = digest(call, device ? COPIED : PROBED, args->iov, len);
-	readable &= side == SIDE_RECV || r->digest.state == DIGEST_TAKEN;
-	if (device && r->digest.state == DIGEST_UNMAPPED)
+	if (post->source && post->readable && len <= attr->max_msg_size)
+		r->digest = digest(call, post->device ? COPIED : PROBED, args->iov, len);
+	post->readable &= !post->source || r->digest.state == DIGEST_TAKEN;
+	if (post->device && r->digest.state == DIGEST_UNMAPPED)
 		r->digest.state = DIGEST_ABSENT;
 
 	post->key = (struct post_key){.context = r->context, .queue = binding.queue, .side = side};
 	post->awaited = false;
 	post->held = is_peek(post) && binding.queue && !poll_is_new(call, poll_key(r));
-	call->head->record.kind = REC_POST;
-	take_stack(call);
-	call_start(call);
-	if (r->flags & FI_COMPLETION)
-		await_entry(post, args, len, readable, device);
+	return endpoint;
+}
+
+void post_start(struct post *post, const struct post_args *args, const struct log_range *ranges, size_t range_count)
+{
+	post->call.head->record.kind = REC_POST;
+	take_stack(&post->call);
+	call_start(&post->call);
+	if (post->record->flags & FI_COMPLETION)
+		await_entry(post, args, ranges, range_count);
+}
+
+struct object *post_begin(struct post *post, struct fid_ep *ep, const struct post_args *args)
+{
+	struct object *endpoint = post_describe(post, ep, args);
+
+	if (post->call.thread)
+		post_start(post, args, NULL, 0);
 	return endpoint;
 }
 
@@ -148,26 +184,34 @@ static bool settle(const struct post *post, ssize_t result)
 	return unheld;
 }
 
-ssize_t post_end(struct post *post, ssize_t result)
+bool post_returned(struct post *post, ssize_t result, enum progress *progress)
 {
 	struct call *call = &post->call;
 	bool refused = result == -FI_EAGAIN || result == -FI_ENOMSG;
-	enum progress progress = MOVE;
 	bool logged = true;
 
-	if (!call->thread)
-		return result;
+	*progress = MOVE;
 	call_returned(call, result);
 	if (refused || (result >= 0 && is_peek(post))) {
-		progress = POLL;
+		*progress = POLL;
 		count_poll(call);
 		STORE(call->log->header.last_attempt, call->head->end);
 		logged = is_peek(post) ? !post->held : poll_is_new(call, poll_key(post->record));
 	}
 	if (post->awaited && (result < 0 || post->held) && settle(post, result))
 		logged = true;
-	if (logged)
-		call_log(call, progress, REC_POST, post->record, sizeof *post->record, NULL, 0);
+	return logged;
+}
+
+ssize_t post_end(struct post *post, ssize_t result)
+{
+	struct call *call = &post->call;
+	enum progress progress;
+
+	if (!call->thread)
+		return result;
+	if (post_returned(post, result, &progress))
+		call_log(call, progress, REC_POST, post->record, sizeof *post->record, &post->desc, post->desc ? sizeof post->desc : 0);
 	call_leave(call);
 	return result;
 }

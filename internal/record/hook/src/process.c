@@ -119,6 +119,7 @@ void describe_process(struct log_header *header)
 {
 	header->version = LOG_VERSION;
 	header->payloads = payloads();
+	header->no_stores = number_in("OFISPEC_RECORD_NO_STORES", 0) == 1;
 	header->pid = (uint32_t)getpid();
 	header->parent = (uint32_t)getppid();
 	find_rank(header);

@@ -31,7 +31,7 @@ static void review_post(struct pending *p, void *arg)
 		return;
 	tally->multi |= p->multi;
 	tally->other |= !p->multi;
-	if (p->key.side != SIDE_SEND || !p->readable || p->ambiguous || p->touched)
+	if (!p->source || !p->readable || p->ambiguous || p->touched)
 		return;
 	again = digest(tally->call, COPIED, p->iov, p->len);
 	p->touched = again.state == DIGEST_UNMAPPED || (again.state == DIGEST_TAKEN && again.hash != p->digest.hash);

@@ -444,6 +444,69 @@ static void onesided(void)
 	_exit(0);
 }
 
+/* Each transfer has a context and a buffer of its own, and its entry is read at once, so all that it moves can be judged. */
+static void regions(void)
+{
+	enum { SIZE = 1 << 18 };
+	static const size_t lengths[] = {2, 8, 64, 65, 3000, 200000};
+	static _Alignas(8) char exposed[SIZE], out[SIZE], in[SIZE];
+	struct rig r = {.caps = FI_RMA | FI_ATOMIC, .mr_mode = FI_MR_VIRT_ADDR | FI_MR_PROV_KEY | FI_MR_ALLOCATED};
+	uint64_t base, key, one = 1, two = 2, old;
+	struct fid_cntr *counter;
+	struct fid_mr *region;
+
+	open_domain(&r);
+	MUST(fi_cntr_open(r.domain, &(struct fi_cntr_attr){0}, &counter, NULL));
+	open_end(&r, &r.a, r.info, &counter->fid, FI_WRITE);
+	open_end(&r, &r.b, r.info, NULL, 0);
+	MUST(fi_mr_reg(r.domain, exposed, SIZE, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 9, 0, &region, NULL));
+	base = r.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)exposed : 0;
+	key = fi_mr_key(region);
+	for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+		size_t len = lengths[i], half = len / 2;
+		struct iovec pieces[] = {{out, len / 3}, {out + len / 3, len - len / 3}};
+		struct fi_rma_iov parts[] = {{base + 40, half, key}, {base + 48 + half, len - half, key}};
+		struct fi_msg_rma put = {pieces, NULL, 2, r.b.addr, parts, 2, CONTEXT(1), i};
+
+		fill(out, len, i);
+		POST(&r, fi_writemsg(r.a.ep, &put, FI_DELIVERY_COMPLETE | FI_REMOTE_CQ_DATA));
+		MUST(next(&r, r.a.tx).err);
+		EXPECT(next(&r, r.b.rx).data, i);
+		POST(&r, fi_read(r.a.ep, in, len, NULL, r.b.addr, base + 44, key, CONTEXT(2)));
+		MUST(next(&r, r.a.tx).err);
+	}
+	POST(&r, fi_fetch_atomic(r.a.ep, &one, 1, NULL, &old, NULL, r.b.addr, base, key, FI_UINT64, FI_SUM, CONTEXT(3)));
+	MUST(next(&r, r.a.tx).err);
+	POST(&r, fi_compare_atomic(r.a.ep, &two, 1, NULL, &one, NULL, &old, NULL, r.b.addr, base, key, FI_UINT64, FI_CSWAP, CONTEXT(3)));
+	MUST(next(&r, r.a.tx).err);
+	POST(&r, fi_fetch_atomic(r.a.ep, NULL, 1, NULL, &old, NULL, r.b.addr, base, key, FI_UINT64, FI_ATOMIC_READ, CONTEXT(3)));
+	MUST(next(&r, r.a.tx).err);
+	EXPECT(old, 2);
+	fi_cntr_read(counter);
+	MUST(fi_cntr_set(counter, 0));
+	fi_cntr_readerr(counter);
+	MUST(fi_close(&region->fid));
+	close_end(&r.a);
+	MUST(fi_close(&counter->fid));
+	close_end(&r.b);
+	close_domain(&r);
+}
+
+static void bad_key(void)
+{
+	static char secret[16] = "not for peers", in[16];
+	struct rig r = {.caps = FI_RMA, .mr_mode = FI_MR_VIRT_ADDR};
+	struct fid_mr *region;
+
+	open_rig(&r);
+	MUST(fi_mr_reg(r.domain, secret, sizeof secret, FI_REMOTE_READ, 0, 9, 0, &region, NULL));
+	POST(&r, fi_read(r.a.ep, in, sizeof in, NULL, r.b.addr, r.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)secret : 0,
+			 fi_mr_key(region) + 1, CONTEXT(1)));
+	next(&r, r.a.tx);
+	MUST(fi_close(&region->fid));
+	close_rig(&r);
+}
+
 enum { ROUNDS = 100 };
 
 struct worker {
@@ -651,7 +714,8 @@ int main(int argc, char **argv)
 		SCENARIO(idle), SCENARIO(connected), SCENARIO(scalable), SCENARIO(shared), SCENARIO(onesided),
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
 		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
-		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens), {0},
+		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens), SCENARIO(regions),
+		SCENARIO(bad_key), {0},
 	};
 
 	if (argc < 3)
