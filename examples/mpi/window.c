@@ -1,4 +1,4 @@
-/* One-sided transfers. The contract does not cover them, so they are counted and not judged. */
+/* A put and a get, each between two fences. */
 #include "example.h"
 
 enum { LENGTH = 1000 };

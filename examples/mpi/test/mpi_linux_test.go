@@ -80,6 +80,7 @@ type report struct {
 	Recording struct {
 		Provider, Version string
 		Messages, Clocks  int
+		OneSided          int `json:"one_sided"`
 	}
 
 	status int
@@ -230,12 +231,53 @@ func ranksOn(provider string) int {
 func TestCorrectPrograms(t *testing.T) {
 	names := []string{"sizes", "probe"}
 	if *matrix {
-		names = append(names, "anysource", "synchronous", "cancel", "vector", "collectives", "threads", "window")
+		names = append(names, "anysource", "synchronous", "cancel", "vector", "collectives", "threads")
 	}
 	each(t, func(t *testing.T, m mpi, provider string) {
 		for _, name := range names {
 			t.Run(name, func(t *testing.T) {
 				requireCorrect(t, name, m.record(t, provider, strconv.Itoa(ranksOn(provider)), name))
+			})
+		}
+	})
+}
+
+func TestOneSidedPrograms(t *testing.T) {
+	names := []string{"locks"}
+	if *matrix {
+		names = append(names, "window", "neighbors", "tickets")
+	}
+	t.Run("mpich", func(t *testing.T) {
+		m := findMPICH(t)
+		if need(t, m.compiler[0]); !*matrix {
+			m.providers = m.providers[:1]
+		}
+		for _, provider := range m.providers {
+			for _, name := range names {
+				t.Run(provider+"/"+name, func(t *testing.T) {
+					// MPICH wants atomics in every order, and else has the target add, which is a store.
+					if name == "tickets" && strings.HasPrefix(provider, "tcp") {
+						requireCorrect(t, name, m.record(t, provider, "2", name))
+						return
+					}
+					r := m.record(t, provider, "2", name, "--no-stores")
+					requireCorrect(t, name, r)
+					assert.Positive(t, r.Recording.OneSided, r.text)
+				})
+			}
+		}
+	})
+	// Open MPI's windows go through libfabric only with these settings, and it stores to them itself.
+	t.Run("openmpi", func(t *testing.T) {
+		m := openMPI
+		need(t, m.compiler[0], m.starter[0])
+		m.starter = slices.Concat(m.starter, strings.Fields("--mca pml ob1 --mca btl ofi,self --mca btl_ofi_mode 2 "+
+			"--mca osc rdma --mca osc_rdma_btls ofi --mca opal_common_ofi_provider_include sockets"))
+		for _, name := range names {
+			t.Run(name, func(t *testing.T) {
+				r := m.record(t, "sockets", "2", name)
+				requireCorrect(t, name, r)
+				assert.Positive(t, r.Recording.OneSided, r.text)
 			})
 		}
 	})
