@@ -329,6 +329,14 @@ func TestNoPayloadsReadsNoRegionOrOperand(t *testing.T) {
 	}
 }
 
+func TestRefusedPutsAreLoggedOrSaidToBeLost(t *testing.T) {
+	t.Parallel()
+	posts := calls[*Post](newJob(t, Sampled, built(t, standIn), "refuses", built(t, library)).run())
+	require.Len(t, posts, 9)
+	assert.Equal(t, []Sample{{Bytes: []byte{7}}}, posts[7].Transfer.Samples)
+	assert.Nil(t, posts[8].Transfer)
+}
+
 func TestDomainKeepsItsTable(t *testing.T) {
 	t.Parallel()
 	scenario(t, "tcp", "per_completion", 0).run().requireDelivered(t, 1)

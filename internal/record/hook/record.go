@@ -114,6 +114,7 @@ type Post struct {
 	Digest            Digest // of the bytes that it sends, just before the call
 	Desc              uint64 // the descriptor of its buffer, if it has one iovec
 	// Transfer is the rest of an RMA or an atomic. It is nil if the call never returned, or the hook could not follow it.
+	// A refused put with none stands for any number that were not logged.
 	Transfer *Transfer
 }
 

@@ -280,6 +280,19 @@ func TestOnlyAWaitThatGaveZeroSucceeded(t *testing.T) {
 	}
 }
 
+func TestPollsThatTheHookFoldsLeaveNoTrace(t *testing.T) {
+	s, a, b := pair()
+	b.counter(hook.FlagRecv)
+	b.lend()
+	peek := b.post(hook.FiTRecvMsg, anyone, 0, hook.FlagPeek)
+	b.read(hook.Entry{Post: peek.ID, Context: peek.Context, Err: hook.ENoMsg})
+	b.counts(1000)
+	refused := a.put(5, 0)
+	refused.Result, refused.Transfer = -int(hook.EAgain), nil
+	b.look(6)
+	assert.Equal(t, []reason{countedPeeks}, s.expect(t).reasons())
+}
+
 func TestATargetThatStoppedPollingIsOwedNothing(t *testing.T) {
 	s, a, b := pair()
 	b.lend()

@@ -69,6 +69,7 @@ const (
 	oddRegion     reason = "the target has a region that a history cannot describe"
 	atomicRead    reason = "the target has a read-only region, and gets atomics that only read"
 	oddCounter    reason = "a history cannot say what the counter counts"
+	countedPeeks  reason = "it may count peeks, which are not all on record"
 	noData        reason = "the target's entries hold no CQ data"
 	unsureTarget  reason = "the entry does not tell which bytes are its own"
 )

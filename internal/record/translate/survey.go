@@ -8,6 +8,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/record/hook"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // survey is the first pass over the logs.
@@ -174,6 +175,9 @@ func (s *surveyor) post(p *hook.Post) {
 		s.retrying = s.refused || p.Flags.Has(hook.FlagPeek)
 		s.badSource = p.Digest.State == hook.Unmapped
 	}
+	if p.Err() == hook.EAgain && p.Function.Puts() && p.Transfer == nil {
+		s.world.blurred = unlogged // a refused put may leave bytes
+	}
 	if p.Err() != 0 {
 		return
 	}
@@ -198,6 +202,7 @@ func (s *surveyor) receive(p *hook.Post, e *endpoint) {
 	case e == nil:
 	case isQuestion(p):
 		s.questions[p.Context] = e
+		e.dropCounters(countedPeeks, ofi.CountRecv)
 	case !p.Flags.Has(hook.FlagCompletion):
 		e.deafen(quietReceives)
 	case isMulti(p):

@@ -203,6 +203,7 @@ struct thread {
 	uint64_t moves;               /* the log's count when `polls` was last emptied */
 	uint64_t polls[POLLS_LOGGED]; /* the keys of those that it has logged since */
 	size_t poll_count;
+	uint64_t lost_refusal; /* what `moves` was when a refused put last found no room there */
 	struct stack_cache *stacks;
 	void *scratch;
 	size_t scratch_size;

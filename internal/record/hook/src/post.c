@@ -52,7 +52,10 @@ static uint64_t effective_flags(const struct post_args *args, uint64_t op_flags,
 
 static uint64_t poll_key(const struct log_post *r)
 {
-	return mix(mix(mix(mix(mix(0, r->addr), r->tag), r->ignore), r->flags), r->len);
+	uint64_t key = mix(mix(mix(mix(mix(0, r->addr), r->tag), r->ignore), r->flags), r->len);
+
+	/* A put that is refused may still leave its bytes. */
+	return r->call.record.function >= FN_WRITE ? mix(key, r->digest.hash) : key;
 }
 
 /* Another thread may read the entry before the post returns, so this comes first. */

@@ -107,6 +107,18 @@ struct object *transfer_begin(struct transfer *t, struct fid_ep *ep, struct post
 	return endpoint;
 }
 
+/* A thread logs only so many refusals between two moves. Returns whether this put is the first that may have been one too many. */
+static bool is_lost_refusal(const struct call *call)
+{
+	struct thread *thread = call->thread;
+	enum function function = call->head->record.function;
+
+	if (function < FN_WRITE || function >= FN_ATOMIC || thread->poll_count < POLLS_LOGGED || thread->lost_refusal == thread->moves)
+		return false;
+	thread->lost_refusal = thread->moves;
+	return true;
+}
+
 ssize_t transfer_end(struct transfer *t, ssize_t result)
 {
 	struct call *call = &t->post.call;
@@ -117,6 +129,8 @@ ssize_t transfer_end(struct transfer *t, ssize_t result)
 	if (post_returned(&t->post, result, &progress)) {
 		t->record.post = *t->post.record;
 		call_log(call, progress, REC_TRANSFER, &t->record, sizeof t->record, t->tail, t->tail_size);
+	} else if (is_lost_refusal(call)) {
+		call_log(call, progress, REC_POST, t->post.record, sizeof *t->post.record, NULL, 0);
 	}
 	call_leave(call);
 	return result;

@@ -75,6 +75,8 @@ static ssize_t put(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t fla
 	char *to = NULL;
 
 	(void)ep;
+	if (has("refuses"))
+		return -FI_EAGAIN;
 	catch_up();
 	for (const struct fi_rma_iov *part = msg->rma_iov; part < msg->rma_iov + msg->rma_iov_count; from += part++->len) {
 		to = locate(part->addr, part->len, part->key);
@@ -338,6 +340,17 @@ static void endure(struct rig *r)
 	EXPECT(regions[0].users + regions[1].users, 0);
 }
 
+/* Puts that differ only in their bytes. */
+static void insist(struct rig *r)
+{
+	for (int i = 0; i < 1000; i++) {
+		char byte = (char)(i % 20);
+		struct fi_msg_rma msg = {&(struct iovec){&byte, 1}, NULL, 1, r->b.addr, &(struct fi_rma_iov){0, 1, 0}, 1, NULL, 0};
+
+		EXPECT(fi_writemsg(r->a.ep, &msg, 0), -FI_EAGAIN);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static struct fi_ops_fabric ops = {.size = sizeof ops, .domain = open_dom};
@@ -361,6 +374,8 @@ int main(int argc, char **argv)
 	open_end(&r, &r.b, &info, NULL, 0);
 	if (has("endure"))
 		endure(&r);
+	else if (has("refuses"))
+		insist(&r);
 	else
 		transfer(&r, counter);
 	close_end(&r.a);
