@@ -54,6 +54,12 @@ type (
 // WordSize is the length of an atomic's word.
 const WordSize = 8
 
+// The names of the bits of an [ofi.Order] and of an [ofi.Access], from the lowest.
+const (
+	OrderNames  = "sas saw sar was ras rar raw war waw rma_rar rma_raw rma_war rma_waw atomic_rar atomic_raw atomic_war atomic_waw"
+	AccessNames = "remote_read remote_write"
+)
+
 // IsZero reports whether nothing is known.
 func (c *Content) IsZero() bool {
 	return len(c.Bytes) == 0 && !c.Word.Present && len(c.Samples) == 0 && c.Hash == ""

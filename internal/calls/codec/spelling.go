@@ -155,10 +155,9 @@ var (
 		ofi.CountRemoteWrite: "fi_remote_write remotewrite", ofi.CountRemoteRead: "fi_remote_read remoteread",
 	})
 
-	orders = spellBits[ofi.Order]("fi_order_", "sas saw sar was ras rar raw war waw "+
-		"rma_rar rma_raw rma_war rma_waw atomic_rar atomic_raw atomic_war atomic_waw")
+	orders = spellBits[ofi.Order]("fi_order_", calls.OrderNames)
 	// The rights to use a region locally are not judged.
-	rights = spellBits[ofi.Access]("fi_", "remote_read remote_write").alias(0, "read write send recv fi_read fi_write fi_send fi_recv")
+	rights = spellBits[ofi.Access]("fi_", calls.AccessNames).alias(0, "read write send recv fi_read fi_write fi_send fi_recv")
 
 	profiles = &vocabulary[string]{names: calls.Profiles, values: calls.Profiles}
 	booleans = &vocabulary[bool]{

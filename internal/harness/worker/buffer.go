@@ -49,9 +49,12 @@ func (b *buffer) lend(post Request) {
 	b.post, b.state, b.data = post, lent, b.region[frontGuard:end:end]
 	fill(b.region[:frontGuard], guardFill)
 	fill(b.region[end:], guardFill)
-	if post.Is(history.Send) {
+	switch {
+	case post.Is(history.Send):
 		writePayload(b.data, post.Msg)
-	} else {
+	case post.Is(history.Put):
+		post.Bytes.fill(b.data)
+	default:
 		fill(b.data, emptyFill)
 	}
 }
@@ -75,8 +78,10 @@ func (b *buffer) intact() bool {
 		return false
 	}
 	switch {
+	case b.state < returned && b.post.Is(history.Put):
+		return b.post.Bytes.fills(b.data)
 	case b.state < returned:
-		return b.post.Is(history.Recv) || isPayload(b.data, b.post.Msg)
+		return !b.post.Is(history.Send) || isPayload(b.data, b.post.Msg)
 	case b.post.Persistent:
 		return bytes.Equal(b.data, b.kept)
 	default:
@@ -104,12 +109,20 @@ func (b *buffer) received(e ofi.Entry) []byte {
 	return b.data[start:][:min(e.Len, len(b.data)-start)]
 }
 
+// fetched describes what a get has brought, if the entry is its success.
+func (b *buffer) fetched(e ofi.Entry) Content {
+	if !b.post.Is(history.Get) || b.state >= returned || e.Kind != ofi.EntryGet || e.Err != ofi.OK {
+		return Content{}
+	}
+	return describe(b.data)
+}
+
 // endedBy reports whether the entry hands this buffer back.
 func (b *buffer) endedBy(e ofi.Entry) bool {
 	switch {
-	case b.post.Is(history.Send):
-		// A quiet send holds no context, so an entry that bears its number proves nothing.
-		return e.Kind == ofi.EntrySend && !b.post.Quiet && !b.post.Inject
+	case b.post.Transfers():
+		// A quiet one holds no context, so an entry that bears its number proves nothing.
+		return e.Kind == b.post.EntryKind() && !b.post.Quiet && !b.post.Inject
 	case b.post.Multi:
 		return e.Kind == ofi.EntryRelease || e.Kind == ofi.EntryRecv && e.Release
 	default:

@@ -4,20 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
-
-// Addresser is an [ofi.Endpoint] whose peers cannot find it by name alone.
-type Addresser interface {
-	// Address is asked after Open on a connectionless endpoint, and after Listen on a connected one.
-	Address() (string, error)
-	// AddPeer tells this endpoint what another one's Address returned.
-	AddPeer(name ofi.Addr, address string) error
-}
 
 // maxBuffer bounds the memory that one request can ask for.
 const maxBuffer = 1 << 30
@@ -31,6 +24,7 @@ type executor struct {
 	name       ofi.Addr
 	endpoint   ofi.Endpoint
 	buffers    *ledger
+	regions    sync.Map // of *region, by name
 	closed     atomic.Bool
 	persistent atomic.Bool // some buffer must be discarded
 
@@ -84,7 +78,7 @@ func (x *executor) do(ctx context.Context, req Request) (Reply, error) {
 	}
 	switch req.Op {
 	case Peer:
-		if addresser, ok := x.endpoint.(Addresser); ok {
+		if addresser, ok := ofi.As[Addresser](x.endpoint); ok {
 			return Reply{}, addresser.AddPeer(req.To, req.Address)
 		}
 		return Reply{}, nil
@@ -109,18 +103,26 @@ func (x *executor) call(ctx context.Context, op history.Op, req Request) (Reply,
 	switch op {
 	case history.Connect:
 		return Reply{}, x.endpoint.Connect(ctx, req.To)
-	case history.Send, history.Recv:
+	case history.Send, history.Recv, history.Put, history.Get:
 		return Reply{}, x.post(req)
+	case history.Atomic:
+		return Reply{}, x.atomic(req)
 	case history.Read:
 		return x.read(ctx, req)
 	case history.Events:
 		return x.events(req)
 	case history.Peek:
-		found, err := x.endpoint.Peek(req.Filter())
-		if err != nil {
-			return Reply{}, err
-		}
-		return Reply{Found: &Envelope{Source: found.Source, Len: found.Len, Tag: pointer(found.Tag)}}, nil
+		return x.peek(req)
+	case history.Discard:
+		return Reply{}, with(x, func(r Reserver) error { return r.Discard(req.Context) })
+	case history.Insert, history.Remove:
+		return x.changeTable(req)
+	case history.Register:
+		return x.register(req)
+	case history.Deregister, history.Look, history.Store:
+		return x.onRegion(req)
+	case history.Count, history.CountWait, history.CountAdd, history.CountSet:
+		return x.onCounter(ctx, req)
 	case history.Credits:
 		credits, err := x.endpoint.Credits(req.To)
 		return Reply{Counts: Counts{Tx: pointer(credits.Tx), Rx: pointer(credits.Rx)}}, err
@@ -159,7 +161,7 @@ func (x *executor) open(req Request) (Reply, error) {
 }
 
 func (x *executor) withAddress(reply Reply) (_ Reply, err error) {
-	if addresser, ok := x.endpoint.(Addresser); ok {
+	if addresser, ok := ofi.As[Addresser](x.endpoint); ok {
 		reply.Address, err = addresser.Address()
 	}
 	return reply, err
@@ -169,6 +171,9 @@ func (x *executor) post(req Request) error {
 	if req.Len < 0 || req.Len > maxBuffer || req.Is(history.Send) && (req.Msg == 0 || req.Msg > MaxMsg) {
 		return fmt.Errorf("len must be in 0..%d and msg in 1..%d: %w", maxBuffer, MaxMsg, ofi.ErrInvalid)
 	}
+	if req.Is(history.Put) && req.Bytes == "" {
+		return fmt.Errorf("a put has no bytes: %w", ofi.ErrInvalid)
+	}
 	b, err := x.buffers.lend(req)
 	if err != nil {
 		return err
@@ -176,18 +181,45 @@ func (x *executor) post(req Request) error {
 	if req.Persistent {
 		x.persistent.Store(true)
 	}
-	if req.Is(history.Send) {
-		err = x.endpoint.Send(b.data, ofi.Send{
-			To: req.To, Context: req.Context, Tag: optional(req.Tag),
-			Level: ofi.Level(req.Level), Inject: req.Inject, Quiet: req.Quiet,
-		})
-	} else {
-		err = x.endpoint.Recv(b.data, ofi.Recv{
-			Context: req.Context, Filter: req.Filter(), Multi: req.Multi, Persistent: req.Persistent,
-		})
-	}
+	err = x.postBuffer(b.data, req)
 	x.buffers.posted(b, err)
 	return err
+}
+
+func (x *executor) postBuffer(buf []byte, req Request) error {
+	level, data := ofi.Level(req.Level), optional(req.Data)
+	switch {
+	case req.Is(history.Send):
+		return x.endpoint.Send(buf, ofi.Send{
+			To: req.To, Context: req.Context, Tag: optional(req.Tag),
+			Level: level, Inject: req.Inject, Quiet: req.Quiet, Fence: req.Fence, Data: data,
+		})
+	case req.Is(history.Put):
+		return with(x, func(rma ofi.RMA) error {
+			return rma.Put(buf, ofi.Put{
+				To: req.To, At: ofi.Remote(req.Remote), Context: req.Context,
+				Level: level, Inject: req.Inject, Quiet: req.Quiet, Fence: req.Fence, Data: data,
+			})
+		})
+	case req.Is(history.Get):
+		return with(x, func(rma ofi.RMA) error {
+			return rma.Get(buf, ofi.Get{To: req.To, At: ofi.Remote(req.Remote), Context: req.Context, Fence: req.Fence})
+		})
+	}
+	opts := ofi.Recv{Context: req.Context, Filter: req.Filter(), Multi: req.Multi, Persistent: req.Persistent}
+	if req.Reserved {
+		return with(x, func(r Reserver) error { return r.RecvReserved(buf, opts) })
+	}
+	return x.endpoint.Recv(buf, opts)
+}
+
+func (x *executor) atomic(req Request) error {
+	return with(x, func(atomics ofi.Atomics) error {
+		return atomics.Atomic(ofi.Atomic{
+			To: req.To, At: ofi.Remote(req.Remote), Context: req.Context, Fn: ofi.AtomicFn(req.Fn), Operand: req.Operand, Compare: req.Compare,
+			Level: ofi.Level(req.Level), Quiet: req.Quiet, Fence: req.Fence,
+		})
+	})
 }
 
 func batchSize(req Request) int { return min(max(req.Max, 1), 1024) }
@@ -217,11 +249,8 @@ func (x *executor) events(req Request) (reply Reply, err error) {
 }
 
 func (x *executor) wait(ctx context.Context, req Request) error {
-	ctx, giveUp := context.WithCancel(ctx)
+	ctx, giveUp := patience(ctx, req)
 	defer giveUp()
-	if !req.Block {
-		giveUp() // it still looks once
-	}
 	return x.endpoint.Wait(ctx, req.To, req.Credits())
 }
 
@@ -269,6 +298,7 @@ func (x *executor) reset() error {
 		err = errors.Join(err, recoverer.Discard(x.name))
 	}
 	x.endpoint, x.buffers = nil, nil
+	x.regions.Clear()
 	x.arena.rewind()
 	return err
 }

@@ -55,7 +55,7 @@ func (h Hello) validate() error {
 	if h.Profile != history.Strict && h.Profile != history.Libfabric {
 		return fmt.Errorf("its hello names the profile %q, not %q or %q", h.Profile, history.Strict, history.Libfabric)
 	}
-	known := append(AllFeatures(), FeatureEntryTag, FeatureEntrySource)
+	known := append(slices.Concat(AllFeatures(), OneSidedFeatures()), FeatureReserve, FeatureTable, FeatureEntryTag, FeatureEntrySource)
 	for _, feature := range h.Features {
 		if !slices.Contains(known, feature) {
 			return fmt.Errorf("its hello declares %q, which is none of the features %v", feature, known)
@@ -101,6 +101,16 @@ const (
 	FeatureNoContext  Feature = "no_context" // posts with context 0
 	FeatureUnfilled   Feature = "unfilled"   // the request of that name
 
+	FeatureReserve Feature = "reserve" // a peek that reserves or discards: see [Reserver]
+	FeatureTable   Feature = "table"   // insert and remove: see [Table]
+
+	// These are the [ofi.Caps] that an open may ask for.
+	FeatureRMA            Feature = "rma"
+	FeatureAtomics        Feature = "atomics"
+	FeatureData           Feature = "data"
+	FeatureFence          Feature = "fence"
+	FeatureRegionCounters Feature = "region_counters"
+
 	// These two are promises, to which the provider is then held.
 	FeatureEntryTag    Feature = "entry_tag"    // the entry of a tagged message has its tag
 	FeatureEntrySource Feature = "entry_source" // a connectionless endpoint's entries name the sender
@@ -112,7 +122,7 @@ const (
 	FeatureLevelCommit     Feature = "level_commit" // and the commit call
 )
 
-// AllFeatures returns every feature that lets a request do more.
+// AllFeatures returns every feature that lets a request do more with an [ofi.Endpoint] alone.
 func AllFeatures() []Feature {
 	return []Feature{
 		FeatureRDM, FeatureMsg, FeatureTagged, FeatureSource, FeatureMulti, FeaturePeek, FeatureCancel,
@@ -123,13 +133,62 @@ func AllFeatures() []Feature {
 	}
 }
 
+// OneSidedFeatures returns the features that an open has to ask for.
+func OneSidedFeatures() []Feature { return Limits{Caps: ^Caps(0), Counters: ^Counters(0)}.Features() }
+
+// CountFeature returns the feature that lets an open ask for a counter of this kind.
+func CountFeature(kind ofi.CountKind) Feature { return Feature("count_" + kind.String()) }
+
+// CapFeatures returns the features that let an open ask for these.
+func CapFeatures(caps ofi.Caps) (features []Feature) {
+	for _, name := range Caps(caps).members() {
+		features = append(features, Feature(name))
+	}
+	return features
+}
+
+// Features returns those that an open needs for its caps and counters.
+func (l Limits) Features() []Feature {
+	features := CapFeatures(ofi.Caps(l.Caps))
+	for kind, counted := range l.Config().Counters {
+		if counted {
+			features = append(features, CountFeature(ofi.CountKind(kind)))
+		}
+	}
+	return features
+}
+
+// Needs returns the caps and counters that the request's endpoint must have been opened with.
+func (r Request) Needs() (l Limits) {
+	need := func(used bool, caps ofi.Caps) {
+		if used {
+			l.Caps |= Caps(caps)
+		}
+	}
+	need(r.Accesses() || r.Region != "", ofi.CapRMA)
+	need(r.Is(history.Atomic), ofi.CapAtomics)
+	need(r.Data != nil, ofi.CapData)
+	need(r.Fence, ofi.CapFence)
+	need(r.Is(history.Register) && r.Counter != "", ofi.CapRegionCounters)
+	if r.Counter == "" {
+		return l
+	}
+	if kind := slices.Index(l.Counters.vocabulary(), r.Counter); kind >= 0 {
+		l.Counters = CountersOf(ofi.CountKind(kind))
+	}
+	return l
+}
+
 // Supports reports whether the worker declares all that the request uses.
 func (h Hello) Supports(r Request) bool {
 	needs := func(used bool, features ...Feature) bool { return !used || h.Has(features...) }
 	level := ofi.Level(r.Level)
 	return needs(r.Is(history.Open), Feature(ofi.EndpointType(r.Type).String())) &&
 		(level == ofi.LevelInject || h.Has(Feature("level_"+level.String()))) &&
-		(h.MaxLen == 0 || !r.Is(history.Send) || r.Len <= h.MaxLen) &&
+		h.Has(r.Features()...) && h.Has(r.Needs().Features()...) &&
+		needs(r.Reserve || r.Reserved || r.Discard || r.Is(history.Discard), FeatureReserve) &&
+		needs(r.Is(history.Insert, history.Remove), FeatureTable) &&
+		(h.MaxLen == 0 || !r.Transfers() || r.Len <= h.MaxLen) &&
 		needs(r.Tag != nil, FeatureTagged) &&
 		(r.Tag != nil || !h.TaggedOnly || !r.Is(history.Send, history.Recv, history.Peek)) &&
 		needs(r.Endpoint != "" && (r.To == r.Endpoint || r.From == r.Endpoint), FeatureSelf) &&

@@ -74,7 +74,7 @@ func (l *ledger) lend(post Request) (*buffer, error) {
 // unnamedWith returns the posts whose entries look like this one's, or nil if it has a context or no entry.
 func (l *ledger) unnamedWith(post Request) *unnamedPosts {
 	switch {
-	case post.Context != 0 || post.Quiet:
+	case post.Context != 0 || post.Quiet || post.Accesses():
 		return nil
 	case post.Is(history.Send):
 		return &l.unnamed[ofi.EntrySend]
@@ -113,6 +113,13 @@ func (l *ledger) region(post Request) (region []byte, err error) {
 	return region, nil
 }
 
+// memory returns room for a region and its guards.
+func (l *ledger) memory(register Request) ([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.region(register)
+}
+
 // posted takes the buffer back at once if the post was refused or has copied it.
 func (l *ledger) posted(b *buffer, err error) {
 	l.mu.Lock()
@@ -147,6 +154,7 @@ func (l *ledger) endRead(entries []ofi.Entry) []Entry {
 			entry.Msg, entry.Corrupt = l.endUnnamed(e)
 		} else if b := l.latest[e.Context]; b != nil {
 			entry.Msg, entry.Corrupt = identify(b.received(e))
+			entry.Content = b.fetched(e)
 			if b.state == lent && b.endedBy(e) {
 				b.state = retiring
 				if !b.post.Multi {
@@ -194,7 +202,7 @@ func (l *ledger) closed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, b := range l.all {
-		if b.post.Is(history.Send) {
+		if b.post.Transfers() {
 			b.takeBack()
 		} else if b.state == lent {
 			b.state = retiring

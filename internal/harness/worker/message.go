@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -36,6 +37,13 @@ type Request struct {
 	Try        bool `json:"try,omitempty"`
 	Block      bool `json:"block,omitempty"`
 
+	Data     *uint64 `json:"data,omitempty"`
+	Fence    bool    `json:"fence,omitempty"`
+	Reserve  bool    `json:"reserve,omitempty"`
+	Reserved bool    `json:"reserved,omitempty"`
+	Discard  bool    `json:"discard,omitempty"`
+	OneSided
+
 	// Max is the most entries or events to return.
 	Max int `json:"max,omitempty"`
 	Counts
@@ -57,6 +65,12 @@ type Reply struct {
 	// Empty answers unfilled: no byte has been written in that receive.
 	Empty bool `json:"empty,omitempty"`
 	Counts
+
+	// Remote answers register, Content look, Count count, and Index insert.
+	Remote Remote `json:"remote,omitzero"`
+	Content
+	Count
+	Index *uint64 `json:"index,omitempty"`
 }
 
 // trace is a line that a worker may write ahead of a reply. It names the provider's function that it is about to call.
@@ -73,9 +87,9 @@ func (r Reply) fits(req Request) error {
 	if req.Is(history.Recover) {
 		most = MaxMsg
 	}
-	longest := 0
+	longest, content := 0, r.Content.size()
 	for _, entry := range r.Entries {
-		longest = max(longest, len(entry.Source))
+		longest, content = max(longest, len(entry.Source)), max(content, entry.Content.size())
 	}
 	for _, event := range r.Events {
 		longest = max(longest, len(event.Peer))
@@ -88,6 +102,8 @@ func (r Reply) fits(req Request) error {
 		return fmt.Errorf("it answered %s with %d entries, where at most %d were asked for", req.Op, len(r.Entries), most)
 	case len(r.Events) > most:
 		return fmt.Errorf("it answered %s with %d events, where at most %d were asked for", req.Op, len(r.Events), most)
+	case content > maxContent:
+		return fmt.Errorf("it answered %s with %d bytes of content, where at most %d are allowed", req.Op, content, maxContent)
 	case longest > maxName:
 		return fmt.Errorf("it answered %s with a name of %d bytes", req.Op, longest)
 	}
@@ -103,20 +119,34 @@ type Limits struct {
 	MinMultiRecv int          `json:"min_multi_recv,omitempty"`
 	MaxLen       int          `json:"max_len,omitempty"`
 	MaxPeers     int          `json:"max_peers,omitempty"`
+
+	Caps     Caps     `json:"caps,omitempty"`
+	Counters Counters `json:"counters,omitempty"`
+	Order    Order    `json:"order,omitempty"`
+	MaxRAW   int      `json:"max_raw,omitempty"`
+	MaxWAR   int      `json:"max_war,omitempty"`
+	MaxWAW   int      `json:"max_waw,omitempty"`
 }
 
 // Config converts from the wire.
 func (l Limits) Config() ofi.Config {
-	return ofi.Config{
+	c := ofi.Config{
 		Type: ofi.EndpointType(l.Type), TxSize: l.TxSize, RxSize: l.RxSize, InjectSize: l.InjectSize,
 		MinMultiRecv: l.MinMultiRecv, MaxLen: l.MaxLen, MaxPeers: l.MaxPeers,
+		Caps: ofi.Caps(l.Caps), Order: ofi.Order(l.Order), Limits: ofi.OrderLimits{RAW: l.MaxRAW, WAR: l.MaxWAR, WAW: l.MaxWAW},
 	}
+	for kind := range c.Counters {
+		c.Counters[kind] = l.Counters&CountersOf(ofi.CountKind(kind)) != 0
+	}
+	return c
 }
 
+// limitsOf leaves out the features, since an open grants exactly those that it was asked for.
 func limitsOf(c ofi.Config) Limits {
 	return Limits{
 		Type: EndpointType(c.Type), TxSize: c.TxSize, RxSize: c.RxSize, InjectSize: c.InjectSize,
 		MinMultiRecv: c.MinMultiRecv, MaxLen: c.MaxLen, MaxPeers: c.MaxPeers,
+		Order: Order(c.Order), MaxRAW: c.Limits.RAW, MaxWAR: c.Limits.WAR, MaxWAW: c.Limits.WAW,
 	}
 }
 
@@ -144,6 +174,11 @@ func (r Request) Line() (_ history.Call, ok bool) {
 		Op: op, Endpoint: r.Endpoint, Peer: cmp.Or(r.To, r.From),
 		Context: r.Context, Len: r.Len, Msg: r.Msg, Tag: optional(r.Tag), Ignore: r.Ignore, Credits: r.Credits(),
 		Level: ofi.Level(r.Level), Inject: r.Inject, Quiet: r.Quiet, Multi: r.Multi, Persistent: r.Persistent, Try: r.Try,
+		Data: optional(r.Data), Fence: r.Fence, Reserve: r.Reserve, Reserved: r.Reserved, Discard: r.Discard,
+		OneSided: r.OneSided.recorded(op, r.Len),
+	}
+	if r.Is(history.Atomic) {
+		call.Len = calls.WordSize
 	}
 	if r.Is(history.Open) {
 		call.Config = &ofi.Config{Type: ofi.EndpointType(r.Type)}
@@ -164,23 +199,32 @@ type Entry struct {
 	Release  bool          `json:"release,omitempty"`
 	Msg      history.MsgID `json:"msg,omitempty"`
 	Corrupt  bool          `json:"corrupt,omitempty"`
+	Data     *uint64       `json:"data,omitempty"`
+	Old      *uint64       `json:"old,omitempty"`
+	Content
 }
 
 // Recorded converts from the wire.
 func (e Entry) Recorded() history.Entry {
-	return history.Entry{
+	entry := history.Entry{
 		Entry: ofi.Entry{
 			Kind: ofi.EntryKind(e.Kind), Err: ofi.Errno(e.Err), Release: e.Release, Context: e.Context,
 			Len: e.Len, Overflow: e.Overflow, Offset: optional(e.Offset), Source: e.Source, Tag: optional(e.Tag),
+			Data: optional(e.Data), Old: optional(e.Old),
 		},
 		Msg: e.Msg, Corrupt: e.Corrupt,
 	}
+	if e.Content.size() > 0 {
+		entry.Content = new(e.Content.Recorded())
+	}
+	return entry
 }
 
 func entryOf(e ofi.Entry) Entry {
 	return Entry{
 		Kind: EntryKind(e.Kind), Err: Errno(e.Err), Release: e.Release, Context: e.Context,
 		Len: e.Len, Overflow: e.Overflow, Offset: pointer(e.Offset), Source: e.Source, Tag: pointer(e.Tag),
+		Data: pointer(e.Data), Old: pointer(e.Old),
 	}
 }
 
@@ -195,11 +239,12 @@ type Envelope struct {
 	Source ofi.Addr `json:"src,omitempty"`
 	Len    int      `json:"len"`
 	Tag    *uint64  `json:"tag,omitempty"`
+	Data   *uint64  `json:"data,omitempty"`
 }
 
 // Recorded converts from the wire.
 func (e Envelope) Recorded() ofi.Envelope {
-	return ofi.Envelope{Source: e.Source, Len: e.Len, Tag: optional(e.Tag)}
+	return ofi.Envelope{Source: e.Source, Len: e.Len, Tag: optional(e.Tag), Data: optional(e.Data)}
 }
 
 func optional[T comparable](p *T) ofi.Optional[T] {
