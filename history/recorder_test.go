@@ -290,6 +290,21 @@ func TestSpinningLeavesOneLine(t *testing.T) {
 	assert.Equal(t, ofi.ErrTimeout, reads[1].Result)
 }
 
+// A refused put may leave bytes behind, and a peek that misses may count.
+func TestSpinningKeepsWhatMayLeaveATrace(t *testing.T) {
+	r := newRun(t, ofi.Config{TxSize: 1, Caps: ofi.CapRMA, Counters: ofi.CountKinds{ofi.CountRecv: true}})
+	rma, _ := ofi.As[ofi.RMA](r.a)
+	r.ok(r.a.Send(nil, ofi.Send{To: "B", Context: 1}))
+	for i := range 6 {
+		require.ErrorIs(t, rma.Put([]byte{byte(i % 2)}, ofi.Put{To: "B"}), ofi.ErrAgain)
+		_, err := r.a.Peek(ofi.Filter{})
+		require.ErrorIs(t, err, ofi.ErrAgain)
+	}
+	h := r.judged()
+	assert.Len(t, callsOf(h, history.Put), 2)
+	assert.Len(t, callsOf(h, history.Peek), 6)
+}
+
 func TestFailedKillNotesNothing(t *testing.T) {
 	r := newRun(t, ofi.Config{})
 	require.ErrorIs(t, r.Crash(func() error { return os.ErrPermission }, "B"), os.ErrPermission)

@@ -52,7 +52,7 @@ func (r *Recorder) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	rec.Call.Binding = bindingOf(&cfg)
 	r.journal.end(rec)
 
-	ep := &endpoint{inner: inner, name: name, recorder: r, caps: cfg.Caps}
+	ep := &endpoint{inner: inner, name: name, recorder: r, caps: cfg.Caps, repeats: repeats{peeksCount: cfg.Counters[ofi.CountRecv]}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[name] = ep
