@@ -33,6 +33,8 @@ generated files. The rows are:
   legal, fault: NAME  8 threads on 4 endpoints with a backlog of 64, with and
                       without ids; a fault is near the end
   ping-pong           no ids or contexts
+  one-sided: STYLE    puts, gets and atomics in the shape of "legal", each with an
+                      entry, or mostly quiet and counted
   streamed: ORDER     ten times the calls, in rough order of time or joined from
                       one ordered part for each process
   shape: NAME         deep queues, wide overlap and many endpoints, each with and

@@ -53,6 +53,25 @@ func TestLongLegalHistories(t *testing.T) {
 	}
 }
 
+func TestLongOneSidedHistories(t *testing.T) {
+	shape := workload.Shape{Calls: longCalls, Threads: 8, Endpoints: 4, Backlog: 64}
+	for _, style := range []workload.Style{workload.Awaited, workload.Counted} {
+		t.Run(style.String(), func(t *testing.T) {
+			result := check(t, workload.OneSided(shape, style), linearizability.Options{})
+			require.Equal(t, linearizability.OK, result.Verdict, "%+v", result)
+			for _, fault := range workload.OneSidedFaults() {
+				if fault.NeedsIDs && style == workload.Counted || testing.Short() {
+					continue
+				}
+				h := workload.OneSided(shape, style)
+				fault.Plant(h, longCalls-1500)
+				result := check(t, h, linearizability.Options{})
+				require.Equal(t, linearizability.Violation, result.Verdict, "%s: %+v", fault.Name, result)
+			}
+		})
+	}
+}
+
 func TestOneFaultInALongHistory(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow under the race detector")

@@ -20,6 +20,7 @@ import (
 	"github.com/ofispec/ofispec/internal/check"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -60,10 +61,17 @@ func newTrial(t *testing.T, seed uint64) *trial {
 // TestAgreesWithNaiveClosure holds every short cut against the search that has none.
 func TestAgreesWithNaiveClosure(t *testing.T) {
 	verdicts, failures := map[check.Verdict]int{}, 0
+	kinds, errors := map[ofi.EntryKind]int{}, map[ofi.Errno]int{}
 	for seed := *firstSeed; verdicts[check.OK]+verdicts[check.Violation]+verdicts[check.Misuse] < *histories && failures < 3; seed++ {
 		tr := newTrial(t, seed)
 		if verdicts[tr.want]++; tr.want == check.Unknown {
 			continue // too much for the naive search, and not counted
+		}
+		for _, c := range tr.history.Calls {
+			for _, e := range c.Entries {
+				kinds[e.Kind]++
+				errors[e.Err]++
+			}
 		}
 		for _, property := range []func() error{tr.verdict, tr.tinyWindow, tr.waivers, tr.proofs, tr.stopped, tr.beside, tr.model, tr.oracle} {
 			if err := property(); err != nil {
@@ -77,6 +85,11 @@ func TestAgreesWithNaiveClosure(t *testing.T) {
 	}
 	t.Logf("ok %d, violation %d, misuse %d, passed over %d",
 		verdicts[check.OK], verdicts[check.Violation], verdicts[check.Misuse], verdicts[check.Unknown])
+	t.Logf("entries: %v, %v", kinds, errors)
+	for kind := range ofi.EntryNotice + 1 {
+		require.Positive(t, kinds[kind], "no history has a %v entry", kind)
+	}
+	require.Positive(t, errors[ofi.ErrDenied], "no history has a denial")
 	for _, v := range []check.Verdict{check.OK, check.Violation, check.Misuse} {
 		require.GreaterOrEqual(t, verdicts[v], *histories/50, "too few histories are %v", linearizability.Verdict(v))
 	}
@@ -191,6 +204,9 @@ func (tr *trial) beside() error {
 }
 
 func (tr *trial) model() error {
+	if tr.history.Timed && slices.ContainsFunc(tr.history.Calls, func(c history.Call) bool { return c.OneSided != nil }) {
+		return nil // the model then tells every order apart, and these have too many
+	}
 	operations, err := linearizability.Operations(tr.history)
 	require.NoError(tr, err)
 	result := porcupine.CheckOperationsTimeout(linearizability.Model(tr.profile), operations, time.Minute)

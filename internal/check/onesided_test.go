@@ -34,8 +34,8 @@ func (w *walker) bindOneSided(b *history.Binding) {
 
 func (w *walker) openRegions() {
 	for _, name := range w.names {
-		if w.oneSided && !w.oneIn(4) {
-			w.call(w.register(name))
+		if w.oneSided && !w.oneIn(6) {
+			w.do(w.register(name))
 		}
 	}
 }
@@ -61,8 +61,8 @@ func (w *walker) deregister() history.Call {
 }
 
 func (w *walker) remote(at ofi.Addr) ofi.Remote {
-	remote := ofi.Remote{Key: uint64(1 + w.IntN(w.registered+1)), Addr: pick[uint64](w.Rand, 0, 0, 0, 8, 8, 16)}
-	if i := slices.IndexFunc(w.regions, func(c history.Call) bool { return c.Endpoint == at }); i >= 0 && !w.oneIn(4) {
+	remote := ofi.Remote{Key: uint64(1 + w.IntN(w.registered+1)), Addr: pick[uint64](w.Rand, 0, 0, 0, 0, 8, 8, 8, 16)}
+	if i := slices.IndexFunc(w.regions, func(c history.Call) bool { return c.Endpoint == at }); i >= 0 && !w.oneIn(6) {
 		remote.Key = w.regions[i].OneSided.Remote.Key
 	}
 	return remote
@@ -71,6 +71,9 @@ func (w *walker) remote(at ofi.Addr) ofi.Remote {
 // aimAtRegion makes a put, a get or an atomic of a send.
 func (w *walker) aimAtRegion(c history.Call) history.Call {
 	c.Op, c.Msg, c.Tag, c.Data = pick(w.Rand, history.Put, history.Put, history.Get, history.Atomic), 0, ofi.Optional[uint64]{}, ofi.Optional[uint64]{}
+	if w.notices && w.oneIn(2) {
+		c.Op = history.Put
+	}
 	c.OneSided, c.Level, c.Fence = &history.OneSided{Remote: w.remote(c.Peer)}, min(c.Level, ofi.LevelPersistent), w.oneIn(10)
 	switch c.Op {
 	case history.Put:

@@ -107,9 +107,12 @@ func (w *walker) refuse(c history.Call) {
 }
 
 func (w *walker) hiddenSteps(n int) {
-	for range n {
+	for ; n > 0; n-- {
 		if steps := w.state.Steps(); len(steps) > 0 {
-			w.state = w.state.Take(pick(w.Rand, steps...))
+			step := pick(w.Rand, steps...)
+			if w.state = w.state.Take(step); step.Kind >= refmodel.Write && !w.oneIn(8) {
+				n++ // a byte is little progress
+			}
 		}
 	}
 }
@@ -130,7 +133,7 @@ func (w *walker) call(c history.Call) {
 	}
 	answers := w.state.Answers(c)
 	dull := func(c history.Call) bool {
-		return c.Result != ofi.OK && c.Result != ofi.ErrPendingSends || (c.Op == history.Read || c.Op == history.Events) && len(c.Entries)+len(c.Events) == 0
+		return c.Result != ofi.OK && (c.Result != ofi.ErrPendingSends || c.OneSided != nil) || (c.Op == history.Read || c.Op == history.Events) && len(c.Entries)+len(c.Events) == 0
 	}
 	if !w.oneIn(12) && (c.Op != history.Peek || w.oneIn(2)) {
 		answers = slices.DeleteFunc(answers, dull)

@@ -63,7 +63,7 @@ func (s *State) MayLand(m *Post) bool {
 func (s *State) OwesLanding(m *Post) bool {
 	to := s.Endpoint(m.At)
 	return m.InFlight() && to.Live() && s.OwesEntries(to) && !m.Is(Forgiven|Undefined) && !s.withheld(m) && !m.Waiting() &&
-		s.Blocker(m) == 0 && (!m.Call.Fetches() || s.AckBlocker(m) == 0)
+		s.Blocker(m) == 0 && (!m.Call.Fetches() || !s.Endpoint(m.From()).Live() || s.AckBlocker(m) == 0)
 }
 
 // owesTarget raises what an idle finds undone at the target of a one-sided transfer.

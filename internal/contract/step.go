@@ -43,7 +43,7 @@ func (s *State) Can(step Step) bool {
 	switch step.Kind {
 	case Claim:
 		offsets := s.Offsets(m, r, step.Offsets.Lo+m.size() > r.Call.Len)
-		return m.Waiting() && m.At == r.At && s.Endpoint(m.At).TakesSteps() && r.Accepts(m) &&
+		return m.Waiting() && !m.Barred() && m.At == r.At && s.Endpoint(m.At).TakesSteps() && r.Accepts(m) &&
 			s.EarlierMessage(m, r.Call) == 0 && s.OlderReceive(m, r) == 0 &&
 			!step.Offsets.Empty() && offsets.Intersect(step.Offsets) == step.Offsets
 	case Lose:
@@ -51,7 +51,7 @@ func (s *State) Can(step Step) bool {
 	case Reject:
 		return s.canReject(m)
 	case Deny:
-		return m.Is(Deniable) && s.Endpoint(m.At).Live()
+		return m.Is(Deniable) && m.Holder == 0 && s.Endpoint(m.At).Live()
 	case Retire:
 		_, ok := s.retirement(step.Receive)
 		return ok

@@ -29,7 +29,7 @@ const (
 )
 
 func rows(opts Options) []row {
-	return slices.Concat(longRows(opts.Calls), streamedRows(opts.Calls), patternRows(opts), drivenRows(opts))
+	return slices.Concat(longRows(opts.Calls), oneSidedRows(opts.Calls), streamedRows(opts.Calls), patternRows(opts), drivenRows(opts))
 }
 
 func busy(calls int) workload.Shape {
@@ -68,6 +68,14 @@ func longRows(calls int) []row {
 			func(h *history.History) { fault.Plant(h, calls-1500) })
 	}
 	return append(named, anonymous...)
+}
+
+func oneSidedRows(calls int) (all []row) {
+	for _, style := range []workload.Style{workload.Awaited, workload.Counted} {
+		all = append(all, row{name: "one-sided: " + style.String(), want: linearizability.OK, sizes: []int{calls / 10, calls},
+			write: writer(func(size int) *history.History { return workload.OneSided(busy(size), style) })})
+	}
+	return all
 }
 
 func streamedRows(calls int) []row {

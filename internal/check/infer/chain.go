@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -20,6 +21,8 @@ type chain struct {
 	// mixed says that its receives have several filters, or its transfers several kinds. Then they
 	// are listed in Pairer.alike too, by that, so that an entry finds one that fits.
 	mixed bool
+	// blurred says that some entry may have been of another kind of transfer than the one that it was given.
+	blurred bool
 	// sloppy says that not even their number is sure: an entry may have been a slice, or a quiet send's.
 	sloppy bool
 }
@@ -54,7 +57,7 @@ func (c *chain) posts() iter.Seq[*Op] {
 func (p *Pairer) join(post *Op) {
 	c := p.chains.need(chainKey(post.Endpoint, post.Context, post.direction()))
 	if post.Unsure = c.sloppy || c.size > 0; c.size == 0 {
-		c.head, c.mixed, c.cancels = post, false, nil
+		c.head, c.mixed, c.blurred, c.cancels = post, false, false, nil
 	} else {
 		c.head.Unsure, c.tail.sibling = true, post
 		c.sloppy = c.sloppy || post.Is(calls.Multi) || c.head.Is(calls.Multi)
@@ -105,6 +108,10 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 			e.lastFailure.Edit().NextFailure = entry
 		}
 		e.lastFailure = entry
+	}
+	if p.oneSided && p.profile.MayBeUnowned(&entry.Action) && !p.mayFail() {
+		entry.Edit().Foreign = true
+		return
 	}
 	foreign := failed && e.quiet.any && !p.profile.QuietIsSilent || p.profile.MayBeUnowned(&entry.Action)
 	// A slice may be read by a call that outlasts the one that read the release.
@@ -181,10 +188,8 @@ func (p *Pairer) attach(e *Endpoint, c *chain, entry *Op) {
 
 // likeliestPost returns the oldest post of the chain that fits what is known of the entry's message.
 func (p *Pairer) likeliestPost(e *Endpoint, c *chain, entry *Op) *Op {
-	if c.mixed && calls.Transmits(entry.Kind) && !entry.Is(calls.AnyKind) {
-		if post := p.alike.need(kindKey(entry, entry.Kind)).first(unended).op; post != nil {
-			return post
-		}
+	if calls.Transmits(entry.Kind) {
+		return p.likeliestTransfer(c, entry)
 	}
 	if c.size == 1 || !entry.Delivers() && entry.Kind != ofi.EntryRelease {
 		return c.head
@@ -218,6 +223,27 @@ func (p *Pairer) likeliestPost(e *Endpoint, c *chain, entry *Op) *Op {
 		return best.op
 	}
 	return c.head
+}
+
+// likeliestTransfer returns the oldest of the chain that has the entry's kind.
+func (p *Pairer) likeliestTransfer(c *chain, entry *Op) *Op {
+	post := c.head
+	if c.mixed && !entry.Is(calls.AnyKind) {
+		post = cmp.Or(p.alike.need(kindKey(entry, entry.Kind)).first(unended).op, post)
+	}
+	vague := entry.Is(calls.AnyKind) || entry.Err != ofi.OK && !p.profile.ExactErrors
+	if !p.profile.SuitsKind(&post.Action, &entry.Action) && !c.blurred && !c.sloppy {
+		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
+			entry.Kind, entry.Context)
+		return nil
+	}
+	c.blurred = c.blurred || vague && c.size > 1
+	return post
+}
+
+// mayFail reports whether any post can have had a cause to fail so far.
+func (p *Pairer) mayFail() bool {
+	return p.endings || p.cancels || p.overruns || p.undefined || len(p.suspects) > 0 || p.Guessing
 }
 
 func suits(receive, entry *Op, message *calls.Action) bool {
@@ -275,6 +301,7 @@ func (p *Pairer) noteCancel(e *Endpoint, cancel *Op) {
 	if cancel.Result != ofi.OK {
 		return
 	}
+	p.cancels = true
 	unseen := false // it may hit a post that no chain holds
 	for c := range p.chainsOf(cancel) {
 		unseen = unseen || c.sloppy

@@ -16,6 +16,8 @@ type noticeLane struct {
 	// pending counts those from any that have had no notice. While it is tangled, there is no telling which those are.
 	pending int
 	tangled bool
+	// shortest and longest bound the lengths of those.
+	shortest, longest int
 }
 
 // notices counts those of an endpoint.
@@ -38,7 +40,10 @@ func (p *Pairer) expectNotice(e, to *Endpoint, put *Op) {
 	p.notices.need(to.noticeKey(put.To, put.Endpoint, put.Data)).puts.add(put.End, put, lacksNotice)
 	l := p.notices.need(to.noticeKey(put.To, calls.Nobody, put.Data))
 	l.puts.add(put.End, put, lacksNotice)
-	l.pending++
+	if l.pending++; l.pending == 1 {
+		l.shortest, l.longest = put.Len, put.Len
+	}
+	l.shortest, l.longest = min(l.shortest, put.Len), max(l.longest, put.Len)
 	if to.pendingNotices++; to.notifiers == nil {
 		to.notifiers = map[calls.Name]bool{}
 	}
@@ -68,6 +73,9 @@ func (p *Pairer) pairNotice(e *Endpoint, notice *Op) {
 			p.refute(notice, contract.RemoteData, "%v read a notice, but has already had that of every put with its data.")
 		}
 		return
+	}
+	if notice.Len != 0 && (notice.Len < l.shortest || notice.Len > l.longest) && !e.strayNotices {
+		p.refute(notice, contract.RemoteData, "%v read a notice of %d bytes, but no put with its data has that length.", notice.Len)
 	}
 	put := likeliestPut(&p.notices.need(e.noticeKey(notice.Endpoint, notice.Peer, notice.Data)).puts, notice)
 	if put == nil {

@@ -40,6 +40,7 @@ type Pairer struct {
 	endings           bool // a shutdown, close or crash has begun
 	overruns          bool // some message may have been truncated
 	troubled          bool // there has been an error entry, an ending or a batch
+	cancels           bool // one has begun
 	commits           bool // some send waits for one
 	undefined         bool // some post may end in any way, or never
 	shutdowns         bool // one has begun

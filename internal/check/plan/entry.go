@@ -11,6 +11,11 @@ import (
 )
 
 func (p *Planner) explainSendEntry() bool {
+	// One-sided transfers can succeed in any order, so it is best to agree with what the entries to come were paired with.
+	if h := p.handleOf(p.op.Post); p.Sight.Guess && h != 0 && p.op.Err == ofi.OK && p.op.Post.Op.OneSided() && !doomed(p.State.Post(h)) &&
+		p.endSend(contract.Subject{Message: h}) {
+		return true
+	}
 	const few = 16 // are ranked; any more come in the order posted
 	likeliest := make([]contract.Subject, 0, few)
 	for about := range p.State.Subjects(&p.op.Action) {

@@ -10,7 +10,7 @@ import (
 // Fault makes a workload illegal at or after a given call.
 type Fault struct {
 	Name string
-	// NeedsIDs says that the fault is gone after [DropIDs].
+	// NeedsIDs says that the fault is gone after [DropIDs], or for a one-sided one that no count shows it without contexts.
 	NeedsIDs bool
 	// Plant returns the index of the changed call. It panics if no call suits it.
 	Plant func(h *history.History, from int) int
