@@ -220,3 +220,48 @@ func TestFilesArePrivate(t *testing.T) {
 	require.NoError(t, os.Chmod(dir, 0o777))
 	require.ErrorContains(t, second(impl.New(impl.Options{Dir: dir})), "other users can write")
 }
+
+func TestADamagedRequestOrAnswerFailsOnlyItsPeer(t *testing.T) {
+	const requestAt = 408 << 10
+	for name, test := range map[string]struct {
+		at     int64
+		data   byte
+		served bool
+	}{
+		"count made":   {136 + 3, 1, false},
+		"op":           {requestAt, 9, false},
+		"notice":       {requestAt + 1, 1, false},
+		"position":     {requestAt + 4, 2, false},
+		"address":      {requestAt + 16, 4, false},
+		"length":       {requestAt + 40, 16, false},
+		"done":         {requestAt + 44, 8, false},
+		"piece":        {requestAt + 48, 4, false},
+		"offset":       {requestAt + 54, 4, false},
+		"verdict":      {requestAt + 2, 3, true},
+		"count served": {768, 2, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, impl.Options{})
+			a, b := w.pair(oneSided)
+			buf := heapMemory(b, 24)
+			r := b.register(buf[8:16], readWrite)
+			a.send(nil, quiet)
+			link := w.onlyLink()
+			a.atomic(ofi.Atomic{At: r.Remote(), Operand: 1})
+			finder, culprit, want := b, ofi.Addr("A"), make([]byte, 24)
+			if test.served {
+				b.alone()
+				finder, culprit = a, "B"
+				copy(want[8:], word(1))
+			}
+			require.NoError(t, overwrite(test.at, []byte{test.data})(link))
+			require.NotEqual(t, ofi.OK, a.entry().Err)
+			require.ErrorContains(t, finder.Send(nil, ofi.Send{To: culprit}), "corrupt segment")
+			require.Equal(t, want, buf)
+
+			c := w.endpoint("C", oneSided)
+			c.put(word(1), ofi.Put{At: r.Remote()})
+			c.expect(putDone)
+		})
+	}
+}

@@ -266,6 +266,15 @@ func TestAFenceTakesEarlierMessagesIn(t *testing.T) {
 	}
 }
 
+func TestAMessageThatAFenceTookInCannotBeCanceled(t *testing.T) {
+	a, b := newWorld(t, impl.Options{}).pair(oneSided)
+	a.send(make([]byte, streamed), ofi.Send{To: "B", Context: 1, Level: ofi.LevelTransmit})
+	require.NoError(t, a.Cancel(1))
+	a.put(nil, ofi.Put{Fence: true})
+	a.expect(sent(1, ofi.OK), done(ofi.EntryPut, ofi.ErrDenied))
+	require.Equal(t, streamed, must(b.Peek(ofi.Filter{})).Len)
+}
+
 func TestDataTravelsWithAMessage(t *testing.T) {
 	a, b := newWorld(t, impl.Options{}).pair(oneSided)
 	for _, size := range []int{0, 40, 41, 48, eager, streamed} {

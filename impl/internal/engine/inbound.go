@@ -153,7 +153,8 @@ func (e *Endpoint) heed(in *inbound, status shm.Status) {
 	if status.Cancels() != in.cancelsSeen {
 		in.cancelsSeen = status.Cancels()
 		for n := range e.waiting.all {
-			if m := &n.value; m.in == in && in.Canceled(m.Descriptor, m.position) {
+			// One that a fence has taken in may have succeeded since it was canceled.
+			if m := &n.value; m.in == in && m.spilled == nil && in.Canceled(m.Descriptor, m.position) {
 				descriptor := m.Descriptor
 				e.waiting.remove(n)
 				e.discard(n)
