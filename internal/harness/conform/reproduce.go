@@ -3,6 +3,7 @@ package conform
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -91,6 +92,12 @@ func (r *run) vanishesAlone(ctx context.Context, f *Finding) bool {
 
 func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) error {
 	defer r.charge(time.Now(), f.Rule)
+	// An earlier run's would pass for this one's, if it writes none.
+	for _, extension := range []string{".c", ".md"} {
+		if err := os.Remove(f.stem + extension); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
 	programs, err := repro.New(repro.Case{
 		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message, Implied: f.Implied,
 	})

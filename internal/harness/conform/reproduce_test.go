@@ -4,6 +4,7 @@ package conform
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -93,6 +94,44 @@ func TestFindingThatDoesNotShowAloneGetsNoBugReport(t *testing.T) {
 	require.NoFileExists(t, f.stem+".md")
 	require.Contains(t, f.title(), "(unconfirmed)")
 	require.Equal(t, linearizability.Violation, report.Verdict, "its history still breaks a rule")
+}
+
+func TestAnEarlierRunsFilesAreNotTakenForThisOnes(t *testing.T) {
+	r := newRun(simulator(t), Options{}, 0)
+	stem := filepath.Join(t.TempDir(), "payload")
+	r.Out, r.hello = filepath.Dir(stem), posingAsLibfabric(t, "").Hello()
+	// It has no program, and does not show alone.
+	quiet := scenario.Scenario{Endpoints: []scenario.Endpoint{{Name: "A"}}}
+	r.report.Findings = []*Finding{{Rule: "payload", stem: stem, outcome: &scenario.Outcome{Scenario: quiet}, whole: quiet}}
+	for _, extension := range []string{".c", ".md"} {
+		require.NoError(t, os.WriteFile(stem+extension, []byte("of another provider"), 0o600))
+	}
+	require.NoError(t, r.reproduce(t.Context()))
+	require.NoFileExists(t, stem+".c")
+	require.NoFileExists(t, stem+".md")
+}
+
+func TestProgramHasOnlyTheWorkersSettings(t *testing.T) {
+	fakeCompiler(t, "", `echo "got: ${FI_SHM_DISABLE_CMA-unset}"; exit 1`)
+	t.Setenv("FI_SHM_DISABLE_CMA", "1")
+	require.Equal(t, "unset", trial{limit: time.Minute}.run(t.Context()).got())
+}
+
+func TestProgramsOfAnExclusiveWorkerTakeTurns(t *testing.T) {
+	fakeCompiler(t, "", `mkdir "$HERE/turn" || exit 2; sleep 0.01; rmdir "$HERE/turn"; exit 1`)
+	here, err := os.Hostname()
+	require.NoError(t, err)
+	target := posingAsLibfabric(t, here)
+	first := mustRun(t, target, Options{Shard: Shard{1, 8}}).Findings[0]
+	second := *first
+	second.stem += "_2"
+
+	hello := target.Hello()
+	hello.Exclusive = true
+	r := newRun(scenario.InProcess(hello, nil), Options{Jobs: 4, Out: filepath.Dir(first.stem)}, 0)
+	r.report.Findings = []*Finding{first, &second}
+	require.NoError(t, r.reproduce(t.Context()))
+	require.Empty(t, first.Reproduction.Problem+second.Reproduction.Problem)
 }
 
 func TestEchoOfAnEarlierFindingIsToldByItsProgram(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -120,7 +121,9 @@ func execute(ctx context.Context, limit time.Duration, env []string, name string
 	defer cancel()
 	var output head
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &output, &output
+	// A program sets the worker's FI_* variables, and ours would override them.
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "FI_") })
+	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(inherited, env), &output, &output
 	cmd.WaitDelay = 200 * time.Millisecond
 	err := runInGroup(cmd)
 	if ctx.Err() != nil {
