@@ -36,7 +36,8 @@ func TestBreakdownsNameTheirCallAndLeaveNothing(t *testing.T) {
 					if err := os.WriteFile("/dev/shm/"+file, nil, 0o600); err != nil {
 						t.Fatal(err)
 					}
-					status, output := world{}.run(t, binary, 0, "STANDIN_ADDRESS=fi_shm://"+file, fmt.Sprintf("STANDIN_BREAK=%d", want.signal))
+					address := strings.Repeat("lnx", i%2) + "fi_shm://" + file
+					status, output := world{}.run(t, binary, 0, "STANDIN_ADDRESS="+address, fmt.Sprintf("STANDIN_BREAK=%d", want.signal))
 					if status != want.status || !strings.Contains(output, want.got) {
 						t.Errorf("want %d and %q, got %d:\n%s", want.status, want.got, status, output)
 					}
