@@ -100,6 +100,7 @@ func (r *run) reproduceOne(ctx context.Context, f *Finding, obstacle string) err
 	}
 	programs, err := repro.New(repro.Case{
 		History: f.outcome.History, Scenario: f.outcome.Scenario, Hello: r.hello, Rule: f.Rule, Message: f.Message, Implied: f.Implied,
+		ManPage: f.ManPage,
 	})
 	if err != nil {
 		f.Reproduction = &Reproduction{Problem: fmt.Sprintf("no C program can be written: %v", err)}

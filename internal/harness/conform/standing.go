@@ -44,7 +44,7 @@ func (f *Finding) weigh(hello worker.Hello) {
 		f.Implied = symptom.Failure != worker.Hang || !strings.HasPrefix(f.Function, "fi_cq_read") ||
 			f.outcome.Failure.Op == worker.OpOf(history.Peek)
 	default:
-		f.ManPage, f.Implied = symptom.Rule.ManPage(), breachOf(f.outcome, symptom).Implied
+		f.ManPage, f.Implied = f.citation(), breachOf(f.outcome, symptom).Implied
 	}
 	for _, c := range caveats {
 		if c.concerns(hello) && slices.Contains(f.When, c.trait) {
@@ -74,36 +74,4 @@ func (c caveat) concerns(hello worker.Hello) bool {
 	// Go's releases are numbered as libfabric's are.
 	return slices.Contains(strings.Split(hello.Provider, ";"), c.name) &&
 		(c.before == "" || version.Compare("go"+hello.Release, "go"+c.before) < 0)
-}
-
-// manPages has each page with the beginnings of the names of its calls.
-var manPages = []struct {
-	page     string
-	prefixes []string
-}{
-	{"fi_msg(3)", []string{"fi_send", "fi_recv", "fi_inject"}},
-	{"fi_tagged(3)", []string{"fi_tsend", "fi_trecv", "fi_tinject"}},
-	{"fi_cq(3)", []string{"fi_cq_"}},
-	{"fi_eq(3)", []string{"fi_eq_"}},
-	{"fi_av(3)", []string{"fi_av_"}},
-	{"fi_mr(3)", []string{"fi_mr_"}},
-	{"fi_cm(3)", []string{"fi_connect", "fi_listen", "fi_accept", "fi_shutdown", "fi_getname", "fi_setname"}},
-	{"fi_getinfo(3)", []string{"fi_getinfo"}},
-	{"fi_fabric(3)", []string{"fi_fabric"}},
-	{"fi_domain(3)", []string{"fi_domain"}},
-	{"fi_endpoint(3)", []string{
-		"fi_endpoint", "fi_ep_", "fi_passive_ep", "fi_pep_", "fi_enable", "fi_close", "fi_cancel",
-		"fi_setopt", "fi_getopt", "fi_tx_size_left", "fi_rx_size_left",
-	}},
-}
-
-// manPageOf names the page and section of a call, or of the first of several, or is "".
-func manPageOf(function string) string {
-	function, _, _ = strings.Cut(function, " ")
-	for _, m := range manPages {
-		if slices.ContainsFunc(m.prefixes, func(prefix string) bool { return strings.HasPrefix(function, prefix) }) {
-			return m.page + ", " + function
-		}
-	}
-	return ""
 }

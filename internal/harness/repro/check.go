@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 
@@ -83,7 +84,7 @@ func checkFor(rule, message string) (check, error) {
 func (c check) hazard() bool { return linearizability.NoteKind(c.rule).Hazard() }
 
 // authority says where the expectation comes from, as words that lead up to it.
-func (c check) authority(implied bool) string {
+func (c check) authority(page string, implied bool) string {
 	var rule refmodel.Rule
 	switch {
 	case c.hazard():
@@ -91,8 +92,8 @@ func (c check) authority(implied bool) string {
 	case rule.UnmarshalText([]byte(c.rule)) != nil || rule.ManPage() == "":
 		return "Every application assumes"
 	case implied:
-		return rule.ManPage() + " implies"
+		return cmp.Or(page, rule.ManPage()) + " implies"
 	default:
-		return rule.ManPage() + " promises"
+		return cmp.Or(page, rule.ManPage()) + " promises"
 	}
 }

@@ -21,6 +21,8 @@ type Case struct {
 	Message string
 	// Implied says that the man pages only imply what this case breaks.
 	Implied bool
+	// ManPage is the section that speaks of this case, if it is not the rule's.
+	ManPage string
 }
 
 // Program is a finding's reproducer.
@@ -68,7 +70,7 @@ func New(c Case) (programs []Program, _ error) {
 			return nil, errors.New("some run of these calls excuses all that a program could test")
 		}
 		programs = append(programs, Program{
-			Source: s.source(c.Implied), Calls: callsOf(c.History, setup), Expected: check.expected,
+			Source: s.source(check.authority(c.ManPage, c.Implied)), Calls: callsOf(c.History, setup), Expected: check.expected,
 			Limit: 3*hang + 8*s.scaled(forever)*time.Duration(len(s.idles)+len(s.posts(doubtful))+1),
 		})
 	}

@@ -146,7 +146,7 @@ func everyCheck(t *testing.T, name string, with func(check, []byte)) {
 	c := caseOf(t, name, "")
 	for _, check := range checks {
 		for _, v := range variantsOf(c.Scenario) {
-			with(check, scriptFor(t, c, check, v).source(false))
+			with(check, scriptFor(t, c, check, v).source(""))
 		}
 	}
 }

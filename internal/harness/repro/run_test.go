@@ -57,7 +57,7 @@ func (w world) find(t *testing.T, symptom scenario.Symptom) Case {
 				findings := outcome.Result.Findings
 				finding = findings[slices.IndexFunc(findings, func(f linearizability.Finding) bool { return f.Rule == symptom.Rule })]
 			}
-			return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message, finding.Implied}
+			return Case{outcome.History, outcome.Scenario, w.hello(), symptom.String(), finding.Message, finding.Implied, ""}
 		}
 	}
 	t.Fatal("no scenario finds it")
@@ -186,7 +186,7 @@ func TestNoCheckBlamesACorrectProvider(t *testing.T) {
 				if (i+int(seed))%2 == 0 {
 					worlds = []world{{detailed: true}}
 				}
-				source := scriptFor(t, Case{History: outcome.History, Scenario: plan, Hello: worlds[0].hello()}, check, variants[(i+int(seed/2))%len(variants)]).source(false)
+				source := scriptFor(t, Case{History: outcome.History, Scenario: plan, Hello: worlds[0].hello()}, check, variants[(i+int(seed/2))%len(variants)]).source("")
 				wantSilence(t, compileForStandIn(t, source), source, worlds...)
 			}
 		})

@@ -43,8 +43,8 @@ type listing struct {
 // whose finds the endpoint that a macro names, which only matters among several processes.
 var whose = regexp.MustCompile(`\b(RUN|TRY|CALL|RETRY|POST)\(\w+, `)
 
-func (s *script) source(implied bool) []byte {
-	l := listing{script: s, Authority: s.check.authority(implied), Expected: s.check.expected}
+func (s *script) source(authority string) []byte {
+	l := listing{script: s, Authority: authority, Expected: s.check.expected}
 	l.words = wordsOf(slices.Concat(s.steps, s.atCompletion, s.Variables))
 	l.Main, l.OnCompletion = l.main(), l.completion()
 	l.words += " " + wordsOf(l.OnCompletion)
