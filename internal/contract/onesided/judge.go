@@ -201,7 +201,8 @@ func (j *judge) idle() {
 		if t := j.Transfer(h); t.Post == 0 {
 			j.forget(h)
 		} else if !t.pending() {
-			j.transfers.Edit(h).open = nil
+			t = j.transfers.Edit(h)
+			t.open, t.countedRemote = nil, t.countedRemote || t.phase == denied
 			j.follow(h)
 		}
 	}

@@ -178,6 +178,10 @@ var stories = []story{
 	{"a count names no transfer", legal, legal, lines(counted, put(1, 0, "aa", delivery), put(2, 1, "bb", delivery), count("A", "w", 1, 0), look(0, "00"))},
 	{"an error counts as a success", contract.Count, contract.Count, lines(counted, put(1, 16, "aa"), count("A", "w", 1, 0), done("put", 1, denied))},
 	{"a target counts a denial", legal, contract.Count, lines(counted, put(1, 16, "aa"), count("B", "rw", 0, 1))},
+	{
+		"a target counts a denial after idle", contract.Count, contract.Count,
+		lines(counted, put(1, 16, "aa", quiet), line("events", "A", `"events":[{"kind":"error","peer":"B"}]`), idle, count("B", "rw", 0, 0), count("B", "rw", 0, 1)),
+	},
 	{"a message is not counted", contract.Count, contract.Count, lines(counted, recv, send, received, done("send", 2), idle, count("A", "s", 1, 0), count("B", "r", 0, 0))},
 	{"a canceled receive is not counted", contract.Count, contract.Count, lines(counted, recv, line("cancel", "B", `"ctx":9`), entry("B", "recv", 9, `"err":"canceled"`), idle, count("B", "r", 0, 0))},
 	{"a peek counts", legal, contract.Count, lines(counted, line("peek", "B", again), count("B", "r", 1, 0))},
