@@ -28,14 +28,13 @@ vars   == <<flight, posts, done, shown>>
 
 Strict     == Profile = "strict"
 All        == DOMAIN posts
-Range(s)   == {s[i] : i \in DOMAIN s}
 If(p, set) == IF p THEN set ELSE {}
 Fetches(t) == posts[t].fn # "sum"
 Start      == -1
-Junk       == 99   \* no atomic gives this value
+Junk       == 99   \* stands for any value at all
 
 (* Each has its own operand.  A compare-swap expects the first value.      *)
-Operand(t)      == 2 ^ (t - 1)
+Operand(t)       == 2 ^ (t - 1)
 Effect(t, value) == IF posts[t].fn # "cswap" THEN value + Operand(t)
                     ELSE IF value = Start THEN 8 * Operand(t) ELSE value
 
@@ -48,12 +47,13 @@ ByBit(u, t) == u < t /\ posts[u].from = posts[t].from /\ Has(Letter(t) \o "a" \o
 Init == acted = {} /\ landed = {} /\ old = <<>> /\ word = Start /\ posts = <<>> /\ done = {} /\ shown = {}
 
 -----------------------------------------------------------------------------
-(* THE PROVIDER.  Did is told the name of each step; only MCAtomics listens*)
+(* THE PROVIDER takes one step for each atomic, in the order of the bits.  *)
 Act(t)  == /\ t \notin acted /\ \A u \in All : ByBit(u, t) => u \in acted
            /\ acted' = acted \cup {t} /\ word' = Effect(t, word) /\ UNCHANGED landed
            /\ old' = [old EXCEPT ![t] = IF Fetches(t) THEN word ELSE @]
 Land(t) == t \in acted \ landed /\ landed' = landed \cup {t} /\ UNCHANGED <<acted, old, word>>
 
+(* Did is told the name of each step.  Only MCAtomics listens.             *)
 Provider(Did(_)) == /\ \E t \in All : \/ Act(t)  /\ Did(<<"act", t>>)
                                       \/ Land(t) /\ Did(<<"land", t>>)
                     /\ UNCHANGED <<posts, done, shown>>
@@ -72,7 +72,7 @@ Reads(Did(_)) == \E t \in All \ done :
   ReadEntry(t) /\ Did(<<"done", t, "ok">> \o IF Fetches(t) THEN <<old[t]>> ELSE <<>>)
 
 (* A look is no atomic.  In libfabric it may see anything while one flies. *)
-Sights == {word} \cup If(~Strict /\ landed # All, {Junk})
+Sights == IF ~Strict /\ landed # All THEN {Junk} ELSE {word}
 
 IsIdle == done = All /\ landed = All
 

@@ -18,22 +18,25 @@ VARIABLES \* Hidden in the provider:
           stage,     \* the stage of each transfer
           counted,   \* how each has counted: "none", "ok" or "error"
           value, errors,
+          owed,      \* the value that the latest idle showed it to have reached
           \* What the applications did and saw:
           posts,     \* the kind and level of each transfer
           done,      \* the entry that A read for each, or "none"
           got,       \* the sends whose receive entries B read
           did,       \* the Extras that have happened
           over,      \* how many transfers were posted by the latest idle
+          told,      \* and how many by A's latest error event
           base       \* the transfers, and the add, that the set has wiped out
 
 tally == <<counted, value, errors>>
-calls == <<posts, did, over, base>>
+calls == <<owed, posts, did, over, told, base>>
 vars  == <<stage, tally, calls, done, got>>
 
 Strict     == Profile = "strict"
 All        == DOMAIN posts
 If(p, set) == IF p THEN set ELSE {}
 Is(t, k)   == posts[t].kind = k
+IsPut(t)   == Is(t, "put") \/ Is(t, "quiet")
 Stray(t)   == t \in Strays /\ ~Is(t, "send")
 Sure(t)    == posts[t].level = "delivery"
 
@@ -44,22 +47,27 @@ Local    == Counter \in {"send", "write", "read"}
 Bound(t) == Counter \in CASE Is(t, "send") -> {"send", "recv"}
                           [] Is(t, "get")  -> {"read", "remote_read"}
                           [] OTHER         -> {"write", "remote_write", "region"}
-Memory   == [c \in 1..Transfers |-> IF c \in All /\ posts[c].kind \in {"put", "quiet"} /\ stage[c] \in {Touched, Landed} THEN c ELSE 0]
+Memory   == [c \in 1..Transfers |-> IF c \in All /\ IsPut(c) /\ stage[c] \in {Touched, Landed} THEN c ELSE 0]
 
-Init == /\ stage = <<>> /\ counted = <<>> /\ value = 0 /\ errors = 0 /\ posts = <<>>
-        /\ done = <<>> /\ got = {} /\ did = {} /\ over = 0 /\ base = {}
+Init == /\ stage = <<>> /\ counted = <<>> /\ value = 0 /\ errors = 0 /\ owed = 0 /\ posts = <<>>
+        /\ done = <<>> /\ got = {} /\ did = {} /\ over = 0 /\ told = 0 /\ base = {}
 
 -----------------------------------------------------------------------------
-(* THE PROVIDER.  Sends take their receives in order.                      *)
+(* THE PROVIDER.  Puts shows a cell that is moved twice; here none is.     *)
 Move(t, from, to) == /\ stage[t] = from /\ stage' = [stage EXCEPT ![t] = to] /\ UNCHANGED tally
                      /\ Stray(t) <=> to = Denied
-                     /\ Is(t, "send") /\ to = Landed => \A u \in 1..(t - 1) : Is(u, "send") => stage[u] = Landed
+
+(* In strict, B hears of a send only after the puts before it (see Order). *)
+Audible(t) == /\ stage[t] = Landed
+              /\ Strict /\ Is(t, "send") => \A u \in 1..(t - 1) : IsPut(u) => stage[u] >= Landed
 
 (* How a post may end at A.  Its count and its entry agree, whichever      *)
-(* comes first.  B counts what has landed, and may count a denial.         *)
+(* comes first.  B counts what has landed, and in libfabric may count a    *)
+(* denial, until idle.                                                     *)
+Fresh(t)  == ~Strict /\ stage[t] = Denied /\ t > over
 Ends(t)   == If(Sure(t) => stage[t] = Landed, {"ok"}) \cup If(stage[t] = Denied, {"error"})
 Counts(t) == IF Local THEN {how \in Ends(t) : done[t] \in {"none", how}}
-             ELSE If(stage[t] = Landed, {"ok"}) \cup If(stage[t] = Denied /\ Counter # "region", {"error"})
+             ELSE If(Audible(t), {"ok"}) \cup If(Fresh(t) /\ Counter # "region", {"error"})
 Step(t, how) ==
   /\ Bound(t) /\ counted[t] = "none" /\ counted' = [counted EXCEPT ![t] = how] /\ UNCHANGED stage
   /\ IF how = "ok" THEN value' = value + 1 /\ UNCHANGED errors ELSE errors' = errors + 1 /\ UNCHANGED value
@@ -79,42 +87,47 @@ Provider(Did(_)) ==
 Post(kind, level) ==
   /\ Len(posts) < Transfers /\ posts' = Append(posts, [kind |-> kind, level |-> level])
   /\ stage' = Append(stage, Arrived) /\ counted' = Append(counted, "none") /\ done' = Append(done, "none")
-  /\ UNCHANGED <<value, errors, got, did, over, base>>
+  /\ UNCHANGED <<value, errors, owed, got, did, over, told, base>>
 
-Extra(act) == act \in Extras \ did /\ did' = did \cup {act} /\ UNCHANGED <<stage, counted, posts, over, done, got>>
-Refuse == Extra("refuse") /\ UNCHANGED <<value, errors, base>>
-Add    == Extra("add") /\ value' = value + 1 /\ UNCHANGED <<errors, base>>
-Set    == /\ Extra("set") /\ over = Len(posts) /\ value' = 0 /\ errors' = 0
+Extra(act) == act \in Extras \ did /\ did' = did \cup {act} /\ UNCHANGED <<stage, counted, posts, over, told, done, got>>
+Refuse == Extra("refuse") /\ UNCHANGED <<value, errors, owed, base>>
+Add    == Extra("add") /\ value' = value + 1 /\ UNCHANGED <<errors, owed, base>>
+Set    == /\ Extra("set") /\ over = Len(posts) /\ value' = 0 /\ errors' = 0 /\ owed' = 0
           /\ base' = All \cup If("add" \in did, {0})
 
 (* In strict a post has counted before its entry can be read.              *)
-Open        == {t \in All : done[t] = "none" /\ (Is(t, "quiet") => ~Strict /\ t > over)}
+Open        == {t \in All : done[t] = "none" /\ (Is(t, "quiet") => ~Strict /\ (t > over \/ Stray(t)))}
 Outcomes(t) == {how \in Ends(t) \ If(Is(t, "quiet"), {"ok"}) :
                   Local /\ Bound(t) => counted[t] = how \/ (counted[t] = "none" /\ ~Strict)}
 ReadEntry(t, how) == done' = [done EXCEPT ![t] = how] /\ UNCHANGED <<stage, tally, calls, got>>
 
 Unread     == {t \in All \ got : Is(t, "send")}
-Receive(t) == /\ stage[t] = Landed /\ got' = got \cup {t} /\ UNCHANGED <<stage, tally, calls, done>>
+Receive(t) == /\ Audible(t) /\ got' = got \cup {t} /\ UNCHANGED <<stage, tally, calls, done>>
               /\ Strict => (\A u \in Unread : t <= u) /\ (Counter = "recv" => counted[t] = "ok")
 
 Reads(Did(_)) ==
   \/ \E t \in Open : \E how \in Outcomes(t) : ReadEntry(t, how) /\ Did(<<"done", t, IF how = "ok" THEN how ELSE "denied">>)
   \/ \E t \in Unread : Receive(t) /\ Did(<<"got", t>>)
 
-(* How a wait for a value of Transfers may end now.                        *)
+(* How a wait for a value of Transfers may end now.  It may lag too.       *)
 Waits == If(value >= Transfers, {"ok"}) \cup If(errors > 0, {"io"})
-           \cup If(value < Transfers /\ (Strict => errors = 0), {"timeout"})
+           \cup If(owed < Transfers /\ (Strict => errors = 0), {"timeout"})
 
-(* Idle: both polled until nothing moved.  Regions has the error event     *)
-(* that strict owes for a denial with no error entry; here A reads it with *)
-(* the idle.                                                               *)
+(* Strict owes an event for a denial that has no error entry.              *)
+Untold == Strict /\ \E t \in All : stage[t] = Denied /\ done[t] # "error" /\ t > told
+Warn   == Untold /\ told' = Len(posts) /\ UNCHANGED <<stage, tally, owed, posts, did, over, base, done, got>>
+
+(* Idle: both polled until nothing moved.                                  *)
 Behind == {t \in All : Bound(t) /\ counted[t] = "none" /\ (Local \/ ~Stray(t))}
-IsIdle == /\ Behind = {} /\ Unread = {} /\ \A t \in All : stage[t] >= Landed
+IsIdle == /\ Behind = {} /\ Unread = {} /\ ~Untold /\ \A t \in All : stage[t] >= Landed
           /\ \A t \in Open : Is(t, "quiet") /\ ~(Stray(t) /\ Sure(t))
+Idle   == /\ IsIdle /\ over' = Len(posts) /\ owed' = value
+          /\ UNCHANGED <<stage, tally, posts, did, told, base, done, got>>
 
 Steps(Did(_)) ==
   \/ Provider(Did) \/ Reads(Did)
-  \/ IsIdle /\ over' = Len(posts) /\ UNCHANGED <<stage, tally, posts, did, base, done, got>> /\ Did(<<"idle">>)
+  \/ Idle   /\ Did(<<"idle">>)
+  \/ Warn   /\ Did(<<"event", "A", "error">>)
   \/ Refuse /\ Did(<<"refused">>)
   \/ Add    /\ Did(<<"add">>)
   \/ Set    /\ Did(<<"set">>)
@@ -152,7 +165,7 @@ CountLevel == value <= Added + Many(LAMBDA t : stage[t] = Landed \/ (Local /\ ~S
 
 CountWait == /\ "ok" \in Waits => value >= Transfers
              /\ "io" \in Waits => \E t \in Mine : Stray(t)
-             /\ "timeout" \in Waits => /\ Added + Many(LAMBDA t : t <= over /\ Good(t)) < Transfers
+             /\ "timeout" \in Waits => /\ Many(LAMBDA t : t <= over /\ Good(t)) < Transfers
                                        /\ Strict => \A t \in Mine : ~Bad(t)
 
 CountCatchesUp == []<>(Behind = {})

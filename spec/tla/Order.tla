@@ -33,7 +33,6 @@ vars   == <<flight, memory, posts, done, heard>>
 
 Strict     == Profile = "strict"
 All        == DOMAIN posts
-If(p, set) == IF p THEN set ELSE {}
 Is(t, k)   == posts[t].kind = k
 IsPut(t)   == Is(t, "put") \/ Is(t, "notify")
 Span(t)    == posts[t].span
@@ -88,11 +87,12 @@ Post(kind, span, level) ==
   /\ UNCHANGED <<through, placed, memory, done, heard>>
 
 (* An entry waits for its own transfer, and behind a firm fence for all    *)
-(* that came before.                                                       *)
+(* that came before.  A fence does not make a send wait for its receive.   *)
 Finished(t) == IF Is(t, "send") THEN t \in placed ELSE t \in through
 Clear(f)    == Firm(f) => 1..(f - 1) \subseteq through
 Owed        == {t \in All \ done : Is(t, "get") \/ t \in Fenced}
-ReadEntry(t) == /\ (Is(t, "get") \/ Firm(t)) => Finished(t)
+Sure(t)     == IF Is(t, "send") THEN posts[t].level = "delivery" ELSE Is(t, "get") \/ Firm(t)
+ReadEntry(t) == /\ Sure(t) => Finished(t)
                 /\ Clear(t) /\ done' = done \cup {t} /\ UNCHANGED <<flight, memory, posts, heard>>
 
 (* So does a signal, behind any such fence, and for the puts that a bit    *)

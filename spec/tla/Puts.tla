@@ -143,7 +143,7 @@ Fairness == WF_vars(Provider(Silent)) /\ WF_vars(Reads(Silent))
 Spec     == Init /\ [][Next]_vars /\ Fairness
 
 -----------------------------------------------------------------------------
-(* THE RULES.  Where they speak of memory, they mean what a look would see.*)
+(* THE RULES.  Where they speak of memory, they mean what a look sees.     *)
 Puts    == {t \in DOMAIN posts : ~IsGet(t)}
 Written == \A c \in Region : memory[c] # 0
 

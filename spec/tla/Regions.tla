@@ -9,20 +9,20 @@ EXTENDS Naturals, Sequences
 
 CONSTANTS Profile,   \* "strict" or "libfabric"
           Transfers, \* A posts the transfers 1..Transfers; put t writes the value t
-          Regions,   \* B registers the regions 1..Regions, the first with key 1
+          Regions,   \* B registers the regions 1..Regions, the first with key 1; in libfabric, just one
           Rights,    \* what a region may allow: of "read", "write" and "both"
           Kinds,     \* of "put", "get", "notify" (with CQ data) and "quiet"
-          Aims,      \* of "inside", "overrun", "stray" (to key 3) and "empty" (so, of length 0)
+          Aims,      \* of "inside", "overrun", "stray" (with a bad key) and "empty" (a stray of length 0)
           Levels,    \* of "inject", "transmit" and "delivery"
-          Extras     \* of "early" (A need not wait for a region), "deregister" and "cache"
+          Extras     \* of "early" (A need not wait for a region), "deregister" and "cache" (with "both", and no overrun)
 
 VARIABLES \* Hidden in the provider:
           arrived,   \* the transfers that have reached B
-          fate,      \* of each: "flying", "landed", "denied" or "lost"
-          touched,   \* the cells that each has written or fetched
+          fate,      \* of each: "flying", "landed", "mute", "denied" or "lost"
+          via,       \* the region through which each has touched cell 1, or 0
           fetched,   \* what each get has fetched from cell 1
           exposed,   \* the transfers that a neighbour's denial may harm
-          untold,    \* the denials since A's latest error event
+          restless,  \* those that have failed, and may still touch it
           memory,    \* the value of each cell, which B may look at
           \* What the applications did and saw:
           regions,   \* the key and rights of each region, and whether it is open
@@ -30,13 +30,13 @@ VARIABLES \* Hidden in the provider:
           views,     \* views[t] holds each answer that B's regions had for t in its flight
           done,      \* the entry that A read for each transfer, or "none"
           heard,     \* the transfers whose notices B read
-          warned,    \* A has read an error event
           over,      \* how many transfers were posted by the latest idle
+          told,      \* and how many by A's latest error event
           frozen     \* the memory when the last region closed, if none has opened since
 
-flight == <<arrived, fate, touched, fetched, exposed, untold>>
+flight == <<arrived, fate, via, fetched, restless, exposed>>
 calls  == <<regions, posts, views, frozen, over>>
-reads  == <<done, heard, warned>>
+reads  == <<done, heard, told>>
 vars   == <<flight, memory, calls, reads>>
 
 Strict     == Profile = "strict"
@@ -45,50 +45,62 @@ Range(s)   == {s[i] : i \in DOMAIN s}
 If(p, set) == IF p THEN set ELSE {}
 IsGet(t)   == posts[t].kind = "get"
 Quiet(t)   == posts[t].kind = "quiet"
-Span(t)    == CASE posts[t].aim = "empty" -> {} [] posts[t].aim = "overrun" -> {1, 2} [] OTHER -> {1}
 Sure(t)    == posts[t].level = "delivery"   \* its success means that it landed
 
-(* What these regions say to a post: "yes", "no", or "part" if it would be *)
-(* allowed but for its length.  Libfabric may say either to a length of 0, *)
-(* to a get where puts are allowed, and for a region that its cache keeps. *)
+(* What these regions say to a post: "yes", "no", or "part" to a put that  *)
+(* is only too long.  Libfabric may say either to a length of 0, to a get  *)
+(* where puts are allowed, and for a region that its cache keeps.          *)
 Answers(p, rs) ==
   LET keyed    == {r \in Range(rs) : r.key = 1 /\ p.aim \in {"inside", "overrun"}}
       right(r) == r.rights \in {"both", IF p.kind = "get" THEN "read" ELSE "write"}
       loose(r) == ~Strict /\ (r.open \/ "cache" \in Extras) /\ (right(r) \/ p.kind = "get")
   IN IF p.aim = "inside" /\ \E r \in keyed : r.open /\ right(r) THEN {"yes"}
      ELSE {"no"} \cup If(~Strict /\ p.aim = "empty", {"yes"})
-                 \cup If(\E r \in keyed : loose(r), {IF p.aim = "inside" THEN "yes" ELSE "part"})
+                 \cup If(\E r \in keyed : loose(r), IF p.aim = "inside" THEN {"yes"} ELSE If(p.kind # "get", {"part"}))
 
-Init == /\ arrived = {} /\ fate = <<>> /\ touched = <<>> /\ fetched = <<>> /\ exposed = {}
-        /\ untold = {} /\ memory = <<0, 0>> /\ regions = <<>> /\ posts = <<>> /\ views = <<>>
-        /\ done = <<>> /\ heard = {} /\ warned = FALSE /\ over = 0 /\ frozen = <<>>
+Init == /\ arrived = {} /\ fate = <<>> /\ via = <<>> /\ fetched = <<>> /\ exposed = {}
+        /\ restless = {} /\ memory = <<0, 0>> /\ regions = <<>> /\ posts = <<>> /\ views = <<>>
+        /\ done = <<>> /\ heard = {} /\ told = 0 /\ over = 0 /\ frozen = <<>>
 
 -----------------------------------------------------------------------------
 (* THE PROVIDER.  Strict asks the regions at each touch, and keeps A's     *)
 (* transfers in order.  Libfabric may act on any answer that it once had,  *)
-(* and a transfer that has failed may go on writing until idle.            *)
-Flying(t) == fate[t] = "flying"
+(* and a transfer that has failed may go on until idle.                    *)
+Flying(t)  == fate[t] = "flying"
+Granted(t) == Answers(posts[t], regions) = {"yes"}
 MayTouch(t) ==
-  IF Strict THEN /\ Flying(t) /\ Answers(posts[t], regions) = {"yes"}
-                 /\ \A u \in 1..(t - 1) : Flying(u) /\ 1 \in Span(u) => touched[u] # {}
-  ELSE views[t] \cap {"yes", "part"} # {} /\ (Flying(t) \/ (fate[t] # "landed" /\ t > over /\ ~IsGet(t)))
+  IF Strict THEN Flying(t) /\ Granted(t) /\ \A u \in 1..(t - 1) : Flying(u) /\ Granted(u) => via[u] # 0
+  ELSE views[t] \cap {"yes", "part"} # {} /\ (Flying(t) \/ t \in restless)
 Touch(t) ==
-  /\ 1 \in Span(t) /\ MayTouch(t) /\ touched' = [touched EXCEPT ![t] = {1}]
+  /\ posts[t].aim # "empty" /\ MayTouch(t)
+  /\ via' = [via EXCEPT ![t] = IF regions[Len(regions)].key = 1 THEN Len(regions) ELSE 1]
   /\ IF IsGet(t) THEN fetched' = [fetched EXCEPT ![t] = memory[1]] /\ UNCHANGED memory
                  ELSE memory' = [memory EXCEPT ![1] = t] /\ UNCHANGED fetched
-  /\ UNCHANGED <<arrived, fate, exposed, untold>>
+  /\ UNCHANGED <<arrived, fate, restless, exposed>>
 
-Arrive(t)   == t \notin arrived /\ arrived' = arrived \cup {t} /\ UNCHANGED <<fate, touched, fetched, exposed, untold, memory>>
-End(t, how) == Flying(t) /\ fate' = [fate EXCEPT ![t] = how] /\ UNCHANGED <<arrived, touched, fetched, memory>>
+(* Even what has failed may arrive, while that can show in its entry.      *)
+Open      == {t \in All : done[t] = "none" /\ (Quiet(t) => IF Strict THEN fate[t] # "denied" ELSE t > over \/ fate[t] # "landed")}
+Arrive(t) == /\ t \notin arrived /\ (Flying(t) \/ t \in Open) /\ arrived' = arrived \cup {t}
+             /\ UNCHANGED <<fate, via, fetched, restless, exposed, memory>>
 
-Land(t) == /\ t \in arrived /\ "yes" \in views[t] /\ touched[t] = Span(t)
-           /\ End(t, "landed") /\ UNCHANGED <<exposed, untold>>
-Lose(t) == t \in exposed /\ End(t, "lost") /\ UNCHANGED <<exposed, untold>>
+End(t, how, goesOn) == /\ Flying(t) /\ fate' = [fate EXCEPT ![t] = how]
+                       /\ restless' = restless \cup If(goesOn, {t}) /\ UNCHANGED <<arrived, via, fetched, memory>>
+Land(t) == /\ t \in arrived /\ "yes" \in views[t] /\ (via[t] # 0 \/ posts[t].aim = "empty")
+           /\ End(t, "landed", FALSE) /\ UNCHANGED exposed
 
-(* In strict, only a deregister can deny what has touched the region.      *)
-Deny(t) == /\ t \in arrived /\ "no" \in views[t] /\ End(t, "denied") /\ untold' = untold \cup {t}
-           /\ Strict /\ touched[t] # {} => \E r \in Range(regions) : ~r.open
-           /\ exposed' = exposed \cup If(~Strict, {u \in All \ {t} : u > over /\ (Flying(u) \/ done[u] = "none")})
+(* A put that has landed can still lose its notice.                        *)
+Unheard == {t \in All \ heard : posts[t].kind = "notify" /\ fate[t] = "landed"}
+Mute(t) == /\ t \in Unheard /\ fate' = [fate EXCEPT ![t] = "mute"]
+           /\ UNCHANGED <<arrived, via, fetched, restless, memory>>
+Lose(t) == t \in exposed /\ (End(t, "lost", TRUE) \/ Mute(t)) /\ UNCHANGED exposed
+
+(* What has begun in a region is denied only if it overruns, or that has   *)
+(* closed.  In libfabric a denial exposes all that is unfinished.          *)
+Deny(t) ==
+  /\ done[t] \in {"none", "ok"}
+  /\ IF via[t] = 0 THEN "no" \in Answers(posts[t], regions) ELSE posts[t].aim = "overrun" \/ ~regions[via[t]].open
+  /\ End(t, "denied", ~Strict /\ (via[t] # 0 \/ ("part" \in Answers(posts[t], regions) /\ regions[1].open)))
+  /\ exposed' = exposed \cup If(~Strict, {u \in All \ {t} : fate[u] # "denied" /\ (Flying(u) \/ u \in Open \cup Unheard)})
 
 (* Did is told the name of each step.  Only MCRegions listens.             *)
 Verb(t) == IF IsGet(t) THEN "fetch" ELSE "write"
@@ -97,10 +109,10 @@ Provider(Did(_)) ==
                     \/ Land(t)   /\ Did(<<"land", t>>)
                     \/ Deny(t)   /\ Did(<<"deny", t>>)
                     \/ Lose(t)   /\ Did(<<"lose", t>>)
-                    \/ touched[t] = {} /\ Touch(t) /\ Did(<<Verb(t), t, 1>>)
+                    \/ via[t] = 0 /\ Touch(t) /\ Did(<<Verb(t), t, 1>>)
   /\ UNCHANGED <<calls, reads>>
 
-Whims(Did(_)) == /\ ~Strict /\ \E t \in All : touched[t] # {} /\ Touch(t) /\ Did(<<Verb(t), t, 1, "again">>)
+Whims(Did(_)) == /\ ~Strict /\ \E t \in All : via[t] # 0 /\ Touch(t) /\ Did(<<Verb(t), t, 1, "again">>)
                  /\ UNCHANGED <<calls, reads>>
 
 -----------------------------------------------------------------------------
@@ -118,43 +130,45 @@ Post(kind, aim, level) ==
   LET p == [kind |-> kind, aim |-> aim, level |-> level] IN
   /\ Len(posts) < Transfers /\ (regions # <<>> \/ "early" \in Extras)
   /\ posts' = Append(posts, p) /\ views' = Append(views, Answers(p, regions))
-  /\ fate' = Append(fate, "flying") /\ touched' = Append(touched, {}) /\ fetched' = Append(fetched, 0)
+  /\ fate' = Append(fate, "flying") /\ via' = Append(via, 0) /\ fetched' = Append(fetched, 0)
   /\ done' = Append(done, "none") /\ exposed' = exposed \cup If(Danger, {Len(posts) + 1})
-  /\ UNCHANGED <<arrived, untold, memory, regions, frozen, over, heard, warned>>
+  /\ UNCHANGED <<arrived, restless, memory, regions, frozen, over, heard, told>>
 
 (* Below "delivery" a put may succeed whatever its fate.  Strict names the *)
-(* error, and has no entry at all for a quiet put.                         *)
-Reached(t)  == IF Sure(t) THEN fate[t] = "landed" ELSE posts[t].level = "inject" \/ t \in arrived
+(* error, and has no entry at all for a quiet put.  An error does not stop *)
+(* a transfer that can still land.                                         *)
+Reached(t)  == IF Sure(t) THEN fate[t] \in {"landed", "mute"} ELSE posts[t].level = "inject" \/ t \in arrived
 Failed(t)   == fate[t] = "denied" \/ t \in exposed
 Outcomes(t) == If(Reached(t) /\ ~Quiet(t), {"ok"})
                  \cup If(Failed(t), IF Strict THEN If(~Quiet(t), {"denied"}) ELSE {"denied", "io"})
-Open        == {t \in All : done[t] = "none" /\ (Quiet(t) => t > over)}
-ReadEntry(t, outcome) == done' = [done EXCEPT ![t] = outcome] /\ UNCHANGED <<flight, memory, calls, heard, warned>>
+ReadEntry(t, outcome) ==
+  /\ done' = [done EXCEPT ![t] = outcome] /\ UNCHANGED <<exposed, calls, heard, told>>
+  /\ IF outcome # "ok" /\ Flying(t) /\ "yes" \notin views[t] THEN Lose(t) ELSE UNCHANGED <<flight, memory>>
 
-Unheard == {t \in All \ heard : posts[t].kind = "notify" /\ fate[t] = "landed"}
-ReadNotice(t) == /\ Strict => \A u \in 1..(t - 1) : u \notin Unheard /\ (Span(u) # {} => ~Flying(u))
-                 /\ heard' = heard \cup {t} /\ UNCHANGED <<flight, memory, calls, done, warned>>
+ReadNotice(t) == /\ Strict => \A u \in 1..(t - 1) : u \notin Unheard /\ (IsGet(u) \/ ~Flying(u))
+                 /\ heard' = heard \cup {t} /\ UNCHANGED <<flight, memory, calls, done, told>>
 
 Reads(Did(_)) ==
   \/ \E t \in Open : \E outcome \in Outcomes(t) :
        /\ ReadEntry(t, outcome)
-       /\ Did(<<"done", t, outcome>> \o IF IsGet(t) /\ outcome = "ok" /\ Span(t) # {} THEN <<fetched[t]>> ELSE <<>>)
+       /\ Did(<<"done", t, outcome>> \o IF IsGet(t) /\ outcome = "ok" /\ via[t] # 0 THEN <<fetched[t]>> ELSE <<>>)
   \/ \E t \in Unheard : ReadNotice(t) /\ Did(<<"notice", t>>)
 
-Warn == /\ "denied" \in Range(fate) /\ warned' = TRUE /\ untold' = {}
-        /\ UNCHANGED <<arrived, fate, touched, fetched, exposed, memory, calls, done, heard>>
+(* One error event answers for all that was posted before it.              *)
+Warn == "denied" \in Range(fate) /\ told' = Len(posts) /\ UNCHANGED <<flight, memory, calls, done, heard>>
 
 (* Idle: both polled until nothing moved.  A neighbour is owed nothing.    *)
 Owed   == {t \in Open \ exposed : Quiet(t) => ~Strict /\ Sure(t) /\ fate[t] = "denied"}
 IsIdle == /\ Owed = {} /\ Unheard = {} /\ \A t \in All : ~Flying(t)
-          /\ Strict => \A t \in untold : done[t] = "denied"
-Idle   == IsIdle /\ over' = Len(posts) /\ UNCHANGED <<flight, memory, regions, posts, views, frozen, reads>>
+          /\ Strict => \A t \in All : fate[t] = "denied" => done[t] = "denied" \/ t <= told
+Idle   == /\ IsIdle /\ over' = Len(posts) /\ restless' = {}
+          /\ UNCHANGED <<arrived, fate, via, fetched, exposed, memory, regions, posts, views, frozen, reads>>
 
 Steps(Did(_)) ==
   \/ Provider(Did) \/ Whims(Did) \/ Reads(Did)
   \/ Warn /\ Did(<<"event", "A", "error">>)
   \/ Idle /\ Did(<<"idle">>)
-  \/ regions # <<>> /\ UNCHANGED vars /\ Did(<<"look">> \o memory)
+  \/ UNCHANGED vars /\ Did(<<"look">> \o memory)
   \/ \E r \in DOMAIN regions : Deregister(r) /\ Did(<<"deregister", r>>)
   \/ \E key \in 1..(Len(regions) + 1), rights \in Rights :
        key <= 2 /\ Register(key, rights) /\ Did(<<"register", Len(regions) + 1, key, rights>>)
@@ -187,7 +201,7 @@ RegionGuard == /\ memory[2] = 0 /\ \A t \in heard : ~Barred(t)
 (* in libfabric only at "delivery".  In strict it harms no other.          *)
 AccessError == \A t \in All :
   /\ Barred(t) /\ Sure(t) => done[t] # "ok"
-  /\ Barred(t) /\ IsIdle /\ Alone(t) => done[t] \in {"denied", "io"} \/ (IF Strict THEN warned ELSE ~Sure(t))
+  /\ Barred(t) /\ IsIdle /\ Alone(t) => done[t] \in {"denied", "io"} \/ (IF Strict THEN t <= told ELSE ~Sure(t))
   /\ Strict /\ Welcome(t) /\ IsIdle => fate[t] = "landed"
 
 EveryTransferEnds == []<>(Owed = {} /\ \A t \in All : ~Flying(t))

@@ -9,6 +9,7 @@ import (
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/calls/tape"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -25,6 +26,8 @@ type move struct {
 	when func(*state) bool
 	// note records the move in the log.
 	note func(*log)
+	// then records what only the model can say, once the move has happened.
+	then func(*state)
 	// fair puts the move in one of the spec's weakly fair sets.
 	fair fairness
 	// careful has the application leave out the move wherever it is a misuse.
@@ -43,10 +46,11 @@ const (
 	serving
 )
 
-// action is a move, or else a hidden step.
+// action is a move, or else a hidden step of the core or of the one-sided model.
 type action struct {
-	move *move
-	step hiddenStep
+	move   *move
+	step   hiddenStep
+	remote remoteStep
 }
 
 // driver is a configuration as a model for package modelcheck.
@@ -61,6 +65,12 @@ type driver struct {
 	// The model starts from these.
 	start    *contract.State
 	startLog log
+	// outer is the one-sided model around start, or nil for a protocol of messages.
+	outer *onesided.State
+	// startsAt gives the stage that a transfer has reached once it is posted.
+	startsAt func(*history.Call) stage
+	// movesOnce leaves out the steps that move a cell again.
+	movesOnce bool
 
 	moves []*move
 	// shortlist, if set, picks the moves to offer in place of their own conditions.
@@ -93,7 +103,7 @@ func (d *driver) openBound(name ofi.Addr, binding history.Binding) {
 }
 
 func (d *driver) setUp(call history.Call) {
-	broken, _ := d.start.Apply(d.actionOf(&call), contract.Subject{}, 0)
+	broken, _ := outermost(d.start, d.outer).Apply(d.actionOf(&call), contract.Subject{}, 0)
 	d.assume(broken == 0, "the Go model refuses %v: it breaks %v", call.Op, slices.Collect(broken.All()))
 }
 
@@ -152,6 +162,9 @@ func (d *driver) label(a action) string {
 	if a.move != nil {
 		return a.move.label
 	}
+	if a.remote.verb != 0 {
+		return a.remote.label()
+	}
 	switch step, kind := a.step, stepNames[a.step.kind]; {
 	case step.kind == contract.Claim && d.offsets:
 		return label(kind, step.message, step.receive, step.offset)
@@ -165,10 +178,13 @@ func (d *driver) label(a action) string {
 }
 
 func (a action) fairness() fairness {
-	if a.move == nil {
-		return providing
+	switch {
+	case a.move != nil:
+		return a.move.fair
+	case a.remote.again, a.remote.verb == spilling:
+		return unfair
 	}
-	return a.move.fair
+	return providing
 }
 
 // drop removes the moves whose label starts with this word.

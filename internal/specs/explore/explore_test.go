@@ -103,6 +103,7 @@ func TestAChangedRefmodelDiffersFromTheLock(t *testing.T) {
 		"MoreIsHint": "queues", "RemoveIsHarmless": "addresses",
 		"TruncationIsHarmless": "hazards-connected", "TruncationDisables": "hazards-2.0", "GoneIsSilent": "close-2.0",
 		"ErrorsOutOfBand": "multirecv-libfabric",
+		"WholeWords":      "atomics", "ExactAccess": "regions-pair", "DeregisterStops": "regions-keys", "PromptCounts": "counters-set",
 	}
 	for field := range reflect.TypeFor[contract.Profile]().Fields() {
 		if field.Type.Kind() != reflect.Bool {
@@ -165,7 +166,8 @@ func TestLivenessNeedsItsFairness(t *testing.T) {
 	for name, property := range map[string]string{
 		"completion": "EverySendEnds", "close-quiet": "CloseReturns", "shutdown-gone": "EveryPostEnds",
 		"credits-by-size": "WaiterWakes", "multirecv-cancel": "BufferReturns", "matching-libfabric": "CancelEnds",
-		"reserve-libfabric": "ReservedEnds",
+		"reserve-libfabric": "ReservedEnds", "puts-refused": "EveryTransferEnds", "regions-keys": "EveryTransferEnds",
+		"order-fence": "EveryTransferEnds", "atomics-limit": "EveryTransferEnds", "counters-remote": "CountCatchesUp",
 	} {
 		m := one(t, name)
 		props := m.properties()

@@ -24,6 +24,8 @@ type log struct {
 	got []*move
 	// did holds the further moves that a protocol's properties read, in order.
 	did []*move
+	// remote is nil in a protocol of messages.
+	remote *remoteLog
 	// broken holds each rule that a decided move broke.
 	broken       contract.RuleSet
 	sent, posted uint8 // how many sends and receives were accepted
@@ -247,6 +249,9 @@ func (l *log) depart(name ofi.Addr) {
 // appendKey encodes the log. The size of a key bounds a search, so what is zero
 // or implied in a run with no mishap is written only once there is one.
 func (l *log) appendKey(b []byte) []byte {
+	if l.remote != nil {
+		b = l.remote.appendKey(append(b, l.sent), int(l.sent))
+	}
 	plain := l.broken == 0 && len(l.did) == 0 && l.endpoints == [2]endpointLog{} && l.notes == [noteCount]uint8{}
 	head := len(b)
 	b = append(b, l.sent|l.posted<<3, uint8(len(l.got)))

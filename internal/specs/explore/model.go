@@ -33,10 +33,12 @@ var protocols = map[string]func(*driver){
 	"MCCompletion": completion, "MCClose": closing, "MCShutdown": shutdown,
 	"MCCredits": credits, "MCMultiRecv": multiRecv, "MCMatching": matching,
 	"MCReserve": reserve, "MCQueues": queues, "MCAddresses": addresses, "MCHazards": hazards, "Unfilled": unfilled,
+	"MCPuts": puts, "MCRegions": regions, "MCOrder": order, "MCAtomics": atomics, "MCCounters": counters,
 
 	"TwoCompletions": twoCompletions, "BestEffortClose": bestEffortClose, "ShutdownAsEnd": shutdownAsEnd,
 	"DeliveryAsDurable": deliveryAsDurable, "EarlyReuse": earlyReuse, "SummedCredits": summedCredits,
 	"ErrorsOvertake": errorsOvertake, "SharedErrorSource": sharedErrorSource,
+	"FlagAfterData": flagAfterData, "GetAsFlush": getAsFlush, "CountAsPrefix": countAsPrefix, "FreeAfterDeregister": freeAfterDeregister,
 
 	Scale.Module: scale,
 }
@@ -114,7 +116,11 @@ func (m *Model) build() error {
 	}
 	word, release, old := strings.Cut(d.word("Profile", profiles...), "-")
 	name := history.ProfileName(word)
-	d.sends, d.receives = d.number("Sends", 1, maxPosts), d.number("Receives", 0, maxPosts)
+	if _, oneSided := d.values["Transfers"]; oneSided {
+		d.sends = d.number("Transfers", 1, maxTransfers)
+	} else {
+		d.sends, d.receives = d.number("Sends", 1, maxPosts), d.number("Receives", 0, maxPosts)
+	}
 	profile, err := refmodel.ProfileOf(name, cmp.Or(release, "2.1"))
 	if err = cmp.Or(d.err, err); err != nil {
 		return err

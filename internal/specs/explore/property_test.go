@@ -53,7 +53,7 @@ func TestEveryInvariantOfTheExplorerCanFail(t *testing.T) {
 	omit := omitting("sent", "got", "failed", "release", "event")
 	saboteurs := map[string]saboteur{
 		"Completes": omit, "LateError": omit, "PeerGone": omit, "ShutdownFlush": omit, "NoOverrun": overfill,
-		"HarmIsReported": omit, "NoSilentLoss": omit, "AckIsOwed": omitting("sent"),
+		"HarmIsReported": omit, "NoSilentLoss": omit, "AckIsOwed": omitting("sent"), "Lands": omitting("done"),
 	}
 	// The model and settings, where those of the spec's mutant do not serve.
 	models := map[string][]string{

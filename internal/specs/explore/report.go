@@ -125,6 +125,8 @@ func (d *driver) tell(actions []action) []Line {
 		switch step := a.step; {
 		case a.move != nil:
 			line.Text = a.move.story
+		case a.remote.verb != 0:
+			line.Text = a.remote.story()
 		case step.kind == contract.Claim && d.offsets:
 			line.Text = fmt.Sprintf("Message %d claims buffer %d from offset %d.", step.message, step.receive, step.offset)
 		case step.kind == contract.Claim:

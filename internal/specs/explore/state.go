@@ -5,23 +5,44 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/internal/contract/onesided"
 )
 
 // state is a state of the contract, with the log of how it was reached.
 type state struct {
 	model *contract.State
+	// outer is the one-sided model around it, if there is one. Calls go to rules, which is the outermost.
+	outer *onesided.State
+	rules rules
 	log
 
 	// past holds the moment before each of the depth actions that stand. After an
 	// undo it holds the present too, which the next action need not note again.
-	past  []moment
-	depth int
+	past      []moment
+	outerPast []onesided.Mark
+	depth     int
 	// The contract's handles for the messages and receives, by their numbers.
 	// A path posts each number once, so these need no undoing.
 	messageHandles, receiveHandles [maxPosts + 1]contract.Handle
 
-	steps    []contract.Step // scratch
-	meanings []meaning       // scratch
+	steps      []contract.Step // scratch
+	outerSteps []onesided.Step // scratch
+	meanings   []meaning       // scratch
+}
+
+// rules is what the two models have in common.
+type rules interface {
+	Judge(*calls.Action, contract.Subject) contract.RuleSet
+	Apply(*calls.Action, contract.Subject, contract.RuleSet) (contract.RuleSet, contract.Handle)
+	Misuse() contract.RuleSet
+	AppendKey([]byte, *contract.Lens) []byte
+}
+
+func outermost(core *contract.State, outer *onesided.State) rules {
+	if outer != nil {
+		return outer
+	}
+	return core
 }
 
 type moment struct {
@@ -36,7 +57,17 @@ type hiddenStep struct {
 	message, receive, offset uint8
 }
 
-func (d *driver) Initial() *state { return &state{model: d.start.Clone(true), log: d.startLog} }
+func (d *driver) Initial() *state {
+	s := &state{log: d.startLog}
+	if d.outer != nil {
+		s.outer = d.outer.Clone(true)
+		s.model = s.outer.Core
+	} else {
+		s.model = d.start.Clone(true)
+	}
+	s.rules = outermost(s.model, s.outer)
+	return s
+}
 
 func (d *driver) AppendActions(buf []action, s *state) []action {
 	if d.shortlist != nil {
@@ -47,6 +78,9 @@ func (d *driver) AppendActions(buf []action, s *state) []action {
 				buf = append(buf, action{move: m})
 			}
 		}
+	}
+	if s.outer != nil {
+		return d.appendRemote(buf, s)
 	}
 	s.steps = s.model.Steps(s.steps[:0])
 	for _, step := range s.steps {
@@ -65,6 +99,11 @@ func (d *driver) AppendActions(buf []action, s *state) []action {
 func (d *driver) Do(s *state, a action) bool {
 	s.remember()
 	m := a.move
+	if a.remote.verb != 0 {
+		d.takeRemote(s, func(_ onesided.Step, r remoteStep) bool { return r == a.remote })
+		d.hurry(s)
+		return true
+	}
 	if m == nil {
 		s.take(a.step)
 		return true
@@ -76,6 +115,9 @@ func (d *driver) Do(s *state, a action) bool {
 	if m.note != nil {
 		m.note(&s.log)
 	}
+	if m.then != nil {
+		m.then(s)
+	}
 	return true
 }
 
@@ -84,8 +126,11 @@ func (s *state) remember() {
 	if s.depth == len(s.past) {
 		s.past = slices.Grow(s.past, 1)[:s.depth+1]
 		now := &s.past[s.depth]
-		now.mark = s.model.Mark()
-		now.log = s.log
+		if now.log = s.log; s.outer != nil {
+			s.outerPast = append(s.outerPast[:s.depth], s.outer.Mark())
+		} else {
+			now.mark = s.model.Mark()
+		}
 	}
 	s.depth++
 }
@@ -94,14 +139,17 @@ func (d *driver) Undo(s *state) {
 	s.past = s.past[:s.depth]
 	s.depth--
 	before := &s.past[s.depth]
-	s.model.Undo(&before.mark)
-	s.log = before.log
+	if s.log = before.log; s.outer != nil {
+		s.outer.Undo(&s.outerPast[s.depth])
+	} else {
+		s.model.Undo(&before.mark)
+	}
 }
 
 var wholeState contract.Lens
 
 func (d *driver) AppendKey(buf []byte, s *state) []byte {
-	return s.model.AppendKey(s.appendKey(buf), &wholeState)
+	return s.rules.AppendKey(s.appendKey(buf), &wholeState)
 }
 
 func (s *state) take(step hiddenStep) {
@@ -122,17 +170,18 @@ func (s *state) apply(m *move) bool {
 		s.broken |= ambiguous
 		return true
 	}
-	broken, made := s.model.Apply(meant.call, meant.about, contract.Misuses)
+	broken, made := s.rules.Apply(meant.call, meant.about, contract.Misuses)
 	switch broken &^= contract.Misuses; {
 	case broken != 0:
 		s.broken |= broken
 		return m.decided
+	case s.outer != nil: // its steps are found by their numbers
 	case made != 0 && m.action.Op == calls.Send:
 		s.messageHandles[m.action.Msg] = made
 	case made != 0:
 		s.receiveHandles[m.action.Context] = made
 	}
-	return !m.careful || s.model.Misuse() == 0
+	return !m.careful || s.rules.Misuse() == 0
 }
 
 // meaning is a call with its endpoint filled in, and the post that it is about.
@@ -157,7 +206,7 @@ func (s *state) meaningOf(a *calls.Action) (meant meaning, sure bool) {
 	}
 	legal := 0
 	for _, m := range s.meanings {
-		if s.model.Judge(m.call, m.about)&^contract.Misuses == 0 {
+		if s.rules.Judge(m.call, m.about)&^contract.Misuses == 0 {
 			meant, legal = m, legal+1
 		}
 	}
@@ -177,12 +226,12 @@ func (s *state) addMeanings(call *calls.Action) {
 // allows reports whether the contract would accept a move's call.
 func (s *state) allows(m *move) bool {
 	meant, sure := s.meaningOf(m.action)
-	return sure && s.model.Judge(meant.call, meant.about)&^contract.Misuses == 0
+	return sure && s.rules.Judge(meant.call, meant.about)&^contract.Misuses == 0
 }
 
 var idleAction = &calls.Action{Op: calls.Idle}
 
 // isIdle reports whether the contract would accept an idle, which is when nothing is owed.
 func (s *state) isIdle() bool {
-	return s.model.Judge(idleAction, contract.Subject{})&^contract.Misuses == 0
+	return s.rules.Judge(idleAction, contract.Subject{})&^contract.Misuses == 0
 }

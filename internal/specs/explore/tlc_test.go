@@ -175,6 +175,38 @@ var specMutants = []mutant{
 	{"HarmIsReported", "hazards-2.0", `Type = "rdm" => rejected`, `Type = "msg" => rejected`},
 	{"NoSilentLoss", "hazards", `/\ m \in Long \cap Open`, `/\ m \in Long`},
 	{"AckIsOwed", "hazards", `From(k) = To(m) /\ To(k) = From(m) /\ `, ``},
+
+	{"PutLevel", "puts-libfabric", `/\ stage[t] >= Rung(t) /\ done'`, `/\ stage[t] >= Copied /\ done'`},
+	{"RemoteBytes", "puts-race-libfabric", `/\ Flying(t) /\ touched'`, `/\ touched'`},
+	{"RemoteBytes", "puts-refused", `ghost' = (ghost /\ t # 1)`, `ghost' = ghost`},
+	{"Lands", "puts", `/\ \A t \in All : ~Flying(t)`, ``},
+	{"RemoteData", "puts", `/\ stage[t] = Landed /\ notices'`, `/\ stage[t] >= Arrived /\ notices'`},
+	{"RegionInUse", "puts", `/\ (posts[1].mode = "plain" => 1 \in done)`, ``},
+	{"EveryTransferEnds", "puts-refused", `Rise(t, Landed) /\`, `Rise(t, Landed) /\ ~ghost /\`},
+
+	{"RegionKey", "regions-keys", `/\ \A r \in Range(regions) : r.open => r.key # key`, ``},
+	{"RegionGuard", "regions-keys", `Flying(t) /\ Granted(t) /\`, `Flying(t) /\ "yes" \in views[t] /\`},
+	{"RegionGuard", "regions-neighbours", `views[t] \cap {"yes", "part"} # {} /\`, ``},
+	{"AccessError", "regions-keys", `IF Sure(t) THEN fate[t] \in {"landed", "mute"}`, `IF Sure(t) THEN ~Flying(t)`},
+	{"AccessError", "regions-pair", `\/ t <= told` + "\n", `\/ told > 0` + "\n"},
+	{"EveryTransferEnds", "regions-pair", `Flying(u) /\ Granted(u) =>`, `~Granted(u) =>`},
+
+	{"DataOrder", "order-libfabric", `/\ Ahead(t, u) => c \notin touched[u]`, ``},
+	{"DataOrder", "atomics-libfabric", `/\ \A u \in All : ByBit(u, t) => u \in acted`, ``},
+	{"SignalOrder", "order-libfabric", `THEN Has("saw") ELSE`, `THEN FALSE ELSE`},
+	{"Fence", "order-after-fence", `\A f \in 1..t : Clear(f)`, `Clear(t)`},
+	{"Fence", "order-fence-libfabric", `\/ Fenced \cap (u + 1)..t # {}`, ``},
+	{"EveryTransferEnds", "order-fence", `1..(f - 1) \subseteq through`, `1..(f - 1) \subseteq done`},
+
+	{"Atomicity", "atomics-three", `THEN word ELSE @]`, `THEN Start ELSE @]`},
+	{"Atomicity", "atomics", `/\ t \notin acted /\`, `/\ t \notin landed /\ word < 16 /\`},
+	{"EveryTransferEnds", "atomics", `ByBit(u, t) => u \in acted`, `ByBit(u, t) => u \in shown`},
+
+	{"Count", "counters-libfabric", `/\ Behind = {} /\`, `/\`},
+	{"Count", "counters", `(counted[t] = "none" /\ ~Strict)`, `counted[t] = "none"`},
+	{"CountLevel", "counters-remote", `ELSE If(Audible(t), {"ok"})`, `ELSE If(stage[t] >= Touched, {"ok"})`},
+	{"CountWait", "counters-libfabric", `If(owed < Transfers /\`, `If(owed <= Transfers /\`},
+	{"CountCatchesUp", "counters-libfabric", `done[t] \in {"none", how}`, `done[t] = how`},
 }
 
 func TestEveryPropertyHasAMutant(t *testing.T) {

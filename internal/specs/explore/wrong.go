@@ -2,6 +2,7 @@ package explore
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
@@ -140,4 +141,52 @@ func sharedErrorSource(d *driver) {
 	}
 	d.invariants["RightSource"] = func(s *state) bool { return s.notes[noteWrongSource] == 0 }
 	d.moral = "B will ask the wrong peer to send again. An error must carry its source in its own entry."
+}
+
+// believing has the transfers 1 and 2 go to cells 1 and 2, and makes a property of B's never being fooled.
+// That is when a look with this label happens in a log that satisfies is.
+func (d *driver) believing(property, look string, is func(*log) bool) {
+	for _, m := range d.moves {
+		if m.label == look {
+			m.also(func(l *log) { l.edit().fooled |= bit(is(l)) })
+		}
+		if m.call != nil && (m.call.Op == history.Put || m.call.Op == history.Get) {
+			m.and(func(*state) bool { return int(m.call.OneSided.Remote.Addr)/d.cellSize() == int(m.call.Context)-1 })
+		}
+	}
+	d.invariants[property] = func(s *state) bool { return s.remote.fooled == 0 }
+}
+
+func flagAfterData(d *driver) {
+	order(d)
+	d.believing("FlagMeansData", "look 0 2", func(*log) bool { return true })
+	d.moral = "B sees the flag in cell 2, and the old data in cell 1. Put the flag once the data has succeeded at delivery, or use the data's own notice."
+}
+
+func getAsFlush(d *driver) {
+	order(d)
+	d.believing("GetFlushes", "look 0 0", func(l *log) bool { return l.send(2).succeeded() })
+	d.moral = "The get is back, and the put has not written. The bits order only shared bytes: put at delivery instead."
+}
+
+func countAsPrefix(d *driver) {
+	counters(d)
+	for _, m := range d.labelled("reading") {
+		m.also(func(l *log) { l.edit().trusted = uint8(m.call.OneSided.Value.Value) })
+	}
+	for _, look := range d.offerLooks(d.sends, d.written()) {
+		look.and(func(s *state) bool { return slices.Contains(look.values[:min(d.sends, int(s.remote.trusted))], 0) }).
+			also(func(l *log) { l.edit().fooled = 1 })
+	}
+	d.invariants["FirstAreDone"] = func(s *state) bool { return s.remote.fooled == 0 }
+	d.moral = "The count was for put 2, and cell 1 is still empty. A count names no transfer until it accounts for all."
+}
+
+func freeAfterDeregister(d *driver) {
+	looks := keepRegions(d)
+	for _, m := range d.labelled("deregister") {
+		m.and(func(s *state) bool { return s.sent == 1 && s.send(1).succeeded() }).story += " It frees the memory."
+	}
+	d.invariants["FreedIsUntouched"] = func(s *state) bool { return s.standsStill(looks) }
+	d.moral = "The put has written freed memory. Before B frees it, each initiator must have had success at delivery."
 }
