@@ -126,7 +126,7 @@ func (p *Planner) endFlight(h contract.Handle, land bool) {
 	stuck := m.Barred() || s.OwesNotice(m)
 	switch {
 	case !unnoticed && !s.OwesLanding(m):
-	case stuck && s.Can(lose):
+	case (stuck || m.Is(contract.Outstanding) && !m.AwaitsEntry()) && s.Can(lose): // a quiet one that is lost may fail after the idle
 		p.take(lose)
 	case stuck && s.Can(deny):
 		p.take(deny)

@@ -243,9 +243,11 @@ func (p *Planner) note(step contract.Step) {
 func (p *Planner) take(step contract.Step) {
 	if s, m := p.State, p.State.Post(step.Message); step.Kind == contract.Lose && (s.Flushes(s.Endpoint(m.At)) || m.Is(contract.Harmed)) {
 		// A loss on a broken connection, or by harm, would disable these steps. They forbid nothing, and the send may yet report them.
-		if s.FlushOnBreak {
+		switch {
+		case m.OneSided() && !m.Call.Notifies(): // to land would be its end
+		case s.FlushOnBreak:
 			p.raise(step.Message, contract.Processed)
-		} else {
+		default:
 			p.raise(step.Message, contract.Matched)
 		}
 	}

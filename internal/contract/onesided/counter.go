@@ -147,8 +147,8 @@ func (j *judge) spare() {
 	}
 }
 
-// SpareCounts appends the steps of the kind CountSpare that are enabled.
-func (s *State) SpareCounts(steps []Step) []Step {
+// spareCounts appends the steps of the kind CountSpare that are enabled.
+func (s *State) spareCounts(steps []Step) []Step {
 	for h := Handle(1); h < s.counters.Limit(); h++ {
 		if s.counters.At(h).spare > 0 {
 			steps = append(steps, Step{Kind: CountSpare, Counter: h}, Step{Kind: CountSpare, Counter: h, Failed: true})

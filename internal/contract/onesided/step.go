@@ -182,7 +182,7 @@ func (s *State) Steps(steps []Step) []Step {
 		}
 		steps = s.Counts(steps, h)
 	}
-	return s.SpareCounts(steps)
+	return s.spareCounts(steps)
 }
 
 func (s *State) appendUnits(steps []Step, move Step) []Step {
