@@ -113,10 +113,9 @@ func (p *post) withholdsCount() bool {
 }
 
 // countSpare counts the peek or the release that has just been, if the seed likes.
-func (p *Provider) countSpare() {
-	for _, step := range p.model.SpareCounts(nil) {
-		if p.habits.countsAll && !step.Failed {
-			p.take(step)
-		}
+func (e *endpoint) countSpare() {
+	step := onesided.Step{Kind: onesided.CountSpare, Counter: e.model.CounterAt(e.name, ofi.CountRecv)}
+	if e.habits.countsAll && e.model.Can(step) {
+		e.take(step)
 	}
 }
