@@ -126,15 +126,15 @@ func (c *chaos) send(s *side) {
 		Tag: opts.Tag, Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet,
 	}, s.Send(buf, opts))
 	if !accepted || opts.Inject {
-		fill(buf, scribble)
+		scribbleOn(buf)
 	} else {
 		s.sources[opts.Context] = buf
 	}
 }
 
-func fill(buf []byte, b byte) {
+func scribbleOn(buf []byte) {
 	for i := range buf {
-		buf[i] = b
+		buf[i] = scribble
 	}
 }
 
@@ -168,7 +168,7 @@ func (c *chaos) take(s *side, read func([]ofi.Entry) (int, error)) {
 func (s *side) inspect(entry ofi.Entry) history.Entry {
 	found := history.Entry{Entry: entry}
 	if entry.Kind == ofi.EntrySend {
-		fill(s.sources[entry.Context], scribble)
+		scribbleOn(s.sources[entry.Context])
 	} else if entry.Len > 0 {
 		found.Msg, found.Corrupt = identify(s.targets[entry.Context][entry.Offset.Value:][:entry.Len])
 		s.seen = append(s.seen, found)
@@ -245,7 +245,7 @@ func (c *chaos) crash(s *side) {
 func (s *side) depart() {
 	s.departed = true
 	for _, buf := range s.sources {
-		fill(buf, scribble)
+		scribbleOn(buf)
 	}
 }
 

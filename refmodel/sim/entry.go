@@ -205,8 +205,9 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 			e.message(next).review()
 		}
 	}
-	r.review()
-	e.countSpare()
+	if r.review(); x.Kind == ofi.EntryRelease {
+		e.countSpare()
+	}
 
 	out := ofi.Entry{
 		Kind: x.Kind, Err: x.Err, Release: x.Is(calls.Release), Context: r.Context, Len: x.Len, Overflow: x.Overflow,

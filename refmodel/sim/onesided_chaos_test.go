@@ -161,7 +161,7 @@ func (h *host) lend(buf []byte, context ofi.Context, kept bool) {
 	if kept {
 		h.sources[context] = buf
 	} else {
-		fill(buf, scribble)
+		scribbleOn(buf)
 	}
 }
 
@@ -209,7 +209,7 @@ func (h *host) take(read func([]ofi.Entry) (int, error)) int {
 	out := make([]ofi.Entry, 2)
 	n, _ := read(out)
 	for _, entry := range out[:n] {
-		fill(h.sources[entry.Context], scribble)
+		scribbleOn(h.sources[entry.Context])
 	}
 	return n
 }

@@ -419,3 +419,16 @@ func TestOneSidedRefusals(t *testing.T) {
 	}
 	assert.Nil(t, as[ofi.Counting](t, bare).Counter(ofi.CountWrite))
 }
+
+func TestAPeekCountsAtMostOnce(t *testing.T) {
+	for seed := range uint64(50) {
+		w := newWindow(t, history.Libfabric, seed, 0)
+		c := w.open("C", rdm)
+		w.send(8, ofi.Send{})
+		w.retry(func() error { return c.Send(nil, ofi.Send{To: "B"}) })
+		for _, ep := range []ofi.Endpoint{w.b, w.a, w.a} {
+			_, _ = ep.Peek(ofi.Filter{Tag: ofi.Some[uint64](1)})
+		}
+		require.LessOrEqual(t, w.count(w.b, ofi.CountRecv).Value, uint64(1), "seed %d", seed)
+	}
+}
