@@ -75,7 +75,7 @@ func (s *State) fence(made Handle) {
 		m := s.Core.Post(post)
 		if flushes && post != made && m.Call.Op == calls.Send && m.At == p.At && m.Stage < contract.Processed && !m.Is(contract.Lost) {
 			if s.TransferOf(post) == 0 {
-				s.track(m.Call, post, m.At)
+				s.Transfer(s.track(m.Call, post, m.At)).serial = 0 // it would have had a transfer if any were before it
 			}
 			sends = append(sends, s.TransferOf(post))
 		}

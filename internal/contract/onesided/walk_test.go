@@ -215,3 +215,11 @@ func TestKeysTellWhatNoByteShows(t *testing.T) {
 	require.NotEqual(t, keyOf(play(t, libfabric, second, plain, put(1, 0, "aa"), put(2, 1, "bb"), done("put", 2))),
 		keyOf(play(t, libfabric, second, plain, put(1, 0, "aa"), put(2, 1, "bb", fence), done("put", 2))))
 }
+
+func TestAFenceDoesNotPutASendBehindALaterPut(t *testing.T) {
+	sendAfterFence := func(s *onesided.State, step onesided.Step) bool {
+		return s.Transfer(s.Newest()).Call != nil && s.Transfer(s.Newest()).Call.Is(calls.Fence) &&
+			step.Kind == onesided.Inner && !s.Core.Post(step.Inner.Message).OneSided()
+	}
+	play(t, strict, sendAfterFence, plain, recv, send, put(1, 0, "aa"), put(3, 1, "bb", fence), received)
+}
