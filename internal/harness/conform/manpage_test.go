@@ -13,13 +13,15 @@ import (
 )
 
 func TestAFindingCitesThePageOfItsCase(t *testing.T) {
+	overrun := Finding{When: []Trait{TraitMulti}, symptom: scenario.Symptom{Rule: refmodel.HandsOff}}
+	require.Equal(t, "fi_msg(3), FLAGS", overrun.citation())
+
 	for _, c := range []struct {
 		file string
 		rule refmodel.Rule
 		when []Trait
 		page string
 	}{
-		{"shm-2.6.slices", refmodel.HandsOff, []Trait{TraitMulti}, "fi_msg(3), FLAGS"},
 		{"shm-2.6.payload", refmodel.Payload, []Trait{TraitClose}, "fi_endpoint(3), fi_close"},
 		{"tcp-2.6.match-order", refmodel.MatchOrder, nil, "fi_getinfo(3), FI_DIRECTED_RECV"},
 		{"shm-2.6.match-order", refmodel.MatchOrder, nil, "fi_msg(3), fi_recv"},
