@@ -1,8 +1,10 @@
 package proptest
 
 import (
+	"iter"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,10 +13,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/internal/harness/faults"
 	"github.com/ofispec/ofispec/internal/harness/scenario"
 	"github.com/ofispec/ofispec/internal/harness/selftest"
 	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/refmodel"
 )
 
 func TestMain(m *testing.M) {
@@ -36,11 +40,14 @@ func configureFor(t *testing.T, target *scenario.Target, options ...Option) conf
 	return c
 }
 
-// keepsEveryRule holds our own providers to more than Run does: they may lack nothing.
+// extraRules need calls that package ofi does not have.
+var extraRules = []refmodel.Rule{refmodel.Reserve, refmodel.Address}
+
+// keepsEveryRule holds our own providers to more than Run does: they may lack nothing else.
 func keepsEveryRule(t *testing.T, c config) scenario.Report {
 	report := c.run(t)
 	if c.replay == "" {
-		assert.Empty(t, report.Coverage.Untested(c.runner.Profile), "rules that were never put to the test")
+		assert.Equal(t, extraRules, report.Coverage.Untested(c.runner.Profile), "rules that were never put to the test")
 		assert.Zero(t, report.Skipped)
 		assert.Positive(t, report.Kills)
 	}
@@ -62,6 +69,7 @@ func TestSimulator(t *testing.T) {
 		"libfabric-1.17": {Profile: history.Libfabric, Release: "1.17", Detailed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
+			simulation.OneSided = true
 			target, err := simulation.Target()
 			require.NoError(t, err)
 			report := keepsEveryRule(t, configureFor(t, target, Runs(500)))
@@ -72,6 +80,37 @@ func TestSimulator(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReservationsAndTables(t *testing.T) {
+	target, err := selftest.Simulation{Profile: history.Strict, Extras: true}.Target()
+	require.NoError(t, err)
+	c := configureFor(t, target)
+	report, err := c.runner.RunAll(t.Context(), only(c.scenarios(), usesExtras), 1, func(o *scenario.Outcome) bool {
+		return assert.True(t, o.Passed(), o.Describe())
+	})
+	require.NoError(t, err)
+	for _, rule := range extraRules {
+		assert.Positive(t, report.Coverage[rule], rule)
+	}
+}
+
+func only(all iter.Seq[scenario.Scenario], wanted func(scenario.Scenario) bool) iter.Seq[scenario.Scenario] {
+	return func(yield func(scenario.Scenario) bool) {
+		for s := range all {
+			if wanted(s) && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func usesExtras(s scenario.Scenario) bool {
+	return strings.HasPrefix(s.Name, "reserve/") || strings.HasPrefix(s.Name, "table/")
+}
+
+func asksForMore(s scenario.Scenario) bool {
+	return slices.ContainsFunc(s.Endpoints, func(ep scenario.Endpoint) bool { return len(ep.Features()) > 0 })
 }
 
 // Each hazard must be within reach of the scenarios, and shrink as a finding does.
@@ -105,14 +144,21 @@ func TestSeededFaults(t *testing.T) {
 	for _, fault := range faults.All() {
 		t.Run(fault.Name, func(t *testing.T) {
 			t.Parallel()
-			target, err := selftest.Simulation{Profile: fault.Profile, Detailed: true, Wrap: fault.Wrap}.Target()
+			// To save time, each meets only the scenarios of its own kind.
+			simulation, concerns := selftest.Simulation{Profile: fault.Profile, Detailed: true, Wrap: fault.Wrap}, func(scenario.Scenario) bool { return true }
+			if slices.Contains(extraRules, fault.Rule) {
+				simulation.Extras, concerns = true, usesExtras
+			} else if contract.SecondRules.Has(contract.Rule(fault.Rule)) {
+				simulation.OneSided, concerns = true, asksForMore
+			}
+			target, err := simulation.Target()
 			require.NoError(t, err)
 			c := configureFor(t, target)
 			c.runner.Confirm = 50 * time.Millisecond
 			wanted := scenario.Symptom{Rule: fault.Rule}
 
 			var caught *scenario.Outcome
-			report, err := c.runner.RunAll(t.Context(), c.scenarios(), 1, func(o *scenario.Outcome) bool {
+			report, err := c.runner.RunAll(t.Context(), only(c.scenarios(), concerns), 1, func(o *scenario.Outcome) bool {
 				if slices.Contains(o.Symptoms(), wanted) {
 					caught = o
 				}

@@ -143,9 +143,9 @@ func (f *conformFlags) target(ctx context.Context) (*scenario.Target, error) {
 	case f.provider == "shm":
 		return selftest.Transport(ctx)
 	case f.provider == "sim" && f.Profile == "":
-		return selftest.Simulator(history.Strict)
+		return selftest.Simulation{Profile: history.Strict, OneSided: true}.Target()
 	case f.provider == "sim":
-		return selftest.Simulator(f.Profile)
+		return selftest.Simulation{Profile: f.Profile, OneSided: true}.Target()
 	case len(f.workers) == 0:
 		return nil, fmt.Errorf("--provider is shm or sim, not %q; test any other through --worker", f.provider)
 	}

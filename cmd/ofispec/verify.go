@@ -101,11 +101,7 @@ func verifyTransport(cmd *cobra.Command, opts selftest.Options) (linearizability
 	}
 	fmt.Fprintf(out, "scenarios  %s histories, %s calls and %s kills on %s\n",
 		count(summary.Histories), count(summary.Calls), count(summary.Kills), where)
-	if untested := summary.Coverage.Untested(history.Strict); len(untested) > 0 {
-		fmt.Fprintf(out, "           not put to the test: %v\n", untested)
-	} else {
-		fmt.Fprintf(out, "           all %d rules on the provider were put to the test\n", len(summary.Coverage))
-	}
+	fmt.Fprintf(out, "           %d rules on the provider were put to the test, and not %v\n", len(summary.Coverage), summary.Coverage.Untested(history.Strict))
 	return summary.Verdict, saveFailures(out, summary)
 }
 

@@ -56,6 +56,9 @@ func TestCorrectProviderHasNoFindings(t *testing.T) {
 	require.Equal(t, report.Scenarios.Planned, report.Scenarios.Passed+report.Scenarios.Empty)
 	require.Equal(t, Held, report.row("slices").Status)
 	require.Positive(t, report.spent["slices"])
+	for _, rule := range []string{"remote-data", "region-guard", "count"} {
+		require.Equal(t, NotTested, report.row(rule).Status, "this worker declares only messages")
+	}
 }
 
 func TestFindingIsShrunkSavedAndReplayed(t *testing.T) {

@@ -30,6 +30,9 @@ var manPages = []struct {
 	page     string
 	prefixes []string
 }{
+	{"fi_rma(3)", []string{"fi_read", "fi_write", "fi_inject_write"}},
+	{"fi_atomic(3)", []string{"fi_atomic", "fi_inject_atomic", "fi_fetch_atomic", "fi_compare_atomic"}},
+	{"fi_cntr(3)", []string{"fi_cntr_"}},
 	{"fi_msg(3)", []string{"fi_send", "fi_recv", "fi_inject"}},
 	{"fi_tagged(3)", []string{"fi_tsend", "fi_trecv", "fi_tinject"}},
 	{"fi_cq(3)", []string{"fi_cq_"}},

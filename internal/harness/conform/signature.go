@@ -33,7 +33,7 @@ func (o options) count() int { return bits.OnesCount8(uint8(o)) }
 func optionsOf(calls []history.Call) (set options) {
 	for _, c := range calls {
 		for bit, used := range [...]bool{c.Tag.Present, c.Op == history.Recv && c.Peer != "", c.Level > ofi.LevelInject, c.Quiet, c.Inject} {
-			if used && (c.Op == history.Send || c.Op == history.Recv) {
+			if used && (c.Op == history.Send || c.Op == history.Recv || c.Op == history.Put || c.Op == history.Atomic) {
 				set |= 1 << bit
 			}
 		}
@@ -41,7 +41,7 @@ func optionsOf(calls []history.Call) (set options) {
 	return set
 }
 
-var particulars = regexp.MustCompile(`\(.*?\)|".*"|-?\b\d\w*|\b([A-D]|receive|buffer)\b`)
+var particulars = regexp.MustCompile(`\(.*?\)|".*"|\b[0-9a-f]{2} (at address|from (register|store|the \d+-byte))|-?\b\d\w*|\b([A-D]|receive|buffer)\b`)
 
 func signatureOf(o *scenario.Outcome, symptom scenario.Symptom) signature {
 	calls := leadUp(o, symptom)
@@ -49,7 +49,22 @@ func signatureOf(o *scenario.Outcome, symptom scenario.Symptom) signature {
 	if symptom.Failure != 0 {
 		s.wording += o.Failure.Function
 	}
+	s.wording += counterAt(calls, breachOf(o, symptom).Line)
 	return s
+}
+
+// counterAt returns the kind of the counter that a line is about, if it is about one. Each kind is a path of its own in a provider.
+func counterAt(calls []history.Call, line int) string {
+	i := slices.IndexFunc(calls, func(c history.Call) bool { return c.Line == line && c.OneSided != nil && c.OneSided.Counter != "" })
+	if i < 0 {
+		return ""
+	}
+	for kind := range ofi.CountKind(len(ofi.CountKinds{})) {
+		if kind.String() == calls[i].OneSided.Counter {
+			return kind.String()
+		}
+	}
+	return "region"
 }
 
 // wordingOf keeps the words that do not depend on the case, and not their plurals.

@@ -39,9 +39,9 @@ func (f *Finding) weigh(hello worker.Hello) {
 	case symptom.Failure == worker.Garbage:
 		return // the promise is the worker protocol's
 	case symptom.Failure != 0:
-		// That a read does not block is stated. That other calls return, or that a peek is answered, goes without saying.
+		// That a read does not block is stated, and that a wait keeps to its timeout. That other calls return, or that a peek is answered, goes without saying.
 		f.ManPage = manPageOf(f.Function)
-		f.Implied = symptom.Failure != worker.Hang || !strings.HasPrefix(f.Function, "fi_cq_read") ||
+		f.Implied = symptom.Failure != worker.Hang || !strings.HasPrefix(f.Function, "fi_cq_read") && f.Function != "fi_cntr_wait" ||
 			f.outcome.Failure.Op == worker.OpOf(history.Peek)
 	default:
 		f.ManPage, f.Implied = f.citation(), breachOf(f.outcome, symptom).Implied

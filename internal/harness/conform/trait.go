@@ -27,17 +27,32 @@ const (
 	TraitSelf       Trait = "self"        // a send to the sender
 	TraitNoContext  Trait = "no-context"  // a post with context 0
 	TraitOneProcess Trait = "one-process" // endpoints that share a process
+
+	TraitPut        Trait = "put"
+	TraitGet        Trait = "get"
+	TraitAtomic     Trait = "atomic"
+	TraitDenial     Trait = "denial" // a transfer that no open region allows
+	TraitDeregister Trait = "deregister"
+	TraitData       Trait = "data" // CQ data
+	TraitFence      Trait = "fence"
+	TraitOrder      Trait = "order" // ordering bits that were asked for
+	TraitCounter    Trait = "counter"
+	TraitReserve    Trait = "reserve" // a peek that reserves or discards
+	TraitRemove     Trait = "remove"  // of a peer from an address table
 )
 
 var allTraits = []Trait{
 	TraitMsg, TraitMulti, TraitTruncation, TraitPeek, TraitCancel, TraitCredits, TraitShutdown, TraitClose, TraitKill,
 	TraitSelf, TraitNoContext, TraitOneProcess,
+	TraitPut, TraitGet, TraitAtomic, TraitDenial, TraitDeregister, TraitData, TraitFence, TraitOrder, TraitCounter, TraitReserve, TraitRemove,
 }
 
 var traitOfOp = map[history.Op]Trait{
 	history.Connect: TraitMsg, history.Peek: TraitPeek, history.Cancel: TraitCancel,
 	history.Credits: TraitCredits, history.Wait: TraitCredits,
 	history.Shutdown: TraitShutdown, history.Close: TraitClose, history.Crash: TraitKill,
+	history.Put: TraitPut, history.Get: TraitGet, history.Atomic: TraitAtomic, history.Deregister: TraitDeregister, history.Remove: TraitRemove,
+	history.Count: TraitCounter, history.CountWait: TraitCounter, history.CountAdd: TraitCounter, history.CountSet: TraitCounter,
 }
 
 // traitsOf returns the traits of a scenario's calls, in the order of allTraits.
@@ -45,10 +60,15 @@ func traitsOf(s scenario.Scenario, calls []history.Call) []Trait {
 	has := map[Trait]bool{
 		TraitTruncation: mayTruncate(calls),
 		TraitOneProcess: slices.ContainsFunc(s.Endpoints, func(ep scenario.Endpoint) bool { return ep.With != "" }),
+		TraitOrder:      slices.ContainsFunc(s.Endpoints, func(ep scenario.Endpoint) bool { return ep.Order != 0 }),
+		TraitDenial:     scenario.HasDenial(calls),
 	}
 	for _, call := range calls {
 		has[traitOfOp[call.Op]] = true
 		has[TraitMulti] = has[TraitMulti] || call.Multi
+		has[TraitData] = has[TraitData] || call.Data.Present
+		has[TraitFence] = has[TraitFence] || call.Fence
+		has[TraitReserve] = has[TraitReserve] || call.Reserve || call.Discard
 		if call.Op == history.Send || call.Op == history.Recv {
 			has[TraitSelf] = has[TraitSelf] || call.Op == history.Send && call.Peer == call.Endpoint
 			has[TraitNoContext] = has[TraitNoContext] || call.Context == 0 && !call.Quiet

@@ -77,5 +77,35 @@ func All() []Fault {
 		{"hides-shutdown", refmodel.ShutdownEvent, strict, onEvent(drops(ofi.EventShutdown))},
 		{"hides-end", refmodel.EndOfStream, strict, onEvent(drops(ofi.EventEnd))},
 		{"takes-shutdown-for-end", refmodel.EndOfStream, strict, onEvent(takesShutdownForEnd)},
+
+		{"keeps-half-the-data", refmodel.RemoteData, strict, onMemoryEntry(keepsHalfTheData)},
+		{"drops-notices", refmodel.RemoteData, libfabric, onMemoryEntry(dropsNotices)},
+		{"notice-travels-apart", refmodel.RemoteData, libfabric, onMemory(noticeTravelsApart)},
+		{"only-peeks", refmodel.Reserve, strict, onEndpoint(onlyPeeks)},
+		{"never-reuses-an-index", refmodel.Address, strict, onEndpoint(neverReusesAnIndex)},
+
+		{"gives-one-key", refmodel.RegionKey, strict, onMemory(givesOneKey)},
+		{"ignores-rights", refmodel.RegionGuard, libfabric, onMemory(ignoresRights)},
+		{"registers-a-line-more", refmodel.RegionGuard, libfabric, onMemory(registersALineMore)},
+		{"caches-regions", refmodel.RegionGuard, libfabric, onMemory(cachesRegions)},
+		{"hides-denial", refmodel.AccessError, strict, onMemoryEntry(hidesDenial)},
+		{"drops-denial", refmodel.AccessError, libfabric, onMemoryEntry(dropsDenial)},
+		{"put-succeeds-early", refmodel.PutLevel, libfabric, onPut(putSucceedsEarly)},
+		{"reads-inject-put-late", refmodel.RemoteBytes, strict, onPut(readsInjectPutLate)},
+		{"gets-whole-words", refmodel.RemoteBytes, libfabric, onMemory(getsWholeWords)},
+		{"holds-quiet-puts", refmodel.Lands, libfabric, onPut(holdsQuietPuts)},
+		{"fetches-the-new-value", refmodel.Atomicity, libfabric, onMemory(fetchesTheNewValue)},
+
+		{"claims-data-order", refmodel.DataOrder, libfabric, claimsOrder(ofi.OrderRAW | ofi.OrderWAR | ofi.OrderWAW)},
+		{"claims-saw", refmodel.SignalOrder, libfabric, claimsOrder(ofi.OrderSAW)},
+		{"ignores-fence", refmodel.Fence, libfabric, onPut(ignoresFence)},
+
+		{"does-not-count-inject-writes", refmodel.Count, libfabric, onMemory(doesNotCountInjectWrites)},
+		{"remote-counters-stay-0", refmodel.Count, libfabric, onMemory(remoteCountersStay0)},
+		{"counts-remote-reads-as-writes", refmodel.Count, libfabric, onMemory(countsRemoteReadsAsWrites)},
+		{"counts-every-error-as-a-send", refmodel.Count, libfabric, onMemory(countsEveryErrorAsASend)},
+		{"counts-at-the-post", refmodel.CountLevel, libfabric, onMemory(countsAtThePost)},
+		{"waits-for-one-less", refmodel.CountWait, strict, onWait(waitsForOneLess)},
+		{"sleeps-through-errors", refmodel.CountWait, libfabric, onWait(sleepsThroughErrors)},
 	}
 }

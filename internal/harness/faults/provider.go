@@ -67,12 +67,16 @@ func onEvent(bug func(ofi.Event) []ofi.Event) wrapper {
 type provider struct {
 	inner ofi.Provider
 	bug   func(*endpoint) ofi.Endpoint
+	ask   func(*ofi.Config) // if set, alters what the inner provider is asked for
 
 	mu        sync.Mutex
 	endpoints []*endpoint
 }
 
 func (p *provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	if p.ask != nil {
+		p.ask(&cfg)
+	}
 	inner, err := p.inner.Open(name, cfg)
 	if err != nil {
 		return nil, err

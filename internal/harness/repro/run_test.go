@@ -70,7 +70,7 @@ func TestProgramsTellAFaultFromItsCure(t *testing.T) {
 	legal := []string{"commits-for-the-application", "hides-pending-sends", "omits-truncated-source", "wait-sleeps-on-free-credits", "ignores-persistent", "leaks-credits", "flushes-only-sends"}
 	tried := map[refmodel.Rule]bool{}
 	for _, fault := range faults.All() {
-		if !slices.Contains(scenario.ProviderRules(history.Libfabric), fault.Rule) || slices.Contains(legal, fault.Name) || testing.Short() && tried[fault.Rule] {
+		if !slices.Contains(scenario.ProviderRules(history.Libfabric), fault.Rule) || fault.Rule >= refmodel.RemoteData || slices.Contains(legal, fault.Name) || testing.Short() && tried[fault.Rule] {
 			continue
 		}
 		tried[fault.Rule] = true

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ofispec/ofispec/history"
@@ -14,7 +15,7 @@ import (
 
 type post struct {
 	worker.Request
-	message *message // nil for a receive
+	message *message // nil but for a send
 }
 
 type message struct {
@@ -40,17 +41,32 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 	defer s.mu.Unlock()
 	// Libfabric gives no answer to a call that makes no sense: it is undefined.
 	fragile := s.Target.hello.Profile == history.Libfabric
-	if ep.dead || !s.Target.hello.Supports(step.Request) || fragile && (ep.closed || ep.ending > 0) {
+	if ep.dead || !s.Target.hello.Supports(step.Request) || !ep.offers(step.Needs()) || ep.absent[cmp.Or(step.To, step.From)] && !step.Is(history.Insert) ||
+		fragile && (ep.closed || ep.ending > 0) && !step.Is(history.Look) {
 		return false
 	}
 	mustFinishSends := s.Profile == history.Strict && ep.config.Type == ofi.Connected
 
+	if step.Transfers() && (step.Context != 0 && ep.posts[step.Context] != nil ||
+		mustFinishSends && ep.ending > 0 ||
+		fragile && step.Inject && step.Len > ep.config.InjectSize ||
+		s.Profile == history.Strict && step.Quiet && !step.Inject && !step.Is(history.Atomic)) {
+		return false
+	}
+
 	switch {
+	case step.Region != "" || step.Accesses():
+		return s.admitOnRegion(ep, step)
+	case step.Counter != "":
+		return ep.admitsOnCounter(step)
+	case step.Is(history.Insert, history.Remove):
+		return s.admitOnTable(ep, step)
+	case step.Reserve:
+		return ep.posts[step.Context] == nil && !ep.reserved[step.Context]
+	case step.Is(history.Discard):
+		return ep.redeem(step.Context)
 	case step.Is(history.Send):
-		if step.Context != 0 && ep.posts[step.Context] != nil || len(s.messages) == worker.MaxMsg ||
-			mustFinishSends && ep.ending > 0 ||
-			fragile && step.Inject && step.Len > ep.config.InjectSize ||
-			s.Profile == history.Strict && step.Quiet && !step.Inject {
+		if len(s.messages) == worker.MaxMsg {
 			return false
 		}
 		if ofi.Level(step.Level) >= ofi.LevelPersistent {
@@ -65,7 +81,7 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 			ep.posts[step.Context] = &post{Request: step.Request, message: m}
 		}
 	case step.Is(history.Recv):
-		if ep.posts[step.Context] != nil || step.Multi && step.Len < max(ep.config.MinMultiRecv, 1) {
+		if ep.posts[step.Context] != nil || step.Multi && step.Len < max(ep.config.MinMultiRecv, 1) || step.Reserved && !ep.redeem(step.Context) {
 			return false
 		}
 		ep.posts[step.Context] = &post{Request: step.Request}
@@ -95,6 +111,34 @@ func (s *session) admit(ep *endpoint, step *Step) bool {
 	return true
 }
 
+// offers reports whether the endpoint was opened with these features.
+func (e *endpoint) offers(needs worker.Limits) bool {
+	return needs.Caps&^e.asked.Caps == 0 && needs.Counters&^e.asked.Counters == 0
+}
+
+// redeem uses up a reservation, and reports whether there was one.
+func (e *endpoint) redeem(post ofi.Context) bool {
+	defer delete(e.reserved, post)
+	return e.reserved[post]
+}
+
+func (s *session) admitOnTable(ep *endpoint, step *Step) bool {
+	if !s.hasTable(ep) || step.Thread != 0 || ep.absent[step.To] != step.Is(history.Insert) {
+		return false
+	}
+	if step.Is(history.Insert) {
+		step.Address = s.endpoint(step.To).address
+		return true
+	}
+	for _, p := range ep.posts {
+		if p.To == step.To || p.From == step.To {
+			return false
+		}
+	}
+	ep.absent[step.To] = len(ep.unnamed) == 0
+	return ep.absent[step.To]
+}
+
 func atMost(n *int, limit int) *int {
 	if n == nil {
 		return nil
@@ -104,7 +148,7 @@ func atMost(n *int, limit int) *int {
 
 func (e *endpoint) sending() bool {
 	for _, p := range e.posts {
-		if p.message != nil {
+		if p.Transfers() {
 			return true
 		}
 	}
@@ -118,7 +162,15 @@ func (s *session) observe(ep *endpoint, call *history.Call) {
 		if call.Result == ofi.OK {
 			ep.config = *call.Config
 		}
-	case history.Send:
+	case history.Register:
+		if r := ep.regions[call.OneSided.Region]; call.Result == ofi.OK {
+			r.Remote, r.known, r.open = worker.Remote(call.OneSided.Remote), true, true
+		}
+	case history.Peek:
+		ep.reserved[call.Context] = ep.reserved[call.Context] || call.Reserve && call.Found != nil
+	case history.Insert:
+		ep.absent[call.Peer] = call.Result != ofi.OK
+	case history.Send, history.Put, history.Get, history.Atomic:
 		ep.reached[call.Peer] = ep.reached[call.Peer] || call.Result == ofi.OK
 	case history.Close:
 		ep.closed = ep.closed || calls.Close.TakesEffect(call.Result)
@@ -151,7 +203,9 @@ func (s *session) observeEntry(ep *endpoint, entry history.Entry) {
 		if entry.Err == ofi.OK && p.message.level >= ofi.LevelDelivery {
 			ep.delivered = append(ep.delivered, p.message)
 		}
-	case p.message == nil && entry.Kind != ofi.EntrySend && (!p.Multi || entry.Releases()):
+	case p.Accesses() && entry.Kind == p.EntryKind() && !p.Quiet:
+		delete(ep.posts, entry.Context)
+	case p.Is(history.Recv) && (entry.Kind == ofi.EntryRecv || entry.Kind == ofi.EntryRelease) && (!p.Multi || entry.Releases()):
 		delete(ep.posts, entry.Context)
 	}
 }
@@ -171,11 +225,12 @@ func (s *session) withdraw(ep *endpoint, req worker.Request) {
 	}
 }
 
-// observeIdle ends the quiet sends whose messages have been seen.
+// observeIdle ends the quiet sends whose messages have been seen, and the other quiet transfers.
 func (s *session) observeIdle() {
+	s.underWay = 0
 	for _, ep := range s.endpoints {
 		for context, p := range ep.posts {
-			if p.message != nil && p.message.quiet && p.message.settled {
+			if p.Quiet && (p.message == nil || p.message.settled) {
 				delete(ep.posts, context)
 			}
 		}

@@ -48,7 +48,7 @@ func (s *session) begin(ep *endpoint, req worker.Request) *flight {
 	s.mu.Lock()
 	// A closed endpoint of libfabric is freed memory, and another thread may have begun to close it since admit.
 	freed := s.Target.hello.Profile == history.Libfabric && (ep.closed || ep.ending > 0) &&
-		!req.Is(history.Close, history.Shutdown) && req.Op != worker.Audit
+		!req.Is(history.Close, history.Shutdown, history.Look) && req.Op != worker.Audit
 	if ep.dead || freed || s.haltedLocked() && req.Op != worker.Interrupt {
 		s.mu.Unlock()
 		return nil
@@ -90,12 +90,16 @@ func (s *session) land(f *flight, reply worker.Reply, answered bool, keep filter
 		f.ep.lastReply = s.now()
 	}
 	call, recorded := asked(f.ep.name, f.req)
-	// An observation is not a call: it has a line only if there was something to see.
-	if !recorded || call.Op == history.Unfilled && (!reply.Empty || ofi.Errno(reply.Result) != ofi.OK) {
+	if !recorded || saysNothing(call.Op, reply, answered) {
 		return len(s.calls)
 	}
 	call.Start = f.start
-	if !answered {
+	if !answered && call.Op == history.Store {
+		// An observation always returns. This one may have written anything by now.
+		call.End, call.OneSided.Content = s.now(), history.Content{}
+		s.calls = append(s.calls, call)
+		return len(s.calls)
+	} else if !answered {
 		// Until it is open and connected, an endpoint can have no lines.
 		if call.Unreturned = true; call.Op != history.Open && call.Op != history.Connect {
 			s.calls = append(s.calls, call)
@@ -103,12 +107,24 @@ func (s *session) land(f *flight, reply worker.Reply, answered bool, keep filter
 		return len(s.calls)
 	}
 	call.End = f.ep.lastReply
-	s.answered(&call, reply)
+	s.answered(f.ep, &call, reply)
 	s.observe(f.ep, &call)
 	if !s.untested(f.req, call.Result) && keep(&call) {
 		s.calls = append(s.calls, call)
 	}
 	return len(s.calls)
+}
+
+// saysNothing reports whether a request gets no line. An observation has one only if there was something to see, and a register only with its key.
+func saysNothing(op history.Op, reply worker.Reply, answered bool) bool {
+	refused := ofi.Errno(reply.Result) != ofi.OK
+	switch op {
+	case history.Unfilled:
+		return refused || !reply.Empty
+	case history.Look, history.Register:
+		return refused || !answered
+	}
+	return refused && op == history.Store
 }
 
 // untested reports whether the result only says that the provider lacks a feature.

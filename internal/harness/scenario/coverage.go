@@ -3,7 +3,6 @@ package scenario
 import (
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/calls"
-	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -15,13 +14,14 @@ type Coverage map[refmodel.Rule]int
 // Add counts the occasions in a history that a [Runner] made.
 func (c Coverage) Add(h *history.History) { countOccasions(h, c, ClauseCoverage{}) }
 
-func countOccasions(h *history.History, rules Coverage, clauses ClauseCoverage) {
-	t := tally{counts: rules, clauses: clauses, strict: h.Profile != history.Libfabric, sides: map[ofi.Addr]*side{}, byMsg: map[history.MsgID]*sent{}}
+func countOccasions(h *history.History, rules Coverage, clauses ClauseCoverage) *tally {
+	t := &tally{counts: rules, clauses: clauses, strict: h.Profile != history.Libfabric, sides: map[ofi.Addr]*side{}, byMsg: map[history.MsgID]*sent{}}
 	for i := range h.Calls {
 		if call := &h.Calls[i]; !call.Unreturned {
 			t.add(call)
 		}
 	}
+	return t
 }
 
 // Untested returns the profile's rules on the provider that had no occasion.
@@ -36,10 +36,10 @@ func (c Coverage) Untested(profile history.ProfileName) (rules []refmodel.Rule) 
 
 // ProviderRules returns the rules that a provider must keep in the profile, apart from
 // returns: a run sees a hang or crash for itself, and reports it under that name. Nor do
-// scenarios make the calls that take version 2 of the format.
+// scenarios share a queue, or say that more posts follow.
 func ProviderRules(profile history.ProfileName) (rules []refmodel.Rule) {
 	for _, rule := range refmodel.Rules() {
-		tested := rule != refmodel.Returns && !contract.SecondRules.Has(contract.Rule(rule))
+		tested := rule != refmodel.Returns && rule != refmodel.SharedQueue && rule != refmodel.More
 		if rule.Blame() == refmodel.BlameProvider && tested && (profile != history.Libfabric || !rule.StrictOnly()) {
 			rules = append(rules, rule)
 		}
@@ -60,6 +60,7 @@ type tally struct {
 	owed []refmodel.Rule
 	// lastIdle is the line of the latest idle.
 	lastIdle int
+	accesses []*access
 }
 
 type side struct {
@@ -70,6 +71,10 @@ type side struct {
 	receives     map[ofi.Context]*posted
 	promised     bool // the last credit answer covers the next post
 	ended, idled bool // a post has ended; an idle has followed
+
+	regions []*registered
+	// lastCounted has the line of the latest call that each of its counters is to count.
+	lastCounted map[string]int
 }
 
 type posted struct {
@@ -100,7 +105,7 @@ func (t *tally) countAtIdle(occasion bool, rule refmodel.Rule) {
 
 func (t *tally) side(name ofi.Addr) *side {
 	if t.sides[name] == nil {
-		t.sides[name] = &side{receives: map[ofi.Context]*posted{}}
+		t.sides[name] = &side{receives: map[ofi.Context]*posted{}, lastCounted: map[string]int{}}
 	}
 	return t.sides[name]
 }
@@ -118,6 +123,7 @@ func (t *tally) add(call *history.Call) {
 	ep, ok := t.side(call.Endpoint), call.Result == ofi.OK
 	t.count(!ok && call.Result != ofi.ErrAgain && call.Result != ofi.ErrTimeout, refmodel.CallResult)
 	t.addClauses(ep, call)
+	t.addOneSided(ep, call)
 	switch call.Op {
 	case history.Open:
 		if ep.minRoom = history.DefaultConfig().MinMultiRecv; call.Config != nil {
@@ -129,7 +135,7 @@ func (t *tally) add(call *history.Call) {
 	case history.Connect:
 		ep.peer = t.side(call.Peer)
 		ep.peer.peer = ep
-	case history.Send, history.Recv:
+	case history.Send, history.Recv, history.Put, history.Get, history.Atomic:
 		t.count(ep.promised, refmodel.CreditPromise)
 		if ep.promised = false; ok {
 			t.addPost(ep, call)
@@ -143,6 +149,9 @@ func (t *tally) add(call *history.Call) {
 		t.count(len(call.Events) > 0, refmodel.ErrorCause)
 	case history.Peek:
 		t.count(call.Found != nil, refmodel.Peek)
+		t.countAtIdle(call.Found != nil && (call.Reserve || call.Discard), refmodel.Reserve)
+	case history.Insert:
+		t.count(call.Index.Present, refmodel.Address)
 	case history.Credits, history.Wait:
 		ep.promised = ok && call.Credits.Tx.Value+call.Credits.Rx.Value > 0
 		t.count(ok && ep.idled && t.strict, refmodel.CreditReturn)
@@ -173,9 +182,11 @@ func (t *tally) addPost(ep *side, call *history.Call) {
 		ep.receives[call.Context] = &posted{Call: call}
 		return
 	}
-	m := &sent{Call: call, expected: t.receiveBefore(call)}
-	t.sends, t.byMsg[call.Msg] = append(t.sends, m), m
 	t.countAtIdle(call.Quiet, refmodel.Quiet)
+	if call.Op == history.Send {
+		m := &sent{Call: call, expected: t.receiveBefore(call)}
+		t.sends, t.byMsg[call.Msg] = append(t.sends, m), m
+	}
 }
 
 func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
@@ -183,6 +194,10 @@ func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
 	ep.ended = true
 	t.count(true, refmodel.KnownContext)
 	t.count(entry.Err != ofi.OK, refmodel.ErrorCause)
+	if entry.Kind >= ofi.EntryPut {
+		t.addOneSidedEntry(name, entry)
+		return
+	}
 	t.countAtIdle(true, refmodel.Completes)
 	if entry.Kind == ofi.EntrySend {
 		for _, m := range t.sends {
@@ -190,6 +205,7 @@ func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
 				m.ended, m.succeeded = true, entry.Err == ofi.OK
 				t.count(m.succeeded, refmodel.Level)
 				t.addSendClauses(m)
+				t.addSuccess(m.Call, m.succeeded)
 				t.handedBack()
 			}
 		}
@@ -203,6 +219,8 @@ func (t *tally) addEntry(name ofi.Addr, entry history.Entry) {
 	if m := t.byMsg[entry.Msg]; m != nil && entry.Msg != 0 {
 		m.seen, m.persisted = true, buffer.Persistent && entry.Err == ofi.OK
 		t.addMatch(ep, m, buffer)
+		t.count(m.Data.Present && entry.Err == ofi.OK, refmodel.RemoteData)
+		t.addSignal(m.Call)
 	}
 	if buffer.Multi && entry.Kind == ofi.EntryRecv && entry.Len > 0 {
 		buffer.slices, buffer.used = buffer.slices+1, max(buffer.used, entry.Offset.Value+entry.Len)

@@ -33,6 +33,8 @@ func Directed(hello worker.Hello) []Scenario {
 		c.refusals()
 		c.wakeUps()
 		c.deaths()
+		c.oneSided()
+		c.reservations()
 		if kind == ofi.Connected {
 			c.shutdowns()
 		} else {
@@ -40,6 +42,7 @@ func Directed(hello worker.Hello) []Scenario {
 			c.mixedFilters()
 			c.neighbours()
 			c.soliloquies()
+			c.tables()
 		}
 		// Connected endpoints move bytes as the others do, so a few sizes will do for them.
 		if hello.Has(worker.FeatureRDM) {

@@ -49,7 +49,8 @@ func (s *session) idle() {
 	}
 	s.mu.Unlock()
 	for _, ep := range s.endpoints {
-		s.rouse(ep, history.Wait)
+		s.blameErrorSleepers(ep)
+		s.rouse(ep, history.Wait, history.CountWait)
 	}
 }
 
@@ -60,7 +61,7 @@ func (s *session) idleLines() []history.Call {
 	lines := []history.Call{{Op: history.Idle, Start: s.now(), End: s.now()}}
 	for _, ep := range s.endpoints {
 		for _, sleeper := range ep.sleepers {
-			if sleeper.req.Is(history.Wait) && !ep.dead {
+			if sleeper.req.Is(history.Wait, history.CountWait) && !ep.dead {
 				lines = append(lines, s.stillAsleep(ep, sleeper, noteStillAsleep))
 			}
 		}
@@ -139,7 +140,7 @@ func (s *session) length() int {
 func (s *session) roundsToMoveAll(quiet time.Duration) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	bytes := 0
+	bytes := s.underWay
 	for _, m := range s.messages {
 		if !m.settled && !s.endpoint(m.to).gone() {
 			bytes += m.len

@@ -27,7 +27,9 @@ func (r Runner) check(ctx context.Context, h *history.History) (linearizability.
 }
 
 // sawAsleep reports whether a line is the run's own word that a blocking call slept on.
-func sawAsleep(c history.Call) bool { return c.Note == noteOverslept || c.Note == noteStillAsleep }
+func sawAsleep(c history.Call) bool {
+	return c.Note == noteOverslept || c.Note == noteStillAsleep || c.Note == noteSleptOnError
+}
 
 // blameSleepers completes the checker's result with what the run itself saw.
 func (o *Outcome) blameSleepers(ctx context.Context) {
@@ -39,13 +41,17 @@ func (o *Outcome) blameSleepers(ctx context.Context) {
 	if i := slices.IndexFunc(calls, func(c history.Call) bool { return c.Note == noteOverslept }); i >= 0 {
 		o.addWake(calls[i])
 	}
+	// Nor that an error came after a wait had begun.
+	if i := slices.IndexFunc(calls, func(c history.Call) bool { return c.Note == noteSleptOnError }); i >= 0 {
+		o.addWake(calls[i])
+	}
 }
 
 // dropMisledFindings removes the findings that rest on a sleeper, and returns
 // the line of the first, or 0. The checker excuses a sleeper if
 // any hidden state allows it, and then blames the later call that refutes that state.
 func (o *Outcome) dropMisledFindings(ctx context.Context) (line int) {
-	other := func(f linearizability.Finding) bool { return f.Rule != refmodel.Wake }
+	other := func(f linearizability.Finding) bool { return f.Rule != refmodel.Wake && f.Rule != refmodel.CountWait }
 	if !slices.ContainsFunc(o.History.Calls, sawAsleep) || !slices.ContainsFunc(o.Result.Findings, other) {
 		return 0
 	}
@@ -80,16 +86,21 @@ func lastSleeper(calls []history.Call, line int) (last history.Call) {
 
 // addWake reports a sleeper's line as a lost wake-up, unless there is one already.
 func (o *Outcome) addWake(sleeper history.Call) {
-	if breaks(o.Result, refmodel.Wake) {
+	rule, proof := refmodel.Wake, "had an entry once it was interrupted"
+	switch {
+	case sleeper.Op == history.Wait:
+		proof = "later calls show that its credits were there"
+	case sleeper.Note == noteSleptOnError:
+		rule, proof = refmodel.CountWait, "the errors had risen since it began"
+	case sleeper.Op == history.CountWait:
+		rule, proof = refmodel.CountWait, "later calls show that its count was there"
+	}
+	if breaks(o.Result, rule) {
 		return
 	}
-	proof := "had an entry once it was interrupted"
-	if sleeper.Op == history.Wait {
-		proof = "later calls show that its credits were there"
-	}
-	line, waived := sleeper.Line, slices.Contains(o.runner.Waive, refmodel.Wake)
+	line, waived := sleeper.Line, slices.Contains(o.runner.Waive, rule)
 	o.Result.Findings = append(slices.Clone(o.Result.Findings), linearizability.Finding{
-		Rule: refmodel.Wake, Line: line, Lines: []int{line}, Waived: waived,
+		Rule: rule, Line: line, Lines: []int{line}, Waived: waived,
 		Message: fmt.Sprintf("line %d: %s slept on in a blocking %v while nothing moved, and %s", line, sleeper.Endpoint, sleeper.Op, proof),
 	})
 	slices.SortStableFunc(o.Result.Findings, func(a, b linearizability.Finding) int { return cmp.Compare(a.Line, b.Line) })

@@ -41,9 +41,14 @@ func Generate(hello worker.Hello, source Source) Scenario {
 			s.Steps = append(s.Steps, g.step())
 		}
 	}
+	body := len(s.Steps)
 	s.Steps = append(s.Steps, drain())
 	if g.chance(30) || g.persistent > 0 {
 		s.Steps = append(s.Steps, g.epilogue()...)
+	}
+	// This comes last, so that a seed's messages do not depend on what else the worker has.
+	if slices.ContainsFunc(worker.OneSidedFeatures(), func(f worker.Feature) bool { return hello.Has(f) }) && g.chance(50) {
+		s = g.weave(s, body)
 	}
 	return s.taggedFor(hello)
 }
@@ -160,16 +165,18 @@ func (g *generator) supports(step Step) bool {
 }
 
 // step draws a step that the worker supports.
-func (g *generator) step() Step {
+func (g *generator) step() Step { return g.oneOf(g.actions) }
+
+func (g *generator) oneOf(actions []action) Step {
 	total := 0
-	for _, a := range g.actions {
+	for _, a := range actions {
 		total += a.weight
 	}
 	i, lot := 0, g.IntN(total)
-	for ; lot >= g.actions[i].weight; i++ {
-		lot -= g.actions[i].weight
+	for ; lot >= actions[i].weight; i++ {
+		lot -= actions[i].weight
 	}
-	if step := g.actions[i].draw(); g.supports(step) {
+	if step := actions[i].draw(); g.supports(step) {
 		return step
 	}
 	return read(g.anyone(), 1)

@@ -14,10 +14,11 @@ import (
 
 // The notes that say what the fields of a line cannot.
 const (
-	noteBlocking    = "blocking"
-	noteOverslept   = calls.OversleptNote
-	noteStillAsleep = "still asleep"
-	noteConfirmed   = "confirmed by a long wait"
+	noteBlocking     = "blocking"
+	noteOverslept    = calls.OversleptNote
+	noteStillAsleep  = "still asleep"
+	noteSleptOnError = "still asleep, though the errors have risen since it began"
+	noteConfirmed    = "confirmed by a long wait"
 )
 
 // maxNote is how many characters of a provider's own words a line keeps.
@@ -40,7 +41,9 @@ func (s *session) shortName(name ofi.Addr) ofi.Addr {
 // asked returns the line for a request, still without its answer, if it gets one.
 func asked(name ofi.Addr, req worker.Request) (_ history.Call, ok bool) {
 	call, ok := req.Line()
-	call.Endpoint = name
+	if call.Endpoint = name; req.Is(history.Insert, history.Remove) {
+		call.Endpoint, call.AV = "", string(name)
+	}
 	if req.Block {
 		call.Note = noteBlocking
 	}
@@ -48,7 +51,7 @@ func asked(name ofi.Addr, req worker.Request) (_ history.Call, ok bool) {
 }
 
 // answered completes a line from its reply.
-func (s *session) answered(call *history.Call, reply worker.Reply) {
+func (s *session) answered(ep *endpoint, call *history.Call, reply worker.Reply) {
 	call.Result = ofi.Errno(reply.Result)
 	if call.Result == ofi.ErrIO {
 		call.Note = fmt.Sprintf("%.*s", maxNote, reply.Note)
@@ -58,7 +61,20 @@ func (s *session) answered(call *history.Call, reply worker.Reply) {
 		config, defaults := reply.Config(), history.DefaultConfig()
 		config.Type = call.Config.Type
 		config.TxSize, config.RxSize = cmp.Or(config.TxSize, defaults.TxSize), cmp.Or(config.RxSize, defaults.RxSize)
-		call.Config, call.Binding = &config, promisesOf(s.Target.hello, config.Type)
+		call.Config, call.Binding = &config, s.bindingOf(ep, config)
+		config.Caps, config.Counters, config.Order, config.Limits = 0, ofi.CountKinds{}, 0, ofi.OrderLimits{}
+	case history.Register:
+		call.OneSided.Remote = ofi.Remote(reply.Remote)
+	case history.Look:
+		call.OneSided.Content = reply.Content.Recorded()
+	case history.Count:
+		if call.Result == ofi.OK {
+			call.OneSided.Value, call.OneSided.Errors = ofi.Some(reply.Value), ofi.Some(reply.Errors)
+		}
+	case history.Insert:
+		if reply.Index != nil {
+			call.Index = ofi.Some(*reply.Index)
+		}
 	case history.Read:
 		for _, found := range reply.Entries {
 			entry := found.Recorded()
@@ -91,16 +107,34 @@ func (s *session) answered(call *history.Call, reply worker.Reply) {
 	}
 }
 
-// promisesOf returns what the worker says that an endpoint's entries hold, or nil if it says nothing.
-func promisesOf(hello worker.Hello, kind ofi.EndpointType) *history.Binding {
-	terms := history.Terms{Source: hello.Has(worker.FeatureEntrySource) && kind == ofi.Connectionless}
-	if hello.Has(worker.FeatureEntryTag) {
-		terms.Format = history.FormatTagged
+// bindingOf returns the terms that the worker has promised or granted an endpoint, or nil if there are none.
+func (s *session) bindingOf(ep *endpoint, granted ofi.Config) *history.Binding {
+	var b history.Binding
+	b.Source = s.Target.hello.Has(worker.FeatureEntrySource) && granted.Type == ofi.Connectionless
+	if s.Target.hello.Has(worker.FeatureEntryTag) {
+		b.Format = history.FormatTagged
 	}
-	if terms == (history.Terms{}) {
+	if s.hasTable(ep) {
+		b.AV = string(ep.name)
+	}
+	asked := ep.asked.Config()
+	if asked.Caps&ofi.CapRMA != 0 {
+		b.TxOrder, b.RxOrder, b.Limits = ofi.Some(granted.Order), ofi.Some(granted.Order), granted.Limits
+		for _, limit := range []*int{&b.Limits.RAW, &b.Limits.WAR, &b.Limits.WAW} {
+			if int64(*limit) > calls.MaxLen {
+				*limit = ofi.NoLimit
+			}
+		}
+	}
+	for kind, counted := range asked.Counters {
+		if counted {
+			b.Counters[kind] = ofi.CountKind(kind).String()
+		}
+	}
+	if b == (history.Binding{}) {
 		return nil
 	}
-	return &history.Binding{Terms: terms}
+	return &b
 }
 
 // history returns the calls so far and the extra ones, numbered as in a saved file.

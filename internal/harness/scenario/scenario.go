@@ -45,6 +45,12 @@ type Step struct {
 	// Regardless lets a strict shutdown or close go ahead with sends
 	// outstanding, to see that the provider points out the mistake.
 	Regardless bool `json:"regardless,omitempty"`
+
+	// Offset is a place in the step's Region, which for a transfer is one of its target's.
+	// The runner turns the two into a key and an address, and gives each put and store its bytes.
+	Offset int `json:"off,omitempty"`
+	// BadKey spoils that key.
+	BadKey bool `json:"bad_key,omitempty"`
 }
 
 // The steps that a history has no op for. Two that it has are no requests either: idle
@@ -52,6 +58,9 @@ type Step struct {
 const (
 	opPoll  worker.Op = "poll"  // read from the endpoint, or from all, until nothing moves
 	opDrain worker.Op = "drain" // give every unseen message a receive, and commit all
+	// opAwait polls all until the endpoint has read an entry with the Context, or its Counter
+	// has the Value, and no further. So the next step sees what that alone has promised.
+	opAwait worker.Op = "await"
 )
 
 // Limits on a scenario read from a file.
@@ -94,20 +103,22 @@ func (s Step) validate(known map[ofi.Addr]bool) error {
 	request := recorded && !op.Observed() && !s.Is(history.Open, history.Connect)
 	global := s.Is(history.Idle) || s.Op == opDrain
 	switch {
-	case !request && !global && s.Op != opPoll && !s.Is(history.Crash):
+	case !request && !global && s.Op != opPoll && s.Op != opAwait && !s.Is(history.Crash, history.Look, history.Store):
 		return fmt.Errorf("%q is not a step", s.Op)
 	case !known[s.Endpoint] || !known[s.To] || !known[s.From]:
 		return errors.New("it names an unknown endpoint")
-	case s.Endpoint == "" && !global && s.Op != opPoll, s.Is(history.Send) && s.To == "":
+	case s.Endpoint == "" && !global && s.Op != opPoll, (s.Transfers() || s.Is(history.Insert, history.Remove)) && s.To == "":
 		return errors.New("it lacks an endpoint")
 	case global && s.Thread != 0:
 		return fmt.Errorf("%s cannot run in a thread", s.Op)
 	case s.Context == 0 && (s.Multi || s.Persistent || s.Is(history.Cancel)):
 		return errors.New("a cancel, or a multi or persistent receive, needs a context")
+	case s.Context == 0 && (s.Accesses() || s.Reserve || s.Reserved || s.Is(history.Discard)):
+		return errors.New("a one-sided transfer, or a use of a reservation, needs a context")
 	case s.Slot != 0:
 		return errors.New("a step has no slot")
-	case s.Len < 0 || s.Len > maxLen || s.Pause > maxPause:
-		return fmt.Errorf("len is limited to %d and pause to %v", maxLen, maxPause)
+	case s.Len < 0 || s.Len > maxLen || s.Pause > maxPause || s.Timeout > int(maxPause.Milliseconds()):
+		return fmt.Errorf("len is limited to %d, and a pause or a timeout to %v", maxLen, maxPause)
 	}
 	return nil
 }
@@ -120,6 +131,27 @@ func (s Scenario) fitsInto(hello worker.Hello) bool {
 // speaksToItself reports whether the endpoint needs its own address.
 func (s Scenario) speaksToItself(name ofi.Addr) bool {
 	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Endpoint == name && (step.To == name || step.From == name) })
+}
+
+// changesTable reports whether the endpoint's address table is put to the test.
+func (s Scenario) changesTable(name ofi.Addr) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Endpoint == name && step.Is(history.Insert, history.Remove) })
+}
+
+// asking has the endpoints ask for the features that the steps use, and no
+// more: a provider that is asked for more may offer less, or take another path.
+func (s Scenario) asking() Scenario {
+	var caps worker.Caps
+	counters := map[ofi.Addr]worker.Counters{}
+	for _, step := range s.Steps {
+		needs := step.Needs()
+		caps, counters[step.Endpoint] = caps|needs.Caps, counters[step.Endpoint]|needs.Counters
+	}
+	s.Endpoints = slices.Clone(s.Endpoints)
+	for i, ep := range s.Endpoints {
+		s.Endpoints[i].Caps, s.Endpoints[i].Counters = caps, counters[ep.Name]
+	}
+	return s
 }
 
 // plainTag stands for no tag where every message needs one. No other tag or mask of a scenario has its bit.
@@ -137,7 +169,10 @@ func (s Scenario) taggedFor(hello worker.Hello) Scenario {
 
 // runsOn reports whether the worker declares all that the scenario uses.
 func (s Scenario) runsOn(hello worker.Hello) bool {
-	return hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: s.Endpoints[0].Limits}) && s.fitsInto(hello) &&
+	lacks := func(ep Endpoint) bool {
+		return !hello.Supports(worker.Request{Op: worker.OpOf(history.Open), Limits: ep.Limits})
+	}
+	return !slices.ContainsFunc(s.Endpoints, lacks) && s.fitsInto(hello) &&
 		!slices.ContainsFunc(s.Steps, func(step Step) bool { return !hello.Supports(step.Request) })
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/internal/harness/worker"
+	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
@@ -21,9 +22,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var fullHello = worker.Hello{Profile: history.Strict, Features: worker.AllFeatures(), InjectSize: 64, MaxLen: 8 << 10}
 
+var extraFeatures = []worker.Feature{worker.FeatureReserve, worker.FeatureTable}
+
 func TestScenariosKeepToWhatAWorkerDeclares(t *testing.T) {
 	for _, hello := range []worker.Hello{
 		fullHello,
+		{Profile: history.Strict, Features: slices.Concat(worker.AllFeatures(), worker.OneSidedFeatures(), extraFeatures), MaxLen: 8 << 10},
+		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureMsg, worker.FeatureRMA}},
+		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureRDM, worker.CountFeature(ofi.CountSend), worker.FeatureData}},
 		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureRDM}, MaxLen: 100},
 		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureMsg, worker.FeatureTagged}},
 		{Profile: history.Libfabric, Features: []worker.Feature{worker.FeatureRDM, worker.FeatureTagged, worker.FeaturePeek}, TaggedOnly: true},

@@ -41,6 +41,9 @@ type session struct {
 	clock    int64
 	calls    []history.Call
 	messages []*message // by number, from 1
+	writes   int        // the puts and stores so far
+	// underWay is the bytes of the one-sided transfers since the last idle, and one more for each.
+	underWay int
 	kills    int
 	// Any of these ends the run.
 	failure *worker.Failure
@@ -55,6 +58,9 @@ type endpoint struct {
 	host   *host
 	slot   int // in its host
 	config ofi.Config
+	asked  worker.Limits
+	// address is what its peers must be told, if anything.
+	address string
 
 	dead, closed bool
 	ending       int  // shutdowns and closes in flight
@@ -74,6 +80,10 @@ type endpoint struct {
 	promised    bool              // it has been asked for credits
 	persistent  bool              // it has posted a persistent buffer
 	pollRefused bool
+
+	regions  map[string]*region
+	reserved map[ofi.Context]bool
+	absent   map[ofi.Addr]bool // peers that may be missing from its address table
 }
 
 func (e *endpoint) gone() bool { return e.dead || e.closed }
@@ -147,9 +157,11 @@ func (s *session) setUp() {
 	if s.halted() {
 		return
 	}
-	addresses := map[*endpoint]string{}
 	for index, planned := range s.scenario.Endpoints {
-		ep := &endpoint{name: planned.Name, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{}}
+		ep := &endpoint{
+			name: planned.Name, asked: planned.Limits, posts: map[ofi.Context]*post{}, reached: map[ofi.Addr]bool{},
+			regions: map[string]*region{}, reserved: map[ofi.Context]bool{}, absent: map[ofi.Addr]bool{},
+		}
 		if planned.With != "" {
 			ep.host = s.endpoint(planned.With).host
 		} else if ep.host = s.hire(index); ep.host != nil {
@@ -159,7 +171,7 @@ func (s *session) setUp() {
 		}
 		ep.slot = len(ep.host.endpoints)
 		s.endpoints, ep.host.endpoints = append(s.endpoints, ep), append(ep.host.endpoints, ep)
-		addresses[ep] = s.require(ep, worker.Request{Op: worker.OpOf(history.Open), Endpoint: ep.name, Limits: planned.Limits}).Address
+		ep.address = s.require(ep, worker.Request{Op: worker.OpOf(history.Open), Endpoint: ep.name, Limits: planned.Limits}).Address
 		if s.halted() {
 			return
 		}
@@ -171,14 +183,20 @@ func (s *session) setUp() {
 	for _, ep := range s.endpoints {
 		for _, peer := range s.endpoints {
 			if peer != ep || s.scenario.speaksToItself(ep.name) {
-				s.introduce(ep, peer, addresses[peer])
+				s.introduce(ep, peer, peer.address)
 			}
 		}
 	}
 }
 
+func (s *session) hasTable(ep *endpoint) bool {
+	return !s.scenario.connected() && s.Target.hello.Has(worker.FeatureTable) && s.scenario.changesTable(ep.name)
+}
+
 func (s *session) introduce(ep, peer *endpoint, address string) {
-	if address != "" {
+	if s.hasTable(ep) {
+		s.require(ep, worker.Request{Op: worker.OpOf(history.Insert), To: peer.name, Address: address})
+	} else if address != "" {
 		s.require(ep, worker.Request{Op: worker.Peer, To: peer.name, Address: address})
 	}
 }
@@ -203,6 +221,9 @@ func (s *session) require(ep *endpoint, req worker.Request) worker.Reply {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.skipped = fmt.Sprintf("%s of a %v endpoint is unsupported", req.Op, s.scenario.Endpoints[0].Config().Type)
+		if features := req.Features(); len(features) > 0 {
+			s.skipped += fmt.Sprintf(" with %v", features)
+		}
 	default:
 		s.abort(fmt.Errorf("%s on %s gave %w %q", req.Op, ep.name, result, reply.Note))
 	}
@@ -212,7 +233,7 @@ func (s *session) require(ep *endpoint, req worker.Request) worker.Reply {
 // tearDown resets all workers at once, since one's close may wait for another's.
 func (s *session) tearDown() {
 	for _, ep := range s.endpoints {
-		s.rouse(ep, history.Read, history.Wait)
+		s.rouse(ep, history.Read, history.Wait, history.CountWait)
 	}
 	s.mu.Lock()
 	for _, ep := range s.endpoints {

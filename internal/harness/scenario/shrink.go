@@ -56,6 +56,7 @@ func (s *shrinker) search() *Outcome {
 		s.nameUnnamedPosts()
 		s.simplifyQueues()
 		s.simplifySteps()
+		s.askForLess()
 	}
 	return s.best
 }
@@ -130,6 +131,20 @@ func (s *shrinker) simplifyQueues() {
 	}
 }
 
+// askForLess drops the features that no step uses any more, and then the order.
+func (s *shrinker) askForLess() {
+	if least := s.best.Scenario.asking(); !slices.Equal(least.Endpoints, s.best.Scenario.Endpoints) {
+		s.attempt(func(c *Scenario) { *c = least })
+	}
+	if slices.ContainsFunc(s.best.Scenario.Endpoints, func(ep Endpoint) bool { return ep.Order != 0 }) {
+		s.attempt(func(c *Scenario) {
+			for i, ep := range c.Endpoints {
+				c.Endpoints[i].Limits = ordered(ep.Limits, 0)
+			}
+		})
+	}
+}
+
 func (s *shrinker) nameUnnamedPosts() {
 	if slices.ContainsFunc(s.best.Scenario.Steps, Step.lacksContext) {
 		s.attempt(func(c *Scenario) { nameAll(c.Steps) })
@@ -148,6 +163,10 @@ var simplifications = []func(*Step) bool{
 	func(s *Step) bool { return zero(&s.Multi) },
 	func(s *Step) bool { return zero(&s.Persistent) },
 	func(s *Step) bool { return zero(&s.Shared) },
+	func(s *Step) bool { return zero(&s.Data) },
+	func(s *Step) bool { return zero(&s.Fence) },
+	func(s *Step) bool { return zero(&s.BadKey) },
+	func(s *Step) bool { return s.Is(history.Register) && zero(&s.Counter) },
 }
 
 func zero[T comparable](field *T) (changed bool) {

@@ -10,7 +10,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// A sleeper is a blocking read or wait in the background.
+// A sleeper is a blocking read, or a wait for credits or on a counter, in the background.
 //
 // Its own line can never show a lost wake-up, since it might have timed out at
 // its very start. So the run also records the instant at which it was seen
@@ -18,6 +18,8 @@ import (
 type sleeper struct {
 	req  worker.Request
 	done chan struct{}
+	// errors is what a wait's counter showed once the wait had had its head start.
+	errors ofi.Optional[uint64]
 }
 
 // fallAsleep is the head start that a sleeper gets on its cause.
@@ -45,9 +47,45 @@ func (s *session) sleep(ep *endpoint, req worker.Request) {
 		defer s.mu.Unlock()
 		leave()
 	}()
+	if !req.Is(history.CountWait) {
+		self.wakes(fallAsleep)
+	} else if !self.wakes(s.Settle) { // an error from before the wait need not wake it, so a longer idle must mean a longer start
+		self.errors = s.errorsOf(ep, req.Counter)
+	}
+}
+
+// wakes gives the call some time to return.
+func (s *sleeper) wakes(within time.Duration) bool {
 	select {
-	case <-self.done:
-	case <-time.After(fallAsleep):
+	case <-s.done:
+		return true
+	case <-time.After(within):
+		return false
+	}
+}
+
+func (s *session) errorsOf(ep *endpoint, counter string) ofi.Optional[uint64] {
+	reply, returned := s.call(ep, counterOf(ep.name, counter).Request, always)
+	return ofi.Optional[uint64]{Value: reply.Errors, Present: returned && ofi.Errno(reply.Result) == ofi.OK}
+}
+
+// blameErrorSleepers follows an idle. It notes each wait on a counter that has slept through a new error.
+func (s *session) blameErrorSleepers(ep *endpoint) {
+	s.mu.Lock()
+	sleepers := slices.Clone(ep.sleepers)
+	s.mu.Unlock()
+	patience := s.Settle
+	if s.patient {
+		patience = s.Confirm
+	}
+	for _, sleeper := range sleepers {
+		if sleeper.errors.Present && s.errorsOf(ep, sleeper.req.Counter).Value > sleeper.errors.Value && !sleeper.wakes(patience) {
+			s.mu.Lock()
+			if !s.haltedLocked() && slices.Contains(ep.sleepers, sleeper) {
+				s.calls = append(s.calls, s.stillAsleep(ep, sleeper, noteSleptOnError))
+			}
+			s.mu.Unlock()
+		}
 	}
 }
 
@@ -76,9 +114,7 @@ func (s *session) rouse(ep *endpoint, ops ...history.Op) {
 	}
 	s.call(ep, worker.Request{Op: worker.Interrupt}, always)
 	for _, sleeper := range sleepers {
-		select {
-		case <-sleeper.done:
-		case <-time.After(s.Watchdog):
+		if !sleeper.wakes(s.Watchdog) {
 			detail := fmt.Sprintf("a blocking %s did not return within %v of its interrupt", sleeper.req.Op, s.Watchdog)
 			s.fail(ep, &worker.Failure{Kind: worker.Hang, Detail: detail})
 			<-sleeper.done

@@ -52,9 +52,11 @@ func (s *session) run(step Step) {
 	case step.Op == opPoll:
 		s.quiesce(s.Settle, ep)
 	case !s.admit(ep, &step):
-	case step.Block && step.Is(history.Read, history.Wait):
+	case step.Op == opAwait:
+		s.await(ep, step)
+	case step.Block && step.Is(history.Read, history.Wait, history.CountWait):
 		s.sleep(ep, step.Request)
-	case step.Is(history.Send, history.Recv):
+	case step.Posts():
 		s.post(ep, step.Request)
 	case step.Is(history.Close) && s.settle == nil:
 		s.closeWhilePolling(ep, step.Request)
@@ -65,14 +67,14 @@ func (s *session) run(step Step) {
 
 // post tries again after "again" where the provider may refuse a post just to
 // get going. Such refusals have no effect, and get no line unless one could
-// break a promise.
+// break a promise, or leave bytes behind.
 func (s *session) post(ep *endpoint, req worker.Request) {
 	began := time.Now()
 	for tries := 1; ; tries++ {
 		retry := false
 		reply, returned := s.call(ep, req, func(call *history.Call) bool {
 			retry = call.Result == ofi.ErrAgain && s.worthRetrying(ep, req, tries, time.Since(began))
-			return !retry || tries == 1 && (ep.promised || s.Profile == history.Strict)
+			return !retry || tries == 1 && (ep.promised || s.Profile == history.Strict || req.Is(history.Put))
 		})
 		if !retry {
 			if returned && ofi.Errno(reply.Result) != ofi.OK {
@@ -88,14 +90,14 @@ func (s *session) worthRetrying(ep *endpoint, req worker.Request, tries int, spe
 	if s.Target.hello.Profile != history.Libfabric {
 		return false
 	}
-	connecting := s.settle == nil && req.Is(history.Send) && !ep.reached[req.To] && !s.endpoint(req.To).gone()
+	connecting := s.settle == nil && req.Transfers() && !ep.reached[req.To] && !s.endpoint(req.To).gone()
 	if connecting && spent >= s.Confirm/2 {
 		ep.reached[req.To], connecting = true, false
 	}
 	return tries < 8 || connecting
 }
 
-// closeGrace is how long a close with no message under way is left to itself.
+// closeGrace is how long a close with nothing under way is left to itself.
 const closeGrace = 100 * time.Millisecond
 
 // closeWhilePolling keeps the peers moving, since a draining close may need them to. With nothing
@@ -108,7 +110,7 @@ func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 	}()
 	peers := slices.DeleteFunc(slices.Clone(s.endpoints), func(peer *endpoint) bool { return peer == ep })
 	pause := s.Settle
-	if !s.hasUnseenMessage(ep) {
+	if !s.hasTraffic(ep) {
 		pause = max(pause, closeGrace)
 	}
 	for ; ; pause = longestPause / 8 {
@@ -121,10 +123,10 @@ func (s *session) closeWhilePolling(ep *endpoint, req worker.Request) {
 	}
 }
 
-func (s *session) hasUnseenMessage(ep *endpoint) bool {
+func (s *session) hasTraffic(ep *endpoint) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.messages, func(m *message) bool { return !m.settled && (m.from == ep.name || m.to == ep.name) })
+	return s.underWay > 0 || slices.ContainsFunc(s.messages, func(m *message) bool { return !m.settled && (m.from == ep.name || m.to == ep.name) })
 }
 
 func (s *session) crash(ep *endpoint) {

@@ -31,7 +31,7 @@ func (s *session) receivesFor(ep *endpoint, messages []*message) (contexts []ofi
 	defer s.mu.Unlock()
 	for context, p := range ep.posts {
 		fits := func(m *message) bool { return m.to == ep.name && m.fits(p.Request) }
-		if context != 0 && p.message == nil && !ep.gone() && slices.ContainsFunc(messages, fits) {
+		if context != 0 && p.Is(history.Recv) && !ep.gone() && slices.ContainsFunc(messages, fits) {
 			contexts = append(contexts, context)
 		}
 	}

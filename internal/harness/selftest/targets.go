@@ -85,7 +85,7 @@ func Transport(ctx context.Context) (*scenario.Target, error) {
 	return target, nil
 }
 
-// Simulator returns the simulator, new for each scenario.
+// Simulator returns the simulator for messages alone, new for each scenario.
 func Simulator(name history.ProfileName) (*scenario.Target, error) {
 	return Simulation{Profile: name}.Target()
 }
@@ -102,6 +102,8 @@ type Simulation struct {
 	Release string
 	// Detailed has it give the tag and the source in every entry, and promise that.
 	Detailed bool
+	// OneSided has it declare its regions and counters. Extras gives it a reserving peek and address tables instead.
+	OneSided, Extras bool
 	// Wrap, if set, goes around it.
 	Wrap func(ofi.Provider) ofi.Provider
 }
@@ -121,13 +123,23 @@ func (s Simulation) Target() (*scenario.Target, error) {
 		profile.FullDetails = true
 		hello.Features = append(hello.Features, worker.FeatureEntryTag, worker.FeatureEntrySource)
 	}
+	if s.OneSided {
+		hello.Features = append(hello.Features, worker.OneSidedFeatures()...)
+	}
+	if s.Extras {
+		hello.Features = append(hello.Features, worker.FeatureReserve, worker.FeatureTable)
+	}
 	if s.Profile == history.Libfabric {
 		hello.Features = slices.DeleteFunc(hello.Features, func(f worker.Feature) bool {
 			return f == worker.FeatureLevelCommit || f == worker.FeatureFinish
 		})
 	}
 	return scenario.InProcess(hello, func(seed uint64) scenario.Local {
-		var provider ofi.Provider = sim.New(profile, seed)
+		simulator := sim.New(profile, seed)
+		var provider ofi.Provider = simulator
+		if s.Extras {
+			provider = extras{simulator}
+		}
 		if s.Wrap != nil {
 			provider = s.Wrap(provider)
 		}

@@ -44,7 +44,7 @@ func Verify(ctx context.Context, opts Options) (summary Summary, err error) {
 	target, err := Transport(ctx)
 	if errors.Is(err, ofi.ErrUnsupported) {
 		summary.Fallback = err.Error()
-		target, err = Simulator(history.Strict)
+		target, err = Simulation{Profile: history.Strict, OneSided: true}.Target()
 	}
 	if err != nil {
 		return summary, err

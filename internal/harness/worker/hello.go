@@ -175,6 +175,7 @@ func (r Request) Needs() (l Limits) {
 	}
 	if kind := slices.Index(l.Counters.vocabulary(), r.Counter); kind >= 0 {
 		l.Counters = CountersOf(ofi.CountKind(kind))
+		need(ofi.CountKind(kind) >= ofi.CountWrite, ofi.CapRMA)
 	}
 	return l
 }

@@ -59,10 +59,7 @@ func probeOneSided(provider ofi.Provider, hello Hello) (features []Feature) {
 		}
 	}
 	for kind := range ofi.CountKind(len(ofi.CountKinds{})) {
-		asked := Limits{Counters: CountersOf(kind)}
-		if kind >= ofi.CountWrite {
-			asked.Caps = Caps(ofi.CapRMA)
-		}
+		asked := Request{OneSided: OneSided{Counter: kind.String()}}.Needs()
 		if offers(asked, func(ep ofi.Endpoint) bool {
 			counting, ok := ofi.As[ofi.Counting](ep)
 			return ok && counting.Counter(kind) != nil
