@@ -5,7 +5,8 @@ enum { LONGEST = 100000 };
 
 int main(void)
 {
-	static const int lengths[] = {1, 16, 1000, LONGEST};
+	/* All are too long to be injected: see earlyflush.c. */
+	static const int lengths[] = {1100, 5000, LONGEST};
 	int *exposed;
 	MPI_Win window;
 

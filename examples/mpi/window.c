@@ -1,7 +1,7 @@
 /* A put and a get, each between two fences. */
 #include "example.h"
 
-enum { LENGTH = 1000 };
+enum { LENGTH = 2000 };
 
 int main(void)
 {

@@ -314,6 +314,19 @@ func TestTheMatchOrderBug(t *testing.T) {
 	assert.Equal(t, 1, r.status)
 }
 
+func TestTheEarlyFlush(t *testing.T) {
+	m := findMPICH(t)
+	need(t, m.compiler[0])
+	r := m.record(t, "shm", "2", "earlyflush", "--no-stores")
+	if r.status == 0 {
+		t.Skip("no look fell between a count and its put")
+	}
+	// A byte that is many puts behind is no longer traced to its own.
+	assert.Subset(t, []string{"count-level", "remote-bytes"}, r.rules, r.text)
+	assert.Contains(t, r.text, "fi_inject_write in main")
+	assert.Equal(t, 1, r.status)
+}
+
 func TestTheLossAtFinalize(t *testing.T) {
 	m := findMPICH(t)
 	need(t, m.compiler[0])
