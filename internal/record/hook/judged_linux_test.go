@@ -91,7 +91,7 @@ func TestRealProvidersAreJudgedInFull(t *testing.T) {
 		j := judge(t, hook.RecordScenario(t, provider, "regions"))
 		assert.Empty(t, j.Findings, provider)
 		assert.Empty(t, j.NotJudged, provider)
-		assert.Equal(t, 15, j.OneSided, provider)
+		assert.Equal(t, 21, j.OneSided, provider)
 	}
 }
 
@@ -101,6 +101,13 @@ func TestEveryOneSidedFunctionIsJudged(t *testing.T) {
 	j := judge(t, hook.RecordScenario(t, "sockets", "onesided"))
 	assert.Empty(t, j.Findings, j.text)
 	assert.Equal(t, 19, j.OneSided)
+}
+
+func TestThreadsThatShareADomain(t *testing.T) {
+	t.Parallel()
+	j := judge(t, hook.RecordScenario(t, "tcp;ofi_rxm", "lenders"))
+	assert.Empty(t, j.Findings, j.text)
+	assert.Equal(t, 40, j.OneSided)
 }
 
 func TestAGetWithABadKey(t *testing.T) {

@@ -93,10 +93,11 @@ type job struct {
 
 func newJob(t *testing.T, payloads Payloads, program string, args ...string) *job {
 	t.Helper()
+	hook := built(t, library) // before the time starts to run
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	j := &job{Cmd: exec.CommandContext(ctx, program, args...), t: t, dir: t.TempDir()}
-	j.Env = slices.Concat(os.Environ(), Settings{Library: built(t, library), Dir: j.dir, Payloads: payloads}.Environ(os.Getenv), []string{
+	j.Env = slices.Concat(os.Environ(), Settings{Library: hook, Dir: j.dir, Payloads: payloads}.Environ(os.Getenv), []string{
 		// Debian's libfabric loads a library that would catch signals, and leave files behind.
 		"IPATH_NO_BACKTRACE=1",
 		// rxm takes longer to clear its buffers than most scenarios take to run.

@@ -287,7 +287,7 @@ func TestPollsThatTheHookFoldsLeaveNoTrace(t *testing.T) {
 	peek := b.post(hook.FiTRecvMsg, anyone, 0, hook.FlagPeek)
 	b.read(hook.Entry{Post: peek.ID, Context: peek.Context, Err: hook.ENoMsg})
 	b.counts(1000)
-	refused := a.put(5, 0)
+	refused := a.put(6, 0)
 	refused.Result, refused.Transfer = -int(hook.EAgain), nil
 	b.look(6)
 	assert.Equal(t, []reason{countedPeeks}, s.expect(t).reasons())

@@ -174,8 +174,9 @@ void look_after_signal(const struct call *call)
 	count = LOAD(ring->count);
 	for (uint64_t n = count - MIN(count - heard, RING); n != count; n++) {
 		struct announcement *slot = &ring->slots[n % RING];
+		struct log_range range = {LOAD(slot->range.addr), LOAD(slot->range.len), LOAD(slot->range.key)};
 
-		follow(call, (struct announcement){{LOAD(slot->range.addr), LOAD(slot->range.len), LOAD(slot->range.key)}, LOAD(slot->hash)}, n);
+		follow(call, (struct announcement){range, LOAD(slot->hash)}, n);
 	}
 	STORE(heard, count);
 	for (size_t i = followed_count; i-- > 0;) {

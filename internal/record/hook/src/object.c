@@ -6,6 +6,8 @@
 
 #include "hook.h"
 
+#define BIND_REG_MR (1ULL << 59) /* FI_REG_MR, which later headers warn of */
+
 static void *objects; /* a tree of those that are open, by fid */
 static uint32_t object_count;
 
@@ -127,7 +129,7 @@ static void note_binding(struct object *o, const struct object *bound, uint64_t 
 
 	if (bound->fid->fclass == FI_CLASS_SRX_CTX)
 		o->shares_rx = true;
-	if (o->fid->fclass == FI_CLASS_DOMAIN && flags & FI_REG_MR)
+	if (o->fid->fclass == FI_CLASS_DOMAIN && flags & BIND_REG_MR)
 		o->registers_later = true;
 	if (bound->fid->fclass != FI_CLASS_CQ)
 		return;

@@ -214,7 +214,8 @@ ssize_t post_end(struct post *post, ssize_t result)
 	if (!call->thread)
 		return result;
 	if (post_returned(post, result, &progress))
-		call_log(call, progress, REC_POST, post->record, sizeof *post->record, &post->desc, post->desc ? sizeof post->desc : 0);
+		call_log(call, progress, REC_POST, post->record, sizeof *post->record,
+			 &post->desc, post->desc ? sizeof post->desc : 0);
 	call_leave(call);
 	return result;
 }

@@ -161,7 +161,8 @@ struct registration {
 };
 
 /* The bytes are read first: a peer that knows the key may write before the call returns. */
-static struct object *begin(struct registration *r, struct fid *fid, enum function function, const struct fi_mr_attr *attr, uint64_t flags)
+static struct object *begin(struct registration *r, struct fid *fid, enum function function,
+			    const struct fi_mr_attr *attr, uint64_t flags)
 {
 	const uint64_t harmless = FI_RMA_EVENT | FI_RMA_PMEM | FI_HMEM_DEVICE_ONLY | FI_HMEM_HOST_ALLOC;
 	struct object *domain = object_of(fid);
@@ -175,9 +176,11 @@ static struct object *begin(struct registration *r, struct fid *fid, enum functi
 		record->start = (uintptr_t)attr->mr_iov->iov_base;
 		record->len = attr->mr_iov->iov_len;
 		record->base = mode == MODE_BASIC || mode & FI_MR_VIRT_ADDR ? record->start : 0;
-		record->plain = !attr->offset && !(flags & ~harmless) && !(mode & (FI_MR_RAW | FI_MR_ENDPOINT)) && !domain->registers_later;
+		record->plain = !attr->offset && !(flags & ~harmless) &&
+				!(mode & (FI_MR_RAW | FI_MR_ENDPOINT)) && !domain->registers_later;
 	}
-	r->readable = record->plain && record->access & (FI_REMOTE_READ | FI_REMOTE_WRITE) && !(domain->open.caps & FI_HMEM && attr->iface);
+	r->readable = record->plain && record->access & (FI_REMOTE_READ | FI_REMOTE_WRITE) &&
+		      !(domain->open.caps & FI_HMEM && attr->iface);
 	r->size = 0;
 	if (r->readable)
 		r->size = read_region(&r->call, record, (struct log_range){record->base, record->len, 0}, &record->digest, r->samples);

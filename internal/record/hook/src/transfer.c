@@ -100,7 +100,8 @@ struct object *transfer_begin(struct transfer *t, struct fid_ep *ep, struct post
 	if (atomic)
 		describe_atomic(t, &remote);
 	else if (post->source && post->readable)
-		t->tail_size += sample(&post->call, post->device ? COPIED : PROBED, args.iov, t->tail, ranges, (uint8_t *)t->tail + t->tail_size);
+		t->tail_size += sample(&post->call, post->device ? COPIED : PROBED, args.iov, t->tail, ranges,
+				       (uint8_t *)t->tail + t->tail_size);
 	for (size_t i = 0; (atomic || post->source) && i < ranges; i++)
 		announce_write(&post->call, t->tail[i], atomic ? 0 : post->record->digest.hash);
 	post_start(post, &args, t->tail, post->source ? 0 : ranges);

@@ -466,10 +466,12 @@ static void regions(void)
 		size_t len = lengths[i], half = len / 2;
 		struct iovec pieces[] = {{out, len / 3}, {out + len / 3, len - len / 3}};
 		struct fi_rma_iov parts[] = {{base + 40, half, key}, {base + 48 + half, len - half, key}};
-		struct fi_msg_rma put = {pieces, NULL, 2, r.b.addr, parts, 2, CONTEXT(1), i};
+		struct fi_msg_rma put = {pieces, NULL, 2, r.b.addr, parts, 2, CONTEXT(1), 0};
 
 		fill(out, len, i);
-		POST(&r, fi_writemsg(r.a.ep, &put, FI_DELIVERY_COMPLETE | FI_REMOTE_CQ_DATA));
+		POST(&r, fi_writemsg(r.a.ep, &put, FI_DELIVERY_COMPLETE));
+		MUST(next(&r, r.a.tx).err);
+		POST(&r, fi_writedata(r.a.ep, out, half, NULL, i, r.b.addr, base + 50, key, CONTEXT(1)));
 		MUST(next(&r, r.a.tx).err);
 		EXPECT(next(&r, r.b.rx).data, i);
 		POST(&r, fi_read(r.a.ep, in, len, NULL, r.b.addr, base + 44, key, CONTEXT(2)));
@@ -490,6 +492,54 @@ static void regions(void)
 	MUST(fi_close(&counter->fid));
 	close_end(&r.b);
 	close_domain(&r);
+}
+
+struct lender {
+	pthread_t thread;
+	struct rig *rig;
+	uint64_t key;
+	char exposed[10][100], out[10][100];
+};
+
+/* Each opens, writes and closes regions of its own, while the others' entries make the hook look at them. */
+static void *lend(void *arg)
+{
+	struct lender *l = arg;
+	struct rig *r = l->rig;
+
+	for (size_t i = 0; i < 10; i++) {
+		struct fi_msg_rma put = {
+			&(struct iovec){l->out[i], 100}, NULL, 1, r->b.addr, &(struct fi_rma_iov){0, 100, l->key}, 1, &(int){0}, 0};
+		struct fi_cq_tagged_entry entry;
+		struct fid_mr *region;
+
+		fill(l->out[i], 100, l->key + i);
+		MUST(fi_mr_reg(r->domain, l->exposed[i], 100, FI_REMOTE_WRITE, 0, l->key, 0, &region, NULL));
+		POST(r, fi_writemsg(r->a.ep, &put, FI_DELIVERY_COMPLETE));
+		while (!__atomic_load_n((int *)put.context, __ATOMIC_ACQUIRE)) {
+			if (fi_cq_read(r->a.tx, &entry, 1) == 1)
+				__atomic_store_n((int *)entry.op_context, 1, __ATOMIC_RELEASE);
+			progress(r);
+		}
+		MUST(fi_close(&region->fid));
+	}
+	return NULL;
+}
+
+static void lenders(void)
+{
+	static struct lender all[4];
+	struct rig r = {.caps = FI_RMA};
+
+	open_rig(&r);
+	for (size_t i = 0; i < 4; i++) {
+		all[i].rig = &r;
+		all[i].key = i + 1;
+		MUST(pthread_create(&all[i].thread, NULL, lend, &all[i]));
+	}
+	for (size_t i = 0; i < 4; i++)
+		MUST(pthread_join(all[i].thread, NULL));
+	close_rig(&r);
 }
 
 static void bad_key(void)
@@ -715,7 +765,7 @@ int main(int argc, char **argv)
 		SCENARIO(threads), SCENARIO(crowd), SCENARIO(forks), SCENARIO(phases), SCENARIO(many),
 		SCENARIO(stolen), SCENARIO(per_completion), SCENARIO(callers), SCENARIO(sample),
 		SCENARIO(burst), SCENARIO(late), SCENARIO(freed), SCENARIO(listens), SCENARIO(regions),
-		SCENARIO(bad_key), {0},
+		SCENARIO(bad_key), SCENARIO(lenders), {0},
 	};
 
 	if (argc < 3)
