@@ -4,7 +4,7 @@
  */
 #include "example.h"
 
-enum { ROUNDS = 300 };
+enum { ROUNDS = 3000 };
 
 int main(void)
 {
