@@ -5,6 +5,7 @@ package libfabric_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -156,11 +157,69 @@ func dialogue(ctx context.Context, p ofi.Provider) error {
 	return relay(ctx, stations, false, "A", "B", "A")
 }
 
+// ledger has A write to B's region, add to it and read it back, while B only waits for the notice.
+func ledger(ctx context.Context, p ofi.Provider) error {
+	cfg := ofi.Config{Caps: ofi.CapRMA | ofi.CapAtomics | ofi.CapData, Counters: ofi.CountKinds{ofi.CountRead: true}, Order: ofi.AllOrders}
+	a, errA := p.Open("A", cfg)
+	b, errB := p.Open("B", cfg)
+	if err := errors.Join(errA, errB); err != nil {
+		return err
+	}
+	memory, _ := ofi.As[ofi.Allocator](b)
+	buf, err := memory.Alloc(16, ofi.SharedMemory)
+	if err != nil {
+		return err
+	}
+	lender, _ := ofi.As[ofi.RMA](b)
+	region, err := lender.Register(buf, ofi.Register{Access: ofi.RemoteRead | ofi.RemoteWrite})
+	if err != nil {
+		return err
+	}
+	rma, _ := ofi.As[ofi.RMA](a)
+	atomics, _ := ofi.As[ofi.Atomics](a)
+	counting, _ := ofi.As[ofi.Counting](a)
+	at, back, seen := region.Remote().Plus(8), make([]byte, 8), make([]byte, 8)
+	word := func(value uint64) []byte { return binary.NativeEndian.AppendUint64(nil, value) }
+	atomic := func(fn ofi.AtomicFn, operand, compare uint64) func() error {
+		return func() error {
+			return atomics.Atomic(ofi.Atomic{To: "B", At: at, Context: 1, Fn: fn, Operand: operand, Compare: compare, Level: ofi.LevelDelivery})
+		}
+	}
+	var entry [1]ofi.Entry
+	for _, step := range []struct {
+		post func() error
+		want ofi.Entry
+	}{
+		{func() error {
+			return rma.Put(word(40), ofi.Put{To: "B", At: at, Context: 1, Level: ofi.LevelDelivery, Data: ofi.Some[uint64](7)})
+		}, ofi.Entry{Kind: ofi.EntryPut}},
+		{atomic(ofi.Sum, 1, 0), ofi.Entry{Kind: ofi.EntryAtomic}},
+		{atomic(ofi.FetchSum, 1, 0), ofi.Entry{Kind: ofi.EntryAtomic, Old: ofi.Some[uint64](41)}},
+		{atomic(ofi.CompareSwap, 99, 42), ofi.Entry{Kind: ofi.EntryAtomic, Old: ofi.Some[uint64](42)}},
+		{func() error { return rma.Get(back, ofi.Get{To: "B", At: at, Context: 1}) }, ofi.Entry{Kind: ofi.EntryGet}},
+	} {
+		if err := retry(ctx, step.post); err != nil {
+			return err
+		}
+		if _, err := a.Read(ctx, entry[:]); err != nil || entry[0].Err != ofi.OK || entry[0].Kind != step.want.Kind || entry[0].Old != step.want.Old {
+			return fmt.Errorf("got %+v for %+v: %w", entry[0], step.want, err)
+		}
+	}
+	if _, err := b.Read(ctx, entry[:]); err != nil || entry[0].Kind != ofi.EntryNotice || entry[0].Data != ofi.Some[uint64](7) {
+		return fmt.Errorf("got %+v for the notice: %w", entry[0], err)
+	}
+	err = errors.Join(counting.Counter(ofi.CountRead).Wait(ctx, 3), region.Close(), region.Look(seen, 8))
+	if err != nil || !bytes.Equal(back, word(99)) || !bytes.Equal(seen, word(99)) {
+		return fmt.Errorf("the get gave %x, and the region holds %x: %w", back, seen, err)
+	}
+	return memory.Free(buf)
+}
+
 func TestOneApplicationOnSimulatorAndLibfabric(t *testing.T) {
 	for name, c := range map[string]struct {
 		application func(context.Context, ofi.Provider) error
 		providers   []string
-	}{"ring": {ring, connectionless}, "dialogue": {dialogue, connected}} {
+	}{"ring": {ring, connectionless}, "dialogue": {dialogue, connected}, "ledger": {ledger, []string{"shm", "tcp;ofi_rxm", "sockets"}}} {
 		t.Run(name+"/sim", func(t *testing.T) {
 			for seed := range uint64(10) {
 				require.NoError(t, c.application(patiently(t), sim.New(refmodel.Libfabric(), seed)), "seed %d", seed)

@@ -28,12 +28,20 @@
 // endpoint's progress, so that one which nobody polls still answers its peers.
 // Closing a connectionless endpoint waits up to five seconds for its sends.
 //
+// # One-sided transfers
+//
+// Endpoints are [ofi.RMA], [ofi.Atomics] and [ofi.Counting]. Open gives
+// [ofi.ErrUnsupported] if the provider lacks one of the Caps or Counters, and
+// grants as many of the Order bits as it can. A region's memory is pinned until it
+// is closed. A transfer that is under way may go on after that, so keep the buffer
+// until its peers are done. A counter's Wait polls.
+//
 // # What it does not
 //
 // A call that the provider lacks gives [ofi.ErrUnsupported]. Those that the
 // simulator has and many providers lack are Credits, Wait, a Peek with no tag, a
-// tagged multi-receive buffer, and levels above [ofi.LevelDelivery]. There is no
-// [ofi.Allocator].
+// tagged multi-receive buffer, and levels above [ofi.LevelDelivery]. Its
+// [ofi.Allocator] gives ordinary memory for [ofi.SharedMemory], and no other.
 //
 // A provider's faults are passed on, and some overwrite memory or end the
 // process: see docs/libfabric.md. To learn whether a run met one, pass the

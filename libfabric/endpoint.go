@@ -59,16 +59,46 @@ func (e *endpoint) every(interval time.Duration, work func()) {
 }
 
 func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
+	return e.transfer(opts.To, func() error { return e.Endpoint.Send(buf, opts) })
+}
+
+func (e *endpoint) Put(buf []byte, opts ofi.Put) error {
+	return e.transfer(opts.To, func() error { return e.Endpoint.Put(buf, opts) })
+}
+
+func (e *endpoint) Get(buf []byte, opts ofi.Get) error {
+	return e.transfer(opts.To, func() error { return e.Endpoint.Get(buf, opts) })
+}
+
+func (e *endpoint) Atomic(opts ofi.Atomic) error {
+	return e.transfer(opts.To, func() error { return e.Endpoint.Atomic(opts) })
+}
+
+func (e *endpoint) transfer(to ofi.Addr, post func() error) error {
 	if e.closing.Load() {
 		return ofi.ErrClosed
 	}
 	e.provider.mu.RLock()
 	defer e.provider.mu.RUnlock()
-	if peer, ours := e.provider.endpoints[opts.To]; ours && peer == nil && e.Config().Type == ofi.Connectionless {
-		return fmt.Errorf("%q: %w", opts.To, ofi.ErrPeerGone)
+	if peer, ours := e.provider.endpoints[to]; ours && peer == nil && e.Config().Type == ofi.Connectionless {
+		return fmt.Errorf("%q: %w", to, ofi.ErrPeerGone)
 	}
-	return e.explain(e.Endpoint.Send(buf, opts), opts.To, ofi.ErrInvalid)
+	return e.explain(post(), to, ofi.ErrInvalid)
 }
+
+// Alloc gives ordinary memory for shared, since a peer can reach any that is registered.
+func (*endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
+	switch {
+	case class != ofi.SharedMemory:
+		return nil, fmt.Errorf("%s memory: %w", class, ofi.ErrUnsupported)
+	case size < 0:
+		return nil, fmt.Errorf("%d bytes: %w", size, ofi.ErrInvalid)
+	}
+	const word = 8 // a whole number of them is aligned for atomics
+	return make([]byte, size, (size+word-1)/word*word), nil
+}
+
+func (*endpoint) Free([]byte) error { return nil }
 
 func (e *endpoint) Recv(buf []byte, opts ofi.Recv) error {
 	return e.explain(e.Endpoint.Recv(buf, opts), opts.Filter.From, ofi.ErrAgain)

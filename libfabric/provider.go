@@ -73,8 +73,8 @@ func (*Provider) Profile() history.ProfileName { return history.Libfabric }
 // Identity returns the provider's name and the library's release, such as "tcp" and "2.6". A [history.Recorder] asks for them.
 func (p *Provider) Identity() (provider, version string) { return p.bound.Name(), binding.Version() }
 
-// Open creates an endpoint. Of cfg it takes the type, the queue sizes and
-// MinMultiRecv; the other limits are the provider's.
+// Open creates an endpoint. Of cfg it takes the type, the queue sizes, MinMultiRecv,
+// Caps, Counters and Order; the other limits are the provider's.
 func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	p.life.RLock()
 	defer p.life.RUnlock()

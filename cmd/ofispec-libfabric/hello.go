@@ -35,7 +35,7 @@ func hello(p *binding.Provider, threads bool) worker.Hello {
 		h.InjectSize, h.MaxLen = o.InjectSize, o.MaxLen
 		h.TaggedOnly = h.TaggedOnly && !o.Has(binding.Untagged)
 		declare(typ == ofi.Connected, worker.FeatureMsg, worker.FeatureShutdown)
-		declare(typ == ofi.Connectionless, worker.FeatureRDM, worker.FeatureSlots, worker.FeatureSelf)
+		declare(typ == ofi.Connectionless, worker.FeatureRDM, worker.FeatureSlots, worker.FeatureSelf, worker.FeatureTable)
 		declare(o.Has(binding.Tagged), worker.FeatureTagged, worker.FeatureEntryTag)
 		declare(o.Has(binding.MultiRecv), worker.FeatureMulti)
 		declare(o.Has(binding.DirectedRecv), worker.FeatureSource)
@@ -43,12 +43,31 @@ func hello(p *binding.Provider, threads bool) worker.Hello {
 		declare(o.Reaches(ofi.LevelTransmit), worker.FeatureLevelTransmit)
 		declare(o.Reaches(ofi.LevelDelivery), worker.FeatureLevelDelivery)
 		declare(o.Reaches(ofi.LevelMatch), worker.FeatureLevelMatch)
+		declare(true, optionalFeatures(p, typ)...)
 	}
 	// No capability bit tells of these, so each call answers for itself.
 	declare(true, worker.FeatureInject, worker.FeatureQuiet, worker.FeatureCancel, worker.FeatureCredits, worker.FeatureNoContext)
 	declare(threads, worker.FeatureThreads)
 	declare(p.Waits(), worker.FeatureBlocking)
-	declare(p.Peeks(), worker.FeaturePeek)
+	declare(p.Peeks(), worker.FeaturePeek, worker.FeatureReserve)
 	h.Settings = p.Settings()
 	return h
+}
+
+// optionalFeatures returns those that an open of this type may ask for.
+func optionalFeatures(p *binding.Provider, typ ofi.EndpointType) (features []worker.Feature) {
+	try := func(caps ofi.Caps, kinds ...ofi.CountKind) {
+		limits := worker.Limits{Caps: worker.Caps(caps), Counters: worker.CountersOf(kinds...)}
+		cfg := limits.Config()
+		if cfg.Type = typ; p.Grants(cfg) {
+			features = append(features, limits.Features()...)
+		}
+	}
+	for _, caps := range []ofi.Caps{ofi.CapRMA, ofi.CapRMA | ofi.CapAtomics, ofi.CapData, ofi.CapFence, ofi.CapRMA | ofi.CapRegionCounters} {
+		try(caps)
+	}
+	try(0, ofi.CountSend, ofi.CountRecv)
+	try(ofi.CapRMA, ofi.CountWrite, ofi.CountRead)
+	try(ofi.CapRMA, ofi.CountRemoteWrite, ofi.CountRemoteRead)
+	return features
 }

@@ -91,6 +91,14 @@ func serve(ctx context.Context, f flags) error {
 	return worker.Serve(ctx, provider{bound}, hello(bound, f.threads), os.Stdin, replies)
 }
 
+var _ interface {
+	ofi.RMA
+	ofi.Atomics
+	ofi.Counting
+	worker.Reserver
+	worker.Table
+} = (*binding.Endpoint)(nil)
+
 // provider adds what [worker.Serve] needs. The coordinator passes addresses around, so names mean nothing here.
 type provider struct{ *binding.Provider }
 

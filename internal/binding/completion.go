@@ -145,8 +145,8 @@ func (e *Endpoint) translateAll(entries []ofi.Entry, batch []C.struct_shim_entry
 	for _, raw := range batch {
 		p := e.posts.find(raw.context)
 		if p == nil {
-			// Context 0 and a failed fi_inject have no post. Any other stranger shows as its address.
-			entries = append(entries, e.translate(raw, &post{context: ofi.Context(raw.context), kind: ofi.EntrySend}))
+			// Context 0, a notice and a failed inject call have no post. Any other stranger shows as its address.
+			entries = append(entries, e.translate(raw, &post{context: ofi.Context(raw.context), kind: kindOf(raw.flags)}))
 			continue
 		}
 		if !p.multi || raw.flags&C.FI_MULTI_RECV != 0 {
@@ -159,10 +159,32 @@ func (e *Endpoint) translateAll(entries []ofi.Entry, batch []C.struct_shim_entry
 	return entries
 }
 
+// kindOf tells what an entry that has no post is for.
+func kindOf(flags C.uint64_t) ofi.EntryKind {
+	switch {
+	case flags&C.FI_REMOTE_WRITE != 0:
+		return ofi.EntryNotice
+	case flags&C.FI_WRITE != 0:
+		return ofi.EntryPut
+	}
+	return ofi.EntrySend
+}
+
+// dataOf trusts the flag, since providers leave old values in the field.
+func dataOf(raw C.struct_shim_entry) ofi.Optional[uint64] {
+	if raw.flags&C.FI_REMOTE_CQ_DATA == 0 {
+		return ofi.Optional[uint64]{}
+	}
+	return ofi.Some(uint64(raw.data))
+}
+
 func (e *Endpoint) translate(raw C.struct_shim_entry, p *post) ofi.Entry {
 	entry := ofi.Entry{Kind: p.kind, Context: p.context}
 	if raw.failed != 0 {
 		entry.Err = failure(raw.err)
+	}
+	if p.oneSided() {
+		return e.translateOneSided(entry, raw, p)
 	}
 	release := raw.flags&C.FI_MULTI_RECV != 0
 	switch {
@@ -179,7 +201,7 @@ func (e *Endpoint) translate(raw C.struct_shim_entry, p *post) ofi.Entry {
 	}
 	entry.Release = release
 	entry.Len, entry.Overflow = int(raw.len), int(raw.olen)
-	entry.Source = e.source(raw.source)
+	entry.Source, entry.Data = e.source(raw.source), dataOf(raw)
 	// The address is where the data was placed, so it means nothing in an error that placed none.
 	if p.multi && raw.buf != 0 && (raw.failed == 0 || raw.len > 0) {
 		entry.Offset = ofi.Some(int(raw.buf - p.args.buf))

@@ -48,8 +48,11 @@ type Endpoint struct {
 	ready  atomic.Bool
 	closed bool
 
-	peers peers
-	posts posts
+	peers    peers
+	posts    posts
+	counters [len(ofi.CountKinds{})]*counter
+	regions  sync.Map // the set of each open *region
+	reserved sync.Map // the *post of each peek that holds a message, by its context
 	// lastKey numbers the memory regions.
 	lastKey atomic.Uint64
 
@@ -79,28 +82,29 @@ func (p *Provider) newEndpoint(cfg ofi.Config) (*Endpoint, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s has no %s endpoints: %w", p.name, cfg.Type, ofi.ErrUnsupported)
 	}
-	info, err := p.info(cfg, o.caps, 0)
+	info, err := p.negotiate(cfg, o.caps)
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{provider: p, offer: o, info: info, config: ofi.Config{
+	e := &Endpoint{provider: p, offer: o.under(info), info: info, config: ofi.Config{
 		Type:         cfg.Type,
 		TxSize:       int(info.tx_attr.size),
 		RxSize:       int(info.rx_attr.size),
 		InjectSize:   int(info.tx_attr.inject_size),
 		MinMultiRecv: cfg.MinMultiRecv,
 		MaxLen:       maxLen(info),
+		Caps:         cfg.Caps,
+		Counters:     cfg.Counters,
 	}}
+	if cfg.Caps&ofi.CapRMA != 0 {
+		e.config.Order, e.config.Limits = grantedOrder(info)
+	}
 	e.closing, e.wakeReaders = context.WithCancel(context.Background())
 	return e, nil
 }
 
 func (e *Endpoint) open() (err error) {
-	waitObject := C.enum_fi_wait_obj(C.FI_WAIT_NONE)
-	if e.provider.waits {
-		waitObject = C.FI_WAIT_UNSPEC
-	}
-	if err := e.openQueue(waitObject); err != nil {
+	if err := e.openDomain(e.provider.waitObject()); err != nil {
 		return err
 	}
 	if e.config.Type == ofi.Connected {
@@ -131,7 +135,8 @@ func (e *Endpoint) open() (err error) {
 	return err
 }
 
-func (e *Endpoint) openQueue(waitObject C.enum_fi_wait_obj) (err error) {
+// openDomain opens it with its completion queue and counters.
+func (e *Endpoint) openDomain(waitObject C.enum_fi_wait_obj) (err error) {
 	if e.fabric, err = create(e, "fi_fabric", func(fabric **C.struct_fid_fabric) C.int {
 		return C.fi_fabric(e.info.fabric_attr, fabric, nil)
 	}); err != nil {
@@ -145,6 +150,14 @@ func (e *Endpoint) openQueue(waitObject C.enum_fi_wait_obj) (err error) {
 	e.cq, err = create(e, "fi_cq_open", func(cq **C.struct_fid_cq) C.int {
 		return C.fi_cq_open(e.domain, &C.struct_fi_cq_attr{format: C.FI_CQ_FORMAT_TAGGED, wait_obj: waitObject}, cq, nil)
 	})
+	for kind, counted := range e.config.Counters {
+		if counted && err == nil {
+			e.counters[kind], err = e.openCounter()
+		}
+	}
+	if e.config.Caps&ofi.CapRegionCounters != 0 && err == nil {
+		err = e.tryCountedRegion()
+	}
 	return err
 }
 
@@ -158,7 +171,7 @@ func create[T any](e *Endpoint, function string, call func(**T) C.int) (*T, erro
 	return object, nil
 }
 
-// enable makes the active endpoint, bound to the completion queue and to its
+// enable makes the active endpoint, bound to the completion queue, to its counters and to its
 // address vector or event queue.
 func (e *Endpoint) enable(info *C.struct_fi_info, avOrEQ *C.struct_fid) (err error) {
 	if e.ep, err = create(e, "fi_endpoint", func(ep **C.struct_fid_ep) C.int { return C.fi_endpoint(e.domain, info, ep, nil) }); err != nil {
@@ -169,6 +182,13 @@ func (e *Endpoint) enable(info *C.struct_fi_info, avOrEQ *C.struct_fid) (err err
 	}
 	if err := errors.Join(bind(avOrEQ, 0), bind(&e.cq.fid, C.FI_TRANSMIT|C.FI_SELECTIVE_COMPLETION), bind(&e.cq.fid, C.FI_RECV)); err != nil {
 		return err
+	}
+	for kind, c := range e.counters {
+		if c != nil {
+			if err := bind(&c.cntr.fid, countFlags[kind]); err != nil {
+				return err
+			}
+		}
 	}
 	steps := []func() error{e.agreeMinMultiRecv, func() error {
 		return e.provider.call("fi_enable", func() C.int { return C.fi_enable(e.ep) })
@@ -229,11 +249,14 @@ func (e *Endpoint) Close() (err error) {
 	others := e.opened
 	if e.ep != nil {
 		// Regions must outlast the posts that use them, but a provider may refuse to close an endpoint that has any bound.
-		if err = closeObject(&e.ep.fid); err != nil && e.posts.deregister() {
+		if err = closeObject(&e.ep.fid); err != nil && e.closeRegions() {
 			err = closeObject(&e.ep.fid)
 		}
-		e.posts.deregister()
 		others = slices.DeleteFunc(others, func(object *C.struct_fid) bool { return object == &e.ep.fid })
+	}
+	e.closeRegions()
+	for _, c := range e.counters {
+		c.close()
 	}
 	for _, object := range slices.Backward(others) {
 		_ = closeObject(object) // The contract is about the endpoint. A provider may keep its domain busy for longer.

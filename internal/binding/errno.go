@@ -49,3 +49,9 @@ func failure(code C.int) ofi.Errno {
 	}
 	return ofi.ErrIO
 }
+
+// denies reports whether the error entry of a one-sided transfer says that no region allows it.
+func denies(code C.int) bool {
+	code = max(code, -code)
+	return code == C.FI_EACCES || code == C.FI_ENOKEY || code == C.FI_EKEYREJECTED
+}

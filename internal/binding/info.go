@@ -13,8 +13,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// The demands that a provider may make. The last of the modes and the last three of
-// the registration modes concern only RMA, so they are met by doing nothing.
+// The demands that a provider may make. FI_RX_CQ_DATA is offered only where no put can carry data.
 const (
 	modes   = C.FI_CONTEXT | C.FI_CONTEXT2 | C.FI_ASYNC_IOV | C.FI_RX_CQ_DATA
 	mrModes = C.FI_MR_LOCAL | C.FI_MR_ENDPOINT | C.FI_MR_VIRT_ADDR | C.FI_MR_ALLOCATED | C.FI_MR_PROV_KEY
@@ -24,13 +23,20 @@ var endpointTypes = map[ofi.EndpointType]C.enum_fi_ep_type{ofi.Connectionless: C
 
 // info describes an endpoint with the settings that the libfabric profile assumes.
 func (p *Provider) info(cfg ofi.Config, caps, level C.uint64_t) (*C.struct_fi_info, error) {
+	caps |= optionalCaps(cfg)
 	info, err := p.getinfo(p.node, func(hints *C.struct_fi_info) {
 		hints.caps, hints.mode = caps, modes
+		if cfg.Caps&ofi.CapData != 0 {
+			hints.domain_attr.cq_data_size = dataSize
+		}
+		if cfg.Caps&ofi.CapData != 0 && cfg.Caps&ofi.CapRMA != 0 {
+			hints.mode &^= C.FI_RX_CQ_DATA
+		}
 		hints.ep_attr._type = endpointTypes[cfg.Type]
 		hints.domain_attr.resource_mgmt = C.FI_RM_ENABLED
 		hints.domain_attr.threading = C.FI_THREAD_SAFE
 		hints.domain_attr.mr_mode = mrModes
-		hints.tx_attr.msg_order, hints.rx_attr.msg_order = C.FI_ORDER_SAS, C.FI_ORDER_SAS
+		hints.tx_attr.msg_order, hints.rx_attr.msg_order = orderFlags(cfg.Order), orderFlags(cfg.Order)
 		hints.tx_attr.size, hints.rx_attr.size = C.size_t(cfg.TxSize), C.size_t(cfg.RxSize)
 		hints.tx_attr.op_flags = level
 		p.hintDomain(hints)
@@ -41,6 +47,10 @@ func (p *Provider) info(cfg ofi.Config, caps, level C.uint64_t) (*C.struct_fi_in
 	if info.caps&caps != caps || info.ep_attr._type != endpointTypes[cfg.Type] {
 		defer C.fi_freeinfo(info)
 		return nil, fmt.Errorf("fi_getinfo gave another type of endpoint, or only %s: %w", spell(info.caps, C.FI_TYPE_CAPS), ofi.ErrUnsupported)
+	}
+	if size := info.domain_attr.cq_data_size; cfg.Caps&ofi.CapData != 0 && size < dataSize {
+		C.fi_freeinfo(info)
+		return nil, fmt.Errorf("fi_getinfo gave only %d bytes of CQ data: %w", size, ofi.ErrUnsupported)
 	}
 	if p.opts.Register {
 		info.domain_attr.mr_mode |= C.FI_MR_LOCAL
@@ -114,9 +124,12 @@ func (p *Provider) explainRefusal() string {
 	return p.name + " has no reliable endpoints with FI_MSG or FI_TAGGED, FI_ORDER_SAS, FI_RM_ENABLED and FI_THREAD_SAFE"
 }
 
+// beyondAnyBuffer is the size from which a limit is none.
+const beyondAnyBuffer = 1 << 40
+
 // maxLen is the longest message, or 0 if it is beyond any buffer.
 func maxLen(info *C.struct_fi_info) int {
-	if info.ep_attr.max_msg_size >= 1<<40 {
+	if info.ep_attr.max_msg_size >= beyondAnyBuffer {
 		return 0
 	}
 	return int(info.ep_attr.max_msg_size)

@@ -98,6 +98,13 @@ func (p *Provider) probeType(typ ofi.EndpointType, wanted ...Capability) (refusa
 	return refusal
 }
 
+// under returns the offer with the sizes and demands of one answer.
+func (o Offer) under(info *C.struct_fi_info) Offer {
+	o.InjectSize, o.MaxLen = int(info.tx_attr.inject_size), maxLen(info)
+	o.mode, o.mrMode = info.mode|info.tx_attr.mode|info.rx_attr.mode, info.domain_attr.mr_mode
+	return o
+}
+
 // refreshOffers fills in what depends on the node, and reports whether all offers stand there.
 func (p *Provider) refreshOffers() bool {
 	for typ, o := range p.offers {
@@ -105,9 +112,7 @@ func (p *Provider) refreshOffers() bool {
 		if err != nil {
 			return false
 		}
-		o.InjectSize, o.MaxLen = int(info.tx_attr.inject_size), maxLen(info)
-		o.mode, o.mrMode = info.mode|info.tx_attr.mode|info.rx_attr.mode, info.domain_attr.mr_mode
-		p.offers[typ] = o
+		p.offers[typ] = o.under(info)
 		C.fi_freeinfo(info)
 	}
 	return true

@@ -16,20 +16,24 @@ import (
 
 // Peek posts FI_PEEK and reads on until its answer comes.
 func (e *Endpoint) Peek(filter ofi.Filter) (ofi.Envelope, error) {
-	return e.peek(filter, func(*post) error {
-		if e.closing.Err() != nil {
-			return ofi.ErrClosed
-		}
-		return nil
-	})
+	return e.peek(newPeek(C.FI_PEEK), filter, e.untilClosed)
 }
 
-// peek calls unanswered after each read that finds nothing, and gives up with its error.
-func (e *Endpoint) peek(filter ofi.Filter, unanswered func(*post) error) (ofi.Envelope, error) {
+func newPeek(flags C.uint64_t) *post {
+	return &post{kind: ofi.EntryRecv, quiet: true, args: C.struct_shim_post{flags: flags}}
+}
+
+func (e *Endpoint) untilClosed(*post) error {
+	if e.closing.Err() != nil {
+		return ofi.ErrClosed
+	}
+	return nil
+}
+
+func (e *Endpoint) peek(p *post, filter ofi.Filter, unanswered func(*post) error) (ofi.Envelope, error) {
 	e.life.RLock()
 	defer e.life.RUnlock()
-	args, err := e.describeRecv(filter)
-	switch {
+	switch err := e.describeRecv(p, filter); {
 	case err != nil:
 		return ofi.Envelope{}, err
 	case !filter.Tag.Present:
@@ -37,11 +41,13 @@ func (e *Endpoint) peek(filter ofi.Filter, unanswered func(*post) error) (ofi.En
 	case !e.ready.Load():
 		return ofi.Envelope{}, ofi.ErrAgain
 	}
+	return e.ask(p, unanswered)
+}
+
+// ask posts p and reads its answer. It calls unanswered after each read that finds nothing, and gives up with its error.
+func (e *Endpoint) ask(p *post, unanswered func(*post) error) (ofi.Envelope, error) {
 	e.seizeQueue()
 	defer e.queue.Unlock()
-
-	args.flags = C.FI_PEEK
-	p := &post{kind: ofi.EntryRecv, quiet: true, args: args}
 	if err := e.submit(p, nil); err != nil {
 		return ofi.Envelope{}, err
 	}
@@ -55,7 +61,9 @@ func (e *Endpoint) peek(filter ofi.Filter, unanswered func(*post) error) (ofi.En
 			return ofi.Envelope{}, err
 		}
 		if len(batch) == 1 && uintptr(batch[0].context) == p.handle() {
-			e.posts.end(p)
+			if reserved := p.args.flags == C.FI_PEEK|C.FI_CLAIM && batch[0].failed == 0; !reserved {
+				e.posts.end(p)
+			}
 			return e.envelope(batch[0])
 		}
 		e.backlog.put(e.translateAll(nil, batch)...)
@@ -78,7 +86,7 @@ func (e *Endpoint) seizeQueue() {
 func (e *Endpoint) envelope(answer C.struct_shim_entry) (ofi.Envelope, error) {
 	switch code := max(answer.err, -answer.err); {
 	case answer.failed == 0:
-		return ofi.Envelope{Source: e.source(answer.source), Len: int(answer.len), Tag: ofi.Some(uint64(answer.tag))}, nil
+		return ofi.Envelope{Source: e.source(answer.source), Len: int(answer.len), Tag: ofi.Some(uint64(answer.tag)), Data: dataOf(answer)}, nil
 	case code == C.FI_ENOMSG:
 		return ofi.Envelope{}, ofi.ErrAgain
 	default:
@@ -104,7 +112,7 @@ func (p *Provider) Peeks() bool {
 	}
 	defer e.Close()
 	start, canceled := time.Now(), false
-	_, err = e.peek(ofi.Filter{Tag: ofi.Some[uint64](1)}, func(trial *post) error {
+	_, err = e.peek(newPeek(C.FI_PEEK), ofi.Filter{Tag: ofi.Some[uint64](1)}, func(trial *post) error {
 		switch waited := time.Since(start); {
 		case !canceled && waited > cancelPeekAfter:
 			canceled = true

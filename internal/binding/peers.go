@@ -74,14 +74,20 @@ func (e *Endpoint) addressOf(object *C.struct_fid) ([]byte, error) {
 
 // AddPeer gives a name to the endpoint with that Address, which may be this one. A name keeps its first address.
 func (e *Endpoint) AddPeer(name ofi.Addr, address string) error {
+	_, err := e.Insert(name, address)
+	return err
+}
+
+// Insert is AddPeer, and returns the peer's index in the address vector.
+func (e *Endpoint) Insert(name ofi.Addr, address string) (index uint64, err error) {
 	e.life.RLock()
 	defer e.life.RUnlock()
 	if e.closed {
-		return ofi.ErrClosed
+		return 0, ofi.ErrClosed
 	}
 	raw, err := hex.DecodeString(address)
 	if err != nil || len(raw) == 0 || len(raw) > maxAddressLen {
-		return fmt.Errorf("%q is not an address of this provider: %w", address, ofi.ErrInvalid)
+		return 0, fmt.Errorf("%q is not an address of this provider: %w", address, ofi.ErrInvalid)
 	}
 	// libfabric takes no length with an address, so pad a short one.
 	raw = append(raw, make([]byte, maxAddressLen+1-len(raw))...)
@@ -89,23 +95,45 @@ func (e *Endpoint) AddPeer(name ofi.Addr, address string) error {
 	ps := &e.peers
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if _, known := ps.byName[name]; known {
-		return nil
+	if p, known := ps.byName[name]; known {
+		return uint64(p.handle), nil
 	}
 	if ps.byName == nil {
 		ps.byName, ps.byHandle = map[ofi.Addr]peer{}, map[C.fi_addr_t]ofi.Addr{}
 	}
 	if e.av == nil {
 		ps.byName[name] = peer{address: raw}
-		return nil
+		return 0, nil
 	}
 	var handle C.fi_addr_t
 	e.provider.calling("fi_av_insert")
 	if n := C.fi_av_insert(e.av, unsafe.Pointer(&raw[0]), 1, &handle, 0, nil); n != 1 {
-		return fmt.Errorf("fi_av_insert refused the address of %s (%d): %w", name, n, ofi.ErrInvalid)
+		return 0, fmt.Errorf("fi_av_insert refused the address of %s (%d): %w", name, n, ofi.ErrInvalid)
 	}
 	ps.byName[name], ps.byHandle[handle] = peer{handle: handle}, name
-	return nil
+	return uint64(handle), nil
+}
+
+// Remove takes a peer out of the address vector. Entries give its index its name until another peer has that.
+func (e *Endpoint) Remove(name ofi.Addr) error {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	ps := &e.peers
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p, known := ps.byName[name]
+	switch {
+	case e.closed:
+		return ofi.ErrClosed
+	case !known || e.av == nil:
+		return fmt.Errorf("%q: %w", name, ErrNoSuchPeer)
+	}
+	handle := p.handle
+	err := e.provider.call("fi_av_remove", func() C.int { return C.fi_av_remove(e.av, &handle, 1, 0) })
+	if err == nil {
+		delete(ps.byName, name)
+	}
+	return err
 }
 
 // source names the sender in a completion, or gives "" if the provider did not.

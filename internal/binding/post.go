@@ -6,84 +6,101 @@ package binding
 import "C"
 
 import (
+	"cmp"
 	"fmt"
-	"runtime"
 	"unsafe"
 
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// describe fills in what sends, receives and peeks have in common.
-func (e *Endpoint) describe(peerName ofi.Addr, tag ofi.Optional[uint64]) (args C.struct_shim_post, err error) {
-	args = C.struct_shim_post{peer: anyPeer, tag: C.uint64_t(tag.Value), tagged: C.bool(tag.Present)}
+// describe fills in what all posts have in common.
+func (e *Endpoint) describe(p *post, peerName ofi.Addr, tag ofi.Optional[uint64]) (err error) {
+	p.args.peer, p.args.tag, p.args.tagged = anyPeer, C.uint64_t(tag.Value), C.bool(tag.Present)
 	switch {
 	case e.closed:
 		err = ofi.ErrClosed
 	case tag.Present && !e.offer.Has(Tagged):
 		err = fmt.Errorf("a tag: %w", ofi.ErrUnsupported)
-	case !tag.Present && !e.offer.Has(Untagged):
+	case !tag.Present && !e.offer.Has(Untagged) && !p.oneSided():
 		err = fmt.Errorf("a message with no tag: %w", ofi.ErrUnsupported)
 	case e.av != nil && peerName != "":
-		var p peer
-		p, err = e.peers.named(peerName)
-		args.peer = p.handle
+		var to peer
+		to, err = e.peers.named(peerName)
+		p.args.peer = to.handle
 	}
-	return args, err
+	return err
 }
 
-func (e *Endpoint) describeRecv(filter ofi.Filter) (C.struct_shim_post, error) {
+func (e *Endpoint) describeRecv(p *post, filter ofi.Filter) error {
 	// Without the capability libfabric would silently ignore the filter.
 	if filter.From != "" && e.av != nil && !e.offer.Has(DirectedRecv) {
-		return C.struct_shim_post{}, fmt.Errorf("a source filter: %w", ofi.ErrUnsupported)
+		return fmt.Errorf("a source filter: %w", ofi.ErrUnsupported)
 	}
-	args, err := e.describe(filter.From, filter.Tag)
-	args.ignore = C.uint64_t(filter.Ignore)
-	return args, err
+	p.args.ignore = C.uint64_t(filter.Ignore)
+	return e.describe(p, filter.From, filter.Tag)
 }
 
 // Send implements [ofi.Endpoint].
 func (e *Endpoint) Send(buf []byte, opts ofi.Send) error {
+	return e.transfer(&post{kind: ofi.EntrySend}, buf, opts)
+}
+
+// transfer posts a send, a put, a get or an atomic. Their options are among those of a send.
+func (e *Endpoint) transfer(p *post, buf []byte, opts ofi.Send) error {
 	e.life.RLock()
 	defer e.life.RUnlock()
-	if err := e.active(); err != nil {
-		return err
-	}
-	args, err := e.describe(opts.To, opts.Tag)
-	silent := opts.Quiet && e.provider.opts.Literal
+	err := cmp.Or(e.active(), e.describe(p, opts.To, opts.Tag),
+		e.needs(p.oneSided(), ofi.CapRMA, "RMA"), e.needs(p.kind == ofi.EntryAtomic, ofi.CapAtomics, "atomics"),
+		e.needs(opts.Data.Present, ofi.CapData, "CQ data"), e.needs(opts.Fence, ofi.CapFence, "fences"))
 	// libfabric leaves the first two mistakes undefined.
 	switch {
 	case err != nil:
 		return err
 	case e.av != nil && opts.To == "":
-		return fmt.Errorf("a send with no peer: %w", ofi.ErrInvalid)
+		return fmt.Errorf("a %s with no peer: %w", p.kind, ofi.ErrInvalid)
 	case opts.Inject && len(buf) > e.config.InjectSize:
 		return fmt.Errorf("%d bytes are over the inject size: %w", len(buf), ofi.ErrInvalid)
 	case !e.offer.Reaches(opts.Level):
 		return fmt.Errorf("level %s: %w", opts.Level, ofi.ErrUnsupported)
-	case opts.Inject && silent && opts.Level == ofi.LevelInject:
-		var pin runtime.Pinner
-		defer pin.Unpin()
-		lend(&pin, &args, buf)
-		return check(spelled("inject", args), C.shim_inject(e.ep, args))
 	}
+	flag := func(used bool, bits C.uint64_t) {
+		if used {
+			p.args.flags |= bits
+		}
+	}
+	silent := opts.Quiet && e.provider.opts.Literal
 	// With no flag a provider uses its default level, which is at least inject.
-	args.flags = e.offer.levels & levelFlags[opts.Level]
-	if opts.Inject {
-		args.flags |= C.FI_INJECT
+	flag(!p.fetches(), e.offer.levels&levelFlags[opts.Level])
+	flag(opts.Inject, C.FI_INJECT)
+	flag(!silent, C.FI_COMPLETION)
+	flag(opts.Fence, C.FI_FENCE)
+	flag(opts.Data.Present, C.FI_REMOTE_CQ_DATA)
+	p.context, p.quiet, p.args.data = opts.Context, opts.Quiet, C.uint64_t(opts.Data.Value)
+	if opts.Inject && silent && opts.Level == ofi.LevelInject && !opts.Fence {
+		return e.inject(p, buf)
 	}
-	if !silent {
-		args.flags |= C.FI_COMPLETION
+	if !p.oneSided() { // the entry of any other is of no use without its post
+		p.args.no_context = e.omits(opts.Context)
 	}
-	args.no_context = e.omits(opts.Context)
-	return e.submit(&post{context: opts.Context, kind: ofi.EntrySend, quiet: opts.Quiet, args: args}, buf)
+	return e.submit(p, buf)
+}
+
+// inject makes one of the calls that have no context and no entry.
+func (e *Endpoint) inject(p *post, buf []byte) error {
+	defer p.pin.Unpin()
+	lend(&p.pin, &p.args, buf)
+	if p.kind == ofi.EntryPut {
+		return check("fi_inject_write", C.shim_inject_write(e.ep, p.args))
+	}
+	return check(spelled("inject", p.args), C.shim_inject(e.ep, p.args))
 }
 
 // Recv implements [ofi.Endpoint].
 func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
 	e.life.RLock()
 	defer e.life.RUnlock()
-	args, err := e.describeRecv(opts.Filter)
-	switch {
+	p := &post{context: opts.Context, kind: ofi.EntryRecv, multi: opts.Multi}
+	switch err := e.describeRecv(p, opts.Filter); {
 	case err != nil:
 		return err
 	case opts.Persistent:
@@ -92,11 +109,11 @@ func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
 		// A tagged one would need FI_TAGGED_MULTI_RECV, which 1.17 lacks.
 		return fmt.Errorf("this multi-receive buffer: %w", ofi.ErrUnsupported)
 	case opts.Multi:
-		args.flags = C.FI_MULTI_RECV
+		p.args.flags = C.FI_MULTI_RECV
 	default:
-		args.no_context = e.omits(opts.Context)
+		p.args.no_context = e.omits(opts.Context)
 	}
-	return e.submit(&post{context: opts.Context, kind: ofi.EntryRecv, multi: opts.Multi, args: args}, buf)
+	return e.submit(p, buf)
 }
 
 // omits reports whether a post with this context passes a null pointer for it.
@@ -117,16 +134,25 @@ func (e *Endpoint) submit(p *post, buf []byte) (err error) {
 	return err
 }
 
+// localAccess is what each kind of post does to its buffer.
+var localAccess = [...]C.uint64_t{
+	ofi.EntrySend: C.FI_SEND, ofi.EntryRecv: C.FI_RECV, ofi.EntryPut: C.FI_WRITE, ofi.EntryGet: C.FI_READ, ofi.EntryAtomic: C.FI_WRITE | C.FI_READ,
+}
+
 // issue gives the post to the provider.
 func (e *Endpoint) issue(p *post) error {
-	if p.kind == ofi.EntrySend {
-		if err := e.register(p, C.FI_SEND); err != nil {
-			return err
-		}
-		return check(spelled("sendmsg", p.args), C.shim_send(e.ep, p.args))
-	}
-	if err := e.register(p, C.FI_RECV); err != nil {
+	if err := e.register(p); err != nil {
 		return err
+	}
+	switch p.kind {
+	case ofi.EntrySend:
+		return check(spelled("sendmsg", p.args), C.shim_send(e.ep, p.args))
+	case ofi.EntryPut:
+		return check("fi_writemsg", C.shim_rma(e.ep, p.args, true))
+	case ofi.EntryGet:
+		return check("fi_readmsg", C.shim_rma(e.ep, p.args, false))
+	case ofi.EntryAtomic:
+		return check("fi_atomicmsg", C.shim_atomic(e.ep, p.args))
 	}
 	return check(spelled("recvmsg", p.args), C.shim_recv(e.ep, p.args))
 }
@@ -140,24 +166,18 @@ func spelled(call string, args C.struct_shim_post) string {
 }
 
 // register gives the post a memory region of its own, if the provider wants one.
-func (e *Endpoint) register(p *post, access C.uint64_t) error {
+func (e *Endpoint) register(p *post) error {
 	if e.offer.mrMode&C.FI_MR_LOCAL == 0 || p.args.len == 0 {
 		return nil
 	}
-	var mr *C.struct_fid_mr
-	if err := check("fi_mr_reg", C.shim_register(e.domain, p.args.buf, p.args.len, access, C.uint64_t(e.lastKey.Add(1)), &mr)); err != nil {
+	mr, err := e.newMR(p.args, localAccess[p.kind])
+	if err != nil {
 		return err
 	}
 	e.posts.mu.Lock()
 	p.args.mr = mr
 	e.posts.mu.Unlock()
-	if e.offer.mrMode&C.FI_MR_ENDPOINT == 0 {
-		return nil
-	}
-	if err := check("fi_mr_bind", C.fi_mr_bind(mr, &e.ep.fid, 0)); err != nil {
-		return err
-	}
-	return check("fi_mr_enable", C.fi_mr_enable(mr))
+	return e.attach(mr)
 }
 
 // issueEarly posts the receives that came before the connection.
@@ -202,7 +222,7 @@ func (e *Endpoint) cancel(p *post) error {
 	return nil
 }
 
-// Sending reports whether some send to that peer, or to any for "", has had no completion yet.
+// Sending reports whether some transfer to that peer, or to any for "", has had no completion yet.
 func (e *Endpoint) Sending(to ofi.Addr) bool {
 	p, err := e.peers.named(to)
 	e.posts.mu.Lock()

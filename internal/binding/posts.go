@@ -25,6 +25,7 @@ type post struct {
 	kind    ofi.EntryKind
 	multi   bool
 	quiet   bool
+	words   *words // of an atomic
 	// args.slot is in C's memory, and its address is the operation context.
 	args C.struct_shim_post
 	pin  runtime.Pinner
@@ -34,6 +35,8 @@ type post struct {
 	holding *list.Element // its place among the outstanding posts with its context
 }
 
+func (p *post) oneSided() bool { return p.kind != ofi.EntrySend && p.kind != ofi.EntryRecv }
+
 func (p *post) handle() uintptr { return uintptr(unsafe.Pointer(p.args.slot)) }
 
 // posts holds an endpoint's outstanding posts, and those that ended last.
@@ -42,7 +45,7 @@ type posts struct {
 	byHandle  map[uintptr]*post
 	byContext map[ofi.Context]*list.List // oldest first
 	ended     []*post                    // oldest first
-	sends     map[C.fi_addr_t]int        // how many are outstanding, for each peer that has any
+	sends     map[C.fi_addr_t]int        // how many transfers are outstanding, for each peer that has any
 	// early holds the receives that wait for a connected endpoint to come into being.
 	early []*post
 	// busy holds the regions that would not close while the endpoint was open.
@@ -51,8 +54,10 @@ type posts struct {
 
 // add makes p known. That comes before the call, since another thread may read its entry before the call returns.
 func (ps *posts) add(p *post, buf []byte) {
-	p.args.slot = (*C.struct_shim_slot)(C.malloc(C.sizeof_struct_shim_slot))
-	*p.args.slot = C.struct_shim_slot{}
+	if p.args.slot == nil { // else it takes over that of a reserving peek
+		p.args.slot = (*C.struct_shim_slot)(C.malloc(C.sizeof_struct_shim_slot))
+		*p.args.slot = C.struct_shim_slot{}
+	}
 	lend(&p.pin, &p.args, buf)
 
 	ps.mu.Lock()
@@ -61,7 +66,7 @@ func (ps *posts) add(p *post, buf []byte) {
 		ps.byHandle, ps.byContext, ps.sends = map[uintptr]*post{}, map[ofi.Context]*list.List{}, map[C.fi_addr_t]int{}
 	}
 	ps.byHandle[p.handle()] = p
-	if p.kind == ofi.EntrySend {
+	if p.kind != ofi.EntryRecv {
 		ps.sends[p.args.peer]++
 	}
 	if !p.quiet {
@@ -92,7 +97,7 @@ func (ps *posts) end(p *post) {
 		ps.busy = append(ps.busy, mr)
 	}
 	p.pin.Unpin()
-	if p.kind == ofi.EntrySend {
+	if p.kind != ofi.EntryRecv {
 		if ps.sends[p.args.peer]--; ps.sends[p.args.peer] == 0 {
 			delete(ps.sends, p.args.peer)
 		}
@@ -103,8 +108,10 @@ func (ps *posts) end(p *post) {
 		}
 	}
 	if ps.ended = append(ps.ended, p); len(ps.ended) > remembered {
-		delete(ps.byHandle, ps.ended[0].handle())
-		C.free(unsafe.Pointer(ps.ended[0].args.slot))
+		if oldest := ps.ended[0]; ps.byHandle[oldest.handle()] == oldest {
+			delete(ps.byHandle, oldest.handle())
+			C.free(unsafe.Pointer(oldest.args.slot))
+		}
 		ps.ended = ps.ended[1:]
 	}
 }

@@ -102,7 +102,14 @@ func (p *Provider) hasWaitObject() bool {
 	if err != nil {
 		return false
 	}
-	return errors.Join(e.openQueue(C.FI_WAIT_UNSPEC), e.Close()) == nil
+	return errors.Join(e.openDomain(C.FI_WAIT_UNSPEC), e.Close()) == nil
+}
+
+func (p *Provider) waitObject() C.enum_fi_wait_obj {
+	if p.waits {
+		return C.FI_WAIT_UNSPEC
+	}
+	return C.FI_WAIT_NONE
 }
 
 func (p *Provider) anyType() ofi.EndpointType {

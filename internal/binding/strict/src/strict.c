@@ -5,8 +5,9 @@
 //   FI_ASYNC_IOV    so long must the iovec and descriptor arrays stay as they are
 //   FI_MR_LOCAL     and so long must an open region, with the right access, cover the buffer
 //   FI_MR_ENDPOINT  a region must be bound and enabled, and keeps its endpoint from closing
+//   FI_MR_PROV_KEY  peers reach a region only by the key that it was given here
 //
-// It also wants FI_RX_CQ_DATA, takes no node, and has two domains. nic0 is plain.
+// It also wants FI_RX_CQ_DATA, takes no node, has no atomics, and has two domains. nic0 is plain.
 // nic1 has only tagged messages and no wait object, and offers FI_MATCH_COMPLETE, which it does not keep.
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,11 +18,12 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <rdma/providers/fi_prov.h>
 
 #define MODES (FI_CONTEXT2 | FI_ASYNC_IOV | FI_RX_CQ_DATA)
-#define MR_MODES (FI_MR_LOCAL | FI_MR_ENDPOINT)
+#define MR_MODES (FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_PROV_KEY)
 #define OUTER(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
 static void insist(bool kept, const char *demand)
@@ -53,7 +55,7 @@ struct fabric {
 
 struct domain {
 	struct fi_ops_domain ops, *inner;
-	struct fi_ops_mr mr;
+	struct fi_ops_mr mr, *inner_mr;
 	bool tagged_only;
 };
 
@@ -61,6 +63,7 @@ struct endpoint {
 	struct fi_ops ops, *inner;
 	struct fi_ops_msg msg, *inner_msg;
 	struct fi_ops_tagged tagged, *inner_tagged;
+	struct fi_ops_rma rma, *inner_rma;
 	bool tagged_only;
 	atomic_int regions;
 };
@@ -70,7 +73,9 @@ struct queue {
 };
 
 struct region {
-	struct fid_mr mr;
+	struct fid_mr mr, *inner;
+	struct fid_domain *domain;
+	const void *memory;
 	uintptr_t start, end;
 	uint64_t access;
 	struct endpoint *endpoint;
@@ -98,13 +103,15 @@ static int region_close(struct fid *fid)
 	if (r->endpoint)
 		r->endpoint->regions--;
 	r->endpoint = NULL;
-	return 0;
+	return r->inner ? fi_close(&r->inner->fid) : 0;
 }
 
 static int region_bind(struct fid *fid, struct fid *ep, uint64_t flags)
 {
 	struct region *r = (struct region *)fid;
 
+	if (ep->fclass == FI_CLASS_CNTR)
+		return -FI_ENOSYS;
 	insist(ep->fclass == FI_CLASS_EP && !flags && !r->endpoint, "a region is bound once, to an endpoint");
 	r->endpoint = endpoint_of(ep);
 	r->endpoint->regions++;
@@ -117,7 +124,10 @@ static int region_control(struct fid *fid, int command, void *arg)
 
 	insist(command == FI_ENABLE && !arg && r->endpoint, "a region is enabled after it is bound");
 	r->enabled = true;
-	return 0;
+	if (!(r->access & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
+		return 0;
+	return OUTER(r->domain->ops, struct domain, ops)->inner_mr->reg(&r->domain->fid, r->memory, r->end - r->start, r->access, 0,
+									 r->mr.key, 0, &r->inner, NULL);
 }
 
 static int region_open(struct fid *domain, const void *buf, size_t len, uint64_t access, uint64_t offset, uint64_t key,
@@ -127,7 +137,8 @@ static int region_open(struct fid *domain, const void *buf, size_t len, uint64_t
 	struct region *r = allocate(sizeof *r);
 
 	insist(domain && buf && len && !offset && !flags, "a region is some memory");
-	*r = (struct region){{{FI_CLASS_MR, context, &ops}, r, key}, (uintptr_t)buf, (uintptr_t)buf + len, access, NULL, false};
+	*r = (struct region){{{FI_CLASS_MR, context, &ops}, r, key << 8}, NULL, (struct fid_domain *)domain,
+		buf, (uintptr_t)buf, (uintptr_t)buf + len, access, NULL, false};
 	*mr = &r->mr;
 	return 0;
 }
@@ -179,6 +190,18 @@ static ssize_t recv_tagged(struct fid_ep *ep, const struct fi_msg_tagged *msg, u
 	return endpoint_of(&ep->fid)->inner_tagged->recvmsg(ep, msg, flags);
 }
 
+static ssize_t write_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+{
+	borrow(ep, msg->msg_iov, msg->desc, msg->context, FI_WRITE);
+	return endpoint_of(&ep->fid)->inner_rma->writemsg(ep, msg, flags);
+}
+
+static ssize_t read_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
+{
+	borrow(ep, msg->msg_iov, msg->desc, msg->context, FI_READ);
+	return endpoint_of(&ep->fid)->inner_rma->readmsg(ep, msg, flags);
+}
+
 static int endpoint_close(struct fid *fid)
 {
 	return endpoint_of(fid)->regions ? -FI_EBUSY : endpoint_of(fid)->inner->close(fid);
@@ -191,7 +214,7 @@ static ssize_t queue_read(struct fid_cq *cq, void *buf, size_t count, fi_addr_t 
 	struct fi_cq_tagged_entry *entries = buf;
 
 	for (ssize_t i = 0; i < n; i++)
-		if (entries[i].op_context && entries[i].flags & (FI_SEND | FI_TAGGED))
+		if (entries[i].op_context && entries[i].flags & (FI_SEND | FI_TAGGED | FI_WRITE | FI_READ))
 			give_back(entries[i].op_context);
 	return n;
 }
@@ -236,12 +259,15 @@ static int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct
 		struct endpoint *e = allocate(sizeof *e);
 		struct fid_ep *p = *ep;
 
-		*e = (struct endpoint){*p->fid.ops, p->fid.ops, *p->msg, p->msg, *p->tagged, p->tagged, d->tagged_only, 0};
+		*e = (struct endpoint){*p->fid.ops, p->fid.ops, *p->msg, p->msg, *p->tagged, p->tagged, *p->rma, p->rma, d->tagged_only, 0};
 		e->ops.close = endpoint_close;
 		e->msg.sendmsg = send_plain;
 		e->msg.recvmsg = recv_plain;
 		e->tagged.sendmsg = send_tagged;
 		e->tagged.recvmsg = recv_tagged;
+		e->rma.writemsg = write_remote;
+		e->rma.readmsg = read_remote;
+		p->rma = &e->rma;
 		p->fid.ops = &e->ops;
 		p->msg = &e->msg;
 		p->tagged = &e->tagged;
@@ -258,7 +284,7 @@ static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct f
 	if (!ret) {
 		struct domain *d = allocate(sizeof *d);
 
-		*d = (struct domain){*(*domain)->ops, (*domain)->ops, *(*domain)->mr, strcmp(info->domain_attr->name, "nic1") == 0};
+		*d = (struct domain){*(*domain)->ops, (*domain)->ops, *(*domain)->mr, (*domain)->mr, strcmp(info->domain_attr->name, "nic1") == 0};
 		d->ops.endpoint = endpoint_open;
 		d->ops.cq_open = queue_open;
 		d->mr.reg = region_open;
@@ -298,6 +324,8 @@ static int get_info(uint32_t version, const char *node, const char *service, uin
 		return -FI_ENODATA;
 	if (node || service || flags & FI_SOURCE || hints->ep_attr->type == FI_EP_MSG || (hints->mode & MODES) != MODES ||
 	    (hints->domain_attr->mr_mode & MR_MODES) != MR_MODES)
+		return -FI_ENODATA;
+	if (hints->caps & FI_ATOMIC)
 		return -FI_ENODATA;
 	if (strcmp(domain, "nic1") == 0 ? hints->caps & FI_MSG : strcmp(domain, "nic0") != 0 || hints->tx_attr->op_flags & FI_MATCH_COMPLETE)
 		return -FI_ENODATA;
