@@ -15,6 +15,9 @@
 // provider free to queue it as late as it likes. What must happen eventually
 // falls due at an idle, which is legal only when nothing is owed.
 //
+// A put, a get or an atomic is a message that needs no receive. Of a region the state
+// knows only what decides a denial. Bytes, their order and counters are added by package onesided.
+//
 // An action that breaks a rule has an effect too, as near as can be to what the
 // provider reported, so that a checker can judge what comes after it.
 package contract

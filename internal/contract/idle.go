@@ -206,7 +206,7 @@ func (s *State) mayEndUntold(m *Post) bool { return m.Is(Forgiven|Undefined|Harm
 // OwesQuietError reports whether a quiet send must have failed, in a profile that says so with an entry.
 func (s *State) OwesQuietError(m *Post) bool {
 	return !s.QuietIsSilent && !s.GoneIsSilent && m.Is(quiet) && m.Is(Outstanding) && s.Endpoint(m.At).Gone() &&
-		m.Stage < s.StageToSucceed(m.Call) && !(m.OneSided() && s.mayEndUntold(m))
+		m.Stage < s.StageToSucceed(m.Call) && (!m.OneSided() || !s.mayEndUntold(m))
 }
 
 func (s *State) owesShutdownEvent(e *Endpoint) bool {

@@ -130,7 +130,7 @@ func (p *Pairer) proveDebts(idle *Op) {
 // If it still waited, so would all that were sent after it.
 func (p *Pairer) seen(send *Op) bool {
 	if send.Unsure {
-		return p.undelivered == 0 && !p.commits && !p.astray && !(p.oneSided && p.endings)
+		return p.undelivered == 0 && !p.commits && !p.astray && (!p.oneSided || !p.endings)
 	}
 	if to := p.Endpoint(send.To); send.Op.OneSided() {
 		return to.opened && !to.Ending && !p.MayHoldAcks(to)
