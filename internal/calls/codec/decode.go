@@ -49,6 +49,8 @@ type decoder struct {
 	entries []calls.Entry
 	// sided holds its one-sided fields, if it has any. They lie here so that other lines need not clear them.
 	sided sided
+	// kept holds those that its call has.
+	kept calls.OneSided
 }
 
 // stray is a name that does not belong where it stood, among the fields in legal.

@@ -74,7 +74,7 @@ func (d *decoder) keepOneSided(o *object) {
 	}
 	d.implyLen(o, &x.OneSided)
 	if o.given.Among(legal).Meets(calls.OneSidedFields) {
-		o.OneSided = new(x.OneSided)
+		d.kept, o.OneSided = x.OneSided, &d.kept
 	}
 	*x = sided{}
 }

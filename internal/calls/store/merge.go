@@ -52,7 +52,7 @@ func (m *merge) read(batch []calls.Action) ([]calls.Action, error) {
 			break
 		}
 		c := m.open[0]
-		batch, _ = c.actions(batch, c.ready)
+		batch, _ = c.actions(batch, c.ready, nil)
 		if c.ready = c.ready[record(c.ready).size():]; len(c.ready) == 0 && c.loaded == c.size {
 			if heap.Pop(&m.open); c.buffer != nil {
 				m.spare = append(m.spare, c.buffer)

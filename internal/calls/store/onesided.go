@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -21,14 +23,23 @@ func packOneSided(b []byte, x *calls.OneSided) []byte {
 	return b
 }
 
-func (u *unpacker) oneSided() *calls.OneSided {
-	x := &calls.OneSided{
+// oneSided reuses the room of an earlier one, if there is any.
+func (u *unpacker) oneSided(room *[]calls.OneSided) *calls.OneSided {
+	var x *calls.OneSided
+	if room == nil {
+		x = new(calls.OneSided)
+	} else {
+		*room = slices.Grow(*room, 1)[:len(*room)+1]
+		x = &(*room)[len(*room)-1]
+	}
+	bytes := x.Content.Bytes[:0]
+	*x = calls.OneSided{
 		Remote: u.remote(), Operand: u.number(), Compare: u.number(),
 		Access: ofi.Access(u.number()), Fn: ofi.AtomicFn(u.number()), Unwatched: u.number() != 0,
 	}
 	c := &x.Content
 	getOptional(u, &x.At, &x.Value, &x.Errors, &c.Word)
-	x.Region, x.Counter, c.Hash, c.Bytes = string(u.text()), string(u.text()), string(u.text()), append([]byte(nil), u.text()...)
+	x.Region, x.Counter, c.Hash, c.Bytes = string(u.text()), string(u.text()), string(u.text()), append(bytes, u.text()...)
 	for range u.number() {
 		x.Parts = append(x.Parts, calls.Part{Remote: u.remote(), Len: int(u.number())})
 	}

@@ -122,7 +122,8 @@ func (u *unpacker) text() []byte {
 }
 
 // actions appends the actions of a record of chunk c, and returns where the rest of it starts.
-func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpacker) {
+// Their one-sided fields lie in room, unless that is nil.
+func (c *chunk) actions(actions []calls.Action, r record, room *[]calls.OneSided) ([]calls.Action, unpacker) {
 	u, names := unpacker{r, headerBytes}, c.names.shared
 	op, result, start := calls.Op(u.byte()), ofi.Errno(u.byte()), r.start()
 	end, line, endpoint := start+int64(u.number()), c.lineBase+int(u.number()), names[u.number()]
@@ -152,7 +153,7 @@ func (c *chunk) actions(actions []calls.Action, r record) ([]calls.Action, unpac
 			a.Extra = u.extra(names)
 		}
 		if marks&hasOneSided != 0 {
-			a.OneSided = u.oneSided()
+			a.OneSided = u.oneSided(room)
 		}
 		if !c.timed {
 			setPosition(a, c.indexBase+r.index())

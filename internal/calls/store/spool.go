@@ -156,11 +156,13 @@ func (s *Spool) Close() error {
 // Scan implements [Store].
 func (s *Spool) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) error {
 	var actions []calls.Action
+	var room []calls.OneSided
 	return s.inFileOrder(func(c *chunk) bool { return c.ops&ops != 0 }, func(c *chunk, r record) error {
 		if !ops.Has(r.op()) {
 			return nil
 		}
-		actions, _ = c.actions(actions[:0], r)
+		room = room[:0]
+		actions, _ = c.actions(actions[:0], r, &room)
 		return visit(c.indexBase+r.index(), actions)
 	})
 }
@@ -174,7 +176,7 @@ func (s *Spool) History(lines []int) (*calls.History, error) {
 	var actions []calls.Action
 	err := s.inFileOrder(func(c *chunk) bool { return wanted.meets(c.firstLine, c.lastLine) }, func(c *chunk, r record) error {
 		var rest unpacker
-		if actions, rest = c.actions(actions[:0], r); !wanted.meets(actions[0].Line, actions[0].Line) {
+		if actions, rest = c.actions(actions[:0], r, nil); !wanted.meets(actions[0].Line, actions[0].Line) {
 			return nil
 		}
 		h.Calls = append(h.Calls, calls.Join(actions, &s.names))
