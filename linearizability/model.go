@@ -49,8 +49,8 @@ func Operations(h *history.History) ([]porcupine.Operation, error) {
 // Output is unused. A misuse is not linearizable.
 //
 // It has none of the reductions of [Check], so keep histories to some hundreds
-// of calls, and give porcupine a timeout. With regions or counters, it tells apart
-// every order of the calls that overlap, so keep those few.
+// of calls, and give porcupine a timeout. Bytes, words and counters are judged as by
+// [Check]: by the calls' own times or, if they have none, in porcupine's order.
 func Model(profile refmodel.Profile) porcupine.Model {
 	return porcupine.Model{
 		Init: func() any { return newBelief([]refmodel.State{refmodel.Initial(profile)}, nil) },

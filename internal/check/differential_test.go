@@ -204,9 +204,6 @@ func (tr *trial) beside() error {
 }
 
 func (tr *trial) model() error {
-	if tr.history.Timed && slices.ContainsFunc(tr.history.Calls, func(c history.Call) bool { return c.OneSided != nil }) {
-		return nil // the model then tells every order apart, and these have too many
-	}
 	operations, err := linearizability.Operations(tr.history)
 	require.NoError(tr, err)
 	result := porcupine.CheckOperationsTimeout(linearizability.Model(tr.profile), operations, time.Minute)
