@@ -34,7 +34,10 @@ generated files. The rows are:
                       without ids; a fault is near the end
   ping-pong           no ids or contexts
   one-sided: STYLE    puts, gets and atomics in the shape of "legal", each with an
-                      entry, or mostly quiet and counted
+                      entry, or mostly quiet and counted; with "legal" selected
+                      too, it gives the ratio of the two
+  memory: NAME        deep backlogs, hot words, many regions and a huge one, each
+                      with a wrong word at the end
   streamed: ORDER     ten times the calls, in rough order of time or joined from
                       one ordered part for each process
   shape: NAME         deep queues, wide overlap and many endpoints, each with and
@@ -53,7 +56,7 @@ is wrong or unknown, or its time runs out. The others go on, and the exit status
 	}
 	f := cmd.Flags()
 	f.IntVar(&flags.Calls, "calls", 1_000_000, "calls in the long histories")
-	f.IntVar(&flags.Divide, "divide", 1, "divide the sizes of the shape, oracle and sim rows by this")
+	f.IntVar(&flags.Divide, "divide", 1, "divide the sizes of the memory, shape, oracle and sim rows by this")
 	f.StringVar(&flags.only, "only", "", "run only the rows whose names match this `regexp`")
 	f.StringVar(&flags.Baseline, "baseline", "", "run this other ofispec `binary` on the legal and fault rows too")
 	f.DurationVar(&flags.Limit, "limit", time.Minute, "how long one run may take")
@@ -118,6 +121,7 @@ func notes(run checking.Run) (notes []string) {
 	note(run.Failure != "", "FAILED: %s", run.Failure)
 	note(run.Growth > 0, "%.1f times the smaller", run.Growth)
 	note(run.CostOfNoIDs > 0, "%.1f times that with ids", run.CostOfNoIDs)
+	note(run.CostOfOneSided > 0, "%.2f times that of messages", run.CostOfOneSided)
 	if b := run.Baseline; b != nil {
 		note(true, "baseline %.2f s, %.0f MiB", b.Seconds, b.PeakMiB)
 		note(b.Failure != "", "baseline failed: %s", b.Failure)

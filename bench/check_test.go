@@ -45,6 +45,13 @@ func TestCheckHoldsTheBaselineToTheVerdictToo(t *testing.T) {
 	assert.Equal(t, "ok, not violation", runs[2]["baseline"].(map[string]any)["failure"])
 }
 
+func TestCheckComparesOneSidedCallsWithMessages(t *testing.T) {
+	runs, _, err := checkRuns(t, "--only", "^(legal|one-sided: awaited)$")
+	require.NoError(t, err)
+	require.Len(t, runs, 4)
+	assert.Equal(t, runs[3]["seconds"].(float64)/runs[1]["seconds"].(float64), runs[3]["time_vs_messages"])
+}
+
 func TestCheckGoesOnAfterAFailedRun(t *testing.T) {
 	runs, _, err := checkRuns(t, "--only", "^shape: posted$", "--limit", "1ns")
 	require.EqualError(t, err, "2 of 2 runs failed")

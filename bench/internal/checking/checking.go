@@ -49,7 +49,9 @@ type Run struct {
 	Growth float64 `json:"time_vs_smaller,omitempty"`
 	// CostOfNoIDs is the time over that for the same history with ids.
 	CostOfNoIDs float64 `json:"time_vs_ids,omitempty"`
-	Baseline    *Result `json:"baseline,omitempty"`
+	// CostOfOneSided is the time over that for as many message calls.
+	CostOfOneSided float64 `json:"time_vs_messages,omitempty"`
+	Baseline       *Result `json:"baseline,omitempty"`
 	// Speedup is the baseline's time over ours. It is a lower bound if the baseline failed.
 	Speedup float64 `json:"speedup,omitempty"`
 }
@@ -95,6 +97,7 @@ func Measure(ctx context.Context, opts Options, done func(Run)) (report Report, 
 				return report, err
 			}
 			run.Growth, run.CostOfNoIDs = report.compare(run, r.name, r.sizes[0]), report.compare(run, r.withIDs, size)
+			run.CostOfOneSided = report.compare(run, r.withMessages, size)
 			if r.name == legal {
 				report.TenfoldCost = run.Growth
 			}

@@ -19,6 +19,8 @@ type row struct {
 	drive string
 	// withIDs names the row that has the same histories, if this one lacks their ids.
 	withIDs string
+	// withMessages names the row of as many message calls, if this one has one-sided calls.
+	withMessages string
 	// baseline says that the baseline runs it too.
 	baseline bool
 }
@@ -29,7 +31,7 @@ const (
 )
 
 func rows(opts Options) []row {
-	return slices.Concat(longRows(opts.Calls), oneSidedRows(opts.Calls), streamedRows(opts.Calls), patternRows(opts), drivenRows(opts))
+	return slices.Concat(longRows(opts.Calls), oneSidedRows(opts.Calls), memoryRows(opts), streamedRows(opts.Calls), patternRows(opts), drivenRows(opts))
 }
 
 func busy(calls int) workload.Shape {
@@ -72,8 +74,16 @@ func longRows(calls int) []row {
 
 func oneSidedRows(calls int) (all []row) {
 	for _, style := range []workload.Style{workload.Awaited, workload.Counted} {
-		all = append(all, row{name: "one-sided: " + style.String(), want: linearizability.OK, sizes: []int{calls / 10, calls},
+		all = append(all, row{name: "one-sided: " + style.String(), want: linearizability.OK, sizes: []int{calls / 10, calls}, withMessages: legal,
 			write: writer(func(size int) *history.History { return workload.OneSided(busy(size), style) })})
+	}
+	return all
+}
+
+func memoryRows(opts Options) (all []row) {
+	for _, p := range workload.MemoryPatterns() {
+		all = append(all, row{name: "memory: " + p.Name, want: linearizability.Violation, sizes: opts.scaled(10_000, 100_000),
+			write: writer(func(size int) *history.History { return p.History(size, true) })})
 	}
 	return all
 }

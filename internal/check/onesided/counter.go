@@ -78,9 +78,6 @@ func (c *counter) tally(how outcome) *tally {
 func (d *domain) counter(name string) *counter {
 	if d.counters[name] == nil {
 		d.counters[name] = &counter{}
-		if d.uncounted {
-			d.counters[name].lose()
-		}
 	}
 	return d.counters[name]
 }
@@ -187,12 +184,12 @@ func (t *transfer) hasToldAll() bool {
 	if t.Op == calls.Send {
 		return t.heard
 	}
-	return t.landed && (t.flush == nil || t.link.covered[flushed] >= t.flush.Start) && (!t.flushes() || t.link.covered[flushed] >= t.Start)
+	return t.abandoned || t.landed && (t.flush == nil || t.link.covered[flushed] >= t.flush.Start) && (!t.flushes() || t.link.covered[flushed] >= t.Start)
 }
 
 func (m *Monitor) countInRegion(r *region, t *transfer) {
 	switch {
-	case r.counter == nil || t.Fetches() && m.profile.PromptCounts:
+	case r.counter == nil || t.link == nil || t.Fetches() && m.profile.PromptCounts:
 	case t.regionCounter() != nil:
 		m.expectCount(r.counter, t)
 	default:
@@ -336,12 +333,7 @@ func (m *Monitor) endLocally(c *counter, idle *calls.Action) {
 		case t.Is(calls.Quiet) && !t.endangered() && t.Level != ofi.LevelCommit:
 			m.earnLocally(t, success)
 		default:
-			if t.barred && t.successLands() {
-				c.value.most--
-			}
-			c.strike(t)
-			c.errors.allow(1)
-			c.restless = true
+			t.uncount()
 		}
 		return true
 	})
@@ -349,8 +341,8 @@ func (m *Monitor) endLocally(c *counter, idle *calls.Action) {
 
 func (m *Monitor) endRemotely(c *counter) {
 	c.remote = slices.DeleteFunc(c.remote, func(t *transfer) bool {
-		if t.Op == calls.Send || !t.isSettled() || t.landed {
-			return t.heard && t.Op == calls.Send || t.landed
+		if t.Op == calls.Send || !t.isSettled() || t.landed || t.abandoned {
+			return t.heard && t.Op == calls.Send || t.landed || t.abandoned
 		}
 		if t.barred && t.remoteCounter() == c {
 			c.barred, c.value.most = c.barred-1, c.value.most-1

@@ -117,6 +117,9 @@ type link struct {
 	// covered says how far each kind of signal has gone through those.
 	covered [signalKinds]int64
 	listed  bool // among the busy
+	// rest stands for the transfers that were abandoned, in the regions that it lists.
+	rest   *transfer
+	restIn map[*region]bool
 	// fence is the latest fenced post that has returned, and flush the latest at delivery.
 	fence, flush *transfer
 	// refused holds the latest put to each range that was refused and has had no retry, and refusedBefore the others.

@@ -98,7 +98,9 @@ const maxPool = 64
 func (m *Monitor) join(k poolKey, t *transfer) *pool {
 	p := m.pools[k]
 	if p == nil {
-		p = &pool{}
+		if p, m.sparePool = m.sparePool, nil; p == nil {
+			p = &pool{}
+		}
 		p.posts, m.pools[k] = p.first[:0], p
 	}
 	p.posts = append(p.posts, t)
@@ -120,6 +122,7 @@ func (p *pool) sole(fits func(*transfer) bool) int {
 func (m *Monitor) leave(k poolKey, p *pool, i int) {
 	if len(p.posts) == 1 {
 		delete(m.pools, k)
+		*p, m.sparePool = pool{}, p
 	} else {
 		p.posts = slices.Delete(p.posts, i, i+1)
 	}
@@ -238,7 +241,7 @@ func (m *Monitor) entry(a *calls.Action) {
 		if p.seen, p.failed = p.seen+1, p.failed || a.Err != ofi.OK; a.Err != ofi.OK {
 			m.mayEnd(p)
 		}
-		if p.seen == len(p.posts) {
+		if p.shed(m.stopAwaiting); p.seen == len(p.posts) {
 			delete(m.pools, k)
 			m.finishAll(p)
 		}

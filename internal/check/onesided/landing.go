@@ -159,7 +159,10 @@ func (m *Monitor) idle(a *calls.Action, earned []earnings) {
 		}
 		maps.DeleteFunc(l.refused, func(_ calls.Part, t *transfer) bool { return over(t) })
 		l.refusedBefore = slices.DeleteFunc(l.refusedBefore, over)
-		l.listed = len(l.flying)+len(l.refused)+len(l.refusedBefore) > 0
+		if l.rest != nil && over(l.rest) {
+			l.rest, l.restIn = nil, nil
+		}
+		l.listed = len(l.flying)+len(l.refused)+len(l.refusedBefore) > 0 || l.rest != nil
 		return !l.listed
 	})
 	slices.SortFunc(lost, func(a, b *transfer) int { return cmp.Compare(a.Start, b.Start) })

@@ -3,6 +3,7 @@ package onesided
 import (
 	"iter"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -13,6 +14,21 @@ type memory struct {
 	cells sorted[*cell] // by their ends
 	// readers holds the looks and gets whose bytes may be yet to come, oldest first.
 	readers []*transfer
+	// last is the cell that was found last. Most calls look for one several times.
+	last *cell
+}
+
+// from returns the cell that has a byte, or else the next.
+func (mem *memory) from(at uint64) (c *cell, ok bool) {
+	if c = mem.last; c == nil || at < c.lo || at >= c.hi {
+		mem.last, _ = mem.cells.above(at)
+	}
+	return mem.last, mem.last != nil
+}
+
+func (mem *memory) remove(c *cell) {
+	mem.last = nil
+	mem.cells.remove(c.hi)
 }
 
 // cell is a span whose bytes have all had the same writes.
@@ -58,7 +74,8 @@ const (
 	// maxWrites is how many writes a cell tells apart.
 	maxWrites = 16
 	// wide is the number of cells above which a call pays for them in effort.
-	wide = 16
+	wide         = 16
+	shortHistory = 1 << 16
 )
 
 // unknown is what memory held before the history.
@@ -118,11 +135,16 @@ func (c *cell) hides(w *write, reader *transfer) *write {
 	return nil
 }
 
+// actedBefore reports whether w is ahead of every reader that begins at a time or later.
+func (w *write) actedBefore(start int64) bool {
+	return w.landedBefore(start) || w.witness != nil && w.witness.settled < start
+}
+
 // within yields the cells that have bytes of a span.
 func (mem *memory) within(s span) iter.Seq[*cell] {
 	return func(yield func(*cell) bool) {
 		for at := s.lo; at < s.hi; {
-			c, ok := mem.cells.above(at)
+			c, ok := mem.from(at)
 			if !ok || c.lo >= s.hi || !yield(c) {
 				return
 			}
@@ -135,7 +157,7 @@ func (mem *memory) within(s span) iter.Seq[*cell] {
 func (mem *memory) carve(s span, owner *region) iter.Seq[*cell] {
 	return func(yield func(*cell) bool) {
 		for at := s.lo; at < s.hi; {
-			c, ok := mem.cells.above(at)
+			c, ok := mem.from(at)
 			switch {
 			case !ok || c.lo > at:
 				end := s.hi
@@ -177,7 +199,7 @@ func (m *Monitor) isWide(mem *memory, s span) bool {
 }
 
 func (m *Monitor) write(mem *memory, w *write) {
-	if mem.cells.len() > wide && !mem.inOneCell(w.span) && m.isWide(mem, w.span) {
+	if m.isWide(mem, w.span) {
 		m.merge(mem, w.span, w.region)
 	}
 	for c := range mem.carve(w.span, w.region) {
@@ -193,11 +215,6 @@ func (m *Monitor) write(mem *memory, w *write) {
 			c.owner = w.region
 		}
 	}
-}
-
-func (mem *memory) inOneCell(s span) bool {
-	c, ok := mem.cells.above(s.lo)
-	return !ok || c.hi >= s.hi
 }
 
 // read notes a reader, whose bytes come later.
@@ -222,32 +239,46 @@ func (m *Monitor) horizon(mem *memory) int64 {
 
 // prune drops the writes that no reader can see any more, and makes one of the rest if they are too many.
 func (m *Monitor) prune(mem *memory, c *cell) {
-	if c.drop(m.horizon(mem)); len(c.writes) >= maxWrites {
-		c.drop(m.now.Start)
+	// Writes that are gone serve only to tell a stale byte from a wrong one. Few are worth their room in a long history.
+	spare := 1
+	if m.serial < shortHistory {
+		spare = maxWrites / 2
+	}
+	if c.drop(m.horizon(mem), spare); len(c.writes) >= maxWrites {
+		c.drop(m.now.Start, 1)
 	}
 	if len(c.writes) >= maxWrites {
-		c.writes = append(c.writes[:0:0], m.crowd(c.span, c.writes))
+		all := m.crowd(c.span, c.writes)
+		clear(c.writes)
+		c.writes = append(c.writes[:0], all)
 	}
-	c.pruneAt = min(len(c.writes)+len(c.writes)/2+1, maxWrites)
+	c.pruneAt = min(2*len(c.writes), maxWrites)
 }
 
-// drop drops the writes that were overwritten before a time, but for the last, which may be needed to tell a stale byte.
-func (c *cell) drop(before int64) {
-	reader := transfer{Action: calls.Action{Start: before}}
-	var dead uint64
-	for i, w := range c.writes {
-		if newer := c.hides(w, &reader); newer != nil && (w.stretch == nil || w.by.isSettled()) {
-			dead, c.forgot = dead|1<<i, max(c.forgot, min(newer.by.settled, before-1))
+// drop drops the writes that were overwritten before a time, but for the last few.
+func (c *cell) drop(before int64, spare int) {
+	dead, forgot := uint64(0), c.forgot
+	for _, newer := range c.writes {
+		if !newer.actedBefore(before) {
+			continue
 		}
+		for i, w := range c.writes {
+			if dead>>i&1 == 0 && w != newer && newer.behind(w) && (w.stretch == nil || w.by.isSettled()) {
+				dead, forgot = dead|1<<i, max(forgot, min(newer.by.settled, before-1))
+			}
+		}
+	}
+	if bits.OnesCount64(dead) <= spare {
+		return
 	}
 	kept := c.writes[:0]
 	for i, w := range c.writes {
-		if dead>>i&1 == 0 || dead>>i == 1 {
+		if dead>>i&1 == 0 || bits.OnesCount64(dead>>i) <= spare {
 			kept = append(kept, w)
 		}
 	}
 	clear(c.writes[len(kept):])
-	c.writes = kept
+	c.writes, c.forgot = kept, forgot
 }
 
 // crowd returns one write of unknown bytes that stands for several.
@@ -277,20 +308,20 @@ func (m *Monitor) merge(mem *memory, s span, owner *region) {
 	forgot := int64(-1)
 	for c := range mem.carve(s, owner) {
 		writes, forgot = append(writes, c.writes...), max(forgot, c.forgot)
-		mem.cells.remove(c.hi)
+		mem.remove(c)
 	}
 	mem.cells.insert(s.hi, &cell{span: s, writes: []*write{m.crowd(s, writes)}, forgot: forgot, owner: owner})
 }
 
 // free forgets the quiet bytes of a region that no later one has taken over.
 func (m *Monitor) free(r *region) {
-	s := spanAt(r.place(r.OneSided.Remote.Addr), r.Len)
+	s := r.whole()
 	if m.isWide(r.memory, s) {
 		return
 	}
 	for c := range r.memory.within(s) {
 		if c.owner == r && !slices.ContainsFunc(c.writes, func(w *write) bool { return w.settled() == never || w.by.wild }) {
-			r.memory.cells.remove(c.hi)
+			r.memory.remove(c)
 		}
 	}
 }

@@ -1,15 +1,21 @@
 package onesided_test
 
 import (
+	"context"
 	"flag"
+	"fmt"
+	"github.com/ofispec/ofispec/internal/budget"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/check"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
@@ -18,6 +24,7 @@ var (
 	histories  = flag.Uint64("histories", 120, "how many random histories each test against the model makes")
 	firstSeed  = flag.Uint64("seed", 0, "the seed of the first")
 	maxStates  = flag.Int("states", 400, "the largest closure of the model that is followed")
+	patience   = flag.Duration("patience", time.Minute, "how long the whole checker may take on a legal history; 0 tries the monitor alone")
 	showMissed = flag.Bool("missed", false, "log each fault that is missed")
 )
 
@@ -25,6 +32,15 @@ func text(t testing.TB, h *history.History) string {
 	var b strings.Builder
 	require.NoError(t, history.Write(&b, h))
 	return b.String()
+}
+
+func alarm(t testing.TB, seed uint64, h *history.History, b *contract.Breach) string {
+	upTo := *h
+	upTo.Calls = slices.DeleteFunc(slices.Clone(h.Calls), func(c history.Call) bool { return c.Start > b.Action.End })
+	if !h.Timed {
+		upTo.Calls = h.Calls[:b.Action.Line-1]
+	}
+	return fmt.Sprintf("seed %d: %v at line %d: %s\n%s", seed, b.Rule, b.Action.Line, b.Story, text(t, &upTo))
 }
 
 // stretched returns a history in which each call lasts for a while around its instant.
@@ -44,6 +60,7 @@ func stretched(h *history.History, r *rand.Rand) *history.History {
 }
 
 func TestNothingThatTheModelProducesIsAFault(t *testing.T) {
+	var alarms []string
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		h, r := walk(seed, seed%4 == 0), rand.New(rand.NewPCG(seed, 2))
 		for _, variant := range []*history.History{h, stretched(h, r), stretched(h, r)} {
@@ -51,9 +68,23 @@ func TestNothingThatTheModelProducesIsAFault(t *testing.T) {
 				continue
 			}
 			if breaches, _ := watch(t, variant); len(breaches) > 0 {
-				t.Fatalf("seed %d: %v at line %d: %s\n%s", seed, breaches[0].Rule, breaches[0].Action.Line, breaches[0].Story, text(t, variant))
+				alarms = append(alarms, alarm(t, seed, variant, breaches[0]))
+				break
+			}
+			if *patience == 0 {
+				continue
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), *patience)
+			report := run(t, variant, check.Options{Budget: budget.Budget{Context: ctx}})
+			if cancel(); report.Verdict() != check.OK {
+				alarms = append(alarms, fmt.Sprintf("seed %d: %+v %s\n%s", seed, report.Findings, report.Stopped, text(t, variant)))
+				break
 			}
 		}
+	}
+	slices.SortFunc(alarms, func(a, b string) int { return len(a) - len(b) })
+	for _, shortest := range alarms[:min(len(alarms), 3)] {
+		t.Errorf("one of %d legal histories that are not ok, %s", len(alarms), shortest)
 	}
 }
 
@@ -150,7 +181,7 @@ func TestMostThatTheModelCannotProduceIsFound(t *testing.T) {
 		}
 		breaches, _ := watch(t, h)
 		if len(breaches) > 0 && breaches[0].Action.Line < impossible+2 {
-			t.Fatalf("seed %d: %v at line %d: %s\n%s", seed, breaches[0].Rule, breaches[0].Action.Line, breaches[0].Story, text(t, h))
+			t.Error(alarm(t, seed, h, breaches[0]))
 		}
 		switch {
 		case impossible == len(h.Calls):

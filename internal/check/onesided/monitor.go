@@ -28,10 +28,11 @@ type Monitor struct {
 	names   *calls.Names
 	found   func(*contract.Breach)
 
-	running runningCalls
-	spare   []*running
-	reached []state
-	serial  int
+	running   runningCalls
+	spare     []*running
+	sparePool *pool
+	reached   []state
+	serial    int
 	// now is the action whose beginning or end is being dealt with.
 	now *calls.Action
 
@@ -46,6 +47,9 @@ type Monitor struct {
 	busy     []*link
 	counting []*counter
 	unsure   []*transfer
+
+	// grace is how many more transfers may be posted before the backlog is looked at.
+	grace int
 
 	// eventful says that something has happened which can make a post fail.
 	eventful bool

@@ -2,8 +2,10 @@ package onesided_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anishathalye/porcupine"
@@ -107,4 +109,38 @@ func TestTheOracleAndTheModelAgreeWithTheScripts(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnswers(t *testing.T) {
+	h, _ := script{lines: []string{
+		`open ep=A counters={"write":"c"}`, "register word=5",
+		"put ctx=1 addr=8 len=2 bytes=aa", "atomic ctx=2 fn=fetch_sum operand=1", "get ctx=3 addr=16 len=2",
+	}}.in(t, "libfabric")
+	oracle := refmodel.NewOracle(refmodel.Libfabric())
+	for _, c := range h.Calls {
+		require.NoError(t, oracle.Observe(c))
+	}
+	ask := func(line string) (answers []string) {
+		text, err := json.Marshal(call(strings.Fields(line)))
+		require.NoError(t, err)
+		var question history.Call
+		require.NoError(t, json.Unmarshal(text, &question))
+		for _, answer := range oracle.Answers(question) {
+			text, err = json.Marshal(answer)
+			require.NoError(t, err)
+			answers = append(answers, string(text))
+		}
+		return answers
+	}
+	const count, wait = `{"op":"count","ep":"A","counter":"c",`, `{"op":"count_wait","ep":"A","counter":"c","value":2`
+	assert.Subset(t, ask("count"), []string{count + `"value":0,"errors":0}`, count + `"value":1,"errors":0}`})
+	assert.NotContains(t, ask("count"), count+`"value":2,"errors":0}`)
+	assert.Contains(t, ask("count_wait value=2"), wait+`,"result":"timeout"}`)
+	assert.NotContains(t, ask("count_wait value=2"), wait+`}`)
+	assert.NotContains(t, ask("count_wait value=2"), wait+`,"result":"io"}`)
+	assert.Equal(t, []string{`{"op":"look","ep":"B","mr":"m","addr":8,"len":4,"samples":[[2,"0000"]]}`}, ask("look addr=8 len=4"))
+	assert.Subset(t, ask("read ep=A"), []string{
+		`{"op":"read","ep":"A","entries":[{"kind":"atomic","ctx":2,"old":5}]}`,
+		`{"op":"read","ep":"A","entries":[{"kind":"get","ctx":3,"bytes":"0500"}]}`,
+	})
 }

@@ -94,8 +94,12 @@ func (m *Monitor) see(views []view) {
 // judgeView returns the breach that a view shows, if any, and else whether it tells more than was known.
 func (m *Monitor) judgeView(v *view) (b *contract.Breach, pins bool) {
 	mem := v.region.memory
+	if m.blind {
+		m.skip(&v.reader.Action, "a touch may have reached too many buffers")
+		return nil, false
+	}
 	for run, seen := range v.runs(v.span) {
-		if m.blind || !mem.inOneCell(run) && m.isWide(mem, run) {
+		if m.isWide(mem, run) {
 			m.skip(&v.reader.Action, "it spans too many earlier writes")
 			return nil, pins
 		}
@@ -220,7 +224,7 @@ func (m *Monitor) tornAt(v *view, sources []source, c *cell, seen *content, word
 // judgeHash compares hashes, if one write of just that range is the only possible source.
 func (m *Monitor) judgeHash(v *view) *contract.Breach {
 	mem := v.region.memory
-	if v.hash == "" || m.blind || !mem.inOneCell(v.span) && m.isWide(mem, v.span) {
+	if v.hash == "" || m.isWide(mem, v.span) {
 		return nil
 	}
 	var sole *write
@@ -252,7 +256,7 @@ func (w *write) hashOver(s span) string {
 func (m *Monitor) learn(v *view) {
 	mem := v.region.memory
 	for run, seen := range v.runs(v.span) {
-		if !mem.inOneCell(run) && m.isWide(mem, run) {
+		if m.isWide(mem, run) {
 			return
 		}
 		m.witness(v, run, &seen)
@@ -266,34 +270,47 @@ func (m *Monitor) learn(v *view) {
 	}
 }
 
-// witness notes where just one write in flight explains what a reader has seen, so that it must have acted.
+// witness notes where just one put in flight explains what a reader has seen, so that it must have acted.
 func (m *Monitor) witness(v *view, run span, seen *content) {
-	const longest, price = 64, 16 * wage
+	const longest, price = 64, 64 * wage
 	mem := v.region.memory
 	if run.hi-run.lo > longest || m.effort < maxEffort/2 || !m.spend(price) {
 		return
 	}
 	for at := run.lo; at < run.hi; {
-		c, _ := mem.cells.above(at)
-		if c == nil || c.lo > at {
-			at++
-			continue
+		c, ok := mem.from(at)
+		if !ok || c.lo >= run.hi {
+			return
 		}
-		var room [2 * maxWrites]source
-		sources, unit := m.sources(room[:0], c, v), span{at, at + 1}
-		if whole := spanAt(at, calls.WordSize); at%calls.WordSize == 0 && whole.and(c.and(run)) == whole && m.wordsAreWhole(v, sources) {
-			unit = whole
-		}
-		sources = slices.DeleteFunc(sources, func(s source) bool { return s.mismatch(c, seen, unit) < unit.hi })
-		if at = unit.hi; len(sources) != 1 {
-			continue
-		}
-		if w := sources[0].write; w.by.settled >= v.reader.Start && w.witness == nil && w.by.Op == calls.Put && !w.crowd && w.by.OneSided != nil {
-			shown := *w
-			shown.witness, shown.once = v.reader, m.profile.WholeWords
-			for c := range mem.carve(unit, v.region) {
-				c.writes[slices.Index(c.writes, w)] = &shown
+		w, shown := m.soleSource(v, c, seen, c.and(span{at, run.hi}))
+		if at = shown.hi; w != nil && w.by.settled >= v.reader.Start && w.witness == nil && w.by.Op == calls.Put && w.by.OneSided != nil {
+			witnessed := *w
+			witnessed.witness, witnessed.once = v.reader, m.profile.WholeWords
+			for c := range mem.carve(shown, v.region) {
+				c.writes[slices.Index(c.writes, w)] = &witnessed
 			}
 		}
 	}
+}
+
+// soleSource returns the one write that explains the first bytes of a span, or nil if several do, and how far that goes on.
+func (m *Monitor) soleSource(v *view, c *cell, seen *content, s span) (sole *write, shown span) {
+	var room [2 * maxWrites]source
+	sources := m.sources(room[:0], c, v)
+	for shown = (span{s.lo, s.lo}); shown.hi < s.hi; {
+		unit := spanAt(shown.hi, calls.WordSize)
+		if unit.lo%calls.WordSize != 0 || unit.hi > s.hi || !m.wordsAreWhole(v, sources) {
+			unit.hi = unit.lo + 1
+		}
+		explains := func(from source) bool { return from.mismatch(c, seen, unit) == unit.hi }
+		var w *write
+		if i := slices.IndexFunc(sources, explains); i >= 0 && !slices.ContainsFunc(sources[i+1:], explains) {
+			w = sources[i].write
+		}
+		if shown.hi > s.lo && w != sole {
+			break
+		}
+		sole, shown.hi = w, unit.hi
+	}
+	return sole, shown
 }

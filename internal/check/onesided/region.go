@@ -6,6 +6,7 @@ import (
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 type domain struct {
@@ -17,11 +18,9 @@ type domain struct {
 	cache  bool
 	// closed holds the latest regions to be deregistered, for the looks that follow. Older ones are forgotten.
 	closed []*region
-	// lax says that a forgotten region may still serve transfers, and uncounted that one may have.
-	lax, uncounted bool
 	// denied holds the latest writes that must be denied, to tell whose bytes those are that should not be there.
 	denied []*transfer
-	// misplaced holds the stores and posts that name a region which is forgotten, or whose register has yet to begin.
+	// misplaced holds the calls that name a region which is forgotten, or whose register has yet to begin.
 	misplaced []*transfer
 	keyLimit  int
 }
@@ -40,6 +39,8 @@ type region struct {
 	closeLine               int
 	// stopped is a time after which no transfer touches it.
 	stopped int64
+	// cached says that a registration cache keeps it, and lets through any transfer with its key.
+	cached bool
 	// borrowers holds the posts whose own buffer it holds.
 	borrowers []*transfer
 }
@@ -50,6 +51,8 @@ type key struct {
 	regions []*region
 	// flying holds the transfers with this key that may not have settled.
 	flying []*transfer
+	// lax says that a forgotten region may still serve it.
+	lax bool
 }
 
 func (m *Monitor) domain(name calls.Name) *domain {
@@ -76,7 +79,7 @@ func (d *domain) key(k uint64) *key {
 	}
 	if len(d.keys) > d.keyLimit {
 		for k, old := range d.keys {
-			if old.flying = slices.DeleteFunc(old.flying, (*transfer).isSettled); len(old.regions)+len(old.flying) == 0 {
+			if old.flying = slices.DeleteFunc(old.flying, (*transfer).isSettled); len(old.regions)+len(old.flying) == 0 && !old.lax {
 				delete(d.keys, k)
 			}
 		}
@@ -92,6 +95,8 @@ func (r *region) place(addr uint64) uint64 {
 	return bias + r.OneSided.At.Value + addr - r.OneSided.Remote.Addr
 }
 
+func (r *region) whole() span { return spanAt(r.place(r.OneSided.Remote.Addr), r.Len) }
+
 func (r *region) addr(place uint64) uint64 { return place - r.place(0) }
 
 func (r *region) has(addr uint64) bool { return addr-r.OneSided.Remote.Addr < uint64(r.Len) }
@@ -106,20 +111,22 @@ func (m *Monitor) register(a *calls.Action) *transfer {
 		r.counter = d.counter(x.Counter)
 	}
 	m.write(r.memory, r.wrote(r.transfer, 0, calls.Part{Remote: x.Remote, Len: a.Len}))
+	if x.Access != 0 {
+		k := d.key(x.Remote.Key)
+		k.regions = append(k.regions, r)
+		m.admitFlying(k, r)
+	}
+	d.misplaced = slices.DeleteFunc(d.misplaced, func(t *transfer) bool { return t.End < a.Start })
 	for _, t := range d.misplaced {
 		switch {
 		case t.OneSided.Region != x.Region:
 		case t.Op == calls.Store:
 			m.storeIn(r, t)
-		case t.hasSink():
+		case t.Op == calls.Deregister:
+			m.beginDeregister(&t.Action)
+		default:
 			m.sinkIn(r, t)
 		}
-	}
-	d.misplaced = slices.DeleteFunc(d.misplaced, func(t *transfer) bool { return t.End < a.Start })
-	if x.Access != 0 {
-		k := d.key(x.Remote.Key)
-		k.regions = append(k.regions, r)
-		m.admitFlying(k, r)
 	}
 	return r.transfer
 }
@@ -141,7 +148,7 @@ func (m *Monitor) admitFlying(k *key, r *region) {
 	}
 	for _, t := range k.flying {
 		if t.OneSided == nil {
-			m.write(r.memory, &write{by: t, region: r, span: spanAt(r.place(r.OneSided.Remote.Addr), r.Len)})
+			m.write(r.memory, &write{by: t, region: r, span: r.whole()})
 			r.counter.lose()
 			continue
 		}
@@ -151,6 +158,25 @@ func (m *Monitor) admitFlying(k *key, r *region) {
 				m.offer(r, t, i, offset, part)
 			}
 			i++
+		}
+	}
+}
+
+// cache keeps a region that is closing within reach, if its domain may.
+func (m *Monitor) cache(d *domain, r *region) {
+	if r.cached || !d.cache || r.OneSided.Access == 0 {
+		return
+	}
+	r.cached = true
+	for _, t := range d.key(r.OneSided.Remote.Key).flying {
+		if t.isSettled() || t.OneSided == nil {
+			continue
+		}
+		m.unbar(t)
+		for offset, part := range t.Ranges() {
+			if part.Key == r.OneSided.Remote.Key && m.profile.Permits(&r.Action, &t.Action, part) == contract.Barred {
+				m.trespass(r, t, offset, part)
+			}
 		}
 	}
 }
@@ -177,9 +203,10 @@ func (m *Monitor) reachIn(d *domain, t *transfer) {
 		for _, r := range k.regions {
 			best = max(best, m.offer(r, t, i, offset, part))
 		}
-		if d.lax {
-			t.astray, best = true, max(best, contract.EitherWay)
-			m.strayAnywhere(d, t)
+		if k.lax {
+			if t.astray, best = true, max(best, contract.EitherWay); t.Op != calls.Get {
+				m.strayInto(d.shared, t)
+			}
 		}
 		if k != last {
 			last, k.flying = k, keep(k.flying, t, (*transfer).isSettled)
@@ -194,29 +221,23 @@ func (m *Monitor) reachIn(d *domain, t *transfer) {
 	}
 }
 
-// strayAnywhere lets a transfer go to a region that is forgotten.
-func (m *Monitor) strayAnywhere(d *domain, t *transfer) {
-	if t.Op != calls.Get {
-		m.strayInto(d.shared, t)
-	}
-	if !d.uncounted {
-		for _, c := range d.counters {
-			c.lose()
-		}
-	}
-	d.uncounted = true
-}
-
 // offer lets a region serve one range of a transfer, if it may, and returns how surely it does.
 func (m *Monitor) offer(r *region, t *transfer, i, offset int, part calls.Part) contract.Permission {
 	permission := m.profile.Permits(&r.Action, &t.Action, part)
-	if permission == contract.Barred {
-		m.overrun(r, t, offset, part)
-		return permission
+	switch {
+	case permission != contract.Barred:
+	case r.cached:
+		m.trespass(r, t, offset, part)
+		return contract.EitherWay
+	case t.Op == calls.Put && !m.profile.ExactAccess && r.OneSided.Access&ofi.RemoteWrite != 0:
+		m.writeInside(r, t, offset, part)
+		fallthrough
+	default:
+		return contract.Barred
 	}
 	served := t.servedBy(i)
 	t.astray, *served = t.astray || *served != nil, r
-	if t.link != nil && t.Op != calls.Get {
+	if t.Op != calls.Get {
 		m.countInRegion(r, t)
 	}
 	switch w := r.wrote(t, offset, part); {
@@ -233,15 +254,19 @@ func (m *Monitor) offer(r *region, t *transfer, i, offset int, part calls.Part) 
 	return permission
 }
 
-// overrun lets a transfer that must be denied write the part of its range that lies inside a region.
-func (m *Monitor) overrun(r *region, t *transfer, offset int, part calls.Part) {
-	w, whole := r.wrote(t, offset, part), spanAt(r.place(r.OneSided.Remote.Addr), r.Len)
-	inside := span{max(w.lo, whole.lo), min(w.hi, whole.hi)}
-	if m.profile.ExactAccess || t.Op == calls.Get || inside.lo >= inside.hi || inside == w.span {
-		return
+// trespass lets a cached region serve a range that it would have denied.
+func (m *Monitor) trespass(r *region, t *transfer, offset int, part calls.Part) {
+	if t.astray = true; t.Op != calls.Get {
+		m.writeInside(r, t, offset, part)
+		m.countInRegion(r, t)
 	}
-	if m.profile.Permits(&r.Action, &t.Action, calls.Part{Remote: r.OneSided.Remote, Len: r.Len}) != contract.Barred {
-		w.span, t.astray = inside, true
+}
+
+// writeInside lets a transfer write the part of its range that lies inside a region.
+func (m *Monitor) writeInside(r *region, t *transfer, offset int, part calls.Part) {
+	w := r.wrote(t, offset, part)
+	if w.span = w.and(r.whole()); w.lo < w.hi {
+		t.astray = true
 		m.write(r.memory, w)
 	}
 }
@@ -273,6 +298,9 @@ func (m *Monitor) registered(a *calls.Action) {
 
 func (m *Monitor) beginDeregister(a *calls.Action) {
 	r := m.regionOf(a)
+	if r == nil {
+		m.domainOf(a).misplace(newTransfer(a))
+	}
 	if r == nil || r.closing != never {
 		return
 	}
@@ -283,6 +311,7 @@ func (m *Monitor) beginDeregister(a *calls.Action) {
 			}
 		}
 	}
+	m.cache(m.domainOf(a), r)
 	for _, t := range r.borrowers {
 		if !t.returnedBuffer() {
 			m.spoil(t)
@@ -298,7 +327,7 @@ func (m *Monitor) deregistered(a *calls.Action) {
 	if r.closed, r.borrowers = a.End, nil; m.profile.DeregisterStops {
 		r.stopped = a.End
 	}
-	if !d.cache {
+	if m.cache(d, r); !r.cached {
 		d.unkey(r)
 	}
 	if d.closed = append(d.closed, r); len(d.closed) > maxClosed {
@@ -319,7 +348,8 @@ func (d *domain) unkey(r *region) bool {
 
 func (m *Monitor) forget(d *domain, r *region) {
 	if d.unkey(r) {
-		d.lax = true
+		d.key(r.OneSided.Remote.Key).lax = true
+		r.counter.lose()
 	}
 	if delete(d.regions, r.OneSided.Region); r.memory == d.shared {
 		m.free(r)

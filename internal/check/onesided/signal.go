@@ -251,6 +251,7 @@ func (m *Monitor) hearNotice(a *calls.Action) {
 		if p.seen++; !p.mixed {
 			m.signal(p.posts[p.seen-1], false)
 		}
+		p.shed(func(t *transfer) { t.link.unnoticed-- })
 	}
 }
 

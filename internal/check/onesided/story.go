@@ -86,7 +86,7 @@ func (m *Monitor) Notes() []Note {
 	all := slices.Clone(m.unwatched)
 	for _, s := range m.skipped {
 		var text story
-		if text.add("what %v found was not fully judged, since %s.", &s.first, s.why); s.count > 1 {
+		if text.add("%v was not fully judged, since %s.", &s.first, s.why); s.count > 1 {
 			text.add(" That goes for %d calls in all.", s.count)
 		}
 		b := contract.Tell(m.names, 0, nil, text.format.String(), text.args...)
@@ -131,12 +131,19 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 		b, known := c.at(at)
 		return known && b == got
 	}
-	if rule, ok := m.explain(&s, v, c, func(w *write) bool { return matches(&w.content) }); ok {
+	if rule, ok := m.explain(&s, v, c, "is", func(w *write) bool { return matches(&w.content) }); ok {
 		return m.told(rule, &s)
 	}
 	if t := m.deniedAt(v.region, v.region.addr(at), got); t != nil {
 		s.add(". Only %v explains that, and no open region allowed it. It had to change nothing.", &t.Action)
 		return m.told(contract.RegionGuard, &s)
+	}
+	untold := func(w *write) bool {
+		_, known := w.at(at)
+		return !known && w != unknown && !w.crowd && w.by.OneSided != nil && c.hides(w, v.reader) != nil
+	}
+	if rule, ok := m.explain(&s, v, c, "may be", untold); ok {
+		return m.told(rule, &s)
 	}
 	rule := contract.RemoteBytes
 	if !v.region.has(v.region.addr(at)) {
@@ -178,12 +185,12 @@ func (m *Monitor) listSources(s *story, v *view, c *cell, value func(*content) s
 }
 
 // explain goes on with a story, if what was seen comes from a write that the reader could not see. It returns the rule that says so.
-func (m *Monitor) explain(s *story, v *view, c *cell, matches func(*write) bool) (rule contract.Rule, ok bool) {
+func (m *Monitor) explain(s *story, v *view, c *cell, verb string, matches func(*write) bool) (rule contract.Rule, ok bool) {
 	for _, w := range slices.Backward(c.writes) {
 		if !matches(w) {
 			continue
 		}
-		if s.add(", which is from %v. ", w.name()); c.hides(w, v.reader) != nil {
+		if s.add(", which %s from %v. ", verb, w.name()); c.hides(w, v.reader) != nil {
 			return s.overwritten(v.reader, c, w), true
 		}
 		if rule, behind := ordering(v.reader, w.by); behind {
@@ -302,7 +309,7 @@ func (m *Monitor) deniedAt(r *region, addr uint64, got byte) *transfer {
 func (m *Monitor) blameHash(v *view, c *cell, sole *write) *contract.Breach {
 	var s story
 	s.saw(v, fmt.Sprintf("%d bytes with the hash %s", v.hi-v.lo, calls.Quote(v.hash)), v.lo)
-	rule, ok := m.explain(&s, v, c, func(w *write) bool { return w.hashOver(v.span) == v.hash })
+	rule, ok := m.explain(&s, v, c, "is", func(w *write) bool { return w.hashOver(v.span) == v.hash })
 	if !ok {
 		s.add(". They could only be those of %v, whose hash is %s.", sole.name(), calls.Quote(sole.hashOver(v.span)))
 		rule = contract.RemoteBytes

@@ -66,7 +66,8 @@ func (m *Monitor) newStretch(r *region, s span, first *transfer) *stretch {
 	st.write = &write{by: newGroup(first), region: r, span: s, stretch: st}
 	for c := range r.memory.within(s) {
 		for _, w := range c.writes {
-			if w.settled() >= first.Start && c.hides(w, &transfer{Action: calls.Action{Start: first.Start}}) == nil {
+			hides := func(newer *write) bool { return newer != w && newer.actedBefore(first.Start) && newer.behind(w) }
+			if w.settled() >= first.Start && !slices.ContainsFunc(c.writes, hides) {
 				st.ahead, st.relied = append(st.ahead, w), append(st.relied, w.by)
 			}
 		}
@@ -75,7 +76,7 @@ func (m *Monitor) newStretch(r *region, s span, first *transfer) *stretch {
 	values := m.values(room[:0], &view{reader: first, region: r, span: s})
 	st.chain.begin(values)
 	st.search.begin(values)
-	st.whole.begin(values)
+	st.whole.states = st.search.states
 	m.write(r.memory, st.write)
 	return st
 }
@@ -233,7 +234,7 @@ func (m *Monitor) blameOld(st *stretch, t *transfer, rule contract.Rule, why *st
 			newer := c.hides(w, t)
 			return len(w.pattern) > 0 && c.and(v.span) == v.span && w.differs(&got, v.span) == v.hi && newer != nil && newer.stretch == nil
 		}
-		if rule, ok := m.explain(&s, v, c, stale); ok {
+		if rule, ok := m.explain(&s, v, c, "is", stale); ok {
 			return m.told(rule, &s)
 		}
 	}

@@ -10,10 +10,14 @@ import (
 
 // transfer is anything that has a window: a post, a look, a store, a register, or a group of those.
 type transfer struct {
-	calls.Action
-	link *link // nil but for a send, put, get or atomic that was accepted
+	// What a reader asks of every write comes first, next to the times of the action.
+	facts
+	// members is how many of a group's have yet to settle.
+	members int32
+	link    *link // nil but for a send, put, get or atomic that was accepted
 	// settled is a time by which it had stopped touching memory, or never.
 	settled int64
+	calls.Action
 	// proof says what showed that it had landed.
 	proof proof
 	// fence and flush are the latest fence, and the latest at delivery, that were posted before it.
@@ -26,9 +30,6 @@ type transfer struct {
 	// old is what an atomic has fetched.
 	old   ofi.Optional[uint64]
 	floor floor
-	// members is how many of a group's have yet to settle.
-	members int32
-	facts
 }
 
 type facts struct {
@@ -49,6 +50,8 @@ type facts struct {
 	ended, mayHaveEnded bool
 	// counted says that its own counter has earned it, and heard that its target has had its signal.
 	counted, heard bool
+	// abandoned says that the rest of its link stands for it.
+	abandoned bool
 }
 
 // rare holds what few transfers have.
@@ -114,7 +117,7 @@ func (t *transfer) lendsQuietly() bool {
 
 // garbled reports whether the application may have meddled with the buffer of t.
 func (t *transfer) garbled() bool {
-	if t.spoilt || t.isSettled() || !t.lendsQuietly() {
+	if t.spoilt || t.isSettled() || t.link == nil || t.link.from.touched == nil || !t.lendsQuietly() {
 		return t.spoilt
 	}
 	end, touched := t.link.from.touched[t.Context]
@@ -170,6 +173,7 @@ func (m *Monitor) posted(a *calls.Action, t *transfer) {
 	if t.Op != calls.Send {
 		l.flying = keep(l.flying, t, (*transfer).isSettled)
 		l.enlist()
+		m.boundBacklog(t)
 	}
 	if t.Is(calls.Fence) && (l.fence == nil || l.fence.Start < t.Start) {
 		l.fence = t

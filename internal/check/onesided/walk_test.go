@@ -160,7 +160,10 @@ func (w *walker) transfer() history.Call {
 		if x.Operand = pick[uint64](w, 1, 1, 2, 3, 0, 1<<64-1); x.Fn == ofi.CompareSwap {
 			x.Compare = w.Uint64N(7)
 		}
-		if x.Fn != ofi.Sum {
+		if w.sloppy && w.oneIn(6) {
+			x.Fn, x.Operand, x.Compare = pick(w, ofi.OtherAtomic, ofi.OtherFetch), 0, 0
+		}
+		if x.Fn.Fetches() {
 			c.Inject, c.Quiet = false, false
 		}
 	case c.Op == history.Put:
@@ -201,9 +204,12 @@ func (w *walker) message() history.Call {
 		return c
 	}
 	c = history.Call{Op: history.Recv, Endpoint: c.Peer, Context: c.Context, Len: 8, Tag: c.Tag}
-	if w.trouble && w.oneIn(3) {
+	switch {
+	case w.trouble && w.oneIn(3):
 		c.Len = 4
-	} else if w.regions && w.oneIn(3) {
+	case w.oneIn(10):
+		c.Len, c.Multi = 16, true
+	case w.regions && w.oneIn(3):
 		c.Endpoint, c.OneSided = "B", &history.OneSided{Region: pick(w, w.registered...).OneSided.Region, At: ofi.Some[uint64](0)}
 	}
 	return c
@@ -217,6 +223,9 @@ func (w *walker) counting() history.Call {
 	}
 	if w.oneIn(3) {
 		c.Op, c.OneSided.Value = pick(w, history.CountWait, history.CountWait, history.CountAdd, history.CountSet), ofi.Some(w.Uint64N(3))
+	}
+	if (c.Op == history.CountAdd || c.Op == history.CountSet) && w.oneIn(3) {
+		c.OneSided.Errors = ofi.Some(w.Uint64N(2))
 	}
 	return c
 }
@@ -297,6 +306,7 @@ func (w *walker) fill(c *history.Call) {
 		post := slices.IndexFunc(w.h.Calls, func(p history.Call) bool { return p.Context == e.Context && p.Op.String() == e.Kind.String() })
 		switch {
 		case e.Err != ofi.OK || w.sloppy:
+		case e.Kind == ofi.EntryGet && w.regions: // the model does not always learn from a get what a receive has left
 		case e.Kind == ofi.EntryGet && w.h.Calls[post].Len > 0:
 			e.Content = new(w.spell(e.Content, w.h.Calls[post].Len))
 		case e.Kind == ofi.EntryAtomic && w.h.Calls[post].OneSided.Fn.Fetches():
