@@ -12,9 +12,10 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel/sim"
 )
 
-// window is a pair in which A reaches into a region of B, and both count all that they can.
+// window is a pair in which A reaches into a region of B.
 type window struct {
 	*pair
 	memory []byte
@@ -23,8 +24,11 @@ type window struct {
 }
 
 func newWindow(t *testing.T, name history.ProfileName, seed uint64, order ofi.Order) *window {
-	w := &window{pair: &pair{Provider: simulator(t, name, seed), t: t}, memory: make([]byte, 32)}
-	cfg := ofi.Config{Caps: everyCap, Order: order, Counters: ofi.CountKinds{true, true, true, true, true, true}}
+	return newWindowOn(t, simulator(t, name, seed), ofi.Config{Caps: everyCap, Order: order, Counters: ofi.CountKinds{true, true, true, true, true, true}})
+}
+
+func newWindowOn(t *testing.T, provider *sim.Provider, cfg ofi.Config) *window {
+	w := &window{pair: &pair{Provider: provider, t: t}, memory: make([]byte, 32)}
 	var err [2]error
 	w.a, err[0] = w.Open("A", cfg)
 	w.b, err[1] = w.Open("B", cfg)
@@ -430,5 +434,16 @@ func TestAPeekCountsAtMostOnce(t *testing.T) {
 			_, _ = ep.Peek(ofi.Filter{Tag: ofi.Some[uint64](1)})
 		}
 		require.LessOrEqual(t, w.count(w.b, ofi.CountRecv).Value, uint64(1), "seed %d", seed)
+	}
+}
+
+func TestAMessageAheadOfAFenceIsReceived(t *testing.T) {
+	for seed := range uint64(300) {
+		w := newWindowOn(t, simulator(t, history.Strict, seed), ofi.Config{Caps: everyCap})
+		w.recv(8, ofi.Recv{Context: 7})
+		w.send(8, ofi.Send{})
+		w.put(0, 1, 8, ofi.Put{})
+		w.put(0, 2, 8, ofi.Put{Fence: true})
+		require.EqualValues(t, 7, w.next(w.b).Context, "seed %d", seed)
 	}
 }
