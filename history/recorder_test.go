@@ -305,6 +305,64 @@ func TestSpinningKeepsWhatMayLeaveATrace(t *testing.T) {
 	assert.Len(t, callsOf(h, history.Peek), 6)
 }
 
+// blindRegion sees zeros, whatever has landed.
+type blindRegion struct{ ofi.Region }
+
+func (blindRegion) Look(dst []byte, _ int) error {
+	clear(dst)
+	return nil
+}
+
+type blindEndpoint struct {
+	ofi.Endpoint
+	ofi.RMA
+}
+
+func (e blindEndpoint) Unwrap() ofi.Endpoint { return e.Endpoint }
+
+func (e blindEndpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
+	region, err := e.RMA.Register(buf, opts)
+	return blindRegion{region}, err
+}
+
+type blindProvider struct{ ofi.Provider }
+
+func (p blindProvider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	ep, err := p.Provider.Open(name, cfg)
+	rma, _ := ofi.As[ofi.RMA](ep)
+	return blindEndpoint{ep, rma}, err
+}
+
+func TestAnEqualLookIsKeptAfterNews(t *testing.T) {
+	for rule, learn := range map[refmodel.Rule]func(*run, ofi.Region){
+		refmodel.PutLevel: func(r *run, _ ofi.Region) { r.drain(r.a) },
+		refmodel.Lands:    func(r *run, _ ofi.Region) { r.drainBoth() },
+		refmodel.CountLevel: func(r *run, region ofi.Region) {
+			_, err := region.Counter().Read()
+			r.ok(err)
+		},
+	} {
+		t.Run(rule.String(), func(t *testing.T) {
+			r := newRun(t, ofi.Config{Caps: ofi.CapRMA | ofi.CapRegionCounters}, func(p ofi.Provider) ofi.Provider { return blindProvider{p} })
+			initiator, _ := ofi.As[ofi.RMA](r.a)
+			target, _ := ofi.As[ofi.RMA](r.b)
+			region, err := target.Register(make([]byte, 1), ofi.Register{Access: ofi.RemoteWrite, Counted: true})
+			r.ok(err)
+			spin := func() {
+				for range 100 {
+					r.ok(region.Look(make([]byte, 1), 0))
+				}
+			}
+			r.ok(initiator.Put([]byte{1}, ofi.Put{To: "B", At: region.Remote(), Level: ofi.LevelDelivery, Inject: true, Quiet: rule != refmodel.PutLevel}))
+			spin()
+			r.sim.Settle()
+			learn(r, region)
+			spin()
+			assert.Len(t, callsOf(r.judged(rule), history.Look), 2)
+		})
+	}
+}
+
 func TestFailedKillNotesNothing(t *testing.T) {
 	r := newRun(t, ofi.Config{})
 	require.ErrorIs(t, r.Crash(func() error { return os.ErrPermission }, "B"), os.ErrPermission)

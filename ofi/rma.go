@@ -36,7 +36,8 @@ type Region interface {
 	// Remote returns what a peer must be told to reach the first byte.
 	Remote() Remote
 	// Look fills dst from the region, at an offset. Unlike a plain read, it may
-	// race with a transfer, and a recorder sees it. It still works after Close.
+	// race with a transfer, and a recorder sees it. It still works after Close,
+	// until the memory is posted or registered again.
 	Look(dst []byte, offset int) error
 	// Store is Look for writing.
 	Store(src []byte, offset int) error

@@ -26,13 +26,14 @@ func (e *endpoint) record(rec *record, do func() error, describe func()) error {
 	if c.CheckSizes() != nil || c.Level > ofi.LevelCommit || len(c.Peer) > calls.MaxNameBytes {
 		return do() // nonsense that the format cannot hold, and the provider will refuse
 	}
+	news := e.recorder.news.Load()
 	j.begin(rec)
 	err := do()
 	rec.returned(err)
 	if describe != nil {
 		describe()
 	}
-	if rec.refusable && err != nil || e.repeats.has(c) {
+	if rec.refusable && err != nil || e.repeats.has(c, news) {
 		j.omit(rec)
 	} else {
 		j.end(rec)

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -21,6 +22,7 @@ type Recorder struct {
 	dir      string
 	journal  *journal
 	buffers  *buffers
+	news     atomic.Uint64 // for repeats
 
 	mu   sync.Mutex
 	open map[ofi.Addr]*endpoint
@@ -52,7 +54,7 @@ func (r *Recorder) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	rec.Call.Binding = bindingOf(&cfg)
 	r.journal.end(rec)
 
-	ep := &endpoint{inner: inner, name: name, recorder: r, caps: cfg.Caps, repeats: repeats{peeksCount: cfg.Counters[ofi.CountRecv]}}
+	ep := &endpoint{inner: inner, name: name, recorder: r, caps: cfg.Caps, repeats: repeats{peeksCount: cfg.Counters[ofi.CountRecv], news: &r.news}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[name] = ep
@@ -120,11 +122,7 @@ func (r *Recorder) SetIdentity(provider, version string) {
 // Idle notes an idle.
 func (r *Recorder) Idle() {
 	r.journal.observe(calls.Call{Op: calls.Idle})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, ep := range r.open {
-		ep.repeats.forgetSights()
-	}
+	r.news.Add(1)
 }
 
 // Touch notes a touch.
