@@ -208,12 +208,19 @@ func (e *Endpoint) withdrawPages(r *region) {
 		a.withdrawn = map[int]bool{}
 	}
 	for at, round := span.Offset, 0; at < span.End(); {
+		// Each call costs one of the few mappings that a process may have, so it takes all the pages that it can.
+		run := shm.Span{Offset: at, Len: size}
+		for run.End() < span.End() && a.withdrawn[run.End()] == a.withdrawn[at] {
+			run.Len += size
+		}
 		var err error
 		if !a.withdrawn[at] {
-			regardless(func() { err = a.shared.Withdraw(shm.Span{Offset: at, Len: size}) })
+			regardless(func() { err = a.shared.Withdraw(run) })
 		}
 		if err == nil {
-			a.withdrawn[at], at = true, at+size
+			for ; at < run.End(); at += size {
+				a.withdrawn[at] = true
+			}
 			continue
 		}
 		// Out of memory or descriptors: all that is left is to try again until the initiator has gone.

@@ -120,9 +120,9 @@ type Shared interface {
 	Buffer
 	// Lend lets them map it for writing.
 	Lend() error
-	// Withdraw takes one page away from them for good. It keeps its address and its
-	// bytes, and loses no write that this process makes meanwhile. Peers keep the old page.
-	Withdraw(page shm.Span) error
+	// Withdraw takes whole pages away from them for good. They keep their addresses and their
+	// bytes, and lose no write that this process makes meanwhile. Peers keep the old pages.
+	Withdraw(pages shm.Span) error
 }
 
 // Store is a Buffer that outlasts its process too.

@@ -51,18 +51,18 @@ func (b *sharedBuffer) Lend() error {
 	return os.NewSyscallError("chmod", unix.Fchmod(int(file), 0o600))
 }
 
-// Withdraw maps the page privately over itself, which is one step for this
-// process's threads, and then writes to it, which makes the kernel copy it.
-func (b *sharedBuffer) Withdraw(page shm.Span) error {
+// Withdraw maps the pages privately over themselves, which is one step for this
+// process's threads, and then writes to each, which makes the kernel copy it.
+func (b *sharedBuffer) Withdraw(pages shm.Span) error {
 	file, _, err := b.home.dir.open(b.name, unix.O_RDONLY, unix.S_IFREG)
 	if err != nil {
 		return err
 	}
 	defer file.close()
-	at := unsafe.Pointer(&b.mapping[page.Offset])
-	_, err = unix.MmapPtr(int(file), int64(page.Offset), at, uintptr(page.Len), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
-	if err == nil {
-		atomic.AddUint32((*uint32)(at), 0)
+	at := unsafe.Pointer(&b.mapping[pages.Offset])
+	_, err = unix.MmapPtr(int(file), int64(pages.Offset), at, uintptr(pages.Len), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	for offset := 0; err == nil && offset < pages.Len; offset += os.Getpagesize() {
+		atomic.AddUint32((*uint32)(unsafe.Add(at, offset)), 0)
 	}
 	return os.NewSyscallError("mmap", err)
 }

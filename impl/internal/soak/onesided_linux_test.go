@@ -32,7 +32,7 @@ const (
 	closings
 )
 
-// withdrawals counts the pages that an endpoint takes back from its peers.
+// withdrawals counts the runs of pages that an endpoint takes back from its peers.
 type withdrawals struct {
 	host.Host
 	host.Home

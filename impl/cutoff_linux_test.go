@@ -1,0 +1,71 @@
+package impl_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/ofispec/ofispec/impl/internal/shm"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/stretchr/testify/require"
+)
+
+// stopInGate starts a put in another goroutine, and returns once that has marked its gate. It goes on at resume.
+func stopInGate(a *endpoint, source []byte, at ofi.Remote) (resume func()) {
+	inside, proceed, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	var stored *uint64
+	shm.Hook = func(op shm.Op, word unsafe.Pointer, _ int) {
+		if stored != nil && *stored == at.Key|shm.Inside {
+			shm.Hook = nil
+			close(inside)
+			<-proceed
+		} else if op == shm.OpStore {
+			stored = (*uint64)(word)
+		}
+	}
+	go func() {
+		defer close(ended)
+		check(a.Put(source, ofi.Put{To: "B", At: at}))
+	}()
+	<-inside
+	return func() {
+		close(proceed)
+		<-ended
+	}
+}
+
+// mappingsIn counts the kernel's mappings that begin in a buffer.
+func mappingsIn(buf []byte) (n int) {
+	for line := range strings.Lines(string(must(os.ReadFile("/proc/self/maps")))) {
+		var start uintptr
+		must(fmt.Sscanf(line, "%x-", &start))
+		if _, within := shm.Offset(buf, start); within {
+			n++
+		}
+	}
+	return n
+}
+
+// A process has about 65,000 mappings, and the Go runtime dies without them.
+func TestACutTakesFewMappingsAndKeepsTheBytes(t *testing.T) {
+	w := newUnwatchedWorld(t)
+	a, b := w.pair(oneSided)
+	c := w.endpoint("C", oneSided)
+	page := os.Getpagesize()
+	buf := b.alloc(64*page, ofi.SharedMemory)
+	inner, whole := b.register(buf[20*page:][:page], readWrite), b.register(buf, readWrite)
+	want := payload(len(buf), 1)
+	copy(buf, want)
+	peers := must(os.OpenFile(filepath.Join(w.dir, "B.ep", "1.mem"), os.O_WRONLY, 0))
+	defer peers.Close()
+	defer stopInGate(a, word(1), whole.Remote())()
+	defer stopInGate(c, word(1), inner.Remote())()
+	require.NoError(t, b.TryClose())
+	require.LessOrEqual(t, mappingsIn(buf), 3)
+	must(peers.Write(make([]byte, len(buf))))
+	require.True(t, bytes.Equal(want, buf))
+}
