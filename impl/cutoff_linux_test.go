@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ofispec/ofispec/impl/internal/engine"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/stretchr/testify/require"
@@ -68,4 +69,27 @@ func TestACutTakesFewMappingsAndKeepsTheBytes(t *testing.T) {
 	require.LessOrEqual(t, mappingsIn(buf), 3)
 	must(peers.Write(make([]byte, len(buf))))
 	require.True(t, bytes.Equal(want, buf))
+}
+
+func TestAPutThatComesTooLateCostsNoPage(t *testing.T) {
+	a, b := newUnwatchedWorld(t).pair(oneSided)
+	buf := b.alloc(16, ofi.SharedMemory)
+	r, near := b.register(buf[:8], readWrite), b.register(buf[8:], readWrite)
+
+	// It comes once Close has found every gate clear.
+	loads, resume := 0, func() {}
+	shm.Hook = func(op shm.Op, _ unsafe.Pointer, _ int) {
+		if op == shm.OpLoad {
+			if loads++; loads > engine.DefaultTuning().Gates {
+				resume = stopInGate(a, word(1), r.Remote())
+			}
+		}
+	}
+	require.NoError(t, r.Close())
+	shm.Hook = nil
+	resume()
+	require.Equal(t, []ofi.Entry{done(ofi.EntryPut, ofi.ErrDenied)}, a.alone())
+
+	a.put(word(2), ofi.Put{At: near.Remote()})
+	require.Equal(t, []ofi.Entry{putDone}, a.alone())
 }

@@ -149,13 +149,16 @@ func (e *Endpoint) revoke(regions []*region, grace int) {
 		*e.vacant.push() = shm.SlotOf(r.key)
 	}
 	regions = slices.DeleteFunc(regions, func(r *region) bool { return !r.direct })
-	for round := 0; round < grace && e.occupied(regions, shm.Inside|shm.Counting); round++ {
+	round := 0
+	for ; round < grace && e.occupied(regions, shm.Inside|shm.Counting); round++ {
 		e.home.Pause(round)
 	}
+	// Once every gate has been seen clear, whoever marks one will find the slot empty.
+	overdue := round == grace
 	// Whoever is still inside may be stopped for good. Its transfer fails, and what it writes goes to pages that no one reads.
 	cut := map[*region]bool{}
 	whole := e.eachOccupant(regions, shm.Inside, func(gate *shm.Gate, r *region) {
-		cut[r] = gate.State.CompareAndSwap(r.key|shm.Inside, r.key|shm.Cut) || cut[r]
+		cut[r] = overdue && gate.State.CompareAndSwap(r.key|shm.Inside, r.key|shm.Cut) || cut[r]
 	})
 	for _, r := range regions {
 		if r.direct = false; cut[r] || !whole {
