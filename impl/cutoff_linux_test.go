@@ -6,10 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"unsafe"
 
+	"github.com/ofispec/ofispec/impl"
 	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/stretchr/testify/require"
@@ -92,4 +95,17 @@ func TestAPutThatComesTooLateCostsNoPage(t *testing.T) {
 
 	a.put(word(2), ofi.Put{At: near.Remote()})
 	require.Equal(t, []ofi.Entry{putDone}, a.alone())
+}
+
+func TestFreeEmptiesAFileOfWhichAPageWasWithdrawn(t *testing.T) {
+	w, page := newWorld(t, impl.Options{}), os.Getpagesize()
+	home := must(must(host.Open(w.dir)).Claim("B", 1, shm.Card{ID: 1}.Encode()))
+	defer func() { home.Close()() }()
+	buffer := must(home.Share(1, 4*page))
+	require.NoError(t, buffer.Lend())
+	peers := must(os.Open(filepath.Join(w.dir, "B.ep", "1.mem")))
+	defer peers.Close()
+	require.NoError(t, buffer.Withdraw(shm.Span{Len: page}))
+	buffer.Free()
+	require.Zero(t, must(peers.Stat()).Sys().(*syscall.Stat_t).Blocks)
 }

@@ -35,7 +35,13 @@ type sharedBuffer struct {
 
 func (b *sharedBuffer) Free() {
 	// Peers may keep the file mapped. A hole frees its pages, where shrinking it would make them fault.
-	_ = unix.Madvise(b.mapping, unix.MADV_REMOVE)
+	if unix.Madvise(b.mapping, unix.MADV_REMOVE) != nil && b.home.dir >= 0 {
+		// That stops at a page that has been withdrawn.
+		if file, _, err := b.home.dir.open(b.name, unix.O_WRONLY, unix.S_IFREG); err == nil {
+			_ = unix.Fallocate(int(file), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(b.mapping)))
+			file.close()
+		}
+	}
 	b.Unmap()
 	if b.home.dir >= 0 {
 		b.home.dir.unlink(b.name)
