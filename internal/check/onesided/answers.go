@@ -54,7 +54,7 @@ func (m *Monitor) fill(a calls.Action) []calls.Action {
 func (m *Monitor) brought(t *transfer) (x calls.OneSided) {
 	if t.Op == calls.Get {
 		x.Content = m.forced(m.viewsOfGet(nil, t, &calls.Action{OneSided: &x}), t.Len)
-	} else if st := t.stretch; st != nil && st.sound() && st.size == 1 && len(st.search.states) == 1 && !t.astray && !st.write.region.OneSided.Unwatched {
+	} else if st := t.stretch; st != nil && st.sound() && st.size == 1 && len(st.search.states) == 1 && !t.astray && st.write.region.watched(st.write.span) {
 		x.Value = st.search.states[0].value
 	}
 	return x
@@ -64,7 +64,10 @@ func (m *Monitor) brought(t *transfer) (x calls.OneSided) {
 func (m *Monitor) forced(views []view, length int) (got calls.Content) {
 	for i := range views {
 		v := &views[i]
-		for at := v.lo; at < v.hi && at-v.lo < maxShown && !v.region.OneSided.Unwatched; at++ {
+		if !v.region.watched(v.span) {
+			continue
+		}
+		for at := v.lo; at < v.hi && at-v.lo < maxShown; at++ {
 			var room [maxValues]uint64
 			values := m.values(room[:0], &view{reader: v.reader, region: v.region, span: span{at, at + 1}})
 			if len(values) != 1 {

@@ -1,6 +1,7 @@
 package onesided
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"math/bits"
@@ -42,6 +43,8 @@ type cell struct {
 	forgot int64
 	// owner is the region that was registered here last.
 	owner *region
+	// unwatched is one through which the application may have written here unseen.
+	unwatched *region
 }
 
 // write is what one transfer puts in one span.
@@ -212,9 +215,28 @@ func (m *Monitor) write(mem *memory, w *write) {
 			m.prune(mem, c)
 		}
 		if c.writes = append(c.writes, w); w.region != nil && w.by == w.region.transfer {
-			c.owner = w.region
+			c.registered(w.region)
 		}
 	}
+}
+
+func (c *cell) registered(r *region) {
+	if c.owner = r; c.unwatched != nil && c.unwatched.closed < r.Start {
+		c.unwatched = nil
+	}
+	if c.unwatched == nil && r.OneSided.Unwatched {
+		c.unwatched = r
+	}
+}
+
+// watched reports whether the history has every store to a span of r.
+func (r *region) watched(s span) bool {
+	for c := range r.memory.within(s) {
+		if c.unwatched != nil {
+			return false
+		}
+	}
+	return !r.OneSided.Unwatched
 }
 
 // read notes a reader, whose bytes come later.
@@ -305,12 +327,13 @@ func (m *Monitor) crowd(s span, writes []*write) *write {
 // merge makes one cell of a span, with a crowd for all its writes.
 func (m *Monitor) merge(mem *memory, s span, owner *region) {
 	var writes []*write
-	forgot := int64(-1)
+	all := &cell{span: s, forgot: -1, owner: owner}
 	for c := range mem.carve(s, owner) {
-		writes, forgot = append(writes, c.writes...), max(forgot, c.forgot)
+		writes, all.forgot, all.unwatched = append(writes, c.writes...), max(all.forgot, c.forgot), cmp.Or(all.unwatched, c.unwatched)
 		mem.remove(c)
 	}
-	mem.cells.insert(s.hi, &cell{span: s, writes: []*write{m.crowd(s, writes)}, forgot: forgot, owner: owner})
+	all.writes = []*write{m.crowd(s, writes)}
+	mem.cells.insert(s.hi, all)
 }
 
 // free forgets the quiet bytes of a region that no later one has taken over.

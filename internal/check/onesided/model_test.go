@@ -103,7 +103,7 @@ func firstImpossible(h *history.History) (index int, decided bool) {
 		for _, s := range states {
 			add(s)
 		}
-		for j := 0; j < len(reached); j++ {
+		for j := 0; j < len(reached); j++ { //nolint:intrange // it grows
 			if len(reached) > *maxStates {
 				return 0, false
 			}

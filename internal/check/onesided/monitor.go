@@ -220,6 +220,10 @@ func (m *Monitor) end(c *running) {
 		m.endChange(a, c.before)
 	case calls.Idle:
 		m.idle(a, c.earned)
+	case calls.Peek, calls.Discard:
+		if a.Op == calls.Discard || a.Is(calls.Discards) {
+			m.discard(m.endpoint(a.Endpoint))
+		}
 	case calls.Insert:
 		m.address(a.Object, a.Peer).insert(a)
 	}

@@ -82,7 +82,7 @@ func (m *Monitor) see(views []view) {
 			continue
 		}
 		if !told {
-			m.reportIn(v.region, b)
+			m.reportIn(v.region, v.span, b)
 		}
 		// Whatever went wrong here has been told. These bytes are unknown until they are overwritten.
 		excuse := newGroup(v.reader)

@@ -140,6 +140,9 @@ func (m *Monitor) judgeCounter(a *calls.Action, before *reading) *contract.Breac
 		}
 	}
 	switch {
+	case value.Present && value.Value > 0 && c.changes == 0:
+		return m.tell(contract.Count, a, "counter %s gave the value %d, but nothing has been posted or added to a counter of that name in its domain. "+
+			"It had to give 0, unless the name or the endpoint is wrong here.", name, value.Value)
 	case value.Present && value.Value > c.value.most:
 		return m.tell(contract.Count, a, "counter %s gave the value %d, but the posts and adds that can have succeeded come to %d. Each had to count once.",
 			name, value.Value, c.value.most)

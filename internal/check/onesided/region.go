@@ -382,7 +382,11 @@ func (m *Monitor) borrow(e *endpoint, t *transfer) {
 }
 
 func (m *Monitor) sinkIn(r *region, t *transfer) {
-	m.write(r.memory, &write{by: t.sink, region: r, span: spanAt(r.place(t.OneSided.At.Value), t.Len)})
+	w := &write{by: t.sink, region: r, span: r.whole()}
+	if at := t.OneSided.At; at.Present {
+		w.span = spanAt(r.place(at.Value), t.Len)
+	}
+	m.write(r.memory, w)
 }
 
 func (d *domain) misplace(t *transfer) {
@@ -390,7 +394,7 @@ func (d *domain) misplace(t *transfer) {
 }
 
 func (t *transfer) hasSink() bool {
-	return t.OneSided.At.Present && (t.Op == calls.Recv || t.Fetches())
+	return t.Op == calls.Recv || t.Fetches()
 }
 
 func (t *transfer) returnedBuffer() bool { return t.ended || t.Is(calls.Quiet) && t.isSettled() }

@@ -170,7 +170,8 @@ func (m *Monitor) take(s *search, from []state, target int, by int64, inOrder bo
 		}
 	}
 	goal, optional := uint64(1)<<target, s.queue[target].doubtful() && !s.queue[target].old.Present
-	reached := append(m.reached[:0], from...)
+	m.reached = append(m.reached[:0], from...)
+	reached := m.reached
 	defer func() { m.reached = reached }()
 	for next := 0; next < len(reached); next++ {
 		at := reached[next]

@@ -69,7 +69,7 @@ func (s *Sequence) Try(actions []calls.Action) *contract.Breach {
 
 func (m *Monitor) tryViews(views []view) *contract.Breach {
 	for i := range views {
-		if b, _ := m.judgeView(&views[i]); b != nil && !views[i].region.OneSided.Unwatched {
+		if b, _ := m.judgeView(&views[i]); b != nil && views[i].region.watched(views[i].span) {
 			return b
 		}
 	}
@@ -87,7 +87,7 @@ func (m *Monitor) tryEntries(entries []calls.Action) (b *contract.Breach) {
 		defer func(landed bool) { t.landed, t.old = landed, ofi.Optional[uint64]{} }(t.landed)
 		if t.landed = t.landed || !t.isSettled(); t.Op == calls.Get {
 			b = m.tryViews(m.viewsOfGet(nil, t, m.now))
-		} else if st := t.stretch; st != nil && !st.write.region.OneSided.Unwatched && t.takeOld(m.now) {
+		} else if st := t.stretch; st != nil && st.write.region.watched(st.write.span) && t.takeOld(m.now) {
 			b = m.judgeOld(st, t)
 		}
 	}

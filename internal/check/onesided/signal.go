@@ -20,6 +20,8 @@ type inbox struct {
 	expected int
 	// anonymous is how many entries have come that told no sender.
 	anonymous int
+	// discarded says that some of those were discards, which are no signal.
+	discarded bool
 	// heardBy is the end of the latest entry that stood for a message.
 	heardBy  int64
 	ids      map[calls.MsgID]*transfer
@@ -162,7 +164,23 @@ func (l *link) earliest(entry *calls.Action) *transfer {
 	return l.messages[i]
 }
 
+// discard ends one of the messages to an endpoint.
+func (m *Monitor) discard(e *endpoint) {
+	if e.expected > 0 {
+		e.anonymous, e.discarded = e.anonymous+1, true
+	}
+	if e.anonymous == e.expected {
+		m.hearAll(e)
+	}
+	m.measure(e)
+}
+
 func (m *Monitor) hear(t *transfer, exact bool) {
+	m.stopExpecting(t)
+	m.signal(t, exact || t.link.alone(t))
+}
+
+func (m *Monitor) stopExpecting(t *transfer) {
 	l := t.link
 	t.heard, l.left, l.to.expected = true, l.left-1, l.to.expected-1
 	l.to.heardBy = m.now.End
@@ -170,7 +188,6 @@ func (m *Monitor) hear(t *transfer, exact bool) {
 	if l.left == 0 {
 		l.jumbled = false
 	}
-	m.signal(t, exact || l.alone(t))
 }
 
 // alone reports whether no later message of the link overlaps the post of t.
@@ -182,14 +199,16 @@ func (l *link) alone(t *transfer) bool {
 func (m *Monitor) hearAll(e *endpoint) {
 	for _, l := range e.senders {
 		for _, t := range l.messages {
-			if !t.heard {
+			if !t.heard && e.discarded {
+				m.stopExpecting(t)
+			} else if !t.heard {
 				m.hear(t, true)
 			}
 		}
 		clear(l.messages)
 		l.messages, l.sending = l.messages[:0], false
 	}
-	e.senders, e.anonymous, e.nameless = e.senders[:0], 0, false
+	e.senders, e.anonymous, e.nameless, e.discarded = e.senders[:0], 0, false, false
 }
 
 // notices is what a queue knows of the notices that it gets.

@@ -35,8 +35,8 @@ func (m *Monitor) report(b *contract.Breach) {
 }
 
 // reportIn reports a wrong byte or word, which is only worth a note where the application's stores may be missing.
-func (m *Monitor) reportIn(r *region, b *contract.Breach) {
-	if !r.OneSided.Unwatched {
+func (m *Monitor) reportIn(r *region, s span, b *contract.Breach) {
+	if r.watched(s) {
 		m.found(b)
 	} else if len(m.unwatched) < maxNotes {
 		message := fmt.Sprintf("line %d: %s That breaks %s, unless the application wrote there itself.", b.Action.Line, b.Story, b.Rule)

@@ -191,7 +191,7 @@ func (m *Monitor) fetched(t *transfer, entry *calls.Action) {
 	}
 	st.search.latest, st.search.latestLine = t, entry.Line
 	if b := m.judgeOld(st, t); b != nil {
-		m.reportIn(st.write.region, b)
+		m.reportIn(st.write.region, st.write.span, b)
 		st.spoil()
 	} else if st.sound() {
 		st.chain.fetched(t)
@@ -334,6 +334,6 @@ func (m *Monitor) refuted(st *stretch, rule contract.Rule, why *story) {
 	t := st.search.latest
 	b := m.blameOld(st, t, rule, why)
 	b.Action = &calls.Action{Op: calls.Read, Line: st.search.latestLine, End: t.settled}
-	m.reportIn(st.write.region, b)
+	m.reportIn(st.write.region, st.write.span, b)
 	st.spoil()
 }
