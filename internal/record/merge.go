@@ -168,9 +168,10 @@ func (r *record) neverReturned() {
 	c := r.Call
 	c.Unreturned, c.Result, c.End = true, ofi.OK, 0
 	c.Entries, c.Events, c.Found, r.Sightings = nil, nil, nil, nil
-	if c.Op == calls.Credits {
+	switch c.Op {
+	case calls.Credits:
 		c.Credits = ofi.Credits{}
-	} else if c.Op == calls.Count {
+	case calls.Count:
 		c.OneSided = &calls.OneSided{Counter: c.OneSided.Counter}
 	}
 }
