@@ -105,7 +105,7 @@ func TestWhatEntriesShowOfOneSidedTransfers(t *testing.T) {
 		{"rdm register put1 put1 notice1 notice1 idle", "", ""},
 		{"rdm register put1 notice1 notice1", "remote-data", "remote-data"},
 		{"rdm register put1 notice2 idle", "remote-data", "remote-data"},
-		{"rdm register put1 put2 notice2 notice1 idle", "", "remote-data"},
+		{"rdm register put1 put2 notice2 notice1 idle", "", "signal-order"},
 		{"rdm put1 notice1", "region-guard", "region-guard"},
 		{"rdm register recv put1 notice1-in9", "remote-data", "remote-data"},
 		{"rx_cq_data register put1 idle recv notice1-in9 idle", "", ""},

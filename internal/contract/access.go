@@ -56,7 +56,7 @@ func (p *Profile) PermitsWithout(part calls.Part) Permission {
 
 // The lists of the kinds regionList and flightList.
 const (
-	everywhere = iota // all regions; the transfers that can be denied
+	everywhere = iota // all regions
 	withKey           // a domain's regions, or the transfers in flight to it, that have one key
 	withName          // a domain's region with a name that has one hash
 )
@@ -100,7 +100,7 @@ func (p *Post) Barred() bool { return p.barred != 0 }
 
 // Deniable yields the transfers in flight that some region has failed to grant, at some time since they were posted.
 func (s *State) Deniable() iter.Seq[Handle] {
-	return s.lists.All(accessKey(flightList, everywhere, calls.Nobody, 0))
+	return s.lists.All(key(deniableList, calls.Nobody, calls.Nobody, 0))
 }
 
 // askAccess shows a transfer to the regions of its target, which have not seen it yet.
@@ -129,7 +129,10 @@ func (s *State) reviewAccess(h Handle) {
 	}
 	if m.barred &= barred; least != Granted && !m.Is(Deniable) {
 		m.flags |= Deniable
-		s.join(h, accessKey(flightList, everywhere, calls.Nobody, 0))
+		s.join(h, key(deniableList, calls.Nobody, calls.Nobody, 0))
+	}
+	if m.Is(Deniable) && !m.Barred() {
+		s.leave(h, flightList) // it can go either way, whatever opens or closes
 	}
 }
 

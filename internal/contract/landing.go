@@ -40,7 +40,7 @@ func (s *State) land(h Handle) {
 
 // endFlight has a transfer's regions bear on it no more.
 func (s *State) endFlight(h Handle) {
-	s.leave(h, flightList)
+	s.leave(h, flightList|deniableList)
 	m := s.Post(h)
 	m.flags, m.barred = m.flags&^Deniable, 0
 }

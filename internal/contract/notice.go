@@ -119,7 +119,7 @@ func (j *judge) mayReadNotice() {
 	}
 	j.mayReportNotice(m)
 	if earlier := j.EarlierNotice(j.Message); earlier != 0 {
-		j.breaks(RemoteData, "%v read the notice of %v before that of %v, which was posted first. They had to come in that order.", e, m, j.Post(earlier))
+		j.breaks(SignalOrder, "%v read the notice of %v before that of %v, which was posted first. They had to come in that order.", e, m, j.Post(earlier))
 	}
 }
 

@@ -125,6 +125,7 @@ const (
 	reservedList                // see reserve.go
 	regionList                  // see access.go
 	flightList                  // see access.go
+	deniableList                // see access.go
 	noticeList                  // see notice.go
 
 	kindBits = iota

@@ -101,7 +101,7 @@ func (q *inquiry) survey(from *origin) {
 			p := state.Post(h).Call
 			filter := calls.Action{Endpoint: p.Endpoint, Peer: p.Peer, Tag: p.Tag, Ignore: p.Ignore, Flags: p.Flags & calls.Tagged}
 			if p.Op == calls.Recv && state.Post(h).Status == contract.Accepting && (p.Is(calls.Multi) || !filled[filter]) {
-				filled[filter] = true
+				filled[filter] = filled[filter] || !p.Is(calls.Multi) // no notice is on its way to a buffer
 				s.Fill(h, func() { q.offerEntries(state, h) })
 			}
 		}

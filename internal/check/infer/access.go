@@ -137,3 +137,13 @@ func (p *Pairer) RegionsFor(transfer *Op) (ops []*Op, all bool) {
 	}
 	return ops, p.forgotten == nil || !bears(p.forgotten)
 }
+
+// pullDeregister is for a transfer whose error is due. A deregister that is running may be the cause.
+func (m *matcher) pullDeregister(transfer *Op) {
+	regions, _ := m.RegionsFor(transfer)
+	for _, o := range regions {
+		if o.Op == calls.Deregister && o.Start <= m.now && !o.Is(calls.Unreturned) {
+			m.pull(o)
+		}
+	}
+}

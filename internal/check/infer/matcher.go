@@ -197,6 +197,8 @@ func (m *matcher) pull(o *Op) {
 	case o.IsNotice():
 		m.pullNotice(o)
 	case post == nil:
+	case o.Err != ofi.OK && post.Op.OneSided():
+		m.pullDeregister(post)
 	case o.Delivers():
 		m.claim(o)
 		m.pullEarlierEntries(o)

@@ -17,9 +17,16 @@ func (p *Planner) explainSendEntry() bool {
 		return true
 	}
 	const few = 16 // are ranked; any more come in the order posted
-	likeliest := make([]contract.Subject, 0, few)
+	likeliest, left, oneSided := make([]contract.Subject, 0, few), few, false
+	if p.op.Err != ofi.OK {
+		left = 4096 // the one that has to fail may be behind all the quiet transfers that need not have landed
+	}
 	for about := range p.State.Subjects(&p.op.Action) {
-		if likeliest = append(likeliest, about); len(likeliest) == few {
+		if len(likeliest) < few || about.Message != 0 && p.mustFail(p.State.Post(about.Message)) {
+			likeliest = append(likeliest, about)
+		}
+		oneSided = oneSided || about.Message != 0 && p.State.Post(about.Message).OneSided()
+		if left--; left == 0 || len(likeliest) > few || len(likeliest) == few && !oneSided {
 			break
 		}
 	}
@@ -53,7 +60,7 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 	switch {
 	case about.Message == 0:
 		return 5, 0
-	case !m.AwaitsEntry() && (m.Call.Context == p.op.Context && m.Call.Context != 0 || doomed(m) && !p.namedLater(m)):
+	case !m.AwaitsEntry() && (m.Call.Context == p.op.Context && m.Call.Context != 0 || p.mustFail(m) && !p.namedLater(m)):
 		return 2, 0
 	case !m.AwaitsEntry() && p.namedLater(m):
 		return 6, 0
@@ -63,6 +70,8 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 4, 0
 	case p.op.Foreign:
 		return 7, 0
+	case m.Is(contract.Harmed):
+		return 2, 1 // it is owed no entry, and others may be
 	case (m.Is(contract.Canceled|contract.MustFail|contract.Lost) || doomed(m)) != fails:
 		class = 1
 	}
@@ -78,6 +87,11 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 }
 
 func doomed(m *contract.Post) bool { return m.Barred() || m.Is(contract.Denied) }
+
+// mustFail reports whether m is a one-sided transfer that is denied, or can no longer reach its level.
+func (p *Planner) mustFail(m *contract.Post) bool {
+	return doomed(m) || m.OneSided() && m.Is(contract.Lost) && max(m.Stage, p.State.Ceiling(m)) < p.State.Need(m)
+}
 
 // namedLater reports whether one of the next few errors has the context of quiet send m.
 func (p *Planner) namedLater(m *contract.Post) bool {

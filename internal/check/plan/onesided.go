@@ -45,7 +45,7 @@ func (p *Planner) notify(h contract.Handle) bool {
 		again := func() bool { return p.notify(h) }
 		if p.denied(earlier, again) || p.after(contract.Step{Kind: contract.Lose, Message: earlier}, again) {
 			return true
-		} else if p.outcomes > before || !p.excused.Has(contract.RemoteData) {
+		} else if p.outcomes > before || !p.excused.Has(contract.SignalOrder) {
 			return false
 		}
 	}
