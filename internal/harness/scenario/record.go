@@ -66,7 +66,7 @@ func (s *session) answered(ep *endpoint, call *history.Call, reply worker.Reply)
 	case history.Register:
 		call.OneSided.Remote = ofi.Remote(reply.Remote)
 	case history.Look:
-		call.OneSided.Content = reply.Content.Recorded()
+		call.OneSided.Content = reply.Seen()
 	case history.Count:
 		if call.Result == ofi.OK {
 			call.OneSided.Value, call.OneSided.Errors = ofi.Some(reply.Value), ofi.Some(reply.Errors)

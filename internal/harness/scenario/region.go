@@ -75,8 +75,11 @@ func (e *endpoint) admitsOnCounter(step *Step) bool {
 		r := e.regions[step.Counter]
 		return r != nil && r.counted && r.open && step.Thread == 0 && !step.Block
 	}
-	// The errors under a sleeper only rise, and the thread that runs the idles has seen where from.
-	return !(step.Is(history.CountSet) && e.sleeping(history.CountWait) != nil) && !(step.Block && step.Thread != 0)
+	// No set may hide a new error from a sleeper, or race with its start.
+	if step.Is(history.CountSet) {
+		return e.sleeping(history.CountWait) == nil
+	}
+	return !step.Block || step.Thread == 0
 }
 
 // An await gives up after this long, and this many rounds more than the bytes under way need.

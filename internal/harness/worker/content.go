@@ -59,8 +59,8 @@ func (s *Sample) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &[2]any{&s.Offset, &s.Bytes})
 }
 
-// Recorded converts from the wire.
-func (c Content) Recorded() (content history.Content) {
+// Seen converts from the wire.
+func (c Content) Seen() (content history.Content) {
 	if c.Bytes != "" {
 		content.Bytes = []byte(c.Bytes)
 	}
@@ -70,8 +70,8 @@ func (c Content) Recorded() (content history.Content) {
 	return content
 }
 
-// size counts an empty sample as a byte.
-func (c Content) size() int {
+// contentSize counts an empty sample as a byte.
+func (c Content) contentSize() int {
 	n := len(c.Bytes)
 	for _, sample := range c.Samples {
 		n += max(len(sample.Bytes), 1)

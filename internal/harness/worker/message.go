@@ -87,9 +87,9 @@ func (r Reply) fits(req Request) error {
 	if req.Is(history.Recover) {
 		most = MaxMsg
 	}
-	longest, content := 0, r.Content.size()
+	longest, content := 0, r.contentSize()
 	for _, entry := range r.Entries {
-		longest, content = max(longest, len(entry.Source)), max(content, entry.Content.size())
+		longest, content = max(longest, len(entry.Source)), max(content, entry.contentSize())
 	}
 	for _, event := range r.Events {
 		longest = max(longest, len(event.Peer))
@@ -175,7 +175,7 @@ func (r Request) Line() (_ history.Call, ok bool) {
 		Context: r.Context, Len: r.Len, Msg: r.Msg, Tag: optional(r.Tag), Ignore: r.Ignore, Credits: r.Credits(),
 		Level: ofi.Level(r.Level), Inject: r.Inject, Quiet: r.Quiet, Multi: r.Multi, Persistent: r.Persistent, Try: r.Try,
 		Data: optional(r.Data), Fence: r.Fence, Reserve: r.Reserve, Reserved: r.Reserved, Discard: r.Discard,
-		OneSided: r.OneSided.recorded(op, r.Len),
+		OneSided: r.oneSidedOf(op, r.Len),
 	}
 	if r.Is(history.Atomic) {
 		call.Len = calls.WordSize
@@ -214,8 +214,8 @@ func (e Entry) Recorded() history.Entry {
 		},
 		Msg: e.Msg, Corrupt: e.Corrupt,
 	}
-	if e.Content.size() > 0 {
-		entry.Content = new(e.Content.Recorded())
+	if e.contentSize() > 0 {
+		entry.Content = new(e.Seen())
 	}
 	return entry
 }

@@ -42,15 +42,15 @@ type Count struct {
 	Errors uint64 `json:"errors,omitempty"`
 }
 
-// recorded returns the fields that a line with this op has, or nil if it has none.
-func (o OneSided) recorded(op history.Op, length int) *history.OneSided {
+// oneSidedOf returns the fields that a line with this op has, or nil if it has none.
+func (o OneSided) oneSidedOf(op history.Op, length int) *history.OneSided {
 	if !calls.Op(op).OneSided() && !calls.Op(op).OnMemory() {
 		return nil
 	}
 	x := &history.OneSided{
 		Region: o.Region, Remote: ofi.Remote(o.Remote), Access: ofi.Access(o.Access), Counter: o.Counter,
 		Fn: ofi.AtomicFn(o.Fn), Operand: o.Operand, Compare: o.Compare,
-		Content: Content{Bytes: o.Bytes[:max(min(len(o.Bytes), length), 0)]}.Recorded(),
+		Content: Content{Bytes: o.Bytes[:max(min(len(o.Bytes), length), 0)]}.Seen(),
 	}
 	switch op {
 	case history.Register:

@@ -82,7 +82,7 @@ func TestADescriptionIsTrueAndShowsAnyOddByte(t *testing.T) {
 			buf[random.IntN(len(buf))] = emptyFill
 		}
 		content, shown := describe(buf), 0
-		require.LessOrEqual(t, content.size(), maxContent)
+		require.LessOrEqual(t, content.contentSize(), maxContent)
 		for _, sample := range content.Samples {
 			require.Equal(t, string(buf[sample.Offset:][:len(sample.Bytes)]), string(sample.Bytes))
 			shown += bytes.Count([]byte(sample.Bytes), []byte{emptyFill})
