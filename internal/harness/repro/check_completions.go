@@ -23,6 +23,7 @@ func contextIsKnown(s *script) {
 	owned := some(each(s.ops, func(o *op) cond { return all(about(o), accepted(o)) })...)
 	// An error need not belong to a post.
 	judged := some(success, all(known(!s.has(func(o *op) bool { return o.Quiet })), is("op")))
+	judged = all(judged, some(known(!s.has(isAccess)), not(is("c.flags & FI_REMOTE_WRITE"))))
 	s.failAtCompletion(all(judged, not(owned)), "a completion with op_context %p, which is no accepted post's", "c.op_context")
 	s.failAtCompletion(all(about(s.posts(isSend)...), is("c.flags & FI_RECV")), "FI_RECV for a send")
 	s.failAtCompletion(all(about(s.posts(isRecv)...), is("c.flags & FI_SEND")), "FI_SEND for a receive")
@@ -100,17 +101,14 @@ func messageIsReceived(s *script) {
 	for _, r := range s.posts(isRecv) {
 		messages := s.messagesFor(r)
 		owed := slices.DeleteFunc(each(messages, func(m *op) cond { return s.owed(m, r) }), never.equals)
-		var taken, due []string
+		var taken []string
 		for _, other := range s.posts(isRecv) {
 			rival := (other != r || r.Multi) && slices.ContainsFunc(messages, func(m *op) bool { return fits(m, other) })
 			taken = append(taken, when(rival, other.name+".completions")...)
 		}
-		for _, c := range owed {
-			due = append(due, c.operand())
-		}
 		left := some(owed...)
-		if len(taken) > 0 && len(due) > 0 {
-			left = is("%s < (%s)", strings.Join(taken, " + "), strings.Join(due, " + "))
+		if len(taken) > 0 && len(owed) > 0 {
+			left = is("%s < (%s)", strings.Join(taken, " + "), tally(0, owed))
 		}
 		s.failAtIdle(all(open(r), left), r.name+" is still posted, and a message for it was never received")
 	}
@@ -121,11 +119,17 @@ func sendCompletes(s *script) {
 		// Its acknowledgement may wait behind a message that has no receive.
 		back := s.posts(func(o *op) bool { return isSend(o) && o.at == m.peer && o.peer == m.at && !s.check.hazard() })
 		s.failAtIdle(all(s.seen(m), pending(m), s.sound(nil), all(each(back, s.seen)...)), m.name+" was received, and never completed")
+		discarded := each(s.posts(func(o *op) bool { return o.Discard && fits(m, o) && len(s.posts(isSend)) == 1 }), succeeded)
+		s.failAtIdle(all(some(discarded...), known(!s.has(s.deniable)), pending(m), s.untruncated(nil)), m.name+" was discarded, and never completed")
 	}
 }
 
 func errorHasCause(s *script) {
 	for _, o := range s.posts(func(o *op) bool { return !isPeek(o) && !s.hasQuiet(o.at) }) {
+		if isAccess(o) {
+			s.failAtCompletion(all(about(o), not(success), s.due(o)), o.name+" failed with: %s", errorText)
+			continue
+		}
 		causes := []cond{all(known(o.canceled != notEver), some(known(isSend(o)), is("c.err == FI_ECANCELED")))}
 		causes = append(causes, known(isSend(o) && (o.peer.gone != notEver || s.tooLong(o))))
 		for _, m := range s.messagesFor(o) {
@@ -142,7 +146,7 @@ func truncationIsHarmless(s *script) {
 }
 
 func sendToGonePeerEnds(s *script) {
-	for _, m := range s.posts(func(o *op) bool { return isSend(o) && !o.Quiet && o.peer.gone != notEver && !s.Connected }) {
+	for _, m := range s.posts(func(o *op) bool { return transfers(o) && !o.Quiet && o.peer.gone != notEver && !s.Connected }) {
 		s.failAtIdle(all(pending(m), some(known(s.check.hazard()), since21)), m.name+" never ends, though "+m.peer.Name+" is gone")
 	}
 }
@@ -180,9 +184,9 @@ func creditsAreGood(s *script) {
 			}
 		}
 		spent := s.posts(func(other *op) bool {
-			return other.at == o.at && other.Op == o.Op && asked < other.posted && other.posted < o.posted
+			return other.at == o.at && !isPeek(other) && transfers(other) == transfers(o) && asked < other.posted && other.posted < o.posted
 		})
-		left := fmt.Sprintf("%s_left[%s]", o.buf[:2], o.at.Name)
+		left := fmt.Sprintf("%s_left[%s]", map[bool]string{true: "tx", false: "rx"}[transfers(o)], o.at.Name)
 		s.failAfter(o.posted, all(known(asked >= 0), is("ret == -FI_EAGAIN"), is("%s > %d", left, len(spent)), s.sound(nil)),
 			fmt.Sprintf("-FI_EAGAIN for post %d of the %%zd promised", len(spent)+1), left)
 	}
@@ -194,13 +198,13 @@ func refusalEnds(s *script) {
 		// done holds if the post is over, or was never accepted.
 		done := func(other *op) cond {
 			return some(known(!earlier(other)), not(accepted(other)),
-				all(some(known(other.Quiet), ended(other)), some(known(isRecv(other)), s.seen(other))))
+				all(some(known(other.Quiet), ended(other)), some(known(!isSend(other)), s.seen(other))))
 		}
-		finished := each(s.posts(func(other *op) bool { return other.at == o.at && other.Op == o.Op }), done)
+		finished := each(s.posts(func(other *op) bool { return other.at == o.at && !isPeek(other) && transfers(other) == transfers(o) }), done)
 		awaited := each(s.receivesFor(o), func(r *op) cond {
 			return all(known(earlier(r) && !r.Multi), open(r), all(each(s.messagesFor(r), done)...))
 		})
-		s.failAfter(o.posted, all(is("ret == -FI_EAGAIN"), all(finished...), some(known(isRecv(o)), some(awaited...)), s.sound(nil)),
+		s.failAfter(o.posted, all(is("ret == -FI_EAGAIN"), all(finished...), some(known(isRecv(o)), some(awaited...), all(known(isAccess(o)), s.unblocked())), s.sound(nil)),
 			"-FI_EAGAIN for "+o.name+", try after try")
 	}
 }

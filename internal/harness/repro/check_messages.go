@@ -69,7 +69,7 @@ func (s *script) overwrite(o *op) cond {
 }
 
 func handsAreOff(s *script) {
-	for _, o := range s.posts(func(o *op) bool { return !isPeek(o) }) {
+	for _, o := range s.posts(func(o *op) bool { return isSend(o) || isRecv(o) || o.Op == history.Get }) {
 		content := "-1"
 		if isSend(o) {
 			content = strconv.Itoa(min(o.number, mostMarks))
@@ -169,11 +169,11 @@ func (s *script) unwanted(m, peek *op) bool {
 }
 
 func peekTellsTheTruth(s *script) {
-	for _, peek := range s.posts(isPeek) {
+	for _, peek := range s.posts(func(o *op) bool { return isPeek(o) && o.claims == nil }) {
 		found := each(s.messagesFor(peek), func(m *op) cond {
 			behind := each(s.ahead(m), func(o *op) cond { return all(known(fits(o, peek) && s.unwanted(o, peek)), s.safe(o)) })
 			source := some(known(!s.Caps.Has("FI_SOURCE")), is("src == %s", m.at.Name), is("src == FI_ADDR_NOTAVAIL"))
-			return all(known(m.posted < peek.posted), not(some(behind...)), is("c.len == %s", m.length()), is("c.tag == %#x", m.Tag.Value), source)
+			return all(known(m.posted < peek.posted), not(some(behind...)), some(is("c.len == %s", m.length()), all(known(peek.Discard), is("!c.len"))), is("c.tag == %#x", m.Tag.Value), source)
 		})
 		s.failAtCompletion(all(about(peek), success, not(some(found...))),
 			peek.name+" found len %zu, tag %#llx, source %lld", "c.len", "(unsigned long long)c.tag", "(long long)src")
@@ -186,7 +186,7 @@ func peekFinds(s *script) {
 			settled := slices.ContainsFunc(s.idles, func(idle int) bool {
 				return m.posted < idle && idle < peek.posted && !s.has(func(r *op) bool { return isRecv(r) && idle < r.posted && r.posted < peek.posted })
 			})
-			s.failAtCompletion(all(known(settled && s.unwanted(m, peek)), about(peek), is("c.err == FI_ENOMSG"), s.owed(m, peek)),
+			s.failAtCompletion(all(known(peek.claims == nil && settled && s.unwanted(m, peek)), about(peek), is("c.err == FI_ENOMSG"), s.owed(m, peek)),
 				"FI_ENOMSG for "+peek.name+", while "+m.name+" waits")
 		}
 	}

@@ -8,6 +8,9 @@
 // one's run differs from the recorded one. The templates in c/ add the setup and the
 // helpers that the statements use.
 //
+// A region starts as zeros, and each put or store writes a letter of its own. A look has no
+// code until a check asks which letters may be there, given the signs of a landing so far.
+//
 // To cover another call, give it a case in script.call, and put any helper in c/ under
 // {{if uses "name"}}. To cover another rule, add a row to checks.
 package repro

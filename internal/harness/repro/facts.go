@@ -12,7 +12,7 @@ import (
 
 // fits reports whether a receive or a peek may take the message.
 func fits(m, r *op) bool {
-	return isSend(m) && !isSend(r) && m.peer == r.at && (r.peer == nil || r.peer == m.at) &&
+	return isSend(m) && !transfers(r) && m.peer == r.at && (r.peer == nil || r.peer == m.at) &&
 		m.Tag.Present == r.Tag.Present && (m.Tag.Value^r.Tag.Value)&^r.Ignore == 0
 }
 
@@ -50,6 +50,11 @@ var since21 = is("fi_version() >= FI_VERSION(2, 1)")
 
 // sound holds if the provider is not free to drop its work. The length of the given message, if any, does not count.
 func (s *script) sound(but *op) cond {
+	return all(known(!s.has(s.deniable) && !s.has(takesAway) && len(s.removed) == 0), s.untruncated(but))
+}
+
+// untruncated is sound as far as truncations and the end of a connection go.
+func (s *script) untruncated(but *op) cond {
 	fitting := all(each(s.posts(isRecv), func(r *op) cond {
 		overlong := slices.ContainsFunc(s.messagesFor(r), func(m *op) bool { return m.Len > r.Len && (m != but || s.Connected) })
 		return all(known(!overlong), some(known(!r.Multi || len(s.messagesFor(r)) == 0), is("%s.err != FI_ETRUNC", r.name)))

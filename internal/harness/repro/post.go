@@ -24,13 +24,23 @@ type op struct {
 	anonymous bool
 	// doubtful says that the program goes on if it is refused. If any other is, there is nothing to judge.
 	doubtful bool
+	// address is that of its peer in C.
+	address string
+	// claims is the peek whose reservation it takes.
+	claims *op
+
+	// A one-sided transfer or a store has a span, and letter is the byte that it writes.
+	span
+	badKey bool
+	letter string
 }
 
-func isSend(o *op) bool   { return o.Op == history.Send }
-func isRecv(o *op) bool   { return o.Op == history.Recv }
-func isPeek(o *op) bool   { return o.Op == history.Peek }
-func isMulti(o *op) bool  { return o.Multi }
-func doubtful(o *op) bool { return o.doubtful }
+func isSend(o *op) bool    { return o.Op == history.Send }
+func isRecv(o *op) bool    { return o.Op == history.Recv }
+func isPeek(o *op) bool    { return o.Op == history.Peek }
+func isMulti(o *op) bool   { return o.Multi }
+func transfers(o *op) bool { return isSend(o) || isAccess(o) }
+func doubtful(o *op) bool  { return o.doubtful }
 
 // posts returns those that pass the test, the oldest first.
 func (s *script) posts(test func(*op) bool) []*op {
@@ -40,12 +50,18 @@ func (s *script) posts(test func(*op) bool) []*op {
 func (s *script) has(test func(*op) bool) bool { return slices.ContainsFunc(s.ops, test) }
 
 // post holds a place for the call, whose form depends on the later posts too.
-func (s *script) post(call history.Call) {
+func (s *script) post(call history.Call) *op {
 	o := &op{Call: call, at: s.endpoint(call.Endpoint), peer: s.endpoint(call.Peer), posted: s.add(""), canceled: notEver}
 	alike := s.posts(func(other *op) bool { return other.Op == o.Op })
 	o.number = len(alike) + 1
 	o.name = fmt.Sprintf("%v%d", call.Op, o.number)
-	o.buf = map[history.Op]string{history.Send: fmt.Sprint("tx", o.number), history.Recv: fmt.Sprint("rx", o.number), history.Peek: "NULL"}[o.Op]
+	o.buf, o.address = "NULL", "FI_ADDR_UNSPEC"
+	if !isPeek(o) {
+		o.buf = fmt.Sprint(map[history.Op]string{history.Send: "tx", history.Recv: "rx", history.Put: "out", history.Get: "in", history.Atomic: "words"}[o.Op], o.number)
+	}
+	if o.peer != nil && !s.Connected {
+		o.address, _ = s.addressOf(o.at, o.peer)
+	}
 	// A check could not tell two such posts apart, and the plain form of a program does not try.
 	o.anonymous = s.Exact && o.Context == 0 && !isPeek(o) && !injected(call) && !s.Mode.Has("FI_CONTEXT") && !s.Mode.Has("FI_CONTEXT2") &&
 		(s.check.write == nil || !slices.ContainsFunc(alike, func(other *op) bool { return other.anonymous && other.at == o.at }))
@@ -54,9 +70,10 @@ func (s *script) post(call history.Call) {
 	s.ops = append(s.ops, o)
 	if isPeek(o) {
 		s.add("await(%s, &%s.completions);", o.at.Name, o.name)
-	} else if isSend(o) && s.paced {
+	} else if transfers(o) && s.paced {
 		s.add("usleep(%d);", pace.Microseconds())
 	}
+	return o
 }
 
 func (s *script) writePosts() {
@@ -74,34 +91,40 @@ func (s *script) writePosts() {
 
 // callOf uses fi_send and its like unless the post needs flags.
 func (s *script) callOf(o *op) string {
-	peer, descriptor := "FI_ADDR_UNSPEC", "NULL"
-	if o.peer != nil && !s.Connected {
-		peer = o.peer.Name
-	}
+	peer, descriptor := o.address, "NULL"
 	if s.Registers() && o.Len > 0 {
 		descriptor = fmt.Sprintf("descriptor(%s, %s, %s)", o.at.Name, o.buf, o.length())
 	}
+	if isAccess(o) {
+		return s.accessOf(o, descriptor, peer)
+	}
+	data := fmt.Sprintf("%#x", o.Data.Value)
 	list := func(parts ...[]string) string { return strings.Join(slices.Concat(parts...), ", ") }
 	tag, ignore := when(o.Tag.Present, fmt.Sprintf("%#x", o.Tag.Value)), fmt.Sprintf("%#x", o.Ignore)
 	first, last := []string{o.buf, o.length(), descriptor, peer}, []string{o.context()}
 	switch function := Function(o.Call); {
 	case injected(o.Call):
-		return fmt.Sprintf("%s(ep[%s], %s)", function, o.at.Name, list([]string{o.buf, o.length(), peer}, tag))
+		return fmt.Sprintf("%s(ep[%s], %s)", function, o.at.Name, list([]string{o.buf, o.length()}, when(o.Data.Present, data), []string{peer}, tag))
 	case s.plain(o):
 		return fmt.Sprintf("%s(ep[%s], %s)", strings.TrimSuffix(function, "msg"), o.at.Name, list(first, tag, when(o.Tag.Present && isRecv(o), ignore), last))
 	case o.Tag.Present:
-		return fmt.Sprintf("%s(ep[%s], TAGGED(%s), %v)", function, o.at.Name, list(first, tag, []string{ignore}, last), s.flagsOf(o.Call))
+		return fmt.Sprintf("%s(ep[%s], TAGGED(%s), %v)", function, o.at.Name, list(first, tag, []string{ignore}, last, when(s.SendsData(), data)), s.flagsOf(o.Call))
 	default:
-		return fmt.Sprintf("%s(ep[%s], MSG(%s), %v)", function, o.at.Name, list(first, last), s.flagsOf(o.Call))
+		return fmt.Sprintf("%s(ep[%s], MSG(%s), %v)", function, o.at.Name, list(first, last, when(s.SendsData(), data)), s.flagsOf(o.Call))
 	}
 }
 
 // plain reports whether the endpoint's default flags will do for the post.
 func (s *script) plain(o *op) bool {
-	if isSend(o) {
-		return !s.Selective() && !o.Inject && s.highestLevel() == ofi.LevelInject
+	if transfers(o) {
+		return !s.Selective() && !o.Inject && !o.Fence && !o.Data.Present && s.highestLevel() == ofi.LevelInject
 	}
-	return !s.Exact && !o.Multi && !isPeek(o)
+	return !s.Exact && !o.Multi && !isPeek(o) && !o.Reserved
+}
+
+// SendsData reports whether some message has CQ data.
+func (s *script) SendsData() bool {
+	return s.has(func(o *op) bool { return isSend(o) && o.Data.Present })
 }
 
 // Selective reports whether sends complete only with FI_COMPLETION.
@@ -117,15 +140,22 @@ func (s *script) highestLevel() (level ofi.Level) {
 }
 
 func (o *op) context() string {
+	if o.claims != nil {
+		return o.claims.context()
+	}
 	if o.anonymous {
 		return "NULL"
 	}
 	return "&" + o.name
 }
 
+const injectedByAll = 16
+
 // length shortens a long inject for a provider that injects less.
 func (o *op) length() string {
-	const injectedByAll = 16
+	if isAtomic(o) {
+		return "24" // three words
+	}
 	if o.Inject && o.Len > injectedByAll {
 		return fmt.Sprintf("MIN(%d, inject_size)", o.Len)
 	}

@@ -85,7 +85,7 @@ type variant struct {
 	Forks bool
 	// lulls lets the peers notice a close before the next step. A run polls them only while a close is slow.
 	lulls bool
-	// paced gives a provider's own threads time after each send, as the requests to a worker do.
+	// paced gives a provider's own threads time after each transfer, as the requests to a worker do.
 	paced bool
 }
 
@@ -104,7 +104,7 @@ func variantsOf(plan scenario.Scenario) []variant {
 	if has(history.Close) {
 		list = append(list, variant{Exact: true, Forks: must, lulls: true})
 	}
-	if has(history.Send) {
+	if slices.ContainsFunc(plan.Steps, scenario.Step.Transfers) {
 		list = append(list, variant{Exact: true, Forks: must || apart, paced: true})
 	}
 	return list

@@ -121,7 +121,7 @@ func TestCallsAreInLibfabricsTerms(t *testing.T) {
 func TestEveryRuleHasACheck(t *testing.T) {
 	for _, rule := range scenario.ProviderRules(history.Libfabric) {
 		// The worker has no persistent buffers.
-		if _, err := checkFor(rule.String(), ""); err != nil && rule != refmodel.Persistence && rule < refmodel.RemoteData {
+		if _, err := checkFor(rule.String(), ""); err != nil && rule != refmodel.Persistence {
 			t.Error(err)
 		}
 	}

@@ -87,7 +87,9 @@ type world struct {
 	old, detailed bool
 	// tame takes away the freedoms that are hazards.
 	tame bool
-	wrap func(ofi.Provider) ofi.Provider
+	// oneSided has its scenarios use regions and counters.
+	oneSided bool
+	wrap     func(ofi.Provider) ofi.Provider
 }
 
 func (w world) release() string {
@@ -123,6 +125,8 @@ func (p taggedPeeks) Open(name ofi.Addr, config ofi.Config) (ofi.Endpoint, error
 	return peeker{endpoint}, err
 }
 
+func (p peeker) Unwrap() ofi.Endpoint { return p.Endpoint }
+
 func (p peeker) Peek(filter ofi.Filter) (ofi.Envelope, error) {
 	if !filter.Tag.Present {
 		return ofi.Envelope{}, ofi.ErrUnsupported
@@ -156,5 +160,11 @@ func (w world) run(t *testing.T, binary string, seed uint64, env ...string) (sta
 	server.sim, server.provider = w.open(t, seed)
 	go server.serve(listener)
 	env = append(env, "LD_LIBRARY_PATH="+scratch, "STANDIN_SOCKET="+listener.Addr().String())
-	return run(t, append(env, when(w.old, "STANDIN_OLD=1")...), binary)
+	status, output = run(t, append(env, when(w.old, "STANDIN_OLD=1")...), binary)
+	server.mu.Lock()
+	defer server.mu.Unlock()
+	if server.unordered {
+		return 0, "the simulator lacks the order with this seed"
+	}
+	return status, output
 }

@@ -29,6 +29,9 @@ func (w world) hello() worker.Hello {
 			worker.FeatureShared, worker.FeatureTryClose, worker.FeatureWait,
 		}, f)
 	})
+	if w.oneSided {
+		h.Features = append(h.Features, worker.OneSidedFeatures()...)
+	}
 	if w.detailed {
 		h.Features = append(h.Features, worker.FeatureEntryTag, worker.FeatureEntrySource)
 	} else {
@@ -68,15 +71,17 @@ func (w world) find(t *testing.T, symptom scenario.Symptom) Case {
 func TestProgramsTellAFaultFromItsCure(t *testing.T) {
 	// What these do, the libfabric profile allows or cannot ask for.
 	legal := []string{"commits-for-the-application", "hides-pending-sends", "omits-truncated-source", "wait-sleeps-on-free-credits", "ignores-persistent", "leaks-credits", "flushes-only-sends"}
+	// The stand-in has no reservations, no table, and no wait that sleeps on a counter.
+	legal = append(legal, "only-peeks", "never-reuses-an-index", "sleeps-through-errors")
 	tried := map[refmodel.Rule]bool{}
 	for _, fault := range faults.All() {
-		if !slices.Contains(scenario.ProviderRules(history.Libfabric), fault.Rule) || fault.Rule >= refmodel.RemoteData || slices.Contains(legal, fault.Name) || testing.Short() && tried[fault.Rule] {
+		if !slices.Contains(scenario.ProviderRules(history.Libfabric), fault.Rule) || slices.Contains(legal, fault.Name) || testing.Short() && tried[fault.Rule] {
 			continue
 		}
 		tried[fault.Rule] = true
 		t.Run(fault.Name, func(t *testing.T) {
 			t.Parallel()
-			faulty := world{wrap: fault.Wrap, detailed: strings.Contains(fault.Name, "promised")}
+			faulty := world{wrap: fault.Wrap, detailed: strings.Contains(fault.Name, "promised"), oneSided: fault.Rule >= refmodel.RemoteData}
 			c := faulty.find(t, scenario.Symptom{Rule: fault.Rule})
 			programs, err := New(c)
 			if err != nil {
@@ -166,17 +171,19 @@ func TestAnInjectIsShortenedToFit(t *testing.T) {
 func TestNoCheckBlamesACorrectProvider(t *testing.T) {
 	count := *scenarios
 	if testing.Short() {
-		count = 2
+		count = 4
 	}
 	for seed := range uint64(count) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			plan := scenario.Random(world{}.hello(), seed)
-			if directed := scenario.Directed(world{}.hello()); seed%2 == 1 {
+			source := world{oneSided: seed%4 >= 2}
+			plan := scenario.Random(source.hello(), seed)
+			if directed := scenario.Directed(source.hello()); seed%2 == 1 {
+				directed = slices.DeleteFunc(directed, func(s scenario.Scenario) bool { return source.oneSided && s.Endpoints[0].Caps == 0 })
 				plan = directed[int(seed/2*7)%len(directed)]
 			}
 			plan.Steps = plan.Steps[:min(len(plan.Steps), mostPosts/2)] // a drain may double the posts
-			outcome, err := world{}.runner(t).Run(t.Context(), plan)
+			outcome, err := source.runner(t).Run(t.Context(), plan)
 			if err != nil {
 				t.Fatal(err)
 			}

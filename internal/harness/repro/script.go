@@ -20,6 +20,17 @@ type script struct {
 	check     check
 	Endpoints []*endpoint
 	ops       []*op
+	// order is the bits that it asks for, beyond that of messages.
+	order        ofi.Order
+	regions      []*region
+	looks        []look
+	stores       []*op
+	writes       int // counts the puts and the stores
+	counterCalls []counterCall
+	removed      []*endpoint
+	insertions   []insertion
+	// memories are the conditions that it keeps from an earlier time: see asOf.
+	memories []string
 	// steps are the statements of main. A time is an index in them.
 	steps []string
 	// made has the time of each line of the history that became a step.
@@ -48,6 +59,8 @@ type endpoint struct {
 	gone, shut int
 	// sleeps says that it has a blocking read.
 	sleeps bool
+	// free holds the indices that removes have left in its table.
+	free []int
 }
 
 // mostPosts is far above what a finding has once it is shrunk, unless it takes a full queue.
@@ -56,7 +69,7 @@ const mostPosts = 40
 // scriptOf follows the scenario, which says who polls when, and takes from the
 // history which of its calls were made.
 func scriptOf(c Case, setup setup, check check, v variant) (*script, error) {
-	s := &script{setup: setup, variant: v, check: check, Endpoints: endpointsOf(c.Scenario)}
+	s := &script{setup: setup, variant: v, check: check, Endpoints: endpointsOf(c.Scenario), order: orderOf(c)}
 	lines, rest := pair(c.Scenario.Steps, c.History.Calls)
 	addUnfinished(c.Scenario.Steps, lines)
 	for i, step := range c.Scenario.Steps {
@@ -65,7 +78,7 @@ func scriptOf(c Case, setup setup, check check, v variant) (*script, error) {
 		}
 		switch {
 		case lines[i] != nil:
-			if err := s.call(*lines[i]); err != nil {
+			if err := s.call(*lines[i], step); err != nil {
 				return nil, err
 			}
 		case step.Op == "drain":
@@ -154,6 +167,12 @@ func (s *script) wait(step scenario.Step) {
 	case e == nil || e.gone != notEver:
 	case step.Op == "poll":
 		s.add("progress_only(%s, BRIEF_MS);", e.Name)
+	case step.Op == "await":
+		if done := s.awaited(e, step); done.equals(never) {
+			s.add(briefly)
+		} else {
+			s.add("UNTIL(%v);", done)
+		}
 	// A thread keeps no books, so any other check reads without one.
 	case step.Is(history.Read) && step.Block && (s.check.write == nil || s.check.rule == "wake"):
 		e.sleeps = true
@@ -186,14 +205,30 @@ func (s *script) drain(receives []history.Call, later []*history.Call) []history
 }
 
 // call adds the step for a line of the history.
-func (s *script) call(call history.Call) error {
-	e, time := s.endpoint(call.Endpoint), len(s.steps)
+func (s *script) call(call history.Call, step scenario.Step) (err error) {
+	e, time := s.endpoint(step.Endpoint), len(s.steps)
 	switch call.Op {
 	case history.Send, history.Recv, history.Peek:
 		if _, known := levelFlags[call.Level]; !known || call.Persistent || call.Op == history.Peek && !call.Tag.Present {
 			return fmt.Errorf("libfabric has no call for line %d", call.Line)
 		}
-		s.post(call)
+		if call.Reserved {
+			err = s.claim(call)
+		} else {
+			s.post(call)
+		}
+	case history.Discard:
+		err = s.claim(call)
+	case history.Put, history.Get, history.Atomic:
+		err = s.access(call, step)
+	case history.Register:
+		s.register(e, step)
+	case history.Deregister, history.Look, history.Store:
+		err = s.onRegion(e, step)
+	case history.Count, history.CountWait, history.CountAdd, history.CountSet:
+		s.onCounter(e, call.Op, step)
+	case history.Insert, history.Remove:
+		s.changeTable(call.Op, e, s.endpoint(step.To))
 	case history.Cancel:
 		targets := s.posts(func(o *op) bool { return o.at == e && o.Context == call.Context && !isPeek(o) && !injected(o.Call) })
 		if len(targets) == 0 {
@@ -221,7 +256,7 @@ func (s *script) call(call history.Call) error {
 		}
 	}
 	s.made = append(s.made, made{call, time})
-	return nil
+	return err
 }
 
 func (s *script) leave(e *endpoint, time int) {

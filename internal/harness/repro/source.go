@@ -23,7 +23,7 @@ var control = regexp.MustCompile(`(?m)^(\{\{(?:(?:if|else|end|range|define|templ
 
 // library has the templates. Each program gets a copy with its own function uses.
 var library = func() *template.Template {
-	library := template.New("").Funcs(template.FuncMap{"literal": literal, "remark": remark, "uses": listing{}.uses})
+	library := template.New("").Funcs(template.FuncMap{"literal": literal, "remark": remark, "upper": strings.ToUpper, "uses": listing{}.uses})
 	names, _ := fs.Glob(files, "c/*") // they are embedded
 	for _, name := range names {
 		text, _ := files.ReadFile(name)
@@ -90,6 +90,9 @@ func (l listing) completion() []string {
 	var first, last []string
 	for _, o := range l.ops {
 		first = append(first, when(o.Multi && l.uses(offset(o)), fmt.Sprintf("size_t %s = (uintptr_t)c.buf - (uintptr_t)%s;", offset(o), o.buf))...)
+		if o.claims != nil && l.uses(o.claims.name) {
+			first = append(first, guard(all(about(o.claims), ended(o.claims)), "op = &"+o.name+"; /* they have one context */"))
+		}
 		its := all(is("!op"), is("p == %s", o.at.Name), is("c.flags & FI_%s", strings.ToUpper(o.Op.String())))
 		first = append(first, when(o.anonymous && l.uses(o.name), guard(its, "op = &"+o.name+";"))...)
 	}
@@ -136,9 +139,9 @@ func (l listing) perEndpoint(needed bool, number func(*endpoint) int) string {
 // minimum is the endpoint's FI_OPT_MIN_MULTI_RECV, with the worker's default.
 func (e *endpoint) minimum() int { return cmp.Or(e.plan.MinMultiRecv, 64) }
 
-// sent is the length of all messages together.
+// sent is the length of all transfers together.
 func (s *script) sent() (bytes int) {
-	for _, m := range s.posts(isSend) {
+	for _, m := range s.posts(transfers) {
 		bytes += m.Len
 	}
 	return bytes
@@ -180,7 +183,35 @@ func (l listing) Sleeps() bool     { return l.uses("sread_in_thread") }
 func (l listing) WaitObject() bool { return l.waitObject && l.Exact || l.Sleeps() }
 func (l listing) Tagged() bool     { return l.has(func(o *op) bool { return o.Tag.Present }) }
 func (l listing) Sends() int       { return len(l.posts(isSend)) }
-func (l listing) Ordered() bool    { return l.Exact || l.Sends() > 1 }
+func (l listing) Data() bool       { return l.has(func(o *op) bool { return o.Data.Present }) }
+func (l listing) Regions() bool    { return len(l.regions) > 0 }
+func (l listing) AllCaps() flags   { return slices.Concat(l.Caps, l.optionalCaps()) }
+
+func (l listing) Order() (bits flags) {
+	for i, name := range orderNames {
+		bits = append(bits, when(l.order>>i&1 != 0 || name == "SAS" && (l.Exact || l.Sends() > 1), "FI_ORDER_"+name)...)
+	}
+	return bits
+}
+
+// MRModes are those that the program can keep. Whether it offers virtual addresses can decide how a provider works.
+func (l listing) MRModes() (modes flags) {
+	if l.Exact || l.Registers() || l.Regions() {
+		modes = slices.Clone(l.MRMode)
+	}
+	for _, mode := range []string{"FI_MR_VIRT_ADDR", "FI_MR_ALLOCATED", "FI_MR_PROV_KEY"} {
+		modes = append(modes, when(l.Regions() && !modes.Has(mode), mode)...)
+	}
+	return modes
+}
+
+// IOV describes the buffer of a macro.
+func (l listing) IOV() string {
+	if l.Mode.Has("FI_ASYNC_IOV") {
+		return "lasting_iov(buf, len)"
+	}
+	return "&(struct iovec){buf, len}"
+}
 
 func (l listing) TxSizes() string {
 	return l.perEndpoint(l.Exact || l.has(doubtful), func(e *endpoint) int { return e.plan.TxSize })
@@ -207,11 +238,11 @@ func (l listing) NeededCaps() flags {
 	needed := map[string]bool{
 		"FI_MSG":           len(l.ops) == 0 || l.has(func(o *op) bool { return !o.Tag.Present }),
 		"FI_TAGGED":        l.Tagged() || !l.Caps.Has("FI_MSG"),
-		"FI_MULTI_RECV":    len(l.ops) == 0 || l.has(isMulti),
-		"FI_DIRECTED_RECV": l.has(func(o *op) bool { return !isSend(o) && o.peer != nil }),
+		"FI_MULTI_RECV":    len(l.ops)+len(l.regions)+len(l.counterCalls)+len(l.removed) == 0 || l.has(isMulti),
+		"FI_DIRECTED_RECV": l.has(func(o *op) bool { return !transfers(o) && o.peer != nil }),
 		"FI_SOURCE":        l.uses("src"),
 	}
-	return slices.DeleteFunc(slices.Clone(l.Caps), func(name string) bool { return !needed[name] })
+	return append(slices.DeleteFunc(slices.Clone(l.Caps), func(name string) bool { return !needed[name] }), l.optionalCaps()...)
 }
 
 func (l listing) Contexts() string {
@@ -231,7 +262,14 @@ func (l listing) Buffers() (buffers []buffer) {
 		if isRecv(o) && l.Overruns() {
 			size = fmt.Sprintf("%d + %d", o.Len, l.sent())
 		}
-		buffers = append(buffers, buffer{o.buf, size, o.Len})
+		if isAtomic(o) {
+			buffers = append(buffers, buffer{o.buf, size, 3 * o.Len})
+		} else {
+			buffers = append(buffers, buffer{o.buf, size, o.Len})
+		}
+	}
+	for _, r := range l.regions {
+		buffers = append(buffers, buffer{Name: r.mem(), Len: r.len})
 	}
 	return buffers
 }
@@ -239,16 +277,23 @@ func (l listing) Buffers() (buffers []buffer) {
 func (l listing) Overruns() bool {
 	return l.has(l.tooLong) || l.check.rule == "payload" && l.Sends() > 1
 }
-func (l listing) Allocates() bool { return l.Forks || l.uses("check_buffer") }
-func (l listing) Margin() int     { return 4096 + l.sent() }
+func (l listing) Allocates() bool { return l.Forks || l.Regions() || l.uses("check_buffer") }
+func (l listing) Margin() int     { return 4096 + (l.sent()+7)&^7 }
 
-// Fills gives the messages their bytes, if a test reads any.
+// Fills gives the transfers their bytes, if a test reads any.
 func (l listing) Fills() (statements []string) {
 	for _, m := range l.posts(func(o *op) bool { return isSend(o) && o.Len > 0 }) {
 		if l.uses("holds") {
 			statements = append(statements, fmt.Sprintf("fill(%s, %d, %d);", m.buf, m.Len, m.number))
 		} else if l.uses(`rx\d+\[\w+|memchr|memcmp|check_buffer`) {
 			statements = append(statements, fmt.Sprintf("memset(%s, %d, %d);", m.buf, min(m.number, mostMarks), m.Len))
+		}
+	}
+	for _, o := range l.posts(isAccess) {
+		if isAtomic(o) {
+			statements = append(statements, fmt.Sprintf("memcpy(%s, (uint64_t[]){%#x, %#x}, 16);", o.buf, o.OneSided.Operand, o.OneSided.Compare))
+		} else if l.uses("foreign|memchr") {
+			statements = append(statements, fmt.Sprintf("memset(%s, '%s', %d);", o.buf, cmp.Or(o.letter, "?"), o.Len))
 		}
 	}
 	return statements

@@ -32,6 +32,12 @@ const (
 	opRxLeft
 	opShutdown
 	opClose
+	opPut
+	opGet
+	opAtomic
+	opRegister
+	opDeregister
+	opCounter
 )
 
 const (
@@ -42,11 +48,17 @@ const (
 	flagTagged
 	flagBlocking
 	flagConnected
+	flagData
+	flagFence
 )
 
-type request struct{ Op, PID, Flags, Level, Len, Peer, Tag, Ignore, TxSize, RxSize, Buf, Context uint64 }
+type request struct {
+	Op, PID, Flags, Level, Len, Peer, Tag, Ignore, TxSize, RxSize uint64
+	Caps, Counters, Order, Data, Key, Addr, Fn, Operand, Compare  uint64
+	Buf, Context                                                  uint64
+}
 
-type reply struct{ Result, Kind, Release, Tagged, Err, Len, Olen, Tag, Src, Buf, Context int64 }
+type reply struct{ Result, Kind, Release, Tagged, Err, Len, Olen, Tag, Src, HasData, Data, Buf, Context int64 }
 
 // A standIn makes the calls of one program on the simulator, or on a fault around it.
 type standIn struct {
@@ -57,6 +69,8 @@ type standIn struct {
 	endpoints []*remote
 	// silence counts the reads since one found something.
 	silence int
+	// unordered says that the simulator granted less order than the stand-in had promised.
+	unordered bool
 }
 
 // A remote is an endpoint of the program.
@@ -67,6 +81,7 @@ type remote struct {
 	memory  *os.File
 	dead    bool
 	buffers []*mirror
+	regions []*lent
 	credits ofi.Credits
 	// answers are those of peeks, which libfabric gives as completions.
 	answers []reply
@@ -107,12 +122,15 @@ func (s *standIn) handle(e *remote, req request) reply {
 		}
 		other.pull()
 	}
+	// A look or a store lets the simulator move, so they come between the buffers' pull and push.
+	s.eachRegion((*lent).pull)
 	answer := s.call(e, req)
-	if answer.Result != result(ofi.ErrAgain) {
+	if answer.Result != result(ofi.ErrAgain) && req.Op != opCounter {
 		s.silence = 0
 	} else if s.silence++; s.silence%(4*len(s.endpoints)) == 0 {
 		s.sim.Settle()
 	}
+	s.eachRegion((*lent).push)
 	for _, other := range s.endpoints {
 		other.push()
 	}
@@ -139,7 +157,7 @@ func errnoFor(err error) int64 {
 	return map[ofi.Errno]int64{
 		ofi.ErrAgain: int64(syscall.EAGAIN), ofi.ErrClosed: int64(syscall.ENOTCONN), ofi.ErrInvalid: int64(syscall.EINVAL),
 		ofi.ErrUnsupported: int64(syscall.ENOSYS), ofi.ErrPeerGone: int64(syscall.EHOSTUNREACH), ofi.ErrTimeout: int64(syscall.EAGAIN),
-		ofi.ErrTruncated: truncated, ofi.ErrCanceled: int64(syscall.ECANCELED), ofi.ErrIO: int64(syscall.EIO),
+		ofi.ErrTruncated: truncated, ofi.ErrCanceled: int64(syscall.ECANCELED), ofi.ErrIO: int64(syscall.EIO), ofi.ErrDenied: int64(syscall.EACCES),
 	}[ofi.ErrnoOf(err)]
 }
 
@@ -149,8 +167,14 @@ func (s *standIn) call(e *remote, req request) reply {
 	switch req.Op {
 	case opOpen:
 		return reply{Result: result(s.open(e, req))}
-	case opSend, opRecv:
+	case opSend, opRecv, opPut, opGet, opAtomic:
 		return reply{Result: result(s.post(e, req))}
+	case opRegister:
+		return e.register(req)
+	case opDeregister:
+		return reply{Result: result(e.region(req.Key).Close())}
+	case opCounter:
+		return reply{Result: e.onCounter(req)}
 	case opRead:
 		return s.read(e, req)
 	case opEvent:
@@ -176,6 +200,13 @@ func (s *standIn) call(e *remote, req request) reply {
 
 func (s *standIn) open(e *remote, req request) (err error) {
 	config := ofi.Config{TxSize: int(req.TxSize), RxSize: int(req.RxSize), MinMultiRecv: int(req.Len)}
+	config.Caps, config.Order = ofi.Caps(req.Caps), ofi.Order(req.Order)
+	if config.Order&^ofi.OrderSAS != 0 {
+		config.Limits = ofi.OrderLimits{RAW: ofi.NoLimit, WAR: ofi.NoLimit, WAW: ofi.NoLimit}
+	}
+	for kind := range config.Counters {
+		config.Counters[kind] = req.Counters>>kind&1 != 0
+	}
 	if req.Flags&flagConnected != 0 {
 		config.Type = ofi.Connected
 	}
@@ -185,6 +216,9 @@ func (s *standIn) open(e *remote, req request) (err error) {
 	}
 	if e.Endpoint, err = s.provider.Open(e.name, config); err != nil {
 		return err
+	}
+	if granted := e.Config(); config.Limits.RAW > 0 && (config.Order&^granted.Order != 0 || granted.Limits != config.Limits) {
+		s.unordered = true
 	}
 	if s.endpoints = append(s.endpoints, e); config.Type != ofi.Connected || len(s.endpoints) == 1 {
 		return nil
@@ -206,12 +240,16 @@ func (s *standIn) post(e *remote, req request) error {
 	if req.Peer < uint64(len(s.endpoints)) {
 		filter.From = s.endpoints[req.Peer].name
 	}
+	send := ofi.Send{
+		To: filter.From, Context: ofi.Context(req.Context), Tag: filter.Tag,
+		Level: ofi.Level(req.Level), Inject: req.Flags&flagInject != 0, Quiet: req.Flags&flagQuiet != 0,
+		Fence: req.Flags&flagFence != 0, Data: ofi.Optional[uint64]{Value: req.Data, Present: req.Flags&flagData != 0},
+	}
 	switch {
 	case req.Op == opSend:
-		return e.Send(b.data, ofi.Send{
-			To: filter.From, Context: ofi.Context(req.Context), Tag: filter.Tag,
-			Level: ofi.Level(req.Level), Inject: req.Flags&flagInject != 0, Quiet: req.Flags&flagQuiet != 0,
-		})
+		return e.Send(b.data, send)
+	case req.Op != opRecv:
+		return s.access(e, req, b.data, send)
 	case req.Flags&flagPeek == 0:
 		return e.Recv(b.data, ofi.Recv{Context: ofi.Context(req.Context), Filter: filter, Multi: req.Flags&flagMulti != 0})
 	}
@@ -219,7 +257,7 @@ func (s *standIn) post(e *remote, req request) error {
 	if err != nil && !errors.Is(err, ofi.ErrAgain) {
 		return err
 	}
-	answer := s.completion(e, ofi.Entry{Kind: ofi.EntryRecv, Context: ofi.Context(req.Context), Len: found.Len, Tag: found.Tag, Source: found.Source})
+	answer := s.completion(e, ofi.Entry{Kind: ofi.EntryRecv, Context: ofi.Context(req.Context), Len: found.Len, Tag: found.Tag, Source: found.Source, Data: found.Data})
 	if err != nil {
 		answer.Err = int64(syscall.ENOMSG)
 	}
@@ -252,10 +290,13 @@ func (s *standIn) completion(e *remote, entry ofi.Entry) reply {
 	r := reply{
 		Result: 1, Kind: int64(entry.Kind), Release: bit[entry.Releases()], Tagged: bit[entry.Tag.Present], Err: errnoFor(entry.Err),
 		Len: int64(entry.Len), Olen: int64(entry.Overflow), Tag: int64(entry.Tag.Value), Context: int64(entry.Context),
+		HasData: bit[entry.Data.Present], Data: int64(entry.Data.Value),
 		Src: int64(slices.IndexFunc(s.endpoints, func(peer *remote) bool { return peer.name == entry.Source })),
 	}
 	if i := slices.IndexFunc(e.buffers, func(b *mirror) bool { return b.context == r.Context }); i >= 0 && entry.Offset.Present {
 		r.Buf = e.buffers[i].address + int64(entry.Offset.Value)
+	} else if i >= 0 && entry.Old.Present {
+		binary.NativeEndian.PutUint64(e.buffers[i].data, entry.Old.Value)
 	}
 	return r
 }
