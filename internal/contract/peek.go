@@ -128,6 +128,8 @@ func (s *State) AnswersPeek(m *Post, peek *calls.Action) bool {
 
 func (s *State) resembles(p *Post, peek *calls.Action) bool {
 	found := &peek.Extra.Found
-	return p.Waiting() && p.Call.Fits(peek) && (p.Call.Len == found.Len || !s.Endpoint(p.At).bound.Format.Holds(calls.FormatMsg)) &&
+	// fi_tagged(3) promises no length for a message that the peek discards.
+	noLength := !s.Endpoint(p.At).bound.Format.Holds(calls.FormatMsg) || found.Len == 0 && peek.Is(calls.Discards) && !s.FullDetails
+	return p.Waiting() && p.Call.Fits(peek) && (p.Call.Len == found.Len || noLength) &&
 		(found.Source == calls.Nobody || found.Source == p.From()) && (!found.Tag.Present || found.Tag.Value == p.Call.Tag)
 }
