@@ -33,7 +33,7 @@ func (r *Report) record(b *contract.Breach, opts *Options) bool {
 	f := Finding{
 		Rule: b.Rule, Line: line, Lines: slices.Compact(slices.Sorted(slices.Values(append(b.Lines, line)))),
 		Message: fmt.Sprintf("line %d: %s", line, b.Story), Waived: opts.Waive.Has(b.Rule),
-		Implied: b.Rule.Implied() && !b.Stated && !opts.Profile.ExactErrors, end: b.Action.End,
+		Implied: (b.Rule.Implied() && !b.Stated || b.Implied) && !opts.Profile.ExactErrors, end: b.Action.End,
 	}
 	if r.Findings = append(r.Findings, f); !f.Waived {
 		r.counted |= 1 << b.Rule

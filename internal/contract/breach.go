@@ -23,6 +23,8 @@ type Breach struct {
 	Notes []any
 	// Stated says that the man pages state this much of a rule that they otherwise only imply.
 	Stated bool
+	// Implied says the opposite: they only imply this much of a rule that they state.
+	Implied bool
 
 	Names *calls.Names
 }

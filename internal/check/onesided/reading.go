@@ -135,8 +135,10 @@ func (m *Monitor) judgeCounter(a *calls.Action, before *reading) *contract.Breac
 	for i, number := range [...]ofi.Optional[uint64]{value, errors} {
 		if least := before.least[i]; number.Present && number.Value < least.n {
 			why := map[calls.Op]string{calls.Idle: "was owed", calls.Count: "had shown", calls.CountWait: "had shown"}[least.op]
-			return m.tell(contract.Count, a, "counter %s gave %d as its %s, but %s %d by %v. It had to give at least that.",
+			b := m.tell(contract.Count, a, "counter %s gave %d as its %s, but %s %d by %v. It had to give at least that.",
 				name, number.Value, [...]string{"value", "errors"}[i], cmp.Or(why, "had reached"), least.n, mention(least.op, least.line))
+			b.Implied = i == 1 && least.op == calls.Idle // fi_cntr(3) says once that a failure will count, and once that it may
+			return b
 		}
 	}
 	switch {
