@@ -123,7 +123,7 @@ func (e *endpoint) redeem(post ofi.Context) bool {
 }
 
 func (s *session) admitOnTable(ep *endpoint, step *Step) bool {
-	if !s.hasTable(ep) || step.Thread != 0 || ep.absent[step.To] != step.Is(history.Insert) {
+	if !s.hasTable(ep) || ep.tableInDoubt || step.Thread != 0 || ep.absent[step.To] != step.Is(history.Insert) {
 		return false
 	}
 	if step.Is(history.Insert) {
@@ -168,6 +168,8 @@ func (s *session) observe(ep *endpoint, call *history.Call) {
 		}
 	case history.Peek:
 		ep.reserved[call.Context] = ep.reserved[call.Context] || call.Reserve && call.Found != nil
+	case history.Remove:
+		ep.tableInDoubt = ep.tableInDoubt || call.Result != ofi.OK
 	case history.Insert:
 		ep.absent[call.Peer] = call.Result != ofi.OK
 	case history.Send, history.Put, history.Get, history.Atomic:

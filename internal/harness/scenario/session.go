@@ -84,6 +84,8 @@ type endpoint struct {
 	regions  map[string]*region
 	reserved map[ofi.Context]bool
 	absent   map[ofi.Addr]bool // peers that may be missing from its address table
+	// tableInDoubt says that a remove has failed, and may or may not have taken its peer out.
+	tableInDoubt bool
 }
 
 func (e *endpoint) gone() bool { return e.dead || e.closed }
