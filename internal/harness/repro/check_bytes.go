@@ -102,7 +102,7 @@ func (s *script) checkFresh(r reading) {
 	if r.isLook() {
 		now = r.reader.posted
 	}
-	has := func(byte string) cond { return is("memchr(%s, %s, %d)", r.pointer, byte, r.to-r.from) }
+	has := func(value string) cond { return is("memchr(%s, %s, %d)", r.pointer, value, r.to-r.from) }
 	// before holds if the write had landed when the other began, or is kept ahead of it.
 	before := func(w, other *op) cond {
 		if ordered := s.keptBehind(w, other); !ordered.equals(always) {

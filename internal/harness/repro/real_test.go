@@ -3,7 +3,9 @@
 package repro
 
 import (
+	"bytes"
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -16,6 +18,7 @@ func TestRealProviders(t *testing.T) {
 		{"connected", "ack-behind", "", "tcp", "sockets"},
 		{"closed-peer", "level", "", "tcp;ofi_rxm", "sockets"},
 		{"canceled-buffer", "release", "at idle", "sockets", "shm"},
+		{"reinsert", "address", "", "sockets", "shm"},
 	} {
 		t.Run(c.history, func(t *testing.T) {
 			t.Parallel()
@@ -40,5 +43,17 @@ func TestRealProviders(t *testing.T) {
 				t.Errorf("with no provider it gives %d:\n%s", status, output)
 			}
 		})
+	}
+}
+
+// No provider here loses a reservation, so a program without FI_CLAIM stands for one that ignores the flag.
+func TestAnIgnoredClaimShows(t *testing.T) {
+	finding := caseOf(t, "reserve", "reserve")
+	finding.Hello.Provider = "tcp;ofi_rxm"
+	source := programsOf(t, finding)[0].Source
+	for want, source := range [][]byte{source, bytes.ReplaceAll(source, []byte("FI_CLAIM)"), []byte("0)"))} {
+		if status, output := run(t, nil, compile(t, source, nil, "-lfabric")); status != want || strings.Contains(output, "nothing to judge") {
+			t.Errorf("it gives %d, want %d:\n%s\n%s", status, want, output, source)
+		}
 	}
 }
