@@ -75,6 +75,26 @@ var (
 		{"sm2", v2, "level", plain},
 		{"udp;ofi_rxd", both, "known-context", plain},
 		{"udp;ofi_rxd", both, "truncation", conform.TraitTruncation},
+
+		{"shm", both, "region-guard", conform.TraitDenial},
+		{"shm", both, "access-error", conform.TraitPut},
+		{"shm", both, "access-error", conform.TraitGet},
+		{"shm", both, "access-error", conform.TraitAtomic},
+		{"shm", both, "count", conform.TraitCancel},
+		{"shm", both, "count", conform.TraitTruncation},
+		{"shm", v1, "hang", conform.TraitCounter},
+		{"shm", v1, "lands", conform.TraitPut},
+		{"sockets", both, "count", conform.TraitAtomic},
+		{"sockets", both, "address", conform.TraitRemove},
+		{"sockets", both, "remote-data", conform.TraitData},
+		{"tcp", both, "count", conform.TraitPut},
+		{"tcp", both, "count", conform.TraitDenial},
+		{"tcp", both, "count", conform.TraitCancel},
+		{"tcp;ofi_rxm", both, "count", conform.TraitDenial},
+		{"tcp;ofi_rxm", both, "count", conform.TraitCancel},
+		{"tcp;ofi_rxm", both, "error-cause", conform.TraitDenial},
+		{"tcp;ofi_rxm", both, "completes", conform.TraitReserve},
+		{"tcp;ofi_rxm", v1, "remote-data", conform.TraitPeek},
 	}
 
 	// These take a third endpoint, and waits that shrinking cannot always drop.
