@@ -164,7 +164,7 @@ func (m *Monitor) sources(sources []source, c *cell, v *view) []source {
 		return append(sources, source{anything, unknown, false})
 	}
 	for _, w := range c.writes {
-		if !c.visible(w, v) {
+		if !c.visible(w, v) && !m.garbles(w, v.reader) {
 			continue
 		}
 		pinned := c.pins(w, v.reader)

@@ -294,6 +294,17 @@ func (m *Monitor) meanwhile(c *cell, reader *transfer) *stretch {
 	return st
 }
 
+// garbles reports whether w is a stretch whose atomics let a reader see anything. They do so until they land, even once a put has overwritten them.
+func (m *Monitor) garbles(w *write, reader *transfer) bool {
+	if w.stretch == nil || m.profile.WholeWords || reader.Op == calls.Atomic || w.by.settled < reader.Start || w.by.Start > reader.settled {
+		return false
+	}
+	queue := w.stretch.whole.queue
+	return len(queue) == 0 || slices.ContainsFunc(queue, func(t *transfer) bool {
+		return t.Op == calls.Atomic && !t.precedes(reader) && !reader.precedes(t)
+	})
+}
+
 // withReader returns the whole of a stretch with a reader that has seen some bytes of its word.
 func (st *stretch) withReader(reader *transfer, seen *content, s span) search {
 	t := &transfer{Action: reader.Action, link: reader.link, fence: reader.fence, settled: reader.settled, rare: &rare{}}
@@ -307,6 +318,15 @@ func (st *stretch) withReader(reader *transfer, seen *content, s span) search {
 
 // judgeMeanwhile judges what a reader has seen of a word that had atomics in flight.
 func (m *Monitor) judgeMeanwhile(v *view, st *stretch, seen *content, s span) *contract.Breach {
+	// A reader of a part of the word takes each byte at an instant of its own.
+	if partial := v.and(st.write.span) != st.write.span; partial && s.hi-s.lo > 1 {
+		for at := s.lo; at < s.hi; at++ {
+			if b := m.judgeMeanwhile(v, st, seen, span{at, at + 1}); b != nil {
+				return b
+			}
+		}
+		return nil
+	}
 	whole := st.withReader(v.reader, seen, s)
 	if len(whole.states) == 0 || m.possible(&whole, true) {
 		return nil
