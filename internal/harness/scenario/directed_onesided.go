@@ -103,9 +103,12 @@ func (c *catalogue) denials() {
 	}
 	denied := put(epA, m, 0, word).level(ofi.LevelDelivery).badKey().context(1)
 	c.add("denial", "then-at-once", m, denied, await(denied), put(epA, m, word, word).level(ofi.LevelDelivery), idle(), lookAround(m))
+	c.add("denial", "then-inject", m, denied, await(denied), put(epA, m, word, word).inject().quiet(), idle(), lookAround(m))
 	big := register(epB, "m", c.few()[1])
 	c.add("denial", "long", big, lookAround(big), put(epA, big, word, big.Len).level(ofi.LevelDelivery), idle(), lookAround(big),
 		get(epA, big, 0, big.Len).badKey())
+	// An order keeps a provider from copying directly, so that the target has to deny.
+	c.addWith(ordered(c.limits, ofi.OrderRAW), "denial", "ordered-get", m, get(epA, m, 0, 2*word).badKey())
 	c.add("denial", "quiet", m, put(epA, m, 0, word).inject().quiet().badKey(), put(epA, m, word, word), idle(), lookAround(m))
 }
 
