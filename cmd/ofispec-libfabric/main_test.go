@@ -93,6 +93,7 @@ var (
 		{"tcp;ofi_rxm", both, "count", conform.TraitDenial},
 		{"tcp;ofi_rxm", both, "count", conform.TraitCancel},
 		{"tcp;ofi_rxm", both, "error-cause", conform.TraitDenial},
+		{"tcp;ofi_rxm", both, "crash", conform.TraitDenial},
 		{"tcp;ofi_rxm", both, "completes", conform.TraitReserve},
 		{"tcp;ofi_rxm", v1, "remote-data", conform.TraitPeek},
 	}
