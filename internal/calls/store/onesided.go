@@ -7,12 +7,46 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
+// Most calls have few of the one-sided fields, so those are packed in groups, behind a bit for each group that is there.
+const (
+	hasRemote = 1 << iota
+	hasBytes
+	hasStep
+	hasValues
+	hasCounter
+	hasRegion
+	hasRest
+)
+
 func packOneSided(b []byte, x *calls.OneSided) []byte {
 	c := &x.Content
-	b = put(b, x.Remote.Key, x.Remote.Addr, x.Operand, x.Compare, uint64(x.Access), uint64(x.Fn), bit(x.Unwatched))
-	b = putOptional(b, x.At, x.Value, x.Errors, c.Word)
-	b = putText(putText(putText(putText(b, x.Region), x.Counter), c.Hash), c.Bytes)
-	b = put(b, uint64(len(x.Parts)))
+	groups := hasRemote*bit(x.Remote != ofi.Remote{}) | hasBytes*bit(len(c.Bytes) > 0) |
+		hasStep*bit(uint64(x.Fn)|x.Operand|x.Compare != 0) | hasValues*bit(x.Value.Present || x.Errors.Present) |
+		hasCounter*bit(x.Counter != "") | hasRegion*bit(x.Region != "" || x.At.Present) |
+		hasRest*bit(x.Access != 0 || x.Unwatched || c.Word.Present || c.Hash != "" || len(x.Parts)+len(c.Samples) > 0)
+	if b = put(b, groups); groups&hasRemote != 0 {
+		b = put(b, x.Remote.Key, x.Remote.Addr)
+	}
+	if groups&hasBytes != 0 {
+		b = putText(b, c.Bytes)
+	}
+	if groups&hasStep != 0 {
+		b = put(b, uint64(x.Fn), x.Operand, x.Compare)
+	}
+	if groups&hasValues != 0 {
+		b = putOptional(b, x.Value, x.Errors)
+	}
+	if groups&hasCounter != 0 {
+		b = putText(b, x.Counter)
+	}
+	if groups&hasRegion != 0 {
+		b = putOptional(putText(b, x.Region), x.At)
+	}
+	if groups&hasRest == 0 {
+		return b
+	}
+	b = putOptional(putText(b, c.Hash), c.Word)
+	b = put(b, uint64(x.Access), bit(x.Unwatched), uint64(len(x.Parts)))
 	for _, part := range x.Parts {
 		b = put(b, part.Key, part.Addr, uint64(part.Len))
 	}
@@ -24,22 +58,40 @@ func packOneSided(b []byte, x *calls.OneSided) []byte {
 }
 
 // oneSided reuses the room of an earlier one, if there is any.
-func (u *unpacker) oneSided(room *[]calls.OneSided) *calls.OneSided {
-	var x *calls.OneSided
+func (u *unpacker) oneSided(room *[]calls.OneSided) (x *calls.OneSided) {
 	if room == nil {
 		x = new(calls.OneSided)
 	} else {
 		*room = slices.Grow(*room, 1)[:len(*room)+1]
 		x = &(*room)[len(*room)-1]
+		*x = calls.OneSided{Content: calls.Content{Bytes: x.Content.Bytes[:0]}}
 	}
-	bytes := x.Content.Bytes[:0]
-	*x = calls.OneSided{
-		Remote: u.remote(), Operand: u.number(), Compare: u.number(),
-		Access: ofi.Access(u.number()), Fn: ofi.AtomicFn(u.number()), Unwatched: u.number() != 0,
+	c, groups := &x.Content, u.number()
+	if groups&hasRemote != 0 {
+		x.Remote = u.remote()
 	}
-	c := &x.Content
-	getOptional(u, &x.At, &x.Value, &x.Errors, &c.Word)
-	x.Region, x.Counter, c.Hash, c.Bytes = string(u.text()), string(u.text()), string(u.text()), append(bytes, u.text()...)
+	if groups&hasBytes != 0 {
+		c.Bytes = append(c.Bytes, u.text()...)
+	}
+	if groups&hasStep != 0 {
+		x.Fn, x.Operand, x.Compare = ofi.AtomicFn(u.number()), u.number(), u.number()
+	}
+	if groups&hasValues != 0 {
+		getOptional(u, &x.Value, &x.Errors)
+	}
+	if groups&hasCounter != 0 {
+		x.Counter = string(u.text())
+	}
+	if groups&hasRegion != 0 {
+		x.Region = string(u.text())
+		getOptional(u, &x.At)
+	}
+	if groups&hasRest == 0 {
+		return x
+	}
+	c.Hash = string(u.text())
+	getOptional(u, &c.Word)
+	x.Access, x.Unwatched = ofi.Access(u.number()), u.number() != 0
 	for range u.number() {
 		x.Parts = append(x.Parts, calls.Part{Remote: u.remote(), Len: int(u.number())})
 	}
