@@ -34,12 +34,13 @@ const (
 	CountRemote // a transfer counts at its target
 	CountRegion // it counts on the counter of its region
 	CountSpare  // a peek, a discard or a release counts, which it need not
+	CountAdded  // an add begins to show in the readings of its counter
 )
 
 func (k StepKind) String() string {
 	names := [...]string{
 		"Copy", "Arrive", "Process", "Claim", "Match", "Place", "Lose", "Retire", "Withdraw", "Reject",
-		"Deny", "Land", "Write", "Fetch", "Act", "CountLocal", "CountRemote", "CountRegion", "CountSpare",
+		"Deny", "Land", "Write", "Fetch", "Act", "CountLocal", "CountRemote", "CountRegion", "CountSpare", "CountAdded",
 	}
 	if int(k) >= len(names) {
 		return fmt.Sprintf("StepKind(%d)", uint8(k))

@@ -119,6 +119,7 @@ func Models() []Model {
 		{"counters-recv", "MCCounters", "MCCounters-recv.cfg", ""},
 		{"counters-set", "MCCounters", "MCCounters-set.cfg", ""},
 		{"counters-libfabric", "MCCounters", "MCCounters-libfabric.cfg", ""},
+		{"counters-add", "MCCounters", "MCCounters-add.cfg", ""},
 		{"counters-denied", "MCCounters", "MCCounters-denied.cfg", ""},
 		{"counters-remote", "MCCounters", "MCCounters-remote.cfg", ""},
 		{"counters-region", "MCCounters", "MCCounters-region.cfg", ""},

@@ -64,7 +64,14 @@ func (c *counter) Wait(ctx context.Context, threshold uint64) error {
 }
 
 func (c *counter) Add(n ofi.Count) error {
-	return c.change(calls.CountAdd, n, func() { c.Value, c.Errors = c.Value+n.Value, c.Errors+n.Errors })
+	return c.change(calls.CountAdd, n, func() {
+		c.Value, c.Errors = c.Value+n.Value, c.Errors+n.Errors
+		// This provider shows an add at once.
+		model := c.owner.model
+		for _, step := range model.Adds(nil, model.CounterOf(c.call(calls.Count))) {
+			model.Take(step)
+		}
+	})
 }
 
 func (c *counter) Set(n ofi.Count) error {

@@ -18,18 +18,20 @@ VARIABLES \* Hidden in the provider:
           stage,     \* the stage of each transfer
           counted,   \* how each has counted: "none", "ok" or "error"
           value, errors,
+          lagging,   \* the add is not in the value yet
           owed,      \* the value that the latest idle showed it to have reached
           \* What the applications did and saw:
           posts,     \* the kind and level of each transfer
           done,      \* the entry that A read for each, or "none"
           got,       \* the sends whose receive entries B read
           did,       \* the Extras that have happened
+          lately,    \* in libfabric, the add has had no idle after it
           over,      \* how many transfers were posted by the latest idle
           told,      \* and how many by A's latest error event
           base       \* the transfers, and the add, that the set has wiped out
 
-tally == <<counted, value, errors>>
-calls == <<owed, posts, did, over, told, base>>
+tally == <<counted, value, errors, lagging>>
+calls == <<owed, posts, did, lately, over, told, base>>
 vars  == <<stage, tally, calls, done, got>>
 
 Strict     == Profile = "strict"
@@ -51,6 +53,7 @@ Memory   == [c \in 1..Transfers |-> IF c \in All /\ IsPut(c) /\ stage[c] \in {To
 
 Init == /\ stage = <<>> /\ counted = <<>> /\ value = 0 /\ errors = 0 /\ owed = 0 /\ posts = <<>>
         /\ done = <<>> /\ got = {} /\ did = {} /\ over = 0 /\ told = 0 /\ base = {}
+        /\ lagging = FALSE /\ lately = FALSE
 
 -----------------------------------------------------------------------------
 (* THE PROVIDER.  Puts shows a cell that is moved twice; here none is.     *)
@@ -69,17 +72,21 @@ Ends(t)   == If(Sure(t) => stage[t] = Landed, {"ok"}) \cup If(stage[t] = Denied,
 Counts(t) == IF Local THEN {how \in Ends(t) : done[t] \in {"none", how}}
              ELSE If(Audible(t), {"ok"}) \cup If(Fresh(t) /\ Counter # "region", {"error"})
 Step(t, how) ==
-  /\ Bound(t) /\ counted[t] = "none" /\ counted' = [counted EXCEPT ![t] = how] /\ UNCHANGED stage
+  /\ Bound(t) /\ counted[t] = "none" /\ counted' = [counted EXCEPT ![t] = how] /\ UNCHANGED <<stage, lagging>>
   /\ IF how = "ok" THEN value' = value + 1 /\ UNCHANGED errors ELSE errors' = errors + 1 /\ UNCHANGED value
+
+(* In libfabric an add may show late, as a count may.                      *)
+Show == lagging /\ lagging' = FALSE /\ value' = value + 1 /\ UNCHANGED <<stage, counted, errors>>
 
 (* Did is told the name of each step.  Only MCCounters listens.            *)
 Provider(Did(_)) ==
-  /\ \E t \in All :
-       \/ Move(t, Arrived, Touched) /\ Did(IF Is(t, "send") THEN <<"process", t>>
-                                           ELSE <<IF Is(t, "get") THEN "fetch" ELSE "write", t, t>>)
-       \/ Move(t, Touched, Landed)  /\ Did(<<IF Is(t, "send") THEN "place" ELSE "land", t>>)
-       \/ Move(t, Arrived, Denied)  /\ Did(<<"deny", t>>)
-       \/ \E how \in Counts(t) : Step(t, how) /\ Did(<<"count", t, how>>)
+  /\ \/ Show /\ Did(<<"show">>)
+     \/ \E t \in All :
+          \/ Move(t, Arrived, Touched) /\ Did(IF Is(t, "send") THEN <<"process", t>>
+                                              ELSE <<IF Is(t, "get") THEN "fetch" ELSE "write", t, t>>)
+          \/ Move(t, Touched, Landed)  /\ Did(<<IF Is(t, "send") THEN "place" ELSE "land", t>>)
+          \/ Move(t, Arrived, Denied)  /\ Did(<<"deny", t>>)
+          \/ \E how \in Counts(t) : Step(t, how) /\ Did(<<"count", t, how>>)
   /\ UNCHANGED <<calls, done, got>>
 
 -----------------------------------------------------------------------------
@@ -87,13 +94,14 @@ Provider(Did(_)) ==
 Post(kind, level) ==
   /\ Len(posts) < Transfers /\ posts' = Append(posts, [kind |-> kind, level |-> level])
   /\ stage' = Append(stage, Arrived) /\ counted' = Append(counted, "none") /\ done' = Append(done, "none")
-  /\ UNCHANGED <<value, errors, owed, got, did, over, told, base>>
+  /\ UNCHANGED <<value, errors, lagging, owed, got, did, lately, over, told, base>>
 
 Extra(act) == act \in Extras \ did /\ did' = did \cup {act} /\ UNCHANGED <<stage, counted, posts, over, told, done, got>>
-Refuse == Extra("refuse") /\ UNCHANGED <<value, errors, owed, base>>
-Add    == Extra("add") /\ value' = value + 1 /\ UNCHANGED <<errors, owed, base>>
-Set    == /\ Extra("set") /\ over = Len(posts) /\ value' = 0 /\ errors' = 0 /\ owed' = 0
-          /\ base' = All \cup If("add" \in did, {0})
+Refuse == Extra("refuse") /\ UNCHANGED <<value, errors, lagging, owed, lately, base>>
+Add    == /\ Extra("add") /\ value' = (IF Strict THEN value + 1 ELSE value)
+          /\ lagging' = ~Strict /\ lately' = ~Strict /\ UNCHANGED <<errors, owed, base>>
+Set    == /\ Extra("set") /\ over = Len(posts) /\ ~lately /\ value' = 0 /\ errors' = 0 /\ owed' = 0
+          /\ base' = All \cup If("add" \in did, {0}) /\ UNCHANGED <<lagging, lately>>
 
 (* In strict a post has counted before its entry can be read.              *)
 Open        == {t \in All : done[t] = "none" /\ (Is(t, "quiet") => ~Strict /\ (t > over \/ Stray(t)))}
@@ -115,13 +123,13 @@ Waits == If(value >= Transfers, {"ok"}) \cup If(errors > 0, {"io"})
 
 (* Strict owes an event for a denial that has no error entry.              *)
 Untold == Strict /\ \E t \in All : stage[t] = Denied /\ done[t] # "error" /\ t > told
-Warn   == Untold /\ told' = Len(posts) /\ UNCHANGED <<stage, tally, owed, posts, did, over, base, done, got>>
+Warn   == Untold /\ told' = Len(posts) /\ UNCHANGED <<stage, tally, owed, posts, did, lately, over, base, done, got>>
 
 (* Idle: both polled until nothing moved.                                  *)
 Behind == {t \in All : Bound(t) /\ counted[t] = "none" /\ (Local \/ ~Stray(t))}
-IsIdle == /\ Behind = {} /\ Unread = {} /\ ~Untold /\ \A t \in All : stage[t] >= Landed
+IsIdle == /\ Behind = {} /\ ~lagging /\ Unread = {} /\ ~Untold /\ \A t \in All : stage[t] >= Landed
           /\ \A t \in Open : Is(t, "quiet") /\ ~(Stray(t) /\ Sure(t))
-Idle   == /\ IsIdle /\ over' = Len(posts) /\ owed' = value
+Idle   == /\ IsIdle /\ over' = Len(posts) /\ owed' = value /\ lately' = FALSE
           /\ UNCHANGED <<stage, tally, posts, did, told, base, done, got>>
 
 Steps(Did(_)) ==
@@ -156,7 +164,7 @@ Due(t)   == t <= over \/ (Strict /\ Ended(t))
 Good(t)  == ~Stray(t) \/ (Local /\ done[t] = "ok")
 Bad(t)   == Local /\ done[t] = "error"
 Count == /\ value + errors <= Cardinality(Mine) + Added
-         /\ value  >= Added + Many(LAMBDA t : Due(t) /\ Good(t))
+         /\ value  >= (IF lately THEN 0 ELSE Added) + Many(LAMBDA t : Due(t) /\ Good(t))
          /\ errors >= Many(LAMBDA t : Due(t) /\ Bad(t))
          /\ errors <= Many(LAMBDA t : ~Good(t))
 

@@ -1,6 +1,7 @@
 package onesided
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -309,6 +310,7 @@ func (m *Monitor) oweCounts(idle *calls.Action, all []earnings, before []earning
 		for j, t := range [...]*tally{&c.value, &c.errors} {
 			if sure && t.sets == e.before.sets[j] {
 				t.due.raise(e.earned[j]+t.earned.n-before[i].earned[j], idle)
+				t.owed.op, t.owed.line = calls.Idle, cmp.Or(t.owed.line, idle.Line) // it owes 0 at least
 				t.owed.raise(e.earned[j]+t.earned.n-before[i].earned[j], idle)
 			}
 		}

@@ -63,6 +63,7 @@ func (m *Monitor) open(a *calls.Action) {
 	for kind, name := range e.Counters {
 		if name != "" {
 			e.counters[kind] = e.domain.counter(name)
+			m.list(e.counters[kind])
 		}
 	}
 	m.bindQueues(e)

@@ -181,7 +181,7 @@ func (m *Monitor) judgeWait(a *calls.Action, c *counter, before *reading) *contr
 	case a.Result == ofi.ErrIO && errors && !m.mayHaveErrors(c, 1):
 		return m.tell(contract.CountWait, a, "a wait on counter %s gave io, but none of its posts has a cause to fail. It had to give ok or timeout.", name)
 	case a.Result != ofi.ErrTimeout:
-	case value && threshold <= before.owed.n && threshold > 0:
+	case value && threshold <= before.owed.n && before.owed.op == calls.Idle:
 		return m.tell(contract.CountWait, a, "a wait for %d on counter %s timed out, though it was owed %d by %v. It had to give ok.",
 			threshold, name, before.owed.n, mention(before.owed.op, before.owed.line))
 	case errors && m.profile.PromptCounts && before.least[1].n > 0:

@@ -37,7 +37,7 @@ func (t *Transfer) partOf(step Step) int {
 
 // CounterIn returns the counter that a step would move, or zero if there is none or it has done so.
 func (s *State) CounterIn(step Step) Handle {
-	if step.Kind == CountSpare {
+	if step.Kind == CountSpare || step.Kind == CountAdd {
 		return step.Counter
 	}
 	t := s.Transfer(step.Transfer)
@@ -54,8 +54,11 @@ func (s *State) CounterIn(step Step) Handle {
 }
 
 func (s *State) canCount(step Step) bool {
-	if step.Kind == CountSpare {
+	switch step.Kind {
+	case CountSpare:
 		return s.counters.At(step.Counter).spare > 0
+	case CountAdd:
+		return slices.Contains(s.counters.At(step.Counter).lagging, addend{step.Amount, step.Failed})
 	}
 	t := s.Transfer(step.Transfer)
 	if t.Call == nil || s.CounterIn(step) == 0 {
@@ -127,17 +130,15 @@ func (s *State) Counts(steps []Step, h Handle) []Step {
 }
 
 func (s *State) count(step Step) {
-	value, errors := uint64(1), uint64(0)
-	if step.Failed {
-		value, errors = 0, 1
-	}
-	if step.Kind == CountSpare {
-		c := s.counters.Edit(step.Counter)
-		c.spare--
-		c.add(value, errors)
+	c := s.counters.Edit(s.CounterIn(step))
+	if step.Kind == CountAdd {
+		c.show(addend{step.Amount, step.Failed})
 		return
 	}
-	s.counters.Edit(s.CounterIn(step)).add(value, errors)
+	if c.add(addend{1, step.Failed}); step.Kind == CountSpare {
+		c.spare--
+		return
+	}
 	switch t := s.transfers.Edit(step.Transfer); step.Kind {
 	case Count:
 		t.counted, t.told = true, outcomeOf(step.Failed)
@@ -187,6 +188,11 @@ func (s *State) wouldBeOwed(t *Transfer) bool {
 }
 
 func (j *judge) owesCounts() {
+	for h := Handle(1); h < j.counters.Limit(); h++ {
+		if c := j.counters.At(h); len(c.lagging) > 0 {
+			j.breaks(contract.Count, "at idle, counter %q does not include an add of %d. It had to.", c.name, c.lagging[0].amount)
+		}
+	}
 	for h := range j.Transfers() {
 		for _, step := range j.Counts(nil, h) {
 			if j.owed(step) {

@@ -1,7 +1,9 @@
 package onesided
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
@@ -13,10 +15,18 @@ type counter struct {
 	domain        calls.Name
 	name          string
 	value, errors ofi.Optional[uint64]
-	// owed is the value that an idle has shown it to have reached.
-	owed uint64
+	// owed is the value that an idle has shown it to have reached, if any has since it was set.
+	owed ofi.Optional[uint64]
 	// spare is how many calls that need not count still may.
 	spare int
+	// lagging holds the adds that no reading shows yet, smallest first. States share it, so it is never changed in place.
+	lagging []addend
+}
+
+// addend is what an add gives one of the two numbers.
+type addend struct {
+	amount uint64
+	failed bool
 }
 
 func (s *State) counterNamed(domain calls.Name, name string) Handle {
@@ -61,12 +71,13 @@ func add(number *ofi.Optional[uint64], n uint64) {
 	}
 }
 
-func (c *counter) add(value, errors uint64) {
-	if c.value.Present {
-		add(&c.value, value)
+func (c *counter) add(a addend) {
+	number := &c.value
+	if a.failed {
+		number = &c.errors
 	}
-	if c.errors.Present {
-		add(&c.errors, errors)
+	if number.Present {
+		add(number, a.amount)
 	}
 }
 
@@ -99,9 +110,9 @@ func (j *judge) mayEndCountWait() {
 	case result == ofi.ErrIO && c.errors == ofi.Some[uint64](0):
 		j.breaks(contract.CountWait, "a wait on counter %q gave io, but it has counted no error.", x.Counter)
 	case result != ofi.ErrTimeout:
-	case c.value.Present && c.owed >= x.Value.Value:
+	case c.value.Present && c.owed.Present && c.owed.Value >= x.Value.Value:
 		j.breaks(contract.CountWait, "a wait for %d on counter %q timed out, though an earlier idle owed it %d. It had to give ok.",
-			x.Value.Value, x.Counter, c.owed)
+			x.Value.Value, x.Counter, c.owed.Value)
 	case j.Core.PromptCounts && c.errors.Value > 0:
 		j.breaks(contract.CountWait, "a wait on counter %q timed out with %d errors counted. It had to give io.", x.Counter, c.errors.Value)
 	}
@@ -111,7 +122,8 @@ func (j *judge) changeCounter() {
 	x := j.a.OneSided
 	h := j.includeCounter(j.domainOf(j.a), x.Counter)
 	if j.a.Op == calls.CountAdd {
-		j.counters.Edit(h).add(x.Value.Value, x.Errors.Value)
+		j.addTo(j.counters.Edit(h), addend{amount: x.Value.Value})
+		j.addTo(j.counters.Edit(h), addend{amount: x.Errors.Value, failed: true})
 		return
 	}
 	raced, c := j.moving(h), j.counters.Edit(h)
@@ -124,8 +136,35 @@ func (j *judge) changeCounter() {
 	}
 	set(&c.errors, x.Errors)
 	if set(&c.value, x.Value); x.Value.Present {
-		c.owed = 0
+		c.owed = ofi.Optional[uint64]{}
 	}
+}
+
+// addTo lets an add lag, as fi_cntr(3) does in its NOTES.
+func (s *State) addTo(c *counter, a addend) {
+	if s.Core.PromptCounts || a.amount == 0 {
+		c.add(a)
+		return
+	}
+	c.lagging = append(slices.Clone(c.lagging), a)
+	slices.SortFunc(c.lagging, func(a, b addend) int {
+		return cmp.Or(cmp.Compare(a.amount, b.amount), cmp.Compare(outcomeOf(a.failed), outcomeOf(b.failed)))
+	})
+}
+
+// show takes a step of the kind CountAdd.
+func (c *counter) show(a addend) {
+	i := slices.Index(c.lagging, a)
+	c.lagging = slices.Concat(c.lagging[:i], c.lagging[i+1:])
+	c.add(a)
+}
+
+// Adds appends the steps that would show an add to a counter.
+func (s *State) Adds(steps []Step, h Handle) []Step {
+	for _, a := range slices.Compact(slices.Clone(s.counters.At(h).lagging)) {
+		steps = append(steps, Step{Kind: CountAdd, Counter: h, Amount: a.amount, Failed: a.failed})
+	}
+	return steps
 }
 
 // moving reports whether a step can change a counter now.
@@ -137,7 +176,7 @@ func (s *State) moving(counter Handle) bool {
 			}
 		}
 	}
-	return s.counters.At(counter).spare > 0
+	return s.counters.At(counter).spare > 0 || len(s.counters.At(counter).lagging) > 0
 }
 
 // spare lets the call count on the receive counter of its endpoint, or not.
@@ -147,12 +186,13 @@ func (j *judge) spare() {
 	}
 }
 
-// spareCounts appends the steps of the kind CountSpare that are enabled.
-func (s *State) spareCounts(steps []Step) []Step {
+// counterSteps appends the counts that are enabled and belong to no transfer.
+func (s *State) counterSteps(steps []Step) []Step {
 	for h := Handle(1); h < s.counters.Limit(); h++ {
 		if s.counters.At(h).spare > 0 {
 			steps = append(steps, Step{Kind: CountSpare, Counter: h}, Step{Kind: CountSpare, Counter: h, Failed: true})
 		}
+		steps = s.Adds(steps, h)
 	}
 	return steps
 }

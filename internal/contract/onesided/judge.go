@@ -83,9 +83,9 @@ func (j *judge) guard() {
 		j.named()
 	case a.Op == calls.Count:
 		j.mayReadCount()
-	case j.transfers.Len() == 0:
 	case a.Op == calls.Idle:
 		j.owesCounts()
+	case j.transfers.Len() == 0:
 	case a.Op == calls.Touch:
 		for h := range j.Core.SendsWith(a.Endpoint, a.Context) {
 			if j.Core.Post(h).Lends() {
@@ -208,6 +208,6 @@ func (j *judge) idle() {
 	}
 	for h := Handle(1); h < j.counters.Limit(); h++ {
 		c := j.counters.Edit(h)
-		c.owed, c.spare = c.value.Value, 0
+		c.owed, c.spare = c.value, 0
 	}
 }

@@ -126,7 +126,12 @@ func (k *keyWriter) counter(c *counter) {
 	k.text(c.name)
 	k.optional(c.value)
 	k.optional(c.errors)
-	k.numbers(c.owed, uint64(c.spare))
+	k.optional(c.owed)
+	k.numbers(uint64(c.spare), uint64(len(c.lagging)))
+	for _, a := range c.lagging {
+		k.numbers(a.amount)
+		k.bits(a.failed)
+	}
 }
 
 func (k *keyWriter) region(r *Region) {

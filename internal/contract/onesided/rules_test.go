@@ -84,6 +84,7 @@ var (
 	m        = region("m", 7, readWrite, zeros)
 	plain    = open() + "\n" + m
 	counted  = open(counters) + "\n" + m
+	addTwo   = line("count_add", "A", `"counter":"w","value":2`)
 	notice   = entry("B", "notice", 0, data, `"len":1,"src":"A"`)
 	recv     = line("recv", "B", `"ctx":9,"len":1`)
 	send     = transfer("send", 2, `"len":1`)
@@ -185,12 +186,16 @@ var stories = []story{
 	{"a message is not counted", contract.Count, contract.Count, lines(counted, recv, send, received, done("send", 2), idle, count("A", "s", 1, 0), count("B", "r", 0, 0))},
 	{"a canceled receive is not counted", contract.Count, contract.Count, lines(counted, recv, line("cancel", "B", `"ctx":9`), entry("B", "recv", 9, `"err":"canceled"`), idle, count("B", "r", 0, 0))},
 	{"a peek counts", legal, contract.Count, lines(counted, line("peek", "B", again), count("B", "r", 1, 0))},
-	{"an add is lost", contract.Count, contract.Count, lines(counted, line("count_add", "A", `"counter":"w","value":2`), count("A", "w", 0, 0))},
+	{"an add lags", legal, contract.Count, lines(counted, addTwo, count("A", "w", 0, 0))},
+	{"an add shows in part", contract.Count, contract.Count, lines(counted, addTwo, count("A", "w", 1, 0))},
+	{"an add is lost", contract.Count, contract.Count, lines(counted, addTwo, idle, count("A", "w", 0, 0))},
+	{"a set races with an add", legal, contract.Count, lines(counted, addTwo, line("count_set", "A", `"counter":"w","value":0`), count("A", "w", 2, 0))},
 	{"a set is lost", contract.Count, contract.Count, lines(counted, line("count_set", "A", `"counter":"w","value":2`), count("A", "w", 0, 0))},
 	{"a set races with a count", legal, legal, lines(counted, put(1, 0, "aa"), line("count_set", "A", `"counter":"w","value":2`), count("A", "w", 9, 0))},
 	{"a wait ends early", contract.CountWait, contract.CountWait, lines(counted, put(1, 0, "aa"), wait(1, "ok"), wait(2, "ok"))},
 	{"a wait fails with no error", contract.CountWait, contract.CountWait, lines(counted, put(1, 0, "aa"), wait(1, "io"))},
 	{"a wait times out after idle", contract.CountWait, contract.CountWait, lines(counted, put(1, 0, "aa", quiet), wait(1, "timeout"), idle, wait(1, "timeout"))},
+	{"a wait for 0 times out after idle", contract.CountWait, contract.CountWait, lines(counted, wait(0, "timeout"), idle, wait(0, "timeout"))},
 	{"a wait sleeps through an old error", legal, contract.CountWait, lines(counted, put(1, 16, "aa", delivery), count("A", "w", 0, 1), wait(1, "io"), wait(1, "timeout"))},
 
 	{"a region closes under a receive", contract.RegionInUse, contract.RegionInUse, lines(plain, line("recv", "B", `"ctx":9,"len":1,"local_mr":"m"`), deregister)},

@@ -20,13 +20,14 @@ const (
 	CountRemote                 // a transfer counts at its target
 	CountRegion                 // it counts on the counter of its region
 	CountSpare                  // a peek, a discard or the like counts
+	CountAdd                    // an add begins to show
 )
 
 // Step is progress that a provider makes between calls.
 type Step struct {
 	Kind  StepKind
 	Inner contract.Step
-	// Transfer is zero in Inner and CountSpare, and Counter is set only in the latter.
+	// Transfer is zero in Inner, CountSpare and CountAdd, and Counter is set only in the last two.
 	Transfer, Counter Handle
 	// Span is the bytes of a Write, Fetch or Act, as offsets in the transfer's own buffer.
 	// They lie in one of its remote ranges, and Region is where they are. That of a CountRegion is a whole range.
@@ -34,6 +35,8 @@ type Step struct {
 	Region Handle
 	// Failed has a count go to the errors.
 	Failed bool
+	// Amount is what a CountAdd adds.
+	Amount uint64
 }
 
 // Can reports whether a step is enabled.
@@ -182,7 +185,7 @@ func (s *State) Steps(steps []Step) []Step {
 		}
 		steps = s.Counts(steps, h)
 	}
-	return s.spareCounts(steps)
+	return s.counterSteps(steps)
 }
 
 func (s *State) appendUnits(steps []Step, move Step) []Step {

@@ -47,16 +47,23 @@ func counters(d *driver) {
 		}
 	}
 	k.offerSights()
-	k.offerExtras(d.words("Extras", "add", "set", "refuse"))
+	extras := d.words("Extras", "add", "set", "refuse")
+	k.offerExtras(extras)
 	d.offerWarning().and(func(s *state) bool {
 		return d.strict && s.someSend(func(m *sendLog) bool { return m.marks.has(denied) && !m.failed() && m.number() > int(s.remote.told) })
 	})
-	d.offerIdle().also(func(l *log) { l.edit().over = l.sent })
+	d.offerIdle().also(func(l *log) {
+		r := l.edit()
+		r.over, r.did = l.sent, r.did&^didAddLately
+	})
 	k.rules()
 
 	writes := k.counter == "write" && slices.Contains(kinds, "put")
 	d.witness(writes, "CountBeforeEntry", func(s *state) bool { return s.send(1).marks.has(counted) && s.send(1).unanswered() })
 	d.witness(writes && !d.strict, "EntryBeforeCount", func(s *state) bool { return s.send(1).entries > 0 && !s.send(1).marks.has(counted) })
+	d.witness(!d.strict && slices.Contains(extras, "add"), "AddLags", func(s *state) bool {
+		return s.remote.did&didAddLately != 0 && s.sees(k.readings, func(n []int) bool { return n[0] == 0 })
+	})
 	d.witness(writes && d.sends > 1, "SecondCountsFirst", func(s *state) bool { return s.send(2).marks.has(counted) && !s.send(1).marks.has(counted) })
 }
 
@@ -113,11 +120,14 @@ func (k teller) offerExtras(extras []string) {
 		k.offerExtra(didRefuse, "refused", "A put of A's is refused.", empty)
 	}
 	if slices.Contains(extras, "add") {
-		k.offerExtra(didAdd, "add", "1 is added to the counter.", k.callOf(history.CountAdd, history.OneSided{Value: ofi.Some[uint64](1)}))
+		add := k.offerExtra(didAdd, "add", "1 is added to the counter.", k.callOf(history.CountAdd, history.OneSided{Value: ofi.Some[uint64](1)}))
+		if !k.strict {
+			add.also(func(l *log) { l.edit().did |= didAddLately })
+		}
 	}
 	if zero := ofi.Some[uint64](0); slices.Contains(extras, "set") {
 		k.offerExtra(didSet, "set", "The counter is set to 0.", k.callOf(history.CountSet, history.OneSided{Value: zero, Errors: zero})).
-			and(func(s *state) bool { return s.remote.over == s.sent }).
+			and(func(s *state) bool { return s.remote.over == s.sent && s.remote.did&didAddLately == 0 }).
 			also(func(l *log) { l.edit().wiped = setOf(int(l.sent)+1) - setOf(1) | set(bit(l.remote.did&didAdd != 0)) })
 	}
 }
@@ -146,7 +156,7 @@ func (k teller) rules() {
 			})
 		}
 		fit, unfit := k.many(s, good), k.many(s, func(m *sendLog) bool { return !good(m) })
-		leastValue, leastErrors := added(s)+due(good), due(bad)
+		leastValue, leastErrors := added(s)-int(bit(s.remote.did&didAddLately != 0))+due(good), due(bad)
 		return !s.sees(k.readings, func(n []int) bool {
 			return n[0]+n[1] > fit+unfit+added(s) || n[0] < leastValue || n[1] < leastErrors || n[1] > unfit
 		})

@@ -29,6 +29,7 @@ const (
 	denying
 	losing
 	counting
+	showing
 	unnamed // in no spec
 )
 
@@ -46,6 +47,7 @@ var verbs = [...]struct{ name, story string }{
 	denying:    {"deny", "Transfer %d is denied."},
 	losing:     {"lose", "Transfer %d is lost."},
 	counting:   {"count", "Transfer %d is counted."},
+	showing:    {"show", "The add shows in the counter."},
 	unnamed:    {"unnamed", "Transfer %d takes a step that no spec has."},
 }
 
@@ -60,6 +62,8 @@ type remoteStep struct {
 
 func (r remoteStep) numbers() []any {
 	switch r.verb {
+	case showing:
+		return nil
 	case spilling:
 		return []any{r.cell}
 	case writing, fetching:
@@ -98,8 +102,11 @@ func (d *driver) translate(s *state, step onesided.Step) remoteStep {
 		}
 		return r
 	}
-	if step.Kind == onesided.CountSpare {
+	switch step.Kind {
+	case onesided.CountSpare:
 		return remoteStep{verb: unnamed}
+	case onesided.CountAdd:
+		return remoteStep{verb: showing}
 	}
 	t := s.outer.Transfer(step.Transfer)
 	r := remoteStep{verb: counting, transfer: uint8(t.Call.Context), failed: step.Failed}
@@ -151,7 +158,7 @@ func (d *driver) hurry(s *state) {
 }
 
 func (l *log) observeRemote(r remoteStep) {
-	if r.verb == spilling || r.verb == unnamed {
+	if r.verb == spilling || r.verb == showing || r.verb == unnamed {
 		return
 	}
 	switch m, t := l.send(int(r.transfer)), int(r.transfer); r.verb {

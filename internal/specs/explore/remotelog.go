@@ -60,6 +60,7 @@ const (
 	didUnpin
 	didAdd
 	didSet
+	didAddLately // in libfabric, with no idle since
 )
 
 // A transfer is lost as a message is, and has two marks of its own.

@@ -204,6 +204,7 @@ var specMutants = []mutant{
 
 	{"Count", "counters-libfabric", `/\ Behind = {} /\`, `/\`},
 	{"Count", "counters", `(counted[t] = "none" /\ ~Strict)`, `counted[t] = "none"`},
+	{"Count", "counters-add", `/\ ~lagging /\ Unread`, `/\ Unread`},
 	{"CountLevel", "counters-remote", `ELSE If(Audible(t), {"ok"})`, `ELSE If(stage[t] >= Touched, {"ok"})`},
 	{"CountWait", "counters-libfabric", `If(owed < Transfers /\`, `If(owed <= Transfers /\`},
 	{"CountCatchesUp", "counters-libfabric", `done[t] \in {"none", how}`, `done[t] = how`},
