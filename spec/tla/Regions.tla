@@ -71,11 +71,14 @@ Granted(t) == Answers(posts[t], regions) = {"yes"}
 MayTouch(t) ==
   IF Strict THEN Flying(t) /\ Granted(t) /\ \A u \in 1..(t - 1) : Flying(u) /\ Granted(u) => via[u] # 0
   ELSE views[t] \cap {"yes", "part"} # {} /\ (Flying(t) \/ t \in restless)
+Cells(t) == IF posts[t].aim = "overrun" THEN {1, 2} ELSE {1}
+Inside   == {1}
 Touch(t) ==
   /\ posts[t].aim # "empty" /\ MayTouch(t)
   /\ via' = [via EXCEPT ![t] = IF regions[Len(regions)].key = 1 THEN Len(regions) ELSE 1]
   /\ IF IsGet(t) THEN fetched' = [fetched EXCEPT ![t] = memory[1]] /\ UNCHANGED memory
-                 ELSE memory' = [memory EXCEPT ![1] = t] /\ UNCHANGED fetched
+                 ELSE /\ memory' = [c \in 1..2 |-> IF c \in Cells(t) \cap Inside THEN t ELSE memory[c]]
+                      /\ UNCHANGED fetched
   /\ UNCHANGED <<arrived, fate, restless, exposed>>
 
 (* Even what has failed may arrive, while that can show in its entry.      *)

@@ -187,6 +187,7 @@ var specMutants = []mutant{
 	{"RegionKey", "regions-keys", `/\ \A r \in Range(regions) : r.open => r.key # key`, ``},
 	{"RegionGuard", "regions-keys", `Flying(t) /\ Granted(t) /\`, `Flying(t) /\ "yes" \in views[t] /\`},
 	{"RegionGuard", "regions-neighbours", `views[t] \cap {"yes", "part"} # {} /\`, ``},
+	{"RegionGuard", "regions-libfabric", `Cells(t) \cap Inside`, `Cells(t)`},
 	{"AccessError", "regions-keys", `IF Sure(t) THEN fate[t] \in {"landed", "mute"}`, `IF Sure(t) THEN ~Flying(t)`},
 	{"AccessError", "regions-pair", `\/ t <= told` + "\n", `\/ told > 0` + "\n"},
 	{"EveryTransferEnds", "regions-pair", `Flying(u) /\ Granted(u) =>`, `~Granted(u) =>`},
