@@ -288,6 +288,7 @@ func (m *Monitor) finish(t *transfer, entry *calls.Action) {
 	switch {
 	case t.Op == calls.Recv:
 	case entry.Err != ofi.OK:
+		m.report(m.judgeEnd(t, entry))
 		t.shaky = true
 		m.disarm(t)
 		m.earnLocally(t, failure)

@@ -95,12 +95,25 @@ func (m *Monitor) readCounter(a *calls.Action, before reading) {
 	case value.Value == c.value.most-c.barred && c.accounted == c.changes:
 	case value.Value == c.value.most-c.barred:
 		c.accounted = c.changes
-		m.accountForAll(c, func(t *transfer) bool { return !t.barred || !t.successLands() }, func(t *transfer) bool { return !t.barred })
+		for _, t := range c.local {
+			t.tallied = t.tallied || !t.counted && t.mayCountAsSuccess()
+		}
+		m.accountForAll(c, (*transfer).mayCountAsSuccess, func(t *transfer) bool { return !t.barred })
 		c.value.due.raise(c.value.earned.n, a)
 	case errors.Value > 0 && c.known(1, &before) && !c.receives && value.Value+errors.Value == c.value.most+c.errors.most && m.spend(len(c.local)+len(c.remote)):
 		safe := func(t *transfer) bool { return !t.endangered() }
 		m.accountForAll(c, safe, safe)
 	}
+}
+
+func (t *transfer) mayCountAsSuccess() bool { return !t.barred || !t.successLands() }
+
+// judgeEnd judges the final entry of a post against its count, and changes nothing.
+func (m *Monitor) judgeEnd(t *transfer, entry *calls.Action) *contract.Breach {
+	if entry.Err == ofi.OK || !t.tallied || t.undefined() {
+		return nil
+	}
+	return m.tell(contract.Count, entry, "the entry of %v says %v, but a reading of its counter had it among the successes. The two had to agree.", &t.Action, entry.Err)
 }
 
 // accountForAll deals with a reading which shows that the open posts have all counted, those that are picked as successes.

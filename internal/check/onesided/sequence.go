@@ -80,6 +80,11 @@ func (m *Monitor) tryViews(views []view) *contract.Breach {
 func (m *Monitor) tryEntries(entries []calls.Action) (b *contract.Breach) {
 	for i := 0; i < len(entries) && b == nil; i++ {
 		m.now = &entries[i]
+		if _, p, at := m.poolOf(m.now); at >= 0 && at < len(p.posts) && !m.mayBeStray(m.now) {
+			if b = m.judgeEnd(p.posts[at], m.now); b != nil {
+				break
+			}
+		}
 		t := m.fetcher(m.now)
 		if t == nil || t.old.Present {
 			continue

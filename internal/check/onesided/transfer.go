@@ -50,6 +50,8 @@ type facts struct {
 	ended, mayHaveEnded bool
 	// counted says that its own counter has earned it, and heard that its target has had its signal.
 	counted, heard bool
+	// tallied says that a reading has shown it among the successes of its own counter.
+	tallied bool
 	// abandoned says that the rest of its link stands for it.
 	abandoned bool
 }
