@@ -102,7 +102,7 @@ func (m *Monitor) readings(a calls.Action) (all []calls.Action) {
 	if m.mayHaveErrors(c, never) {
 		mostErrors = never
 	}
-	for _, value := range among(&c.value, c.mostValue()) {
+	for _, value := range among(&c.value, m.mostValue(c)) {
 		for _, errors := range among(&c.errors, mostErrors) {
 			a.OneSided = &calls.OneSided{Counter: a.OneSided.Counter, Value: value, Errors: errors}
 			all = append(all, a)

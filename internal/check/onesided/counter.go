@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
+	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -19,6 +20,8 @@ type counter struct {
 	// messages and buffers are how many sends and receives it has had, as a receive counter.
 	messages, buffers uint64
 	receives          bool
+	// toMatch is how many in value.most are sends that must be matched before they count, by target.
+	toMatch map[*endpoint]uint64
 	// changes is the number of posts and adds so far, and calm what it was when an idle left nothing to count.
 	changes, calm int
 	// accounted is what it was when a reading last accounted for all.
@@ -155,7 +158,24 @@ func (m *Monitor) countLocally(t *transfer) {
 		c.value.allow(1)
 		c.local = keep(c.local, t, func(t *transfer) bool { return t.counted })
 		m.change(c)
+		if t.Op == calls.Send && m.profile.StageToSucceed(&t.Action) >= contract.Matched && t.link.to.domain != nil && !t.undefined() {
+			if c.toMatch == nil {
+				c.toMatch = map[*endpoint]uint64{}
+			}
+			c.toMatch[t.link.to]++
+		}
 	}
+}
+
+// unmatched returns how many sends cannot have counted, for want of a receive. It gives up once any post may have failed.
+func (m *Monitor) unmatched(c *counter) (n uint64) {
+	if m.eventful || !m.spend(len(c.toMatch)) {
+		return 0
+	}
+	for to, sends := range c.toMatch {
+		n += sends - min(sends, to.takers)
+	}
+	return n
 }
 
 func (m *Monitor) countRemotely(t *transfer) {

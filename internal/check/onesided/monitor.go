@@ -144,7 +144,7 @@ func (m *Monitor) begin(c *running) {
 	case a.Op == calls.Count || a.Op == calls.CountWait:
 		c.before = m.counterOf(a).reading()
 	case a.Op == calls.Peek || a.Op == calls.Discard:
-		if !m.profile.PromptCounts {
+		if m.endpoint(a.Endpoint).takers++; !m.profile.PromptCounts {
 			m.mayCount(m.endpoint(a.Endpoint).counters[ofi.CountRecv])
 		}
 	case !a.Op.TakesEffect(a.Result):

@@ -47,8 +47,8 @@ func (c *counter) known(i int, before *reading) bool {
 }
 
 // mostValue returns the most that the value can be.
-func (c *counter) mostValue() uint64 {
-	return c.value.most - c.barred - (c.messages - min(c.messages, c.buffers))
+func (m *Monitor) mostValue(c *counter) uint64 {
+	return c.value.most - c.barred - (c.messages - min(c.messages, c.buffers)) - m.unmatched(c)
 }
 
 // mayHaveErrors reports whether so many errors can have counted.
@@ -161,7 +161,7 @@ func (m *Monitor) judgeCounter(a *calls.Action, before *reading) *contract.Breac
 	case value.Present && value.Value > c.value.most:
 		return m.tell(contract.Count, a, "counter %s gave the value %d, but the posts and adds that can have succeeded come to %d. Each had to count once.",
 			name, value.Value, c.value.most)
-	case value.Present && value.Value > c.mostValue():
+	case value.Present && value.Value > m.mostValue(c):
 		return m.earlyCount(a, c)
 	case errors.Present && !m.mayHaveErrors(c, errors.Value):
 		return m.tell(contract.Count, a, "counter %s gave %d as its errors, but fewer posts have a cause to fail. Only those could count there.", name, errors.Value)
@@ -175,22 +175,22 @@ func (m *Monitor) judgeCounter(a *calls.Action, before *reading) *contract.Breac
 // earlyCount tells of a value that includes a transfer which cannot have come far enough.
 func (m *Monitor) earlyCount(a *calls.Action, c *counter) *contract.Breach {
 	const begin = "counter %s gave the value %d, but only %d can have counted: "
-	args := []any{calls.Quote(a.OneSided.Counter), a.OneSided.Value.Value, c.mostValue()}
+	args := []any{calls.Quote(a.OneSided.Counter), a.OneSided.Value.Value, m.mostValue(c)}
 	if i := slices.IndexFunc(c.remote, func(t *transfer) bool { return t.barred }); i >= 0 {
 		return m.tell(contract.RegionGuard, a, begin+"no open region allowed %v. It had to give no signal.", append(args, &c.remote[i].Action)...)
 	}
 	if i := slices.IndexFunc(c.local, func(t *transfer) bool { return t.barred && t.successLands() && !t.counted }); i >= 0 {
 		return m.tell(contract.CountLevel, a, begin+"no open region allowed %v, so it cannot have landed.", append(args, &c.local[i].Action)...)
 	}
-	return m.tell(contract.CountLevel, a, begin+"the other messages have no receive to be placed in.", args...)
+	return m.tell(contract.CountLevel, a, begin+"the other messages have no receive.", args...)
 }
 
 func (m *Monitor) judgeWait(a *calls.Action, c *counter, before *reading) *contract.Breach {
 	name, threshold := calls.Quote(a.OneSided.Counter), a.OneSided.Value.Value
 	switch value, errors := c.known(0, before), c.known(1, before); {
-	case a.Result == ofi.OK && value && threshold > c.mostValue():
+	case a.Result == ofi.OK && value && threshold > m.mostValue(c):
 		return m.tell(contract.CountWait, a, "a wait for %d on counter %s gave ok, but it can have reached only %d. It had to go on waiting.",
-			threshold, name, c.mostValue())
+			threshold, name, m.mostValue(c))
 	case a.Result == ofi.ErrIO && errors && !m.mayHaveErrors(c, 1):
 		return m.tell(contract.CountWait, a, "a wait on counter %s gave io, but none of its posts has a cause to fail. It had to give ok or timeout.", name)
 	case a.Result != ofi.ErrTimeout:
@@ -232,7 +232,7 @@ func (m *Monitor) endChange(a *calls.Action, before reading) {
 		for _, t := range c.local {
 			t.counted = true
 		}
-		c.local, c.remote, c.calm = nil, nil, c.changes
+		c.local, c.remote, c.toMatch, c.calm = nil, nil, nil, c.changes
 	}
 	for i, number := range [...]ofi.Optional[uint64]{a.OneSided.Value, a.OneSided.Errors} {
 		switch t, n := c.tallies()[i], number.Value; {

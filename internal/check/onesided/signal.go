@@ -31,6 +31,8 @@ type inbox struct {
 	tight, truncated  bool
 	receives          int
 	shortest, longest int
+	// takers is the most messages that its receives and peeks so far can have matched.
+	takers uint64
 }
 
 // outbox holds the messages of a link that no entry has stood for, oldest first.
@@ -46,8 +48,8 @@ func (o *outbox) unheard() int { return o.left }
 
 func (m *Monitor) receive(e *endpoint, t *transfer) {
 	room := t.Len
-	if t.Is(calls.Multi) {
-		room = 0
+	if e.takers++; t.Is(calls.Multi) {
+		room, e.takers = 0, max(e.takers, far)
 	}
 	if e.receives == 0 && e.expected == 0 {
 		e.shortest = math.MaxInt
