@@ -22,6 +22,8 @@ type endpoint struct {
 
 	// ending says that it has begun to shut down or go, so that anything may fail.
 	ending, gone bool
+	// drain is the times of a close which has shown that all its earlier transfers arrived.
+	drain struct{ start, end int64 }
 	// cancelUntil and touchUntil are the ends of its latest cancel and touch.
 	cancelUntil, touchUntil int64
 	// touched has the end of the latest touch of each context, while lent quiet puts have yet to land.
@@ -49,6 +51,7 @@ func (m *Monitor) endpoint(name calls.Name) *endpoint {
 	if m.endpoints[name] == nil {
 		own := &queue{}
 		m.endpoints[name] = &endpoint{name: name, queues: [2]*queue{own, own}, cancelUntil: -1, touchUntil: -1}
+		m.endpoints[name].drain.end = never
 	}
 	return m.endpoints[name]
 }

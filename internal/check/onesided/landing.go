@@ -126,6 +126,19 @@ func (m *Monitor) cover(kind signalKind, mark *transfer) {
 	l.covered[kind] = max(l.covered[kind], mark.Start)
 }
 
+// landDrained lands, at an idle, the writes that had arrived when their initiator closed.
+func (m *Monitor) landDrained(l *link, idle *calls.Action) {
+	drain := l.from.drain
+	if drain.end >= idle.Start || l.to.ending || l.mayStall() {
+		return
+	}
+	for _, t := range l.flying {
+		if t.writes() && t.End < drain.start && !t.shaky && !t.undefined() {
+			m.land(t, m.because(contract.Lands))
+		}
+	}
+}
+
 // idle lands what has no cause to fail, and settles what has.
 func (m *Monitor) idle(a *calls.Action, earned []earnings) {
 	// A denial stops harming as it settles, so all the links are judged first.
@@ -136,6 +149,7 @@ func (m *Monitor) idle(a *calls.Action, earned []earnings) {
 	}
 	m.busy = slices.DeleteFunc(m.busy, func(l *link) bool {
 		if l.mayBeBroken() || l.mayStall() {
+			m.landDrained(l, a)
 			l.listed = !l.from.ending && !l.to.ending
 			return !l.listed
 		}

@@ -224,6 +224,11 @@ func (m *Monitor) end(c *running) {
 		if a.Op == calls.Discard || a.Is(calls.Discards) {
 			m.discard(m.endpoint(a.Endpoint))
 		}
+	case calls.Close:
+		// A cancel may have taken back what the close seems to vouch for.
+		if e := m.endpoint(a.Endpoint); m.profile.DrainingClose && !e.connected && e.cancelUntil < 0 {
+			e.drain.start, e.drain.end = a.Start, a.End
+		}
 	case calls.Insert:
 		m.address(a.Object, a.Peer).insert(a)
 	}

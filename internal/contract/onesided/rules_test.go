@@ -123,6 +123,7 @@ var stories = []story{
 	{"delivery shows no byte", wrongBytes, wrongBytes, lines(plain, put(1, 0, "aa", delivery), done("put", 1), look(0, "00"))},
 	{"a notice shows no byte", wrongBytes, wrongBytes, lines(plain, put(1, 0, "aa", data), notice, look(0, "00"))},
 	{"idle shows no byte", wrongBytes, wrongBytes, lines(plain, put(1, 0, "aa", quiet), idle, look(0, "00"))},
+	{"nor does one after a close", legal, wrongBytes, lines(plain, put(1, 0, "aa"), line("close", "A"), idle, look(0, "00"))},
 	{"the last byte comes first", legal, legal, lines(plain, put(1, 0, "aabb"), look(0, "00bb"))},
 	{"a word is torn", legal, wrongBytes, lines(plain, put(1, 0, ones), look(0, lowHalf))},
 	{"a byte is written twice", legal, wrongBytes, lines(plain, put(1, 0, "aa"), look(0, "aa"), store("bb"), look(0, "aa"))},
