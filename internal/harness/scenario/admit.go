@@ -178,6 +178,7 @@ func (s *session) observe(ep *endpoint, call *history.Call) {
 		ep.closed = ep.closed || calls.Close.TakesEffect(call.Result)
 		ep.ending--
 	case history.Shutdown:
+		ep.shut = true
 		ep.ending--
 	case history.Read:
 		for _, entry := range call.Entries {
@@ -227,12 +228,12 @@ func (s *session) withdraw(ep *endpoint, req worker.Request) {
 	}
 }
 
-// observeIdle ends the quiet sends whose messages have been seen, and the other quiet transfers.
+// observeIdle ends the quiet sends whose messages have been seen, and the other quiet transfers that can have landed.
 func (s *session) observeIdle() {
 	s.underWay = 0
 	for _, ep := range s.endpoints {
 		for context, p := range ep.posts {
-			if p.Quiet && (p.message == nil || p.message.settled) {
+			if p.Quiet && (p.message != nil && p.message.settled || p.Accesses() && !ep.shut && !s.endpoint(p.To).shut && !s.endpoint(p.To).gone()) {
 				delete(ep.posts, context)
 			}
 		}

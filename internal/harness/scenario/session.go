@@ -63,6 +63,7 @@ type endpoint struct {
 	address string
 
 	dead, closed bool
+	shut         bool // it has called shutdown
 	ending       int  // shutdowns and closes in flight
 	wild         bool // its worker must not be used again
 	inFlight     int
