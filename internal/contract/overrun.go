@@ -62,7 +62,7 @@ func (j *judge) owesRejection(h Handle) bool {
 // owesOverruns is for a disabled endpoint, which must still report the overrun itself.
 func (j *judge) owesOverruns(e *Endpoint) {
 	for h := range j.Outbox(e.Name) {
-		if m := j.Post(h); !m.Is(Forgiven|Undefined) && !j.withheld(m) {
+		if !j.mayEndUntold(j.Post(h)) {
 			j.owesRejection(h)
 		}
 	}
