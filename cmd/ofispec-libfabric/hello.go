@@ -13,7 +13,7 @@ import (
 )
 
 // hello declares what at least one of the provider's endpoint types can do.
-func hello(p *binding.Provider, threads bool) worker.Hello {
+func hello(p *binding.Provider, f flags) worker.Hello {
 	h := worker.Hello{
 		Name:     fmt.Sprintf("%s (libfabric %s)", p.Name(), binding.Version()),
 		Provider: p.Name(), Release: binding.Version(), Profile: history.Libfabric, TaggedOnly: true,
@@ -47,9 +47,9 @@ func hello(p *binding.Provider, threads bool) worker.Hello {
 	}
 	// No capability bit tells of these, so each call answers for itself.
 	declare(true, worker.FeatureInject, worker.FeatureQuiet, worker.FeatureCancel, worker.FeatureCredits, worker.FeatureNoContext)
-	declare(threads, worker.FeatureThreads)
+	declare(f.threads, worker.FeatureThreads)
 	declare(p.Waits(), worker.FeatureBlocking)
-	declare(p.Peeks(), worker.FeaturePeek, worker.FeatureReserve)
+	declare(f.peek || p.Peeks(), worker.FeaturePeek, worker.FeatureReserve)
 	h.Settings = p.Settings()
 	return h
 }

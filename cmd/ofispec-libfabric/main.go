@@ -30,6 +30,7 @@ type flags struct {
 	provider string
 	options  binding.Options
 	threads  bool
+	peek     bool
 	setopt   setoptOrder
 	// trial only opens an endpoint and closes it: see survivesOpen.
 	trial bool
@@ -64,6 +65,7 @@ provider said and repairs nothing.`,
 	set.StringVar(&f.options.Domain, "domain", "", "the domain's `name`, as fi_info prints it (default the first)")
 	set.BoolVar(&f.options.Register, "register", false, "register every buffer, as if the provider had asked for FI_MR_LOCAL")
 	set.BoolVar(&f.threads, "threads", true, "test concurrent calls and blocking reads; if false, queues have no wait object")
+	set.BoolVar(&f.peek, "peek", false, "test FI_PEEK, FI_CLAIM and FI_DISCARD even if a trial peek fails")
 	set.Var(&f.setopt, "setopt", "whether FI_OPT_MIN_MULTI_RECV is set before or after fi_enable")
 	set.BoolVar(&f.trial, "trial", false, "")
 	cobra.CheckErr(errors.Join(set.MarkHidden("trial"), cmd.MarkFlagRequired("provider")))
@@ -88,7 +90,7 @@ func serve(ctx context.Context, f flags) error {
 		}
 		return nil
 	}
-	return worker.Serve(ctx, provider{bound}, hello(bound, f.threads), os.Stdin, replies)
+	return worker.Serve(ctx, provider{bound}, hello(bound, f), os.Stdin, replies)
 }
 
 var _ interface {
