@@ -53,6 +53,8 @@ type tally struct {
 	// sets is how many have begun. It is unknown during one, and after one that raced with a count.
 	sets    int
 	unknown bool
+	// lagging says that a set may not show yet.
+	lagging bool
 }
 
 // bound is a lower one, with the latest call that raised it.
@@ -328,6 +330,7 @@ func (m *Monitor) oweCounts(idle *calls.Action, all []earnings, before []earning
 			sure = sure && !d.gone && (d.link == nil || !d.link.mayBeBroken() && !d.link.mayStall())
 		}
 		for j, t := range [...]*tally{&c.value, &c.errors} {
+			t.lagging = t.lagging && t.sets != e.before.sets[j]
 			if sure && t.sets == e.before.sets[j] {
 				t.due.raise(e.earned[j]+t.earned.n-before[i].earned[j], idle)
 				t.owed.op, t.owed.line = calls.Idle, cmp.Or(t.owed.line, idle.Line) // it owes 0 at least

@@ -35,7 +35,7 @@ func (c *counter) tallies() [2]*tally { return [2]*tally{&c.value, &c.errors} }
 func (c *counter) reading() reading {
 	r := reading{owed: c.value.owed, changes: c.changes}
 	for i, t := range c.tallies() {
-		r.least[i], r.sets[i], r.unknown[i] = t.least(), t.sets, t.unknown
+		r.least[i], r.sets[i], r.unknown[i] = t.least(), t.sets, t.unknown || t.lagging
 	}
 	return r
 }
@@ -242,7 +242,7 @@ func (m *Monitor) endChange(a *calls.Action, before reading) {
 			}
 		case number.Present && still:
 			at := bound{n, a.Op, a.Line}
-			*t = tally{most: n, earned: at, due: at, sets: t.sets + 1}
+			*t = tally{most: n, earned: at, due: at, sets: t.sets + 1, lagging: !m.profile.PromptCounts}
 		}
 	}
 	m.list(c)
