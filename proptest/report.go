@@ -45,6 +45,8 @@ func (c config) run(t testing.TB) scenario.Report {
 		t.Fatal(c.shrinkAndSave(t, report.Failed[0]))
 	case report.Histories == 0 || c.replay == "" && report.Coverage[refmodel.Payload] == 0:
 		t.Fatalf("nothing was tested: no message got through in %d scenarios, and %d more could not run", report.Histories, report.Skipped)
+	case report.Refusals.Total() != "":
+		t.Fatal(report.Refusals.Total())
 	}
 	t.Log(c.summary(report))
 	return report

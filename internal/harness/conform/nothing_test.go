@@ -57,3 +57,37 @@ func TestReplayThatIsRefusedIsNoPass(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEqual(t, linearizability.OK, report.Verdict)
 }
+
+// rmaRefuser passes messages, and refuses either every register or every put.
+type rmaRefuser struct {
+	ofi.Endpoint
+	ofi.RMA
+	op history.Op
+}
+
+func (r rmaRefuser) Unwrap() ofi.Endpoint { return r.Endpoint }
+
+func (r rmaRefuser) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
+	if r.op == history.Register {
+		return nil, ofi.ErrIO
+	}
+	return r.RMA.Register(buf, opts)
+}
+
+func (rmaRefuser) Put([]byte, ofi.Put) error { return ofi.ErrAgain }
+
+func TestRunThatMovesOnlyMessagesIsNoPassForRMA(t *testing.T) {
+	for _, op := range []history.Op{history.Register, history.Put} {
+		target, err := selftest.Simulation{Profile: history.Libfabric, OneSided: true, Wrap: func(p ofi.Provider) ofi.Provider {
+			return wrapped{p, func(ep ofi.Endpoint) ofi.Endpoint {
+				rma, _ := ofi.As[ofi.RMA](ep)
+				return rmaRefuser{ep, rma, op}
+			}}
+		}}.Target()
+		require.NoError(t, err)
+		report := mustRun(t, target, Options{Shard: Shard{1, 8}, Confirm: 10 * time.Millisecond, Waivers: []Waiver{{Rule: "credit-return"}}})
+		require.Positive(t, report.Scenarios.Passed)
+		require.Equal(t, linearizability.Unknown, report.Verdict)
+		require.Contains(t, report.Reason, "no "+op.String()+" was accepted")
+	}
+}

@@ -72,7 +72,8 @@ type run struct {
 	patience time.Duration
 	hangs    map[string]bool
 	// refusal tells why the first scenario that moved no message for want of an accepted post had none.
-	refusal string
+	refusal  string
+	refusals scenario.Refusals
 	// The first scenario that was aborted, and the first that was undecided.
 	setUpErr  error
 	undecided *scenario.Outcome

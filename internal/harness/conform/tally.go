@@ -42,6 +42,7 @@ func (r *run) count(outcome *scenario.Outcome, took time.Duration) {
 		held.Add(outcome.History)
 	}
 	r.update(func() {
+		r.refusals.Add(outcome)
 		for rule, times := range held {
 			r.held[rule] += times
 			rules = append(rules, rule.String())
@@ -117,5 +118,5 @@ func (r *run) shortfall(ctx context.Context) (string, error) {
 	case len(r.held) == 0:
 		return "no rule was tested", nil
 	}
-	return "", nil
+	return r.refusals.Total(), nil
 }

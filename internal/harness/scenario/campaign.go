@@ -19,6 +19,7 @@ type Report struct {
 	Unconfirmed int
 	Coverage    Coverage
 	Clauses     ClauseCoverage
+	Refusals    Refusals
 	// Failed holds the runs that were not clean, unshrunk.
 	Failed []*Outcome
 }
@@ -33,6 +34,7 @@ func (r *Report) add(o *Outcome) {
 	r.Kills += o.Kills
 	r.Coverage.Add(o.History)
 	r.Clauses.Add(o)
+	r.Refusals.Add(o)
 	if len(o.Unconfirmed) > 0 {
 		r.Unconfirmed++
 	}

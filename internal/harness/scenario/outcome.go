@@ -132,7 +132,7 @@ func (o *Outcome) Clean() bool {
 	return o.Skipped == "" && o.Failure == nil && o.Result.Verdict == linearizability.OK
 }
 
-// Passed reports whether the scenario was clean and moved a message, or a region's bytes. A provider that refuses every post can be clean.
+// Passed reports whether the scenario was clean and a message was received or a one-sided transfer succeeded. A provider that refuses every post can be clean.
 func (o *Outcome) Passed() bool {
 	received := func(e history.Entry) bool {
 		return e.Kind == ofi.EntryRecv && (e.Err == ofi.OK || e.Err == ofi.ErrTruncated) || e.Kind >= ofi.EntryPut && e.Err == ofi.OK
