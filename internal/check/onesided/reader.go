@@ -262,7 +262,7 @@ func (m *Monitor) learn(v *view) {
 		m.witness(v, run, &seen)
 		saw := &sight{seen, v.reader}
 		for c := range mem.carve(run, v.region) {
-			if st := m.meanwhile(c, v.reader); st != nil {
+			if st := m.meanwhile(c, v.reader); st != nil && st.seenAtOnce(v, c.span) {
 				st.whole = st.withReader(v.reader, &seen, c.span)
 			}
 			c.sight = saw

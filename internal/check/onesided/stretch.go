@@ -316,10 +316,14 @@ func (st *stretch) withReader(reader *transfer, seen *content, s span) search {
 	return st.whole.with(t)
 }
 
+// seenAtOnce reports whether a view shows some bytes of the word at one instant. A reader of a part of it takes each at its own.
+func (st *stretch) seenAtOnce(v *view, s span) bool {
+	return v.and(st.write.span) == st.write.span || s.hi-s.lo == 1
+}
+
 // judgeMeanwhile judges what a reader has seen of a word that had atomics in flight.
 func (m *Monitor) judgeMeanwhile(v *view, st *stretch, seen *content, s span) *contract.Breach {
-	// A reader of a part of the word takes each byte at an instant of its own.
-	if partial := v.and(st.write.span) != st.write.span; partial && s.hi-s.lo > 1 {
+	if !st.seenAtOnce(v, s) {
 		for at := s.lo; at < s.hi; at++ {
 			if b := m.judgeMeanwhile(v, st, seen, span{at, at + 1}); b != nil {
 				return b
