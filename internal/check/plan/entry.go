@@ -64,6 +64,8 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 		return 2, 0
 	case !m.AwaitsEntry() && p.namedLater(m):
 		return 6, 0
+	case !m.AwaitsEntry() && p.facesRejection(about.Message):
+		return 2, 0
 	case !m.AwaitsEntry() && p.State.Endpoint(m.At).Gone():
 		return 3, -int64(m.Call.Level)
 	case !m.AwaitsEntry():
@@ -91,6 +93,12 @@ func doomed(m *contract.Post) bool { return m.Barred() || m.Is(contract.Denied) 
 // mustFail reports whether m is a one-sided transfer that is denied, or can no longer reach its level.
 func (p *Planner) mustFail(m *contract.Post) bool {
 	return doomed(m) || m.OneSided() && m.Is(contract.Lost) && max(m.Stage, p.State.Ceiling(m)) < p.State.Need(m)
+}
+
+// facesRejection reports whether a message has been rejected, or can be now and is never received. It then owes an error.
+func (p *Planner) facesRejection(message contract.Handle) bool {
+	m := p.State.Post(message)
+	return m.Is(contract.Rejected) || !m.OneSided() && p.mayReject(m) && p.State.Can(contract.Step{Kind: contract.Reject, Message: message})
 }
 
 // namedLater reports whether one of the next few errors has the context of quiet send m.
