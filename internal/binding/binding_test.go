@@ -38,7 +38,11 @@ func openPair(t *testing.T, name string, opts Options, cfg ofi.Config) *pair {
 	open := func() *Endpoint {
 		ep, err := provider.Open(cfg)
 		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, ep.Close()) })
+		t.Cleanup(func() {
+			if !ep.closed {
+				require.NoError(t, ep.Close())
+			}
+		})
 		return ep
 	}
 	introduce := func(to *Endpoint, name ofi.Addr, ep *Endpoint) {
@@ -296,6 +300,17 @@ func TestPeekIsOfferedWhereItIsAnswered(t *testing.T) {
 	for name, peeks := range want {
 		require.Equal(t, peeks, openPair(t, name, Options{}, ofi.Config{}).a.provider.Peeks(), name)
 	}
+}
+
+func TestAPeekThatIsTakenForAReceiveFailsAsACall(t *testing.T) {
+	if Version() != "1.17" {
+		t.Skip("only shm 1.17 truncates a peek")
+	}
+	p := openPair(t, "shm", Options{}, ofi.Config{})
+	tag := ofi.Some[uint64](1)
+	p.send("hello", ofi.Send{Context: 1, Tag: tag})
+	_, err := p.b.Peek(ofi.Filter{Tag: tag})
+	require.Equal(t, ofi.ErrIO, ofi.ErrnoOf(err))
 }
 
 func TestBufferIsHeldJustAsLongAsItsPost(t *testing.T) {

@@ -32,7 +32,15 @@ func refusal(code C.int) ofi.Errno {
 	case C.FI_ENOTCONN, C.FI_ESHUTDOWN, C.FI_EOPBADSTATE:
 		return ofi.ErrClosed
 	}
-	return failure(code)
+	return callFailure(code)
+}
+
+// callFailure is failure for the result of a call, which is never truncated or canceled.
+func callFailure(code C.int) ofi.Errno {
+	if failure(code) == ofi.ErrPeerGone {
+		return ofi.ErrPeerGone
+	}
+	return ofi.ErrIO
 }
 
 // failure names the reason in an error entry.

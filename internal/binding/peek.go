@@ -83,14 +83,18 @@ func (e *Endpoint) seizeQueue() {
 	e.queue.Lock()
 }
 
+var errPeekCanceled = fmt.Errorf("FI_PEEK was canceled: %w", ofi.ErrIO)
+
 func (e *Endpoint) envelope(answer C.struct_shim_entry) (ofi.Envelope, error) {
 	switch code := max(answer.err, -answer.err); {
 	case answer.failed == 0:
 		return ofi.Envelope{Source: e.source(answer.source), Len: int(answer.len), Tag: ofi.Some(uint64(answer.tag)), Data: dataOf(answer)}, nil
 	case code == C.FI_ENOMSG:
 		return ofi.Envelope{}, ofi.ErrAgain
+	case code == C.FI_ECANCELED:
+		return ofi.Envelope{}, errPeekCanceled
 	default:
-		return ofi.Envelope{}, fmt.Errorf("FI_PEEK: %s: %w", C.GoString(C.fi_strerror(code)), failure(code))
+		return ofi.Envelope{}, fmt.Errorf("FI_PEEK: %s: %w", C.GoString(C.fi_strerror(code)), callFailure(code))
 	}
 }
 
@@ -122,5 +126,5 @@ func (p *Provider) Peeks() bool {
 		}
 		return nil
 	})
-	return !errors.Is(err, ofi.ErrCanceled) && !errors.Is(err, ofi.ErrUnsupported) && !errors.Is(err, ofi.ErrInvalid)
+	return !errors.Is(err, errPeekCanceled) && !errors.Is(err, ofi.ErrUnsupported) && !errors.Is(err, ofi.ErrInvalid)
 }
