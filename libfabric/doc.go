@@ -32,9 +32,13 @@
 //
 // Endpoints are [ofi.RMA], [ofi.Atomics] and [ofi.Counting]. Open gives
 // [ofi.ErrUnsupported] if the provider lacks one of the Caps or Counters, and
-// grants as many of the Order bits as it can. A region's memory is pinned until it
-// is closed. A transfer that is under way may go on after that, so keep the buffer
-// until its peers are done. A counter's Wait polls.
+// grants as many of the Order bits as it can. A counter's Wait polls.
+//
+// A transfer that is under way may go on after its region is closed. So a region's
+// memory stays pinned until its endpoint closes: register the same buffers again
+// rather than new ones, and put one to another use only once its peers are done.
+// The buffer of a get that is unfinished when its endpoint closes may still be
+// written. It is never collected, and must not be reused.
 //
 // # What it does not
 //

@@ -52,6 +52,7 @@ type Endpoint struct {
 	posts    posts
 	counters [len(ofi.CountKinds{})]*counter
 	regions  sync.Map // the set of each open *region
+	lent     sync.Map // the *runtime.Pinner of each buffer that has been a region, by its first byte
 	reserved sync.Map // the *post of each peek that holds a message, by its context
 	// lastKey numbers the memory regions.
 	lastKey atomic.Uint64
@@ -267,10 +268,11 @@ func (e *Endpoint) Close() (err error) {
 		return err
 	}
 	e.posts.free()
+	e.unpinRegions()
 	return nil
 }
 
-// abandoned keeps the buffers of the endpoints that would not close, since the provider may still use them.
+// abandoned keeps for good whatever pins memory that the provider may use after its endpoint's Close.
 var abandoned sync.Map
 
 // TryClose is unsupported: libfabric has one way to close.

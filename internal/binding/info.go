@@ -24,7 +24,12 @@ var endpointTypes = map[ofi.EndpointType]C.enum_fi_ep_type{ofi.Connectionless: C
 // info describes an endpoint with the settings that the libfabric profile assumes.
 func (p *Provider) info(cfg ofi.Config, caps, level C.uint64_t) (*C.struct_fi_info, error) {
 	caps |= optionalCaps(cfg)
-	info, err := p.getinfo(p.node, func(hints *C.struct_fi_info) {
+	// With FI_MR_VIRT_ADDR shm copies to whatever address a peer names, so an application has it only where it must.
+	var withheld C.int
+	if !p.opts.Literal {
+		withheld = C.FI_MR_VIRT_ADDR
+	}
+	hint := func(hints *C.struct_fi_info) {
 		hints.caps, hints.mode = caps, modes
 		if cfg.Caps&ofi.CapData != 0 {
 			hints.domain_attr.cq_data_size = dataSize
@@ -35,12 +40,17 @@ func (p *Provider) info(cfg ofi.Config, caps, level C.uint64_t) (*C.struct_fi_in
 		hints.ep_attr._type = endpointTypes[cfg.Type]
 		hints.domain_attr.resource_mgmt = C.FI_RM_ENABLED
 		hints.domain_attr.threading = C.FI_THREAD_SAFE
-		hints.domain_attr.mr_mode = mrModes
+		hints.domain_attr.mr_mode = mrModes &^ withheld
 		hints.tx_attr.msg_order, hints.rx_attr.msg_order = orderFlags(cfg.Order), orderFlags(cfg.Order)
 		hints.tx_attr.size, hints.rx_attr.size = C.size_t(cfg.TxSize), C.size_t(cfg.RxSize)
 		hints.tx_attr.op_flags = level
 		p.hintDomain(hints)
-	})
+	}
+	info, err := p.getinfo(p.node, hint)
+	if err != nil && withheld != 0 {
+		withheld = 0
+		info, err = p.getinfo(p.node, hint)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,10 @@ package binding
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -46,6 +48,51 @@ func TestPutAndGetKeepEachRegistrationMode(t *testing.T) {
 		_, err = p.b.Register(seen, ofi.Register{Access: readAndWrite}) // for Close to close
 		require.NoError(p, err)
 	})
+}
+
+func TestAnUnfinishedGetKeepsItsBufferAfterClose(t *testing.T) {
+	p := openPair(t, "shm", Options{}, ofi.Config{Caps: ofi.CapRMA})
+	region, err := p.b.Register(make([]byte, 64), ofi.Register{Access: readAndWrite})
+	require.NoError(t, err)
+	get, finished, unfinished := ofi.Get{To: "B", At: region.Remote(), Context: 1}, new([64]byte), new([64]byte)
+	freed, held := weak.Make(finished), weak.Make(unfinished)
+	p.finish(func() error { return p.a.Get(finished[:], get) })
+	require.NoError(t, p.a.Get(unfinished[:], get))
+	require.NoError(t, p.a.Close())
+	runtime.GC()
+	require.Nil(t, freed.Value())
+	require.NotNil(t, held.Value())
+}
+
+func TestARegionsMemoryIsHeldUntilItsEndpointCloses(t *testing.T) {
+	p := openPair(t, "shm", Options{}, ofi.Config{Caps: ofi.CapRMA})
+	buf := new([64]byte)
+	held := weak.Make(buf)
+	for range 2 {
+		region, err := p.b.Register(buf[:], ofi.Register{Access: readAndWrite})
+		require.NoError(t, err)
+		require.NoError(t, region.Close())
+	}
+	runtime.GC()
+	require.NotNil(t, held.Value())
+	require.NoError(t, p.b.Close())
+	runtime.GC()
+	runtime.GC() // a Pinner has a finalizer
+	require.Nil(t, held.Value())
+}
+
+func TestAnApplicationsPutCannotPassTheEndOfARegion(t *testing.T) {
+	p := openPair(t, "shm", Options{}, ofi.Config{Caps: ofi.CapRMA})
+	buf := []byte("........")
+	region, err := p.b.Register(buf[:4], ofi.Register{Access: readAndWrite})
+	require.NoError(t, err)
+	require.Zero(t, region.Remote().Addr)
+	put := ofi.Put{To: "B", At: region.Remote(), Context: 1}
+	p.finish(func() error { return p.a.Put([]byte("in"), put) })
+	put.At = put.At.Plus(4)
+	require.NoError(t, p.a.Put([]byte("out"), put))
+	p.b.Progress()
+	require.Equal(t, "in......", string(buf))
 }
 
 func TestOnlyWhatWasAskedForIsOffered(t *testing.T) {

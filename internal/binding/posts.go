@@ -174,11 +174,15 @@ func (ps *posts) deregister() bool {
 	return some
 }
 
-// free hands back every buffer.
+// free hands back every buffer but those of unfinished fetches, which a peer on shm still writes when it comes to them.
 func (ps *posts) free() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, p := range ps.byHandle {
+		if !p.ended && p.fetches() {
+			abandoned.Store(p, nil)
+			continue
+		}
 		p.pin.Unpin()
 		C.free(unsafe.Pointer(p.args.slot))
 	}

@@ -29,6 +29,7 @@ type Options struct {
 	// completion, and context 0 is a null pointer. Nothing then tells when such a
 	// post has ended, so its buffer stays pinned until the endpoint closes.
 	// And a read sleeps with no timeout, which would hide a lost wake-up.
+	// FI_MR_VIRT_ADDR is offered even to a provider that can do without.
 	Literal bool
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"unsafe"
 
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -17,13 +18,13 @@ import (
 type region struct {
 	e       *Endpoint
 	buf     []byte
-	pin     runtime.Pinner
 	mr      *C.struct_fid_mr
 	remote  ofi.Remote
 	counter *counter
 }
 
-// Register implements [ofi.RMA]. The buffer is pinned until the region is closed.
+// Register implements [ofi.RMA]. The buffer is pinned until the endpoint is closed,
+// since a transfer that is under way may outlast its region.
 func (e *Endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
 	e.life.RLock()
 	defer e.life.RUnlock()
@@ -59,7 +60,11 @@ func (r *region) open(opts ofi.Register) (err error) {
 	if opts.Access&ofi.RemoteWrite != 0 {
 		access |= C.FI_REMOTE_WRITE
 	}
-	lend(&r.pin, &args, r.buf)
+	pin := new(runtime.Pinner)
+	lend(pin, &args, r.buf)
+	if _, pinned := r.e.lent.LoadOrStore(unsafe.SliceData(r.buf), pin); pinned {
+		pin.Unpin()
+	}
 	if r.e.offer.mrMode&C.FI_MR_VIRT_ADDR != 0 {
 		r.remote.Addr = uint64(args.buf)
 	}
@@ -98,15 +103,15 @@ func (e *Endpoint) attach(mr *C.struct_fid_mr) error {
 	return check("fi_mr_enable", C.fi_mr_enable(mr))
 }
 
-// release leaves the region as it was if the provider will not close it.
+// release leaves the region among the open ones if the provider will not close it.
 func (r *region) release() error {
 	if r.mr != nil {
 		if err := check("fi_close", C.fi_close(&r.mr.fid)); err != nil {
+			r.e.regions.Store(r, nil)
 			return err
 		}
 	}
 	r.counter.close()
-	r.pin.Unpin()
 	return nil
 }
 
@@ -115,11 +120,22 @@ func (e *Endpoint) closeRegions() (some bool) {
 	for r := range e.regions.Range {
 		if some = true; r.(*region).release() == nil {
 			e.regions.Delete(r)
-		} else {
-			abandoned.Store(r, nil)
 		}
 	}
 	return e.posts.deregister() || some
+}
+
+// unpinRegions hands back the memory of all regions but those that would not close.
+func (e *Endpoint) unpinRegions() {
+	for r := range e.regions.Range {
+		if pin, ok := e.lent.LoadAndDelete(unsafe.SliceData(r.(*region).buf)); ok {
+			abandoned.Store(pin, nil)
+		}
+	}
+	for _, pin := range e.lent.Range {
+		pin.(*runtime.Pinner).Unpin()
+	}
+	e.lent.Clear()
 }
 
 func (r *region) Close() error {
@@ -131,11 +147,7 @@ func (r *region) Close() error {
 	if _, open := r.e.regions.LoadAndDelete(r); !open {
 		return ofi.ErrClosed
 	}
-	err := r.release()
-	if err != nil {
-		r.e.regions.Store(r, nil)
-	}
-	return err
+	return r.release()
 }
 
 func (r *region) Remote() ofi.Remote { return r.remote }
