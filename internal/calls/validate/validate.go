@@ -172,9 +172,10 @@ func (v *validator) noteMilestone(c *call) error {
 	if v.checkNames(c) != nil || c.refused() {
 		return nil //nolint:nilerr // the last pass reports the name, at its first use
 	}
-	if c.Op == calls.Connect {
+	switch c.Op {
+	case calls.Connect:
 		return v.noteConnect(c)
-	} else if c.Op == calls.Register {
+	case calls.Register:
 		return v.noteRegister(c)
 	}
 	l := &v.lives[c.Endpoint]
