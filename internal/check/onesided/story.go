@@ -138,9 +138,11 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 		s.add(". Only %v explains that, and no open region allowed it. It had to change nothing.", &t.Action)
 		return m.told(contract.RegionGuard, &s)
 	}
+	// What atomics have left is known only if what they began with was.
+	summed := slices.ContainsFunc(c.writes, func(w *write) bool { return w.stretch != nil && c.visible(w, v) })
 	untold := func(w *write) bool {
 		_, known := w.at(at)
-		return !known && w != unknown && !w.crowd && w.by.OneSided != nil && c.hides(w, v.reader) != nil
+		return !known && !summed && w != unknown && !w.crowd && w.by.OneSided != nil && c.hides(w, v.reader) != nil
 	}
 	if rule, ok := m.explain(&s, v, c, "may be", untold); ok {
 		return m.told(rule, &s)
@@ -149,7 +151,7 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 	if !v.region.has(v.region.addr(at)) {
 		s.add(", outside the region")
 		rule = contract.RegionGuard
-	} else if slices.ContainsFunc(c.writes, func(w *write) bool { return w.stretch != nil && c.visible(w, v) }) {
+	} else if summed {
 		rule = contract.Atomicity
 	}
 	s.add(", which no write explains. It had to be")
