@@ -115,6 +115,26 @@ func (p *Planner) breakByDenial(transfers []contract.Handle) bool {
 			return true
 		}
 	}
+	if p.op.Op != calls.Close && p.op.Op != calls.Crash {
+		return false
+	}
+	return p.prolongHarm(p.those(p.State.Inbox(p.op.Endpoint), func(m *contract.Post) bool {
+		return m.Is(contract.Deniable) && m.Is(contract.Harmed) && p.State.Endpoint(m.From()).Live()
+	}))
+}
+
+// prolongHarm is for a target that goes, and can deny nothing afterwards. A harmed transfer is owed no error,
+// so its denial harms all that its initiator posts until the next idle. One for each initiator is enough.
+func (p *Planner) prolongHarm(harmed []contract.Handle) bool {
+	for i, h := range harmed {
+		from := p.State.Post(h).From()
+		others := func() []contract.Handle {
+			return p.those(slices.Values(harmed[i+1:]), func(m *contract.Post) bool { return m.From() != from })
+		}
+		if p.denied(h, func() bool { return p.attemptBreaking() || p.prolongHarm(others()) }) {
+			return true
+		}
+	}
 	return false
 }
 
