@@ -55,6 +55,13 @@ func TestNotes(t *testing.T) {
 			[]string{recv, inject, `{"op":"read","ep":"B","result":"timeout","note":"` + calls.OversleptNote + ` scenario: {}"}`, received},
 			[]string{"overslept [6] the run that wrote this history saw B's read (line 6) sleep through an entry"},
 		},
+		"harmed by a denial": {
+			[]string{
+				`{"op":"put","ep":"A","to":"B","ctx":2,"key":1,"addr":0,"len":8}`, send, `{"op":"close","ep":"B"}`,
+				`{"op":"read","ep":"A","entries":[{"kind":"put","ctx":2,"err":"denied"}]}`, idle,
+			},
+			[]string{"lost-at-close", "stuck [5] A waits for the entry of the 8-byte message with context 1 (line 5). Another transfer"},
+		},
 		"the source has gone": {[]string{recv, closeA, idle}, []string{"stuck [4] B waits for the entry of receive 7 (line 4). It takes messages only from A"}},
 	} {
 		t.Run(name, func(t *testing.T) {

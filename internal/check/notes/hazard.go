@@ -92,7 +92,7 @@ func (w *Watcher) withheldEntries(s *contract.State, idle *calls.Action) {
 		for h := range s.Outbox(e.Name) {
 			switch m, to := s.Post(h), s.Endpoint(s.Post(h).At); {
 			case !m.AwaitsEntry() || m.Is(contract.Forgiven|contract.Undefined) || e.Peer != calls.Nobody && !s.OwesEntries(e):
-			case to.Gone():
+			case to.Gone() && s.GoneIsSilent:
 				tellOnce(m, SilentPeer, ", though %v is gone. Before libfabric 2.1, such a send need never end.", to)
 			case m.Stage == contract.Seen && s.AckBlocker(m) != 0:
 				tellOnce(m, AckBehind, ", which %v has seen. Its answer may wait behind %v, which nothing receives.", to, s.Post(s.AckBlocker(m)))

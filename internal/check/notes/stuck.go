@@ -102,10 +102,10 @@ func whyUnended(s *contract.State, m *contract.Post) (string, []any) {
 		return disabled, nil
 	case !s.OwesEntries(s.Endpoint(m.From())):
 		return broken, nil
-	case s.Endpoint(m.At).Gone():
-		return "%v is gone.", []any{m.At}
 	case m.Is(contract.Harmed):
 		return "Another transfer between the two endpoints was denied, and that may cost it its entry.", nil
+	case s.Endpoint(m.At).Gone():
+		return "%v is gone.", []any{m.At}
 	case m.OneSided() && s.Blocker(m) != 0:
 		return "It is " + blocked, []any{s.Post(s.Blocker(m))}
 	case (m.Stage == contract.Seen || m.OneSided()) && s.AckBlocker(m) != 0:
