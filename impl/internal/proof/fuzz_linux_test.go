@@ -15,11 +15,11 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// damage is one change to a link between A and B. It comes just before some
-// shared access, so it can fall between a check and a use.
+// damage is one change to a link between A and B, or to B's table. It comes just before
+// some shared access, so it can fall between a check and a use.
 type damage struct {
 	Access uint16
-	Link   uint8
+	File   uint8 // A's link, B's link or B's table
 	Kind   damageKind
 	Place  uint8 // which word, or how many pages are left
 	Value  uint64
@@ -51,27 +51,34 @@ func livePlaces(g shm.Geometry) (places []int) {
 	return places
 }
 
-// linkFile is a real file, so that touching it after it has shrunk raises a real SIGBUS.
-type linkFile struct {
-	fd  int
-	mem []byte
+// realFile raises a real SIGBUS if it is touched after it has shrunk.
+type realFile struct {
+	fd     int
+	mem    []byte
+	places []int
 }
+
+const tableFile = 2
 
 // rig holds what is kept from one input to the next.
 type rig struct {
-	files  [2]linkFile
-	places []int
+	files  [tableFile + 1]realFile
 	memory arena
 }
 
 func newRig(t testing.TB) *rig {
-	k := &rig{places: livePlaces(shm.Geometry{TxSize: fuzzTxSize, EagerSize: 64, StreamSize: 4})}
+	k, tuning := &rig{}, new(scenario).tuning()
+	ofLink := livePlaces(shm.Geometry{TxSize: fuzzTxSize, EagerSize: 64, StreamSize: 4})
+	var ofTable []int
+	for at := 0; at < shm.TableSize(tuning.Gates, tuning.Slots); at += 8 {
+		ofTable = append(ofTable, at)
+	}
 	for i := range k.files {
 		fd, err := unix.MemfdCreate("link", unix.MFD_CLOEXEC)
 		require.NoError(t, err)
 		mem, err := unix.Mmap(fd, 0, 1<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 		require.NoError(t, err)
-		k.files[i] = linkFile{fd, mem}
+		k.files[i] = realFile{fd, mem, [...][]int{ofLink, ofLink, ofTable}[i]}
 		t.Cleanup(func() {
 			require.NoError(t, unix.Munmap(mem))
 			require.NoError(t, unix.Close(fd))
@@ -119,8 +126,23 @@ func traffic(a, b *process) {
 	exchange(24)
 }
 
-// run damages the links while A and B talk. It returns the world, and how many shared accesses there were.
-func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int) {
+// transfers uses every kind of request, a notice, and each step in the life of a slot, and never blocks.
+func transfers(a, b *process) {
+	exchange := times(5, func(*process) {
+		b.poll()
+		a.poll()
+	})
+	then(lendsCounted, lends(3, false))(b)
+	a.send(message{size: 65}, ofi.LevelInject) // for the fence to take in
+	then(puts(0, fenced), puts(1, withNotice), changes(1, ofi.FetchSum, 1), times(5, exchange))(a)
+	b.recv(65)
+	then(exchange, puts(0, withNotice), gets, changes(0, ofi.CompareSwap, 1), getsFrom(1), exchange)(a)
+	then(deregisters(0), lendsCounted, deregisters(1))(b)
+	then(puts(2, withNotice), puts(0, delivered), puts(1, delivered), changes(2, ofi.Sum, 1), exchange)(a)
+}
+
+// run damages the files while A and B talk. It returns the world, and how many shared accesses there were.
+func (k *rig) run(t testing.TB, talk func(a, b *process), connection bool, damages []damage) (*world, int) {
 	sc := &scenario{oneSided: true, txSize: fuzzTxSize, eagerArea: true, starves: true, c: func(*process) {}}
 	if connection {
 		sc.typ = ofi.Connected
@@ -130,9 +152,13 @@ func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int)
 	a, b, c := w.processes[0], w.processes[1], w.processes[2]
 
 	var sizes [len(k.files)]int
-	w.mapLink = func(s *segment) {
-		if i := s.owner.index; s.owner != c && sizes[i] == 0 {
-			sizes[i], s.mem = len(s.mem), k.files[i].mem[:len(s.mem):len(s.mem)]
+	w.remap = func(s *segment) {
+		i, wanted := s.owner.index, s.kind == linkSegment && s.owner != c
+		if s.kind == tableSegment {
+			i, wanted = tableFile, true
+		}
+		if wanted && sizes[i] == 0 {
+			sizes[i], s.mem, s.mayFault = len(s.mem), k.files[i].mem[:len(s.mem):len(s.mem)], true
 			require.NoError(t, unix.Ftruncate(k.files[i].fd, 0))
 			require.NoError(t, unix.Ftruncate(k.files[i].fd, int64(sizes[i])))
 		}
@@ -144,8 +170,8 @@ func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int)
 		}
 		w.access(op, at, size)
 		for _, d := range damages {
-			if i := int(d.Link) % len(sizes); int(d.Access) == accesses {
-				sizes[i] = k.inflict(t, d, k.files[i], sizes[i])
+			if i := int(d.File) % len(sizes); int(d.Access) == accesses {
+				sizes[i] = k.files[i].inflict(t, d, sizes[i])
 			}
 		}
 	}
@@ -157,7 +183,7 @@ func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int)
 	} else {
 		require.NoError(t, b.endpoint.Recv(bystander.buf, ofi.Recv{Context: bystander.context, Filter: ofi.Filter{From: c.name}}))
 	}
-	traffic(a, b)
+	talk(a, b)
 	if !connection {
 		require.True(t, c.send(longBody, ofi.LevelDelivery))
 		then(polls(2), (*process).credits)(b)
@@ -177,8 +203,8 @@ func (k *rig) run(t testing.TB, connection bool, damages []damage) (*world, int)
 }
 
 // inflict returns the file's new size.
-func (k *rig) inflict(t testing.TB, d damage, file linkFile, size int) int {
-	at := k.places[int(d.Place)%len(k.places)]
+func (file realFile) inflict(t testing.TB, d damage, size int) int {
+	at := file.places[int(d.Place)%len(file.places)]
 	switch kind := d.Kind % damageKinds; {
 	case kind == shrink && size > 0:
 		left := min(size, int(d.Place%3)*unix.Getpagesize())
@@ -212,22 +238,26 @@ func requireSoundEntries(t testing.TB, p *process) {
 	}
 }
 
-func FuzzSegment(f *testing.F) {
+func FuzzSegment(f *testing.F)   { fuzz(f, traffic) }
+func FuzzTransfers(f *testing.F) { fuzz(f, transfers) }
+
+func fuzz(f *testing.F, talk func(a, b *process)) {
+	const seeds = 24
 	k := newRig(f)
-	for i := range 24 {
-		seed, err := binary.Append(nil, binary.LittleEndian, damage{uint16(9 * i), uint8(i / 20), damageKind(i), uint8(3 * i), 1 << (5 * i % 64)})
+	_, accesses := k.run(f, talk, false, nil)
+	for i := range seeds {
+		seed, err := binary.Append(nil, binary.LittleEndian, damage{uint16(accesses * i / seeds), uint8(i / 3), damageKind(i), uint8(3 * i), 1 << (5 * i % 64)})
 		require.NoError(f, err)
 		f.Add(i%4 == 0, seed)
 	}
 	f.Fuzz(func(t *testing.T, connection bool, data []byte) {
-		const mostAccesses = 1024 // so that a random moment is likely to come
 		damages := make([]damage, min(8, len(data)/binary.Size(damage{})))
 		_, err := binary.Decode(data, binary.LittleEndian, damages)
 		require.NoError(t, err)
 		for i := range damages {
-			damages[i].Access %= mostAccesses
+			damages[i].Access %= uint16(accesses + 1) // so that a random moment comes
 		}
-		k.run(t, connection, damages)
+		k.run(t, talk, connection, damages)
 	})
 }
 
@@ -236,14 +266,14 @@ func failed(e history.Entry) bool { return e.Err == ofi.ErrIO || e.Err == ofi.Er
 func TestALinkMayShrinkAtAnyAccess(t *testing.T) {
 	k := newRig(t)
 	for _, connection := range []bool{false, true} {
-		w, accesses := k.run(t, connection, nil)
+		w, accesses := k.run(t, traffic, connection, nil)
 		for _, p := range w.processes {
 			require.False(t, had(p, failed), "with no damage")
 		}
 		noticed := 0
 		for access := 1; access <= accesses; access++ {
 			for i := range uint8(2 * 3) {
-				w, _ := k.run(t, connection, []damage{{Access: uint16(access), Link: i % 2, Kind: shrink, Place: i / 2}})
+				w, _ := k.run(t, traffic, connection, []damage{{Access: uint16(access), File: i % 2, Kind: shrink, Place: i / 2}})
 				if had(w.processes[0], failed) || had(w.processes[1], failed) {
 					noticed++
 				}
@@ -252,4 +282,23 @@ func TestALinkMayShrinkAtAnyAccess(t *testing.T) {
 		t.Logf("%d accesses; %d runs had an error entry", accesses, noticed)
 		require.Positive(t, noticed)
 	}
+}
+
+func TestATableMayShrinkAtAnyAccess(t *testing.T) {
+	k := newRig(t)
+	w, accesses := k.run(t, transfers, false, nil)
+	a := w.processes[0]
+	require.False(t, had(a, failed), "with no damage")
+	for _, b := range a.posts {
+		require.True(t, had(a, func(e history.Entry) bool { return e.Context == b.context }), "post %d has an entry", b.context)
+	}
+	noticed := 0
+	for access := 1; access <= accesses; access++ {
+		w, _ := k.run(t, transfers, false, []damage{{Access: uint16(access), File: tableFile, Kind: shrink}})
+		if had(w.processes[0], failed) {
+			noticed++
+		}
+	}
+	t.Logf("%d accesses; %d runs had an error entry", accesses, noticed)
+	require.Positive(t, noticed)
 }

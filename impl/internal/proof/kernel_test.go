@@ -212,9 +212,6 @@ func (r *remote) Ring(kind host.NoticeKind) {
 func (r *remote) NewLink(size int) (host.Link, error) {
 	s := r.from.allocate(linkSegment, size)
 	s.receiver = r.to.process
-	if mapLink := r.from.world.mapLink; mapLink != nil {
-		mapLink(s)
-	}
 	return &link{s, r}, nil
 }
 

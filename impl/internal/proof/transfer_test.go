@@ -121,11 +121,15 @@ var (
 	fenced     = ofi.Put{Fence: true}
 )
 
-func gets(p *process) {
-	c := history.Call{Op: history.Get, Len: len(p.world.regions[0].buf), OneSided: &history.OneSided{}}
-	p.transfer(c, 0, func(b *post, at ofi.Remote) error {
-		return p.endpoint.Get(b.buf, ofi.Get{To: p.peer().name, At: at, Context: b.context})
-	})
+func gets(p *process) { getsFrom(0)(p) }
+
+func getsFrom(i int) script {
+	return func(p *process) {
+		c := history.Call{Op: history.Get, Len: len(p.world.regions[i].buf), OneSided: &history.OneSided{}}
+		p.transfer(c, i, func(b *post, at ofi.Remote) error {
+			return p.endpoint.Get(b.buf, ofi.Get{To: p.peer().name, At: at, Context: b.context})
+		})
+	}
 }
 
 // changes posts an atomic on a region's first word. A compare-swap expects 0.

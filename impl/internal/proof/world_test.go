@@ -25,8 +25,8 @@ type world struct {
 	moments int
 	// meanwhile, if set, runs once when a call sleeps outside the scheduled phase.
 	meanwhile func()
-	// mapLink, if set, may give a new link other memory.
-	mapLink func(*segment)
+	// remap, if set, may give a new segment other memory.
+	remap   func(*segment)
 	failure *failure
 }
 
@@ -74,6 +74,7 @@ type segment struct {
 	owner, receiver *process
 	mem             []byte
 	withdrawn       []*oldPage
+	mayFault        bool
 }
 
 // oldPage is what peers have in place of a page that its owner has withdrawn. All
@@ -108,8 +109,9 @@ func (s *segment) Withdraw(page shm.Span) error {
 
 // Free empties the file, as the real one does. Only a table is ever freed.
 func (s *segment) Free() {
-	s.owner.step(s.whole("free"))
-	clear(s.mem)
+	if s.owner.step(s.whole("free")); !s.mayFault {
+		clear(s.mem)
+	}
 }
 
 func (s *segment) Bytes() []byte { return s.mem }
@@ -124,7 +126,9 @@ func (s *segment) MapJournal(span shm.Span) ([]byte, error) {
 func (p *process) allocate(kind segmentKind, size int) *segment {
 	p.allocated++
 	s := &segment{object: p.allocated*interleave.MaxThreads + p.index, kind: kind, owner: p, mem: p.world.memory.take(size)}
-	p.world.segments = append(p.world.segments, s)
+	if p.world.segments = append(p.world.segments, s); p.world.remap != nil {
+		p.world.remap(s)
+	}
 	return s
 }
 
