@@ -26,8 +26,10 @@ func newUnwatchedWorld(t *testing.T) *world {
 }
 
 func (u unwatched) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
+	tuning := engine.DefaultTuning()
+	tuning.Grace = tuning.CloseGrace
 	return engine.Open(name, cfg, engine.Settings{
-		Host: u, ID: rand.N[host.ID](1 << host.IDBits), Tuning: engine.DefaultTuning(),
+		Host: u, ID: rand.N[host.ID](1 << host.IDBits), Tuning: tuning,
 		DrainContext: func() (context.Context, context.CancelFunc) { return ended(), func() {} },
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"unsafe"
@@ -18,12 +19,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// stopInGate starts a put in another goroutine, and returns once that has marked its gate. It goes on at resume.
-func stopInGate(a *endpoint, source []byte, at ofi.Remote) (resume func()) {
+// Where an initiator that has marked its gate can be stopped.
+const (
+	beforeChecking = shm.OpLoad
+	beforeWriting  = shm.OpStore
+)
+
+// stopInGate starts a put of one word in another goroutine, and returns once that is stopped. It goes on at resume.
+func stopInGate(a *endpoint, next shm.Op, at ofi.Remote) (resume func()) {
 	inside, proceed, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	var stored *uint64
 	shm.Hook = func(op shm.Op, word unsafe.Pointer, _ int) {
-		if stored != nil && *stored == at.Key|shm.Inside {
+		if op == next && stored != nil && *stored == at.Key|shm.Inside {
 			shm.Hook = nil
 			close(inside)
 			<-proceed
@@ -33,13 +40,13 @@ func stopInGate(a *endpoint, source []byte, at ofi.Remote) (resume func()) {
 	}
 	go func() {
 		defer close(ended)
-		check(a.Put(source, ofi.Put{To: "B", At: at}))
+		check(a.Put(word(1), ofi.Put{To: "B", At: at}))
 	}()
 	<-inside
-	return func() {
+	return sync.OnceFunc(func() {
 		close(proceed)
 		<-ended
-	}
+	})
 }
 
 // mappingsIn counts the kernel's mappings that begin in a buffer.
@@ -66,8 +73,8 @@ func TestACutTakesFewMappingsAndKeepsTheBytes(t *testing.T) {
 	copy(buf, want)
 	peers := must(os.OpenFile(filepath.Join(w.dir, "B.ep", "1.mem"), os.O_WRONLY, 0))
 	defer peers.Close()
-	defer stopInGate(a, word(1), whole.Remote())()
-	defer stopInGate(c, word(1), inner.Remote())()
+	defer stopInGate(a, beforeWriting, whole.Remote())()
+	defer stopInGate(c, beforeWriting, inner.Remote())()
 	require.NoError(t, b.TryClose())
 	require.LessOrEqual(t, mappingsIn(buf), 3)
 	must(peers.Write(make([]byte, len(buf))))
@@ -84,7 +91,7 @@ func TestAPutThatComesTooLateCostsNoPage(t *testing.T) {
 	shm.Hook = func(op shm.Op, _ unsafe.Pointer, _ int) {
 		if op == shm.OpLoad {
 			if loads++; loads > engine.DefaultTuning().Gates {
-				resume = stopInGate(a, word(1), r.Remote())
+				resume = stopInGate(a, beforeChecking, r.Remote())
 			}
 		}
 	}
@@ -108,4 +115,68 @@ func TestFreeEmptiesAFileOfWhichAPageWasWithdrawn(t *testing.T) {
 	require.NoError(t, buffer.Withdraw(shm.Span{Len: page}))
 	buffer.Free()
 	require.Zero(t, must(peers.Stat()).Sys().(*syscall.Stat_t).Blocks)
+}
+
+// stalemate is a region whose Close has timed out: A is stopped inside it, and C in its neighbour.
+type stalemate struct {
+	a, b, c          *endpoint
+	buf              []byte
+	region, near     ofi.Region
+	resumeA, resumeC func()
+}
+
+func newStalemate(t *testing.T) (s stalemate) {
+	w := newUnwatchedWorld(t)
+	s.a, s.b = w.pair(oneSided)
+	s.c, s.buf = w.endpoint("C", oneSided), s.b.alloc(16, ofi.SharedMemory)
+	s.region, s.near = s.b.register(s.buf[:8], readWrite), s.b.register(s.buf[8:], readWrite)
+	s.resumeA, s.resumeC = stopInGate(s.a, beforeWriting, s.region.Remote()), stopInGate(s.c, beforeWriting, s.near.Remote())
+	t.Cleanup(s.resumeA)
+	t.Cleanup(s.resumeC)
+	for range 2 {
+		require.ErrorIs(t, s.region.Close(), ofi.ErrTimeout)
+	}
+	return s
+}
+
+func TestCloseTimesOutOnTwoStoppedInitiatorsOfOnePage(t *testing.T) {
+	denied := []ofi.Entry{done(ofi.EntryPut, ofi.ErrDenied)}
+	t.Run("the neighbour resumes", func(t *testing.T) {
+		s := newStalemate(t)
+		s.resumeC()
+		s.c.put(word(2), ofi.Put{At: s.near.Remote()})
+		s.c.put(word(2), ofi.Put{At: s.region.Remote()})
+		require.Equal(t, append([]ofi.Entry{putDone, putDone}, denied...), s.c.alone())
+		require.NoError(t, s.region.Close())
+		require.ErrorIs(t, s.region.Close(), ofi.ErrClosed)
+		s.resumeA()
+		require.Equal(t, denied, s.a.alone())
+		require.Equal(t, append(word(0), word(2)...), s.buf)
+	})
+	t.Run("the endpoint closes", func(t *testing.T) {
+		s := newStalemate(t)
+		s.resumeC()
+		require.NoError(t, s.b.Close())
+		require.ErrorIs(t, s.region.Close(), ofi.ErrClosed)
+		s.resumeA()
+		require.Equal(t, append(word(0), word(1)...), s.buf)
+	})
+	t.Run("both regions close", func(t *testing.T) {
+		s := newStalemate(t)
+		require.NoError(t, s.near.Close())
+		require.NoError(t, s.region.Close())
+		s.resumeA()
+		s.resumeC()
+		require.Equal(t, denied, s.c.alone())
+		require.Equal(t, make([]byte, 16), s.buf)
+	})
+	t.Run("the buffer is freed", func(t *testing.T) {
+		s := newStalemate(t)
+		s.resumeC()
+		require.NoError(t, s.near.Close())
+		require.NoError(t, s.b.Free(s.buf))
+		require.NoError(t, s.region.Close())
+		s.resumeA()
+		require.Equal(t, denied, s.a.alone())
+	})
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
@@ -30,7 +32,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 			return ofi.ErrAgain
 		}
 	}
-	e.stopLending()
+	err = cmp.Or(e.stopLending(), err)
 	e.phase = closed
 	for _, p := range e.allPeers() {
 		p.hangUp()
@@ -48,13 +50,13 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 // endpoints that close at once do not wait for each other.
 func (e *Endpoint) drain() error {
 	e.phase, e.recent = draining, nil
-	e.stopLending()
+	err := e.stopLending()
 	for _, p := range e.allPeers() {
 		e.stopReceiving(p)
 	}
 	ctx, cancel := e.settings.DrainContext()
 	defer cancel()
-	return e.await(ctx, goal{kind: allArrived})
+	return cmp.Or(err, e.await(ctx, goal{kind: allArrived}))
 }
 
 func (e *Endpoint) stopReceiving(p *peer) {

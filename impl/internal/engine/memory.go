@@ -45,6 +45,29 @@ func (a *allocation) reachable(span shm.Span, pageSize int) bool {
 	return true
 }
 
+// withdraw takes from peers those of some whole pages that they still share.
+func (a *allocation) withdraw(span shm.Span, pageSize int) (err error) {
+	if a.withdrawn == nil {
+		a.withdrawn = map[int]bool{}
+	}
+	for at := span.Offset; at < span.End(); {
+		// Each call costs one of the few mappings that a process may have, so it takes all the pages that it can.
+		run := shm.Span{Offset: at, Len: pageSize}
+		for run.End() < span.End() && a.withdrawn[run.End()] == a.withdrawn[at] {
+			run.Len += pageSize
+		}
+		if !a.withdrawn[at] {
+			if regardless(func() { err = a.shared.Withdraw(run) }); err != nil {
+				return err
+			}
+		}
+		for ; at < run.End(); at += pageSize {
+			a.withdrawn[at] = true
+		}
+	}
+	return nil
+}
+
 // pages widens a span to whole pages.
 func pages(span shm.Span, pageSize int) shm.Span {
 	if span.Len == 0 {

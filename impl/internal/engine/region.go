@@ -101,14 +101,15 @@ func (r *region) Close() error {
 	e := r.e
 	e.mu.Lock()
 	defer e.unlock()
-	if e.regions[r.key] != r {
+	if e.regions[r.key] == r {
+		e.shut(r)
+	} else if !slices.Contains(e.closing, r) {
 		return ofi.ErrClosed
 	}
-	delete(e.regions, r.key)
-	if shm.SlotOf(r.key) >= 0 {
-		e.revoke([]*region{r}, e.settings.Grace)
+	if !r.direct {
+		return nil
 	}
-	return nil
+	return e.revoke([]*region{r}, e.settings.Grace)
 }
 
 // openRegions returns the regions in an order that does not vary between runs.

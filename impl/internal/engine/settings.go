@@ -38,7 +38,7 @@ type Tuning struct {
 	// The table has room for so many initiators and regions. Any more are relayed.
 	Gates, Slots int
 	// A region's Close pauses for Grace rounds for an initiator that is inside, and an endpoint's for CloseGrace.
-	// Then it withdraws the region's pages, which have PageSize bytes.
+	// Then it withdraws the region's pages, which have PageSize bytes, after as many rounds for the other regions on them.
 	Grace, CloseGrace, PageSize int
 	// Start is the first value of a link's counters.
 	Start uint64

@@ -106,6 +106,7 @@ func (w *world) run(victims string) bool {
 				p.die()
 			}
 			w.swap(nil)
+			w.search.Raise(&p.finished)
 		})
 	}
 	w.phase = scheduled
@@ -176,6 +177,9 @@ func (c *checker) judge(ctx context.Context, w *world, hurried int) {
 	c.places = w.search.Hurried(hurried, c.places)
 	calls := c.history.Calls[:0]
 	for _, p := range w.processes {
+		if p.retried {
+			c.outcomes[string(p.label)+" deregister again"] = true
+		}
 		for _, t := range p.calls {
 			if t.phase == scheduled {
 				t.Start, t.End = int64(c.places[t.Start]), int64(c.places[t.End])

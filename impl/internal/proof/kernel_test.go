@@ -45,7 +45,7 @@ type home struct {
 	alert   func()
 
 	claimed, gone, vouching bool
-	ended, stirred          interleave.Flag
+	ended                   interleave.Flag
 }
 
 func (h *home) id() host.ID { return host.ID(h.index + 1) }
@@ -113,15 +113,10 @@ func (h *home) Sleep(_ context.Context, wake <-chan struct{}, _ time.Duration) {
 	}
 }
 
-// Pause lasts until a peer has written the table or gone.
+// Pause is never due, since scenarios give no grace.
 func (h *home) Pause(int) {
-	if !h.await(&h.stirred) {
-		h.world.fail(hang, "%s waits for good for an initiator", h.label)
-		h.world.search.Exit()
-	}
-	h.step(kernelCall("look again", namesAt, false))
-	h.step(h.regions[shm.TableBuffer].whole("look again"))
-	h.stirred.Lower()
+	h.world.fail(hang, "%s waits beyond its grace for an initiator", h.label)
+	h.world.search.Exit()
 }
 
 func (h *home) Vouch(*shm.Word) (uint64, func()) {
@@ -174,7 +169,6 @@ func (h *home) leave() {
 	h.gone = true
 	h.world.search.Raise(&h.ended)
 	for _, p := range h.world.processes {
-		h.world.search.Raise(&p.home.stirred)
 		if slices.ContainsFunc(p.home.watched, func(r *remote) bool { return r.to == h }) {
 			h.world.search.Raise(&p.home.news)
 		}

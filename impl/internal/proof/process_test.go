@@ -7,6 +7,7 @@ import (
 
 	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/impl/internal/interleave"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -22,7 +23,9 @@ type process struct {
 	recorder
 
 	mortal, killed bool
-	alerts         int // how often the bell may yet be answered between calls
+	alerts         int  // how often the bell may yet be answered between calls
+	retried        bool // a region's Close has timed out
+	finished       interleave.Flag
 	allocated      int
 	wroteTo        *process
 

@@ -203,11 +203,11 @@ var scenarios = []*scenario{
 		shows: []string{"B notice entry ok", "A put entry denied"},
 	},
 	{
-		name: "shared-page", oneSided: true, txSize: 1, setUp: lending(lendsNeighbours), victims: []string{""},
+		name: "shared-page", oneSided: true, txSize: 1, setUp: lending(lendsNeighbours), victims: []string{"", "A", "C"},
 		a:     puts(1, delivered),
-		b:     deregisters(1),
+		b:     then(deregisters(1), looksAt(1)),
 		c:     changes(0, ofi.FetchSum, 1),
-		shows: []string{"A put entry denied", "C atomic entry ok"},
+		shows: []string{"A put entry denied", "C atomic entry ok", "B deregister again"},
 	},
 	{
 		name: "count-wakes", oneSided: true, counters: []ofi.CountKind{ofi.CountWrite, ofi.CountRemoteWrite}, txSize: 1, setUp: lending(lends(1, true)),
@@ -284,13 +284,6 @@ var scenarios = []*scenario{
 		a:     then(posts(quiet(shortBody), ofi.LevelInject), closes),
 		b:     receives(8),
 		shows: []string{"A close ok", "B recv entry ok"},
-	},
-	{
-		name: "shared-page-kills", deep: true, oneSided: true, txSize: 1, setUp: lending(lendsNeighbours), victims: []string{"A", "C"},
-		a:     puts(1, delivered),
-		b:     deregisters(1),
-		c:     changes(0, ofi.FetchSum, 1),
-		shows: []string{"A put entry denied", "C atomic entry ok"},
 	},
 	{
 		name: "two-senders", deep: true, txSize: 1, setUp: linked, victims: []string{"", "A", "B", "C"},

@@ -76,12 +76,12 @@ var bugs = []bug{
 		[]string{"gate.Store(t.Key | shm.Inside)\n\tkey := slot.Key.Load()", "var early uint64; if BUG { early = slot.Key.Load() }; OLD; if BUG { key = early }"},
 	},
 	{
-		"pages left with an initiator that was cut off", "deregister", "region-guard", "engine/lend.go",
+		"pages left with an initiator that was cut off", "deregister", "region-guard", "engine/revoke.go",
 		[]string{"cut[r] || !whole", "(OLD) && !BUG"},
 	},
 	{
 		"close that leaves the regions open", "target-closes", "region-guard", "engine/lend.go",
-		[]string{"e.revoke(regions, e.settings.CloseGrace)", "if !BUG { OLD }"},
+		[]string{"e.shut(r)", "if !BUG { OLD }"},
 	},
 	{
 		"landing at a dead target", "put", "put-level", "engine/direct.go",
@@ -100,8 +100,16 @@ var bugs = []bug{
 		[]string{"!in.ended && in.HasRequest()", "OLD && !BUG"},
 	},
 	{
-		"page withdrawn under an open region", "shared-page", "put-level", "engine/lend.go",
-		[]string{"len(neighbours) > 0 &&", "OLD !BUG &&"},
+		"page withdrawn under an open region", "shared-page", "put-level", "engine/revoke.go",
+		[]string{"!e.occupied(neighbours, shm.Inside)", "BUG || OLD"},
+	},
+	{
+		"close that waits for a stopped neighbour", "shared-page", hang, "engine/revoke.go",
+		[]string{"left := e.pauseUntil(", "if BUG { grace = -1 }; OLD"},
+	},
+	{
+		"second close that forgets who was cut off", "shared-page", "region-guard", "engine/revoke.go",
+		[]string{"mark == shm.Cut", "OLD && !BUG"},
 	},
 	{
 		"count that rings no bell", "count-wakes", hang, "engine/direct.go",

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -62,11 +63,18 @@ func (p *process) register(buf []byte, counted bool) {
 	p.end(nil)
 }
 
+// deregisters closes a region, and if that times out, again once C has finished. In the history it is all one call.
 func deregisters(i int) script {
 	return func(p *process) {
 		r := p.world.regions[i]
 		p.begin(history.Call{Op: history.Deregister, OneSided: &history.OneSided{Region: r.name}})
-		p.end(r.Close())
+		err := r.Close()
+		if errors.Is(err, ofi.ErrTimeout) && p.await(&p.world.processes[2].finished) {
+			p.retried, err = true, r.Close()
+		}
+		if p.end(err); err != nil && p.world.phase == scheduled {
+			p.world.fail(hang, "region %s does not close: %v", r.name, err)
+		}
 	}
 }
 
@@ -82,7 +90,9 @@ func (p *process) look(r *region) {
 	}
 }
 
-func looks(p *process) { p.look(p.world.regions[0]) }
+func looks(p *process) { looksAt(0)(p) }
+
+func looksAt(i int) script { return func(p *process) { p.look(p.world.regions[i]) } }
 
 // transfer posts and records one. A quiet one is injected.
 func (p *process) transfer(c history.Call, i int, post func(b *post, at ofi.Remote) error) {

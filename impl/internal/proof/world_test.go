@@ -168,9 +168,6 @@ func (w *world) access(op shm.Op, at unsafe.Pointer, size int) {
 			if op == shm.OpStore && s.kind == linkSegment && s.owner == p {
 				p.wroteTo = s.receiver
 			}
-			if op == shm.OpStore && s.kind == tableSegment && s.owner != p {
-				w.search.Raise(&s.owner.home.stirred)
-			}
 			for _, page := range s.withdrawn {
 				if s.owner != p && page.Offset <= offset && offset < page.End() {
 					w.swap(page)
@@ -244,5 +241,6 @@ func (p *process) die() {
 	}
 	p.recordCrash(began)
 	p.home.leave()
+	s.Raise(&p.finished)
 	s.Exit()
 }

@@ -8,9 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 	"unsafe"
@@ -28,6 +26,7 @@ import (
 const (
 	whileRunning = iota
 	whileStopped
+	whileBothStopped // a neighbour too
 	onceKilled
 	closings
 )
@@ -76,18 +75,21 @@ func TestOneSidedSoak(t *testing.T) {
 	require.NoError(t, err)
 	defer ep.Close()
 
-	files, began, cuts, turns := openFiles(t), time.Now(), 0, 0
+	files, began, cuts, timeouts, turns := openFiles(t), time.Now(), 0, 0, 0
 	rng := rand.New(rand.NewPCG(rand.Uint64(), 0))
 	deadline, limited := t.Deadline()
 	round := uint32(0)
 	for ; uint(round) < *kills && (!limited || time.Until(deadline) > 5*time.Second); round++ {
 		p, before := &party{ep: ep, peer: victimName}, kernel.pages
-		oneSidedRound(t, p, orders{Dir: dir, Round: round, OneSided: true}, rng)
+		if oneSidedRound(t, p, orders{Dir: dir, Round: round, OneSided: true}, rng) {
+			timeouts++
+		}
 		if turns += p.turn + int(p.noticed); kernel.pages > before {
 			cuts++
 		}
 	}
-	t.Logf("%d kills in %v; %d turns; %d closes cut off an initiator", round, time.Since(began).Round(time.Millisecond), turns, cuts)
+	t.Logf("%d kills in %v; %d turns; %d closes cut off an initiator, and %d timed out",
+		round, time.Since(began).Round(time.Millisecond), turns, cuts, timeouts)
 	require.Equal(t, *kills, uint(round), "out of time; raise -timeout")
 	const oneVictim = 8
 	require.LessOrEqual(t, openFiles(t), files+oneVictim, "the survivor leaks file descriptors")
@@ -96,18 +98,11 @@ func TestOneSidedSoak(t *testing.T) {
 	require.Empty(t, left, "what the dead left was not reclaimed")
 }
 
-func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
-	direct, closing := o.Round/2%4 != 3, int(o.Round%closings)
+func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) (timedOut bool) {
+	direct, closing := o.Round/closings%4 != 3, int(o.Round%closings)
 	require.NoError(t, p.lend(direct))
-	victim, complaint, dots := start(t, o)
-	kill := sync.OnceFunc(func() {
-		_ = victim.Process.Kill()
-		_ = victim.Wait()
-	})
-	defer func() {
-		kill()
-		require.Empty(t, complaint.String(), "round %d: the victim", o.Round)
-	}()
+	victim := startChild(t, o)
+	defer victim.kill()
 	began := time.Now()
 	stepUntil := func(done func() bool) {
 		for !done() {
@@ -119,6 +114,13 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
 			require.Less(t, time.Since(began), hangAfter, "round %d hangs", o.Round)
 		}
 	}
+	var near *neighbour
+	if closing == whileBothStopped {
+		near = startNeighbour(t, p, o)
+		defer near.kill()
+		stepUntil(near.adds())
+		near.stopInside(near.word, func() { stepUntil(near.adds()) })
+	}
 	require.NoError(t, p.introduce())
 	turns := 1 + rng.Uint64N(20)
 	stepUntil(func() bool { return p.noticed >= turns && p.turn > 0 || p.failure != ofi.OK })
@@ -127,24 +129,43 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
 
 	switch closing {
 	case whileStopped:
-		require.NoError(t, victim.Process.Signal(syscall.SIGSTOP))
-		for errors.Is(unix.Waitid(unix.P_PID, victim.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil), unix.EINTR) {
-			continue
-		}
+		victim.stop()
+	case whileBothStopped:
+		victim.stopInside(p.data, func() {
+			noticed := p.noticed
+			stepUntil(func() bool { return p.noticed > noticed })
+		})
 	case onceKilled:
-		kill()
+		victim.kill()
 	}
-	closeWhileWriting(t, p)
+	closeWhileWriting(t, p, func() {
+		// Only a neighbour can stand in the way for good.
+		if timedOut = true; closing != whileBothStopped {
+			return
+		}
+		if near.resume(); rng.IntN(2) == 0 {
+			near.kill()
+			closing = whileStopped
+		}
+	})
+	if closing == whileBothStopped {
+		near.resume()
+		stepUntil(near.adds())
+	}
+	if near != nil {
+		near.kill()
+		require.NoError(t, near.word.Close())
+	}
 	closed := slices.Clone(p.memory[dataAt:])
 	if closing != onceKilled {
-		require.NoError(t, victim.Process.Signal(syscall.SIGCONT))
+		victim.resume()
 		var denied atomic.Bool
 		go func() {
-			_, _ = dots.Read(make([]byte, 1))
+			_, _ = victim.dots.Read(make([]byte, 1))
 			denied.Store(true)
 		}()
 		stepUntil(denied.Load)
-		kill()
+		victim.kill()
 	}
 
 	// One turn may have been under way. The next must fail.
@@ -166,7 +187,7 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
 
 	require.NoError(t, p.sum.Close())
 	require.True(t, bytes.Equal(closed, p.memory[dataAt:]), "round %d: a closed region has changed", o.Round)
-	for _, guard := range []int{sumAt - 8, dataAt - 8, lentSize - 8} {
+	for _, guard := range []int{neighbourAt - 8, sumAt - 8, dataAt - 8, lentSize - 8} {
 		require.Equal(t, make([]byte, 8), p.memory[guard:][:8], "round %d: a stray write at %d", o.Round, guard)
 	}
 	for word := range slices.Chunk(closed, 8) {
@@ -181,10 +202,11 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) {
 	if direct {
 		require.NoError(t, p.ep.(ofi.Allocator).Free(p.memory))
 	}
+	return timedOut
 }
 
 // closeWhileWriting closes the data region while another goroutine writes to the same page, and must lose nothing.
-func closeWhileWriting(t *testing.T, p *party) {
+func closeWhileWriting(t *testing.T, p *party, onTimeout func()) {
 	own := (*atomic.Uint64)(unsafe.Pointer(&p.memory[ownAt]))
 	var closed atomic.Bool
 	writes := make(chan uint64)
@@ -197,6 +219,9 @@ func closeWhileWriting(t *testing.T, p *party) {
 	}()
 	<-writes
 	err := p.data.Close()
+	for began := time.Now(); errors.Is(err, ofi.ErrTimeout) && time.Since(began) < hangAfter; err = p.data.Close() {
+		onTimeout()
+	}
 	closed.Store(true)
 	require.Equal(t, <-writes, own.Load(), "the application's own writes were lost")
 	require.NoError(t, err)

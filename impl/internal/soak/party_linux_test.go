@@ -17,13 +17,14 @@ var oneSided = ofi.Config{
 	Counters: ofi.CountKinds{ofi.CountWrite: true, ofi.CountRemoteRead: true},
 }
 
-// The memory that each side lends. Both regions begin in one page, with a word of the application's own.
+// The memory that each side lends. All regions begin in one page, with a word of the application's own.
 const (
-	ownAt     = 0
-	sumAt     = 16
-	dataAt    = 32
-	lentSize  = dataAt + maxLen + 8
-	readWrite = ofi.RemoteRead | ofi.RemoteWrite
+	ownAt       = 0
+	neighbourAt = 16
+	sumAt       = 32
+	dataAt      = 48
+	lentSize    = dataAt + maxLen + 8
+	readWrite   = ofi.RemoteRead | ofi.RemoteWrite
 )
 
 // party is either side of the one-sided soak. In each turn it puts, gets that back, and adds 1 to a word.
@@ -153,7 +154,7 @@ func oneSidedVictim(o orders) error {
 	if p.ep, err = provider.Open(victimName, oneSided); err != nil {
 		return err
 	}
-	if err := errors.Join(p.lend(o.Round%2 == 0), p.introduce()); err != nil {
+	if err := errors.Join(p.lend(o.Round%3 != 0), p.introduce()); err != nil {
 		return err
 	}
 	for _, until := range []func() bool{func() bool { return p.failure == ofi.ErrDenied }, func() bool { return false }} {

@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 		err := json.Unmarshal([]byte(text), &o)
 		switch {
 		case err != nil:
+		case o.Neighbour != 0:
+			err = addForever(o)
 		case o.OneSided:
 			err = oneSidedVictim(o)
 		default:

@@ -23,6 +23,8 @@ type orders struct {
 	// CloseAfter, if positive, is the message after which it closes.
 	CloseAfter uint32
 	OneSided   bool
+	// Neighbour, if set, is the key of the one word that it is to use.
+	Neighbour uint64
 }
 
 // victim takes over from the last one, says hello by message 0, and then echoes
