@@ -71,7 +71,7 @@ var checks = []check{
 	{"access-error", "", deniedFails, "a read, or a write with FI_DELIVERY_COMPLETE, that no region allows ends in an error"},
 	{"put-level", "", accessReachesLevel, "a read, or a write with FI_DELIVERY_COMPLETE, succeeds only once it is carried out"},
 	{"remote-bytes", "", bytesAreExplained, "a region holds the bytes that were last written to it"},
-	{"lands", "", accessCompletes, "a transfer that an open region allows is carried out, and completes"},
+	{"lands", "", accessCompletes, "a transfer completes, and is carried out if an open region allows it"},
 	{"atomicity", "", atomicsAreSerial, "the atomics on a word act one at a time, and each once"},
 	{"data-order", "", bytesAreFresh, "transfers act on the bytes that they share in the order that msg_order grants"},
 	{"signal-order", "", bytesAreFresh, "a completion at the target comes after the writes that msg_order puts before it"},

@@ -173,6 +173,11 @@ func callSucceeds(s *script) {
 			some(known(call.Op != history.Cancel), is("ret != -FI_ENOENT")))
 		s.failAfter(call.time, all(refused, s.sound(nil)), "%s gave %s", "doing", "fi_strerror(-ret)")
 	}
+	// A peek has its result in a completion.
+	for _, peek := range s.posts(func(o *op) bool { return isPeek(o) && o.Result != ofi.OK && o.Result != ofi.ErrAgain }) {
+		stay := !slices.ContainsFunc(s.Endpoints, func(e *endpoint) bool { return e.gone != notEver })
+		s.failAtCompletion(all(known(stay), about(peek), not(success), is("c.err != FI_ENOMSG"), s.untruncated(nil)), peek.name+" failed with: %s", errorText)
+	}
 }
 
 func creditsAreGood(s *script) {

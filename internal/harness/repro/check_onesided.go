@@ -56,7 +56,8 @@ func accessReachesLevel(s *script) {
 
 func accessCompletes(s *script) {
 	for _, o := range s.posts(func(o *op) bool { return isAccess(o) && !o.Quiet }) {
-		s.failAtIdle(all(s.due(o), s.unblocked(), pending(o)), o.name+" never completes")
+		// One that may be denied is owed an entry either way, unless that breaks its connection.
+		s.failAtIdle(all(known(!s.Connected || !s.deniable(o)), s.unharmed(o), s.unblocked(), pending(o)), o.name+" never completes")
 	}
 	bytesAreFresh(s)
 }

@@ -50,7 +50,8 @@ var since21 = is("fi_version() >= FI_VERSION(2, 1)")
 
 // sound holds if the provider is not free to drop its work. The length of the given message, if any, does not count.
 func (s *script) sound(but *op) cond {
-	return all(known(!s.has(s.deniable) && !s.has(takesAway) && len(s.removed) == 0), s.untruncated(but))
+	nothingTaken := all(each(s.posts(takesAway), failed)...)
+	return all(known(!s.has(s.deniable) && len(s.removed) == 0), nothingTaken, s.untruncated(but))
 }
 
 // untruncated is sound as far as truncations and the end of a connection go.

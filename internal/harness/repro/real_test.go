@@ -19,6 +19,7 @@ func TestRealProviders(t *testing.T) {
 		{"closed-peer", "level", "", "tcp;ofi_rxm", "sockets"},
 		{"canceled-buffer", "release", "at idle", "sockets", "shm"},
 		{"reinsert", "address", "", "sockets", "shm"},
+		{"denied-put", "lands", "", "udp;ofi_rxd", "tcp;ofi_rxm"},
 	} {
 		t.Run(c.history, func(t *testing.T) {
 			t.Parallel()
@@ -55,5 +56,29 @@ func TestAnIgnoredClaimShows(t *testing.T) {
 		if status, output := run(t, nil, compile(t, source, nil, "-lfabric")); status != want || strings.Contains(output, "nothing to judge") {
 			t.Errorf("it gives %d, want %d:\n%s\n%s", status, want, output, source)
 		}
+	}
+}
+
+// shm has each of these in one release, and rxm in neither.
+func TestDeparturesOfOneRelease(t *testing.T) {
+	for _, c := range []struct{ history, rule, release string }{
+		{"claim-fails", "call-result", "1.17"},
+		{"claim-loses", "match-order", "1.17"},
+		{"denied-wait", "count-wait", "2.6"},
+	} {
+		t.Run(c.history, func(t *testing.T) {
+			t.Parallel()
+			binary := compile(t, programsOf(t, caseOf(t, c.history, c.rule))[0].Source, nil, "-lfabric")
+			status, output := run(t, nil, binary, "tcp;ofi_rxm")
+			if knownRelease.MatchString(output) && status != 0 {
+				t.Errorf("on rxm it gives %d:\n%s", status, output)
+			}
+			if !strings.Contains(output, "rxm "+c.release+"\n") {
+				return
+			}
+			if status, output := run(t, nil, binary, "shm"); status != 1 {
+				t.Errorf("on shm it gives %d:\n%s", status, output)
+			}
+		})
 	}
 }
