@@ -47,7 +47,7 @@ func (f *Finding) weigh(hello worker.Hello) {
 		f.ManPage, f.Implied = f.citation(), breachOf(f.outcome, symptom).Implied
 	}
 	for _, c := range caveats {
-		if c.concerns(hello) && slices.Contains(f.When, c.trait) {
+		if c.concerns(hello) && slices.ContainsFunc(c.traits, func(t Trait) bool { return slices.Contains(f.When, t) }) {
 			f.Caveat, f.Implied = c.text, true
 		}
 	}
@@ -61,13 +61,16 @@ type caveat struct {
 	name string
 	// before is the first release without it, if there is one.
 	before string
-	trait  Trait
+	traits []Trait
 	text   string
 }
 
 var caveats = []caveat{
-	{"shm", "2.2", TraitPeek, "fi_shm(7) of this release does not list FI_PEEK, though the provider accepts the flag"},
-	{"ofi_rxd", "", TraitMulti, "fi_rxd(7) disclaims multi-receive buffers, though fi_getinfo grants FI_MULTI_RECV"},
+	{"shm", "2.2", []Trait{TraitPeek}, "fi_shm(7) of this release does not list FI_PEEK, though the provider accepts the flag"},
+	{"shm", "2.2", []Trait{TraitCounter}, "fi_shm(7) of this release disclaims counters, though one can be opened and bound"},
+	{"ofi_rxd", "", []Trait{TraitMulti}, "fi_rxd(7) disclaims multi-receive buffers, though fi_getinfo grants FI_MULTI_RECV"},
+	{"ofi_rxd", "", []Trait{TraitPut, TraitGet, TraitAtomic}, "fi_rxd(7) does not list FI_RMA or FI_ATOMIC, though fi_getinfo grants them"},
+	{"ofi_rxd", "", []Trait{TraitCounter}, "fi_rxd(7) disclaims counters, though one can be opened and bound"},
 }
 
 func (c caveat) concerns(hello worker.Hello) bool {
