@@ -243,6 +243,8 @@ func (c *catalogue) countWaits() {
 	write, writes, receives := put(epA, m, 0, word), counterOf(epA, ofi.CountWrite.String()), counterOf(epB, ofi.CountRecv.String())
 	c.add("count-wait", "met", m, write, writes.waitFor(2), idle(), writes.waitFor(1), writes.waitFor(1).timeout(5), writes.waitFor(2))
 	c.add("count-wait", "timeout", receives.waitFor(1).timeout(5))
+	// A does not poll, so the wait comes before the entry.
+	c.add("count-wait", "denied", m, write.level(ofi.LevelDelivery).badKey(), poll(epB), writes.waitFor(1))
 	c.add("count-wait", "woken", m, writes.waitFor(1).blocking(), write)
 	c.add("count-wait", "woken-by-message", recv(epB, word), receives.waitFor(1).blocking(), send(epA, epB, word))
 	c.add("count-wait", "woken-by-denial", m, writes.waitFor(1).blocking(), write.level(ofi.LevelDelivery).badKey())
