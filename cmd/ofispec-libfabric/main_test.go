@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,7 +59,7 @@ var (
 		{"sockets", v1, "error-first", conform.TraitTruncation},
 		{"sockets", both, "error-details", conform.TraitTruncation},
 		{"sockets", both, "release", conform.TraitCancel},
-		{"tcp", v2, "error-details", conform.TraitTruncation},
+		{"tcp", both, "error-details", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "slices", conform.TraitTruncation},
 		{"tcp;ofi_rxm", v2, "hands-off", conform.TraitMulti},
 		{"tcp;ofi_rxm", v1, "lost-after-truncation", conform.TraitTruncation},
@@ -73,34 +74,58 @@ var (
 		{"tcp;ofi_rxm", v2, "crash", conform.TraitCancel},
 		{"net", v1, "lost-after-truncation", conform.TraitTruncation},
 		{"sm2", v2, "level", plain},
+		{"lnx", v2, "crash", conform.TraitCancel},
+		{"lnx", v2, "hang", conform.TraitTruncation},
 		{"udp;ofi_rxd", both, "known-context", plain},
 		{"udp;ofi_rxd", both, "truncation", conform.TraitTruncation},
-
-		{"shm", both, "region-guard", conform.TraitDenial},
-		{"shm", both, "access-error", conform.TraitPut},
-		{"shm", both, "access-error", conform.TraitGet},
-		{"shm", both, "access-error", conform.TraitAtomic},
-		{"shm", both, "count", conform.TraitCancel},
-		{"shm", both, "count", conform.TraitTruncation},
-		{"shm", v1, "hang", conform.TraitCounter},
-		{"shm", v1, "lands", conform.TraitPut},
-		{"sockets", both, "count", conform.TraitAtomic},
-		{"sockets", both, "address", conform.TraitRemove},
-		{"sockets", both, "remote-data", conform.TraitData},
-		{"tcp", both, "count", conform.TraitPut},
-		{"tcp", both, "count", conform.TraitDenial},
-		{"tcp", both, "count", conform.TraitCancel},
-		{"tcp;ofi_rxm", both, "count", conform.TraitDenial},
-		{"tcp;ofi_rxm", both, "count", conform.TraitCancel},
-		{"tcp;ofi_rxm", both, "error-cause", conform.TraitDenial},
-		{"tcp;ofi_rxm", both, "crash", conform.TraitDenial},
-		{"tcp;ofi_rxm", both, "completes", conform.TraitReserve},
-		{"tcp;ofi_rxm", v1, "remote-data", conform.TraitPeek},
 	}
 
 	// These take a third endpoint, and waits that shrinking cannot always drop.
 	longDepartures = []departure{
 		{"tcp;ofi_rxm", both, "payload", conform.TraitClose},
+	}
+
+	// Several of these share a rule and a trait, so each has words of its message. They are long for their regions and counters.
+	oneSidedDepartures = []struct {
+		departure
+		says string
+	}{
+		{departure{"shm", both, "region-guard", conform.TraitDenial}, "It had to change nothing"},
+		{departure{"shm", both, "access-error", conform.TraitGet}, "read success"},
+		{departure{"shm", v2, "access-error", conform.TraitPut}, "read success"},
+		{departure{"shm", v2, "access-error", conform.TraitAtomic}, "read success"},
+		{departure{"shm", v1, "access-error", conform.TraitPut}, "no error entry"},
+		{departure{"shm", v1, "access-error", conform.TraitGet}, "no error entry"},
+		{departure{"shm", v1, "access-error", conform.TraitAtomic}, "no error entry"},
+		{departure{"shm", both, "count-level", conform.TraitDenial}, "no open region allowed"},
+		{departure{"shm", v2, "count-wait", conform.TraitDenial}, "gave ok"},
+		{departure{"shm", both, "count", conform.TraitCancel}, `"recv" gave 0 as its errors`},
+		{departure{"shm", both, "count", conform.TraitTruncation}, `"recv" gave 0 as its errors`},
+		{departure{"shm", v1, "hang", conform.TraitCounter}, "in fi_cntr_wait"},
+		{departure{"shm", v1, "lands", conform.TraitPut}, "0-byte put"},
+		{departure{"sockets", both, "count", conform.TraitAtomic}, `"remote_write" gave the value`},
+		{departure{"sockets", both, "address", conform.TraitRemove}, "the lowest that was free"},
+		{departure{"sockets", both, "remote-data", conform.TraitData}, "no CQ data"},
+		{departure{"tcp", both, "count", conform.TraitPut}, `"remote_write" gave 0 as its value`},
+		{departure{"tcp", both, "count", conform.TraitGet}, `"remote_read" gave 0 as its value`},
+		{departure{"tcp", v1, "count", conform.TraitPut}, `"write" gave 0 as its value`},
+		{departure{"tcp", both, "count", conform.TraitDenial}, `"write" gave 0 as its errors`},
+		{departure{"tcp", both, "count", conform.TraitDenial}, `"read" gave 0 as its errors`},
+		{departure{"tcp", both, "count", conform.TraitCancel}, `"recv" gave 0 as its errors`},
+		{departure{"tcp;ofi_rxm", both, "count", conform.TraitPut}, `"send" gave 1 as its errors`},
+		{departure{"tcp;ofi_rxm", both, "count", conform.TraitGet}, `"send" gave 1 as its errors`},
+		{departure{"tcp;ofi_rxm", both, "count", conform.TraitCancel}, `"recv" gave 0 as its errors`},
+		{departure{"tcp;ofi_rxm", both, "error-cause", conform.TraitDenial}, "peer_gone"},
+		{departure{"tcp;ofi_rxm", both, "crash", conform.TraitDenial}, "in fi_cq_readfrom"},
+		{departure{"tcp;ofi_rxm", both, "completes", conform.TraitReserve}, "no entry for message"},
+		{departure{"tcp;ofi_rxm", v1, "remote-data", conform.TraitPeek}, "no CQ data"},
+		{departure{"net", v1, "count", conform.TraitPut}, `"remote_write" gave 0 as its value`},
+		{departure{"net", v1, "count", conform.TraitDenial}, `"write" gave 0 as its errors`},
+		{departure{"sm2", v2, "remote-data", conform.TraitData}, "no CQ data"},
+		{departure{"udp;ofi_rxd", both, "access-error", conform.TraitGet}, "no error entry"},
+		{departure{"udp;ofi_rxd", both, "lands", conform.TraitDenial}, "must have denied"},
+		{departure{"udp;ofi_rxd", both, "crash", conform.TraitReserve}, "fi_close"},
+		{departure{"udp;ofi_rxd", v1, "crash", conform.TraitAtomic}, "in fi_cq_readfrom"},
 	}
 )
 
@@ -120,15 +145,16 @@ func conformOn(t *testing.T, provider string, shard conform.Shard) *conform.Repo
 	return report
 }
 
-func assertFound(t *testing.T, report *conform.Report, rule string, when conform.Trait, most int) {
+func assertFound(t *testing.T, report *conform.Report, rule string, when conform.Trait, says string, most int) {
 	assert.True(t, slices.ContainsFunc(slices.Concat(report.Findings, report.Hazards), func(f *conform.Finding) bool {
-		return f.Rule == rule && (slices.Contains(f.When, when) || when == plain && len(f.When) == 0) && f.Calls <= most
-	}), "no short finding of %s with %q", rule, when)
+		return f.Rule == rule && (slices.Contains(f.When, when) || when == plain && len(f.When) == 0) && f.Calls <= most &&
+			strings.Contains(f.Message, says) && f.Reproduction != nil && f.Reproduction.Showed > 0
+	}), "no short finding of %s with %q and the words %q that its C program shows", rule, when, says)
 }
 
 // Most scenarios pass on tcp, which in both tested versions leaves len and olen at 0.
 func TestShortRun(t *testing.T) {
-	assertFound(t, conformOn(t, "tcp", conform.Shard{Index: 1, Count: 3}), "error-details", conform.TraitTruncation, short)
+	assertFound(t, conformOn(t, "tcp", conform.Shard{Index: 1, Count: 3}), "error-details", conform.TraitTruncation, "", short)
 }
 
 // TestDeparturesAreFound runs the directed scenarios on each provider.
@@ -136,7 +162,8 @@ func TestDeparturesAreFound(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes about a minute for each provider, and several for one whose scenarios take turns")
 	}
-	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net", "sm2", "udp;ofi_rxd"} {
+	t.Setenv("FI_LNX_PROV_LINKS", "shm+tcp:lo")
+	for _, provider := range []string{"shm", "sockets", "tcp", "tcp;ofi_rxm", "net", "sm2", "udp;ofi_rxd", "lnx"} {
 		t.Run(provider, func(t *testing.T) {
 			elsewhere := func(d departure) bool {
 				return d.provider != provider || !slices.Contains(d.versions, binding.Version())
@@ -147,10 +174,15 @@ func TestDeparturesAreFound(t *testing.T) {
 			}
 			report := conformOn(t, provider, conform.Shard{})
 			for _, d := range known {
-				assertFound(t, report, d.rule, d.when, short)
+				assertFound(t, report, d.rule, d.when, "", short)
 			}
 			for _, d := range slices.DeleteFunc(slices.Clone(longDepartures), elsewhere) {
-				assertFound(t, report, d.rule, d.when, long)
+				assertFound(t, report, d.rule, d.when, "", long)
+			}
+			for _, d := range oneSidedDepartures {
+				if !elsewhere(d.departure) {
+					assertFound(t, report, d.rule, d.when, d.says, long)
+				}
 			}
 		})
 	}
