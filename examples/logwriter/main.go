@@ -1,9 +1,10 @@
 // Logwriter appends records to a file, and loses none when it is killed.
 //
 // A send at level commit succeeds once the server has called Commit, which it
-// does after fsync: that record survives a power cut. A send at level
-// persistent succeeds sooner, once the record lies in the server's persistent
-// buffer: it survives the death of the server, and a successor recovers it.
+// does after an fsync of the file and of its directory: that record survives a
+// power cut. A send at level persistent succeeds sooner, once the record lies in
+// the server's persistent buffer: it survives the death of the server, and a
+// successor recovers it.
 package main
 
 import (
@@ -27,16 +28,38 @@ func main() { twin.Program{Server: server, Client: client}.Main() }
 
 func logPath(side twin.Side) string { return filepath.Join(side.Dir, "log") }
 
+// fsync is a variable so that a test can see what reaches the disk.
+var fsync = (*os.File).Sync
+
+// createLog makes the log if there is none. The fsync of a file does not cover its
+// name, which lies in its directory; and that directory is new too, so its name needs
+// the same. Even a log that exists may be one whose maker died before doing this.
+func createLog(path string) error {
+	dir := filepath.Dir(path)
+	return errors.Join(appendDurably(path, nil), syncDir(dir), syncDir(filepath.Dir(dir)))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fsync(dir), dir.Close())
+}
+
 func appendDurably(path string, records []byte) error {
 	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = log.Write(records)
-	return errors.Join(err, log.Sync(), log.Close())
+	return errors.Join(err, fsync(log), log.Close())
 }
 
 func server(ctx context.Context, side twin.Side) error {
+	if err := createLog(logPath(side)); err != nil {
+		return err
+	}
 	memory, err := side.Endpoint.(ofi.Allocator).Alloc(groupSize*recordSize, ofi.PersistentMemory)
 	for err == nil {
 		err = logGroup(ctx, side, memory)
@@ -77,6 +100,9 @@ func logGroup(ctx context.Context, side twin.Side, memory []byte) error {
 func recoverLog(store ofi.Recoverer, path string) error {
 	found, err := store.Recover("server")
 	if err != nil {
+		return err
+	}
+	if err := createLog(path); err != nil {
 		return err
 	}
 	logged, err := os.ReadFile(path)
