@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -16,29 +15,19 @@ const (
 
 // contentOf describes the bytes that lie at a remote address. Of a long range it keeps the
 // edges and a word at each multiple of a power of two, so that all parties sample the same bytes.
-func contentOf(addr uint64, buf []byte) (c calls.Content) {
-	switch {
-	case len(buf) == 0:
-		return c
-	case bytes.Count(buf, buf[:1]) == len(buf):
-		return calls.Content{Bytes: []byte{buf[0]}}
-	case len(buf) <= wholeBytes:
-		return calls.Content{Bytes: bytes.Clone(buf)}
-	}
-	sample := func(offset, n int) {
-		c.Samples = append(c.Samples, calls.Sample{Offset: offset, Bytes: bytes.Clone(buf[offset:][:n])})
-	}
-	stride, tail := leastStride, len(buf)-edgeBytes
-	for len(buf)/stride > mostSamples {
-		stride *= 2
-	}
-	sample(0, edgeBytes)
-	for at := int(-addr % uint64(stride)); at+calls.WordSize <= tail; at += stride {
-		if at >= edgeBytes {
-			sample(at, calls.WordSize)
+func contentOf(addr uint64, buf []byte) calls.Content {
+	words := func(yield func(from, to int) bool) {
+		stride := leastStride
+		for len(buf)/stride > mostSamples {
+			stride *= 2
+		}
+		for at := int(-addr % uint64(stride)); at < len(buf) && yield(at, at+calls.WordSize); {
+			at += stride
 		}
 	}
-	sample(tail, edgeBytes)
-	c.Hash = fmt.Sprintf("%08x", checksum(buf))
+	c := calls.Describe(buf, calls.Sampling{Periods: []int{1}, Whole: wholeBytes, Edge: edgeBytes, Inner: words})
+	if c.Samples != nil {
+		c.Hash = fmt.Sprintf("%08x", checksum(buf))
+	}
 	return c
 }

@@ -11,16 +11,6 @@ import (
 // Unwrap lets [ofi.As] see which of the optional interfaces the provider has.
 func (e *endpoint) Unwrap() ofi.Endpoint { return e.inner }
 
-// with calls do on an optional interface of the provider's endpoint.
-func with[T any](e *endpoint, do func(T) error) func() error {
-	return func() error {
-		if inner, ok := ofi.As[T](e.inner); ok {
-			return do(inner)
-		}
-		return ofi.ErrUnsupported
-	}
-}
-
 // lacks reports whether a transfer uses a feature that its endpoint does not have.
 func (e *endpoint) lacks(c *calls.Call, needed ofi.Caps) bool {
 	if c.Fence {
@@ -39,7 +29,9 @@ func (e *endpoint) Put(buf []byte, opts ofi.Put) error {
 		OneSided: &calls.OneSided{Remote: opts.At, Content: contentOf(opts.At.Addr, buf)},
 	}
 	rec := &record{Call: c, Sum: checksum(buf), refusable: e.lacks(c, ofi.CapRMA)}
-	return e.post(rec, buf, with(e, func(rma ofi.RMA) error { return rma.Put(buf, opts) }))
+	return e.post(rec, buf, func() error {
+		return calls.With(e.inner, func(rma ofi.RMA) error { return rma.Put(buf, opts) })
+	})
 }
 
 func (e *endpoint) Get(buf []byte, opts ofi.Get) error {
@@ -47,11 +39,15 @@ func (e *endpoint) Get(buf []byte, opts ofi.Get) error {
 		Op: calls.Get, Peer: opts.To, Context: opts.Context, Len: len(buf), Fence: opts.Fence, OneSided: &calls.OneSided{Remote: opts.At},
 	}
 	rec := &record{Call: c, refusable: e.lacks(c, ofi.CapRMA)}
-	return e.post(rec, buf, with(e, func(rma ofi.RMA) error { return rma.Get(buf, opts) }))
+	return e.post(rec, buf, func() error {
+		return calls.With(e.inner, func(rma ofi.RMA) error { return rma.Get(buf, opts) })
+	})
 }
 
 func (e *endpoint) Atomic(opts ofi.Atomic) error {
-	do := with(e, func(atomics ofi.Atomics) error { return atomics.Atomic(opts) })
+	do := func() error {
+		return calls.With(e.inner, func(atomics ofi.Atomics) error { return atomics.Atomic(opts) })
+	}
 	if opts.Fn > ofi.CompareSwap {
 		return do() // nonsense, which the provider will refuse
 	}
@@ -81,7 +77,7 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
 		x.Counter = r.name
 	}
 	rec := &record{Call: &calls.Call{Op: calls.Register, Len: len(buf), OneSided: x}, refusable: true}
-	err := e.record(rec, with(e, func(rma ofi.RMA) (err error) {
+	register := func(rma ofi.RMA) (err error) {
 		// Once it is registered, or if it already is, a plain read could race with a transfer.
 		if r.id = rec.ID; e.recorder.buffers.lend(r) {
 			x.Content = contentOf(0, buf)
@@ -92,8 +88,8 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
 		}
 		x.Remote = r.Remote()
 		return nil
-	}), nil)
-	if err != nil {
+	}
+	if err := e.record(rec, func() error { return calls.With(e.inner, register) }, nil); err != nil {
 		return nil, err
 	}
 	return r, nil

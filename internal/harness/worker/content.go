@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 )
 
 // Bytes is a string of bytes, in hexadecimal on the wire.
@@ -90,30 +91,21 @@ const (
 
 // describe gives all of a range if that is short to say. Otherwise it gives both ends, and the
 // places where the pattern changes for as long as there is room: the bytes between repeat those.
-func describe(buf []byte) (c Content) {
-	for _, n := range []int{1, patternLen} {
-		if len(buf) >= n && repeats(buf, n) {
-			return Content{Bytes: Bytes(buf[:n])}
+func describe(buf []byte) Content {
+	changes := func(yield func(from, to int) bool) {
+		end, room := sampleReach, maxContent-2*sampleReach
+		for at := nextChange(buf, end); at < len(buf) && room >= 2*sampleReach; at = nextChange(buf, end) {
+			from, to := max(at-sampleReach, end), at+sampleReach
+			if end, room = to, room-(to-from); !yield(from, to) {
+				return
+			}
 		}
 	}
-	if len(buf) <= wholeLen {
-		return Content{Bytes: Bytes(buf)}
+	seen := calls.Describe(buf, calls.Sampling{Periods: []int{1, patternLen}, Whole: wholeLen, Edge: sampleReach, Inner: changes})
+	c := Content{Bytes: Bytes(seen.Bytes)}
+	for _, sample := range seen.Samples {
+		c.Samples = append(c.Samples, Sample{sample.Offset, Bytes(sample.Bytes)})
 	}
-	end, room := 0, maxContent-sampleReach
-	sample := func(from, to int) {
-		from, to = max(from, end), min(to, len(buf))
-		if n := len(c.Samples); n > 0 && from == end {
-			c.Samples[n-1].Bytes += Bytes(buf[from:to])
-		} else {
-			c.Samples = append(c.Samples, Sample{from, Bytes(buf[from:to])})
-		}
-		end, room = to, room-(to-from)
-	}
-	sample(0, sampleReach)
-	for at := nextChange(buf, end); at < len(buf) && room >= 2*sampleReach; at = nextChange(buf, end) {
-		sample(at-sampleReach, at+sampleReach)
-	}
-	sample(len(buf)-sampleReach, len(buf))
 	return c
 }
 

@@ -114,7 +114,7 @@ func (x *executor) call(ctx context.Context, op history.Op, req Request) (Reply,
 	case history.Peek:
 		return x.peek(req)
 	case history.Discard:
-		return Reply{}, with(x, func(r Reserver) error { return r.Discard(req.Context) })
+		return Reply{}, calls.With(x.endpoint, func(r Reserver) error { return r.Discard(req.Context) })
 	case history.Insert, history.Remove:
 		return x.changeTable(req)
 	case history.Register:
@@ -195,26 +195,26 @@ func (x *executor) postBuffer(buf []byte, req Request) error {
 			Level: level, Inject: req.Inject, Quiet: req.Quiet, Fence: req.Fence, Data: data,
 		})
 	case req.Is(history.Put):
-		return with(x, func(rma ofi.RMA) error {
+		return calls.With(x.endpoint, func(rma ofi.RMA) error {
 			return rma.Put(buf, ofi.Put{
 				To: req.To, At: ofi.Remote(req.Remote), Context: req.Context,
 				Level: level, Inject: req.Inject, Quiet: req.Quiet, Fence: req.Fence, Data: data,
 			})
 		})
 	case req.Is(history.Get):
-		return with(x, func(rma ofi.RMA) error {
+		return calls.With(x.endpoint, func(rma ofi.RMA) error {
 			return rma.Get(buf, ofi.Get{To: req.To, At: ofi.Remote(req.Remote), Context: req.Context, Fence: req.Fence})
 		})
 	}
 	opts := ofi.Recv{Context: req.Context, Filter: req.Filter(), Multi: req.Multi, Persistent: req.Persistent}
 	if req.Reserved {
-		return with(x, func(r Reserver) error { return r.RecvReserved(buf, opts) })
+		return calls.With(x.endpoint, func(r Reserver) error { return r.RecvReserved(buf, opts) })
 	}
 	return x.endpoint.Recv(buf, opts)
 }
 
 func (x *executor) atomic(req Request) error {
-	return with(x, func(atomics ofi.Atomics) error {
+	return calls.With(x.endpoint, func(atomics ofi.Atomics) error {
 		return atomics.Atomic(ofi.Atomic{
 			To: req.To, At: ofi.Remote(req.Remote), Context: req.Context, Fn: ofi.AtomicFn(req.Fn), Operand: req.Operand, Compare: req.Compare,
 			Level: ofi.Level(req.Level), Quiet: req.Quiet, Fence: req.Fence,

@@ -81,7 +81,7 @@ func (x *executor) register(req Request) (reply Reply, err error) {
 	if _, used := x.regions.Load(req.Region); used || req.Len < 0 || req.Len > maxBuffer {
 		return reply, fmt.Errorf("mr must be a new name, and len in 0..%d: %w", maxBuffer, ofi.ErrInvalid)
 	}
-	err = with(x, func(rma ofi.RMA) (err error) {
+	err = calls.With(x.endpoint, func(rma ofi.RMA) (err error) {
 		r := &region{len: req.Len}
 		if r.room, err = x.buffers.memory(req); err != nil {
 			return err
@@ -143,7 +143,7 @@ func (r *region) look(offset, length int) ([]byte, error) {
 
 func (x *executor) counter(name string) (counter ofi.Counter, err error) {
 	if kind := slices.Index(Counters(0).vocabulary(), name); kind >= 0 {
-		err = with(x, func(counting ofi.Counting) error { counter = counting.Counter(ofi.CountKind(kind)); return nil })
+		err = calls.With(x.endpoint, func(counting ofi.Counting) error { counter = counting.Counter(ofi.CountKind(kind)); return nil })
 	} else if r, unknown := x.region(name); unknown != nil {
 		err = unknown
 	} else {

@@ -1,9 +1,8 @@
 package worker
 
 import (
-	"fmt"
-
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -34,20 +33,12 @@ type Reserver interface {
 	Discard(post ofi.Context) error
 }
 
-// with calls do on an optional interface of the endpoint.
-func with[T any](x *executor, do func(T) error) error {
-	if offered, ok := ofi.As[T](x.endpoint); ok {
-		return do(offered)
-	}
-	return fmt.Errorf("the endpoint is no %T: %w", (*T)(nil), ofi.ErrUnsupported)
-}
-
 func (x *executor) peek(req Request) (_ Reply, err error) {
 	var found ofi.Envelope
 	if !req.Reserve && !req.Discard {
 		found, err = x.endpoint.Peek(req.Filter())
 	} else {
-		err = with(x, func(r Reserver) (err error) {
+		err = calls.With(x.endpoint, func(r Reserver) (err error) {
 			if req.Reserve {
 				found, err = r.Reserve(req.Filter(), req.Context)
 			} else {
@@ -63,7 +54,7 @@ func (x *executor) peek(req Request) (_ Reply, err error) {
 }
 
 func (x *executor) changeTable(req Request) (reply Reply, err error) {
-	err = with(x, func(table Table) error {
+	err = calls.With(x.endpoint, func(table Table) error {
 		if req.Is(history.Remove) {
 			return table.Remove(req.To)
 		}
