@@ -1,7 +1,8 @@
 // Package spec embeds the TLA+ specifications of the contract, lists their
 // bounded configurations, and holds what TLC reported for each.
 //
-// Start with tla/Completion.tla. To run TLC on a [Model] yourself, write
+// Start with tla/Completion.tla, or with tla/Fabric.tla to build a protocol of your own
+// on the contract. To run TLC on a [Model] yourself, write
 // [Files] to a directory, and there run
 //
 //	java -jar tla2tools.jar -config CONFIG MODULE
@@ -124,6 +125,12 @@ func Models() []Model {
 		{"counters-remote", "MCCounters", "MCCounters-remote.cfg", ""},
 		{"counters-region", "MCCounters", "MCCounters-region.cfg", ""},
 		{"counters-target", "MCCounters", "MCCounters-target.cfg", ""},
+		{"fabric", "MCFabric", "MCFabric.cfg", ""},
+		{"fabric-libfabric", "MCFabric", "MCFabric-libfabric.cfg", ""},
+		{"fabric-levels", "MCFabric", "MCFabric-levels.cfg", ""},
+		{"fabric-levels-libfabric", "MCFabric", "MCFabric-levels-libfabric.cfg", ""},
+		{"fabric-three", "MCFabric", "MCFabric-three.cfg", ""},
+		{"fabric-unordered", "MCFabric", "MCFabric-unordered.cfg", ""},
 
 		{"two-completions", "TwoCompletions", "TwoCompletions.cfg", "Once"},
 		{"best-effort-close", "BestEffortClose", "BestEffortClose.cfg", "CloseDrains"},

@@ -57,6 +57,8 @@ type action struct {
 type driver struct {
 	bounds
 	profile contract.Profile
+	// variant is what follows "libfabric-" in the profile's name.
+	variant string
 	// old is for a release of libfabric before 2.1.
 	strict, old bool
 	// The application posts the sends 1..sends and the receives 1..receives, in order.

@@ -3,6 +3,7 @@ package explore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -33,7 +34,7 @@ var protocols = map[string]func(*driver){
 	"MCCompletion": completion, "MCClose": closing, "MCShutdown": shutdown,
 	"MCCredits": credits, "MCMultiRecv": multiRecv, "MCMatching": matching,
 	"MCReserve": reserve, "MCQueues": queues, "MCAddresses": addresses, "MCHazards": hazards, "Unfilled": unfilled,
-	"MCPuts": puts, "MCRegions": regions, "MCOrder": order, "MCAtomics": atomics, "MCCounters": counters,
+	"MCPuts": puts, "MCRegions": regions, "MCOrder": order, "MCAtomics": atomics, "MCCounters": counters, "MCFabric": fabric,
 
 	"TwoCompletions": twoCompletions, "BestEffortClose": bestEffortClose, "ShutdownAsEnd": shutdownAsEnd,
 	"DeliveryAsDurable": deliveryAsDurable, "EarlyReuse": earlyReuse, "SummedCredits": summedCredits,
@@ -43,8 +44,11 @@ var protocols = map[string]func(*driver){
 	Scale.Module: scale,
 }
 
-// knowOldReleases lists the modules that also cover libfabric before 2.1.
-var knowOldReleases = []string{"MCClose", "MCHazards"}
+// oldRelease stands for those of libfabric before 2.1.
+const oldRelease = "2.0"
+
+// variants holds the third profile that some modules have, as what follows "libfabric-".
+var variants = map[string]string{"MCClose": oldRelease, "MCHazards": oldRelease, "MCFabric": "unordered"}
 
 // Select returns the named models, or with no names all but [Scale]. Each setting,
 // such as Sends=3, replaces a constant of their configurations.
@@ -59,8 +63,14 @@ func Select(names, settings []string) ([]*Model, error) {
 
 // SelectForTLC is Select, but includes [spec.Refinements], which cannot be explored.
 func SelectForTLC(names, settings []string) ([]*Model, error) {
-	return selectFrom(append(spec.Models(), spec.Refinements()...), names, settings)
+	models, err := selectFrom(append(spec.Models(), spec.Refinements()...), names, settings)
+	if errors.Is(err, errUnknown) {
+		err = fmt.Errorf("%w, and a spec of your own is a file that ends in .tla", err)
+	}
+	return models, err
 }
+
+var errUnknown = errors.New("unknown model")
 
 func selectFrom(chosen []spec.Model, names, settings []string) ([]*Model, error) {
 	if len(names) > 0 {
@@ -69,7 +79,7 @@ func selectFrom(chosen []spec.Model, names, settings []string) ([]*Model, error)
 		for _, name := range names {
 			i := slices.IndexFunc(known, func(m spec.Model) bool { return m.Name == name })
 			if i < 0 {
-				return nil, fmt.Errorf("unknown model %q: `ofispec explore --list` names them", name)
+				return nil, fmt.Errorf("%w %q: `ofispec explore --list` names them", errUnknown, name)
 			}
 			chosen = append(chosen, known[i])
 		}
@@ -111,21 +121,24 @@ func (m *Model) build() error {
 		invariants: map[string]func(*state) bool{}, liveness: map[string]leadsTo{}, sometimes: map[string]func(*state) bool{},
 	}
 	profiles := []string{string(history.Strict), string(history.Libfabric)}
-	if slices.Contains(knowOldReleases, m.Module) {
-		profiles = append(profiles, string(history.Libfabric)+"-2.0")
+	if variant, found := variants[m.Module]; found {
+		profiles = append(profiles, string(history.Libfabric)+"-"+variant)
 	}
-	word, release, old := strings.Cut(d.word("Profile", profiles...), "-")
-	name := history.ProfileName(word)
+	word, variant, _ := strings.Cut(d.word("Profile", profiles...), "-")
+	name, release := history.ProfileName(word), "2.1"
+	if d.variant, d.old = variant, variant == oldRelease; d.old {
+		release = oldRelease
+	}
 	if _, oneSided := d.values["Transfers"]; oneSided {
 		d.sends = d.number("Transfers", 1, maxTransfers)
 	} else {
 		d.sends, d.receives = d.number("Sends", 1, maxPosts), d.number("Receives", 0, maxPosts)
 	}
-	profile, err := refmodel.ProfileOf(name, cmp.Or(release, "2.1"))
+	profile, err := refmodel.ProfileOf(name, release)
 	if err = cmp.Or(d.err, err); err != nil {
 		return err
 	}
-	d.profile, d.strict, d.old = contract.Profile(profile), name == history.Strict, old
+	d.profile, d.strict = contract.Profile(profile), name == history.Strict
 	if m.adjust != nil {
 		m.adjust(&d.profile)
 	}

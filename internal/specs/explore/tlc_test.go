@@ -76,6 +76,22 @@ func TestAChangedSpecDiffersFromRefmodel(t *testing.T) {
 only the Go model allows: arrive 1`, run.Problem)
 }
 
+// The fabric has no property of its own, so the comparison is all that holds it.
+func TestEachChangeToTheFabricDiffersFromRefmodel(t *testing.T) {
+	needsMutants(t)
+	for _, mu := range []struct{ model, old, replacement, want string }{
+		{"fabric-levels", `LOCAL Drained(e) == Strict =>`, `LOCAL Drained(e) == FALSE =>`, "only the spec allows: close A"},
+		{"fabric-levels-libfabric", `IF Ready(m) THEN "placed"`, `IF FALSE THEN "placed"`, "only the spec allows: sent 1 1 B ok"},
+		{"fabric-libfabric", `LOCAL Stuck(m) == ~Strict`, `LOCAL Stuck(m) == FALSE`, "only the Go model allows: idle"},
+		{"fabric-three", `(Strict => \A k \in Before(m) : k.stage = "seen")`, `TRUE`, "only the spec allows: got 2 2 A"},
+		{"fabric-unordered", `Profile # "libfabric-unordered" =>`, ``, "only the Go model allows: claim 2 1"},
+	} {
+		run, err := one(t, mu.model).runTLC(t.Context(), tlctest.Tool(t), edited(t, "Fabric", mu.old, mu.replacement), nil)
+		require.NoError(t, err)
+		require.Contains(t, run.Problem, mu.want)
+	}
+}
+
 func TestAChangedLineOfRefmodelFailsTheTests(t *testing.T) {
 	needsMutants(t)
 	const old, replacement = "return Arrived", "return Copied" // the level transmit, in Profile.StageFor
