@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,20 +19,25 @@ import (
 
 type tlcFlags struct {
 	jar, lock, trace, profile string
+	config                    string
 	settings                  []string
 	install, json             bool
-	maxStates                 int
+	maxStates, workers        int
 	timeout                   time.Duration
 }
 
 func newTLCCommand() *cobra.Command {
 	var flags tlcFlags
 	cmd := &cobra.Command{
-		Use:   "tlc [MODEL...]",
-		Short: "Check the specs, or judge a short history, with TLC",
+		Use:   "tlc [MODEL... | FILE.tla]",
+		Short: "Check our specs or yours, or judge a short history, with TLC",
 		Long: fmt.Sprintf(`Run the TLC model checker on each model's spec, and compare the result with the
 reference model's state graph and with the lock. "ofispec explore --list" names the models.
 TLC alone checks those of the transport's protocol: ring, and others that begin with ring-.
+
+Given a .tla file, check it with the .cfg file beside it and our modules on the path.
+Extend Fabric to put your own protocol on the contract. The exit status is 0 if it holds,
+1 with a counterexample, 2 if TLC cannot parse or evaluate it, and 4 if TLC did not finish.
 
 With --trace, TLC alone judges a history of up to %d calls against the spec of
 the whole contract, and names the first line that it cannot match.
@@ -40,8 +46,9 @@ It needs Java and tla2tools.jar. The jar is the one that --jar names, else the o
 that %s names, else the one that --install put in your cache directory.`, trace.MaxCalls, tlc.JarVariable),
 		Example: `  ofispec tlc --install
   ofispec tlc completion best-effort-close
+  ofispec tlc Request.tla --profile libfabric
   ofispec tlc --trace run.jsonl`,
-		ValidArgsFunction: cobra.FixedCompletions(explore.NamesForTLC(), cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: cobra.FixedCompletions(explore.NamesForTLC(), cobra.ShellCompDirectiveDefault),
 		RunE:              flags.run,
 	}
 	f := cmd.Flags()
@@ -50,22 +57,28 @@ that %s names, else the one that --install put in your cache directory.`, trace.
 	f.StringArrayVar(&flags.settings, "set", nil, "change a constant of the configuration, as `NAME=VALUE` or NAME=A,B for a set")
 	f.StringVar(&flags.lock, "write-lock", "", "write TLC's results for these models into this `file`")
 	f.StringVar(&flags.trace, "trace", "", "judge the history in this `file`; - is standard input")
-	f.StringVar(&flags.profile, "profile", "", "with --trace: judge by this `profile`, strict or libfabric (default: the file's own, else strict)")
+	f.StringVar(&flags.profile, "profile", "", "with --trace or a .tla file: use this `profile`, strict or libfabric (default: the file's own, else strict)")
+	f.StringVar(&flags.config, "config", "", "with a .tla file: use this configuration `file` (default: the .cfg file beside it)")
+	f.IntVar(&flags.workers, "workers", 1, "with a .tla file: run this many threads; only one is sure to find a shortest counterexample")
 	f.IntVar(&flags.maxStates, "max-states", trace.DefaultStates, "with --trace: give unknown after this many states")
 	f.DurationVar(&flags.timeout, "timeout", 0, "stop after this long, with exit status 4")
-	f.BoolVar(&flags.json, "json", false, "print one JSON object for each model, or for the history")
+	f.BoolVar(&flags.json, "json", false, "print one JSON object for each model, or for the file")
 	cmd.MarkFlagsMutuallyExclusive("install", "set", "write-lock", "trace")
 	cmd.MarkFlagsMutuallyExclusive("install", "jar")
 	return cmd
 }
 
 func (flags *tlcFlags) run(cmd *cobra.Command, names []string) error {
-	given := cmd.Flags().Changed
+	given, own := cmd.Flags().Changed, slices.ContainsFunc(names, isUserSpec)
 	switch {
 	case len(names) > 0 && (flags.install || given("trace")):
 		return fmt.Errorf("unexpected argument %q: --install and --trace take no model", names[0])
-	case !given("trace") && (given("profile") || given("max-states")):
-		return errors.New("--profile and --max-states apply only to --trace")
+	case !given("trace") && given("max-states"):
+		return errors.New("--max-states applies only to --trace")
+	case !given("trace") && !own && given("profile"):
+		return errors.New("--profile applies only to --trace and to a .tla file")
+	case !own && (given("config") || given("workers")):
+		return errors.New("--config and --workers apply only to a .tla file")
 	case given("write-lock") && flags.lock == "":
 		return errors.New("--write-lock needs a file name")
 	case flags.timeout < 0 || flags.maxStates < 1 || flags.maxStates > trace.MostStates:
@@ -82,6 +95,8 @@ func (flags *tlcFlags) run(cmd *cobra.Command, names []string) error {
 		return installTLC(ctx, cmd)
 	case given("trace"):
 		return flags.judgeTrace(ctx, cmd)
+	case own:
+		return flags.checkUserSpec(ctx, cmd, names)
 	}
 	return flags.checkModels(ctx, cmd, names)
 }

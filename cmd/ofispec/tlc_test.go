@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/internal/specs/tlc"
 	"github.com/ofispec/ofispec/internal/specs/tlc/tlctest"
@@ -25,7 +27,10 @@ func (c tlcCase) check(t *testing.T) {
 	assert.Contains(t, out.String(), c.want)
 }
 
-const openLine = `{"op":"open","ep":"A"}` + "\n"
+const (
+	openLine = `{"op":"open","ep":"A"}` + "\n"
+	request  = "../../examples/tla/Request.tla"
+)
 
 func TestTLCRefusesBadInputWithoutJava(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
@@ -34,6 +39,15 @@ func TestTLCRefusesBadInputWithoutJava(t *testing.T) {
 		{"close", "", 2, "install Java"},
 		{"nonesuch", "", 2, "unknown model"},
 		{"close --jar " + filepath.Join("no", "such.jar"), "", 2, "such.jar"},
+		{request, "", 2, "install Java"},
+		{request + " --jar " + filepath.Join("no", "such.jar"), "", 2, "such.jar"},
+		{request + " close", "", 2, "one .tla file"},
+		{request + " --set Colour=red", "", 2, `no value to "Colour"`},
+		{request + " --config no.cfg", "", 2, "cannot read no.cfg"},
+		{request + " --write-lock lock.json", "", 2, "only to the built-in models"},
+		{request + " --workers 0", "", 2, "at least 1"},
+		{"close --config my.cfg", "", 2, "only to a .tla file"},
+		{"Request", "", 2, "ends in .tla"},
 		{"--trace - close", "", 2, "take no model"},
 		{"--profile strict", "", 2, "only to --trace"},
 		{"--trace - --profile lax", openLine, 2, "lax"},
@@ -55,6 +69,8 @@ func TestTLCVerdicts(t *testing.T) {
 		{early + " --timeout 1ms", "", 4, "out of time"},
 		{"--trace ../../docs/rules/owned-buffer.illegal.jsonl", "", 3, "breaking owned-buffer"},
 		{"two-completions", "", 0, "breaks Once"},
+		{request, "", 0, "Request.tla: ok (passed; 50 states)"},
+		{request + " --timeout 1ms --json", "", 4, `"problem":"out of time"`},
 		{"close --timeout 1ms", "", 4, "INCOMPLETE"},
 	} {
 		t.Run(c.args, func(t *testing.T) {
@@ -62,4 +78,29 @@ func TestTLCVerdicts(t *testing.T) {
 			c.check(t)
 		})
 	}
+}
+
+func TestTheExampleLosesItsReplyInLibfabric(t *testing.T) {
+	tlctest.Tool(t)
+	dir := filepath.Join(t.TempDir(), "my specs")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	for _, name := range []string{"Request.tla", "Request.cfg"} {
+		text, err := os.ReadFile(filepath.Join(filepath.Dir(request), name))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), append([]byte("\ufeff"), text...), 0o600))
+	}
+	t.Chdir(dir)
+
+	var out bytes.Buffer
+	assert.Equal(t, 1, run(t.Context(), []string{"tlc", filepath.Join(dir, "Request.tla"), "--profile", "libfabric"}, nil, &out, &out))
+	assert.Contains(t, out.String(), `
+   8. server reads that the send of message 2 succeeded.         server = "sent"
+   9. server closes.                                             server = "closed"
+  10.   (Message 2 is lost: it had not left server, which has closed.)
+  No step is possible.
+  At the end, client = "waiting", server = "closed"
+`)
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, left, 2)
 }

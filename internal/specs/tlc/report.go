@@ -2,7 +2,6 @@ package tlc
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -147,8 +146,7 @@ func (r *report) finish(exitCode int) (*Result, error) {
 	if r.decided && len(r.errors) == 0 && (exitCode == 0) == (r.result.Outcome == Passed) {
 		return &r.result, nil
 	}
-	words := slices.Concat(r.preamble, r.errors)
-	return nil, fmt.Errorf("exit code %d\n%s", exitCode, strings.Join(words, "\n"))
+	return nil, &Failure{ExitCode: exitCode, Text: strings.Join(slices.Concat(r.preamble, r.errors), "\n"), Trace: r.result.Trace}
 }
 
 // group returns the text of the pattern's first group, or "".

@@ -1,6 +1,7 @@
 package tlc
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -47,6 +48,17 @@ type Result struct {
 	Printed []string
 }
 
+// Failure is a run that ended with no verdict.
+type Failure struct {
+	ExitCode int
+	// Text is what TLC and Java complained of.
+	Text string
+	// Trace leads to the state in which an evaluation failed, if that is what happened.
+	Trace []State
+}
+
+func (f *Failure) Error() string { return fmt.Sprintf("exit code %d\n%s", f.ExitCode, f.Text) }
+
 // State is a state as TLC prints it.
 type State struct {
 	// Action names the step that led here. It is set only in a trace.
@@ -54,10 +66,24 @@ type State struct {
 	Text   string
 }
 
+// Names returns the names of the variables.
+func (s State) Names() (names []string) {
+	for _, conjunct := range s.conjuncts() {
+		if name, _, found := strings.Cut(conjunct, " ="); found {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// conjuncts relies on TLC to indent the lines that continue a value. It omits /\ before a lone variable.
+func (s State) conjuncts() []string {
+	return strings.Split(strings.TrimPrefix(s.Text, `/\ `), "\n/\\ ")
+}
+
 // Var returns the variable's value, as TLC would print it on one line.
 func (s State) Var(name string) (string, bool) {
-	// TLC indents the lines that continue a value, and omits /\ before a lone variable.
-	for conjunct := range strings.SplitSeq(strings.TrimPrefix(s.Text, `/\ `), "\n/\\ ") {
+	for _, conjunct := range s.conjuncts() {
 		if value, found := strings.CutPrefix(conjunct, name+" ="); found {
 			return unwrap(strings.TrimSpace(value)), true
 		}
