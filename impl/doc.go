@@ -36,8 +36,10 @@
 //
 // Every endpoint is also an [ofi.RMA], an [ofi.Atomics] and an [ofi.Counting]: ask
 // for what you need in [ofi.Config]. A peer reads and writes a region in
-// [ofi.SharedMemory] itself, with one copy and no call at the target. Any other
+// memory from Alloc itself, with one copy and no call at the target. Any other
 // memory works too, but then the target must keep reading, or wait on a counter.
+// Check the result of a region's Close before you reuse its memory: if peers are
+// stopped in the middle of transfers it can fail, and must then be called again.
 //
 // # Failure
 //

@@ -210,9 +210,15 @@ func TestNoTransferTouchesAClosedRegion(t *testing.T) {
 	}
 }
 
-func TestAPutToSharedMemoryIsCopiedOnce(t *testing.T) {
+func TestAPutToMemoryFromAllocIsCopiedOnce(t *testing.T) {
+	for _, class := range []ofi.Memory{ofi.SharedMemory, ofi.PersistentMemory} {
+		t.Run(class.String(), func(t *testing.T) { putIsCopiedOnce(t, class) })
+	}
+}
+
+func putIsCopiedOnce(t *testing.T, class ofi.Memory) {
 	a, b := newUnwatchedWorld(t).pair(oneSided)
-	buf := b.alloc(streamed, ofi.SharedMemory)
+	buf := b.alloc(streamed, class)
 	r, writes, elsewhere := b.register(buf, readWrite), 0, 0
 	shm.Hook = func(op shm.Op, at unsafe.Pointer, size int) {
 		if op == shm.OpRead || op == shm.OpWrite {

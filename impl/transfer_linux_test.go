@@ -22,12 +22,13 @@ var oneSided = ofi.Config{
 // memoryKind gives a target some memory to register.
 type memoryKind func(e *endpoint, size int) []byte
 
-func sharedMemory(e *endpoint, size int) []byte { return e.alloc(size, ofi.SharedMemory) }
-func heapMemory(_ *endpoint, size int) []byte   { return make([]byte, size+16)[:size] }
+func sharedMemory(e *endpoint, size int) []byte     { return e.alloc(size, ofi.SharedMemory) }
+func persistentMemory(e *endpoint, size int) []byte { return e.alloc(size, ofi.PersistentMemory) }
+func heapMemory(_ *endpoint, size int) []byte       { return make([]byte, size+16)[:size] }
 
 // eachPath runs a test on direct and on relayed regions, with each type of endpoint.
 func eachPath(t *testing.T, test func(t *testing.T, a, b *endpoint, memory memoryKind)) {
-	for name, memory := range map[string]memoryKind{"direct": sharedMemory, "relayed": heapMemory} {
+	for name, memory := range map[string]memoryKind{"direct": sharedMemory, "persistent": persistentMemory, "relayed": heapMemory} {
 		for _, typ := range []ofi.EndpointType{ofi.Connectionless, ofi.Connected} {
 			t.Run(fmt.Sprint(name, "-", typ), func(t *testing.T) {
 				cfg := oneSided

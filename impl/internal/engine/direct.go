@@ -89,7 +89,8 @@ func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error)
 			return false, err
 		}
 	}
-	if key != t.Key || out.viewKey != key || !out.view.allows(&t.Request) {
+	// The memory of a dead target may be a store that its successor has yet to recover.
+	if key != t.Key || out.viewKey != key || !out.view.allows(&t.Request) || !out.table.Alive() {
 		gate.Store(0)
 		t.relayed = key == t.Key|shm.Relayed || key == t.Key && out.viewKey != key
 		return t.relayed || e.conclude(out, out.refusal()), nil

@@ -49,7 +49,7 @@ func (e *Endpoint) makeTable() error {
 
 // lend gives a new region a slot and the key that names it, if there is one to give.
 func (e *Endpoint) lend(r *region) error {
-	err := r.allocation.shared.Lend()
+	err := r.allocation.file.Lend()
 	if err == nil && e.tableMemory == nil {
 		err = e.makeTable()
 	}

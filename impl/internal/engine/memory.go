@@ -20,19 +20,19 @@ type memory struct {
 
 type allocation struct {
 	number uint64
+	// buf lies in file, at an offset.
 	buf    []byte
-	file   host.Buffer
-	// It has one of these two.
-	store  *store
-	shared host.Shared
-	// withdrawn holds the offsets of the pages that peers no longer share.
+	file   host.Shared
+	offset int
+	store  *store // if it is persistent
+	// withdrawn holds the offsets in the file of the pages that peers no longer share.
 	withdrawn map[int]bool
 	freed     bool
 }
 
-// reachable reports whether peers can map some bytes of the allocation, which may be nil.
+// reachable reports whether peers can map some bytes of the file of an allocation, which may be nil.
 func (a *allocation) reachable(span shm.Span, pageSize int) bool {
-	if a == nil || a.shared == nil {
+	if a == nil {
 		return false
 	}
 	if len(a.withdrawn) > 0 {
@@ -57,7 +57,7 @@ func (a *allocation) withdraw(span shm.Span, pageSize int) (err error) {
 			run.Len += pageSize
 		}
 		if !a.withdrawn[at] {
-			if regardless(func() { err = a.shared.Withdraw(run) }); err != nil {
+			if regardless(func() { err = a.file.Withdraw(run) }); err != nil {
 				return err
 			}
 		}
@@ -95,8 +95,8 @@ func (e *Endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
 	// Even an empty buffer gets a byte, so that it has an address of its own.
 	if class == ofi.PersistentMemory {
 		err = e.newStore(r, size)
-	} else if r.shared, err = e.home.Share(r.number, max(size, 1)); err == nil {
-		r.file, r.buf = r.shared, r.shared.Bytes()[:size:max(size, 1)]
+	} else if r.file, err = e.home.Share(r.number, max(size, 1)); err == nil {
+		r.buf = r.file.Bytes()[:size:max(size, 1)]
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: allocate %v memory: %w", ofi.ErrIO, class, err)
@@ -118,7 +118,9 @@ func (e *Endpoint) Free(buf []byte) error {
 	if e.inUse(r) {
 		return invalid("the buffer belongs to an outstanding post or an open region")
 	}
-	r.file.Free()
+	if r.file.Free(); r.store != nil && r.store.moved() {
+		r.store.file.Free()
+	}
 	r.freed = true
 	e.allocations = slices.Delete(e.allocations, i, i+1)
 	return nil

@@ -12,12 +12,13 @@ import (
 
 // store is a persistent buffer, with a journal of the whole messages in it.
 type store struct {
-	file     host.Store
-	size     int
-	journal  shm.Journal
-	capacity int
-	free     []int
-	kept     []keptMessage // by start
+	// file has the journal and the messages. It is origin, the buffer's own, until the store has moved.
+	file, origin host.Store
+	size         int
+	journal      shm.Journal
+	capacity     int
+	free         []int
+	kept         []keptMessage // by start
 }
 
 // keptMessage is the private index of a record.
@@ -34,29 +35,71 @@ type keptMessage struct {
 const firstJournalRecords = 32
 
 func (e *Endpoint) newStore(r *allocation, size int) error {
-	file, err := e.home.Keep(r.number, shm.StorePreamble(size, e.settings.Born), shm.StoreJournal(size, 0).Offset)
+	file, journal, err := e.keep(r.number, size, firstJournalRecords)
 	if err != nil {
 		return err
 	}
-	r.file, r.store = file, &store{file: file, size: size}
-	if err := r.store.grow(); err != nil {
-		file.Free()
-		return err
-	}
-	r.buf = file.Bytes()[shm.StoreBuffer(size).Offset:][:size:max(size, 1)]
+	r.file, r.store = file, &store{file: file, origin: file, size: size}
+	r.store.extend(journal, firstJournalRecords)
+	r.offset = shm.StoreBuffer(size).Offset
+	r.buf = file.Bytes()[r.offset:][:size:max(size, 1)]
 	return nil
 }
 
-func (s *store) grow() error {
-	capacity := max(2*s.capacity, firstJournalRecords)
-	journal, err := s.file.MapJournal(shm.StoreJournal(s.size, capacity))
+// keep makes the file of a store, with room for so many records.
+func (e *Endpoint) keep(number uint64, size, records int) (host.Store, shm.Journal, error) {
+	file, err := e.home.Keep(number, shm.StorePreamble(size, e.settings.Born), shm.StoreJournal(size, 0).Offset)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
+	journal, err := file.MapJournal(shm.StoreJournal(size, records))
+	if err != nil {
+		file.Free()
+		return nil, nil, err
+	}
+	return file, journal, nil
+}
+
+func (s *store) grow() error {
+	journal, err := s.file.MapJournal(shm.StoreJournal(s.size, 2*s.capacity))
+	if err == nil {
+		s.extend(journal, 2*s.capacity)
+	}
+	return err
+}
+
+func (s *store) extend(journal shm.Journal, capacity int) {
 	for record := capacity - 1; record >= s.capacity; record-- {
 		s.free = append(s.free, record)
 	}
 	s.journal, s.capacity = journal, capacity
+}
+
+func (s *store) moved() bool { return s.file != s.origin }
+
+func (s *store) messages() []byte { return s.file.Bytes()[shm.StoreBuffer(s.size).Offset:][:s.size] }
+
+// moveStore gives an allocation's messages, if it is persistent, a file that no peer maps. It comes before
+// pages are withdrawn: from then on the buffer's own file misses this side's writes, and gets a cut-off initiator's.
+func (e *Endpoint) moveStore(a *allocation) error {
+	s := a.store
+	if s == nil || s.moved() {
+		return nil
+	}
+	e.lastNumber++
+	file, journal, err := e.keep(e.lastNumber, s.size, s.capacity)
+	if err != nil {
+		return err
+	}
+	s.file, s.journal, journal = file, journal, s.journal
+	for _, k := range s.kept {
+		// A kill in between leaves the message in both files, and Recover takes one.
+		regardless(func() {
+			shm.ReadWords(s.messages()[k.start:k.end], a.buf, k.start)
+			s.journal.Copy(k.record, journal)
+			journal.Erase(k.record)
+		})
+	}
 	return nil
 }
 
@@ -108,7 +151,9 @@ func (e *Endpoint) record(m *message, data []byte) error {
 	k := keptMessage{record: s.free[len(s.free)-1], start: offset, end: offset + len(data), emptyReceive: len(r.buf) == 0, context: r.context}
 	s.free = s.free[:len(s.free)-1]
 	s.kept = slices.Insert(s.kept, s.firstFrom(offset+1), k)
-	e.lastRecord++
+	if e.lastRecord++; s.moved() {
+		shm.Write(s.messages()[k.start:], data)
+	}
 	s.journal.Put(k.record, &shm.Record{
 		Serial: e.lastRecord, Context: uint64(r.context), Offset: offset, Len: len(data),
 		Tag: m.tag().Value, Tagged: m.Tagged, Source: string(m.in.peer.name),
@@ -119,6 +164,7 @@ func (e *Endpoint) record(m *message, data []byte) error {
 func (e *Endpoint) abandonStores() {
 	for _, r := range e.allocations {
 		if r.store != nil {
+			r.store.origin.Abandon()
 			r.store.file.Abandon()
 		}
 	}
@@ -147,6 +193,8 @@ func Recover(h host.Host, name ofi.Addr) ([]ofi.Recovered, error) {
 		return err
 	})
 	slices.SortFunc(all, func(a, b found) int { return cmp.Or(cmp.Compare(a.born, b.born), cmp.Compare(a.serial, b.serial)) })
+	// An owner that was killed as it moved a store may have left a message twice.
+	all = slices.CompactFunc(all, func(a, b found) bool { return a.born == b.born && a.serial == b.serial })
 	var messages []ofi.Recovered
 	for _, f := range all {
 		messages = append(messages, f.message)

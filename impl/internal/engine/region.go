@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,7 +15,7 @@ type region struct {
 	e       *Endpoint
 	key     uint64
 	counter *counter
-	// allocation holds it at span, if it is from Alloc.
+	// allocation holds it, at span of its file, if it is from Alloc.
 	allocation *allocation
 	span       shm.Span
 	// direct says that initiators may touch it themselves.
@@ -36,8 +37,9 @@ func (e *Endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
 		return nil, invalid("unknown Access %#x", uint8(opts.Access))
 	}
 	r := &region{e: e, window: window{buf: buf, access: opts.Access}}
-	r.allocation, r.span.Offset = e.allocationOf(buf)
-	if r.span.Len, r.base = len(buf), uint64(r.span.Offset%8); r.allocation == nil {
+	if a, offset := e.allocationOf(buf); a != nil {
+		r.allocation, r.span, r.base = a, shm.Span{Offset: a.offset + offset, Len: len(buf)}, uint64(offset%8)
+	} else {
 		r.base = uint64(shm.Address(buf) % 8)
 	}
 	if opts.Counted {
@@ -68,31 +70,23 @@ func (r *region) Counter() ofi.Counter {
 }
 
 func (r *region) Look(dst []byte, offset int) error {
-	r.e.mu.Lock()
-	defer r.e.mu.Unlock()
-	err := r.check(offset, len(dst))
-	if err == nil {
-		shm.ReadWords(dst, r.buf, offset)
-	}
-	return err
+	return r.touch(offset, len(dst), func() { shm.ReadWords(dst, r.buf, offset) })
 }
 
 func (r *region) Store(src []byte, offset int) error {
-	r.e.mu.Lock()
-	defer r.e.mu.Unlock()
-	err := r.check(offset, len(src))
-	if err == nil {
-		shm.WriteWords(r.buf, offset, src)
-	}
-	return err
+	return r.touch(offset, len(src), func() { shm.WriteWords(r.buf, offset, src) })
 }
 
-func (r *region) check(offset, n int) error {
+func (r *region) touch(offset, n int, access func()) error {
+	r.e.mu.Lock()
+	defer r.e.mu.Unlock()
 	switch {
 	case offset < 0 || offset > len(r.buf) || n > len(r.buf)-offset:
 		return invalid("%d bytes at %d are outside a region of %d", n, offset, len(r.buf))
 	case r.allocation != nil && r.allocation.freed:
 		return invalid("the region's memory has been freed")
+	case !regardless(access):
+		return fmt.Errorf("%w: the file behind the memory has shrunk", ofi.ErrIO)
 	}
 	return nil
 }

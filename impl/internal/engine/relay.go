@@ -140,10 +140,10 @@ func (e *Endpoint) serveRequests(in *inbound) (served bool, err error) {
 			}
 		default:
 			region := e.regions[r.Key]
-			if denied = in.denying || region == nil || !region.allows(&r); !denied {
-				if old = region.act(&r, in.Piece(&r)); last {
-					e.countServed(r.Op, region.counter)
-				}
+			// A region whose own file has shrunk no longer has the range.
+			denied = in.denying || region == nil || !region.allows(&r) || !regardless(func() { old = region.act(&r, in.Piece(&r)) })
+			if !denied && last {
+				e.countServed(r.Op, region.counter)
 			}
 			in.denying = denied && !last
 		}

@@ -87,7 +87,11 @@ func (e *Endpoint) withdrawPages(r *region, grace int) error {
 		return fmt.Errorf("%w: close a region: an initiator is stopped inside it and may yet write to it, "+
 			"and a second is stopped in an open region that shares a page; call Close again, or Free the buffer", ofi.ErrTimeout)
 	}
-	if err := r.allocation.withdraw(span, e.settings.PageSize); err != nil {
+	err := e.moveStore(r.allocation)
+	if err == nil {
+		err = r.allocation.withdraw(span, e.settings.PageSize)
+	}
+	if err != nil {
 		return fmt.Errorf("%w: close a region: an initiator is stopped inside it and may yet write to it: %w", ofi.ErrIO, err)
 	}
 	return nil

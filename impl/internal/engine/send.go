@@ -226,7 +226,7 @@ func (e *Endpoint) placeBody(out *outbound, s *send, h *shm.Header, buf []byte, 
 			return nil
 		}
 	}
-	if r, offset := e.allocationOf(buf); !inject && r.reachable(shm.Span{Offset: offset, Len: len(buf)}, e.settings.PageSize) {
+	if r, offset := e.allocationOf(buf); !inject && r.reachable(shm.Span{Offset: offset, Len: len(buf)}, e.settings.PageSize) && r.store == nil {
 		h.Mode, h.Buffer, h.Offset, s.body = shm.Direct, r.number, offset, buf
 		return nil
 	}

@@ -104,6 +104,11 @@ func (f fd) reserve(span shm.Span) error {
 	return nil
 }
 
+// punch frees the memory behind a span, which then reads as zeros.
+func (f fd) punch(span shm.Span) {
+	_ = unix.Fallocate(int(f), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(span.Offset), int64(span.Len))
+}
+
 // mapFile maps the whole of an existing file.
 func (f fd) mapFile(name string, flags, protection int) (mapping, error) {
 	file, size, err := f.open(name, flags, unix.S_IFREG)

@@ -57,7 +57,7 @@ type Home interface {
 	TakeLinks() ([]Offer, error)
 	// Share creates a buffer that peers can map by its number.
 	Share(number uint64, size int) (Shared, error)
-	// Keep creates a store, which no one sees without its preamble.
+	// Keep creates a store, which no one sees without its preamble. No buffer may have the same number.
 	Keep(number uint64, preamble []byte, size int) (Store, error)
 
 	// Close gives up the name. Peers hear of it as of a death. The function that
@@ -79,7 +79,7 @@ type Remote interface {
 	Ring(kind NoticeKind)
 	// NewLink creates the memory of a link, with none of it reserved.
 	NewLink(size int) (Link, error)
-	// MapShared maps one of the endpoint's shared buffers. Only one that is lent can be writable.
+	// MapShared maps one of the endpoint's shared buffers or stores. Only one that is lent can be writable.
 	MapShared(number uint64, writable bool) (Mapping, error)
 	Close()
 }
@@ -108,26 +108,21 @@ type Offer struct {
 	Err    error
 }
 
-// Buffer is memory that the application holds. It outlasts its Home.
-type Buffer interface {
+// Shared is memory that the application holds and peers can map. It outlasts its Home.
+type Shared interface {
 	Bytes() []byte
 	// Free unmaps the buffer and deletes its file.
 	Free()
-}
-
-// Shared is a Buffer that peers can map.
-type Shared interface {
-	Buffer
-	// Lend lets them map it for writing.
+	// Lend lets peers map it for writing.
 	Lend() error
 	// Withdraw takes whole pages away from them for good. They keep their addresses and their
-	// bytes, and lose no write that this process makes meanwhile. Peers keep the old pages.
+	// bytes, and lose no write that this process makes meanwhile. Peers and the file keep the old pages.
 	Withdraw(pages shm.Span) error
 }
 
-// Store is a Buffer that outlasts its process too.
+// Store is a buffer that outlasts its process too.
 type Store interface {
-	Buffer
+	Shared
 	// MapJournal extends the file to cover a span, and maps that in place of the last one.
 	MapJournal(span shm.Span) ([]byte, error)
 	// Abandon lets others recover and discard the store.

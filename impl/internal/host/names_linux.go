@@ -22,7 +22,7 @@ import (
 //	    N.mem             a shared buffer; 0 is its table of regions
 //	    N.draft           a link or store that it is still preparing
 //	ID.new/               an endpoint that has no name yet
-//	NAME.keep/ID.N        a store, locked while its endpoint is open
+//	NAME.keep/ID.N        a store, locked while its endpoint is open; peers map it as buffer N
 const (
 	homeSuffix   = ".ep"
 	unnamedTail  = ".new"

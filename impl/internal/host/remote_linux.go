@@ -10,7 +10,7 @@ import (
 )
 
 func (h *home) Dial(name string) (Remote, error) {
-	r := &remote{home: h, dirName: name + homeSuffix, dir: -1, bell: -1}
+	r := &remote{home: h, name: name, dir: -1, bell: -1}
 	err := r.open()
 	if err == nil {
 		return r, nil
@@ -24,14 +24,14 @@ func (h *home) Dial(name string) (Remote, error) {
 
 type remote struct {
 	home      *home
-	dirName   string
+	name      string
 	dir, bell fd
 	card      []byte
 	knock     mapping
 }
 
 func (r *remote) open() (err error) {
-	if r.dir, err = r.home.root.openDir(r.dirName); err != nil {
+	if r.dir, err = r.home.root.openDir(r.name + homeSuffix); err != nil {
 		return err
 	}
 	if r.bell, _, err = r.dir.open(bellFile, unix.O_WRONLY, unix.S_IFIFO); err != nil {
@@ -63,15 +63,31 @@ func (r *remote) MapShared(number uint64, writable bool) (Mapping, error) {
 		flags, protection = unix.O_RDWR, unix.PROT_READ|unix.PROT_WRITE
 	}
 	mem, err := r.dir.mapFile(hex(number)+sharedSuffix, flags, protection)
+	if errors.Is(err, fs.ErrNotExist) && number != shm.TableBuffer {
+		mem, err = r.mapStore(number, flags, protection)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return mem, nil
 }
 
+func (r *remote) mapStore(number uint64, flags, protection int) (mapping, error) {
+	card, err := shm.DecodeCard(r.card)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := r.home.root.openDir(r.name + storesSuffix)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.close()
+	return dir.mapFile(storeName(ID(card.ID), number), flags, protection)
+}
+
 func (r *remote) Close() {
 	if !r.Alive() {
-		reclaim(r.home.root, r.dirName)
+		reclaim(r.home.root, r.name+homeSuffix)
 	}
 	r.release()
 }

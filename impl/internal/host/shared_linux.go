@@ -38,7 +38,7 @@ func (b *sharedBuffer) Free() {
 	if unix.Madvise(b.mapping, unix.MADV_REMOVE) != nil && b.home.dir >= 0 {
 		// That stops at a page that has been withdrawn.
 		if file, _, err := b.home.dir.open(b.name, unix.O_WRONLY, unix.S_IFREG); err == nil {
-			_ = unix.Fallocate(int(file), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(b.mapping)))
+			file.punch(shm.Span{Len: len(b.mapping)})
 			file.close()
 		}
 	}
@@ -57,16 +57,20 @@ func (b *sharedBuffer) Lend() error {
 	return os.NewSyscallError("chmod", unix.Fchmod(int(file), 0o600))
 }
 
-// Withdraw maps the pages privately over themselves, which is one step for this
-// process's threads, and then writes to each, which makes the kernel copy it.
 func (b *sharedBuffer) Withdraw(pages shm.Span) error {
 	file, _, err := b.home.dir.open(b.name, unix.O_RDONLY, unix.S_IFREG)
 	if err != nil {
 		return err
 	}
 	defer file.close()
-	at := unsafe.Pointer(&b.mapping[pages.Offset])
-	_, err = unix.MmapPtr(int(file), int64(pages.Offset), at, uintptr(pages.Len), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	return b.makePrivate(file, pages)
+}
+
+// makePrivate maps pages of a file privately over themselves, which is one step for this
+// process's threads, and then writes to each, which makes the kernel copy it.
+func (m mapping) makePrivate(file fd, pages shm.Span) error {
+	at := unsafe.Pointer(&m[pages.Offset])
+	_, err := unix.MmapPtr(int(file), int64(pages.Offset), at, uintptr(pages.Len), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
 	for offset := 0; err == nil && offset < pages.Len; offset += os.Getpagesize() {
 		atomic.AddUint32((*uint32)(unsafe.Add(at, offset)), 0)
 	}

@@ -23,7 +23,7 @@ func (h *home) Keep(number uint64, preamble []byte, size int) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{directory: h.directory, root: root, dirName: h.name + storesSuffix, name: hex(h.id) + "." + hex(number)}
+	s := &store{directory: h.directory, root: root, dirName: h.name + storesSuffix, name: storeName(h.id, number)}
 	draft := h.draftName()
 	if s.file, s.mapping, err = h.dir.createMapped(draft, size); err != nil {
 		root.close()
@@ -44,6 +44,8 @@ func (h *home) Keep(number uint64, preamble []byte, size int) (Store, error) {
 	}
 	return s, nil
 }
+
+func storeName(owner ID, number uint64) string { return hex(owner) + "." + hex(number) }
 
 func (s *store) publish(from fd, draft string) error {
 	if err := s.root.mkdir(s.dirName); err != nil {
@@ -67,6 +69,11 @@ func (s *store) MapJournal(span shm.Span) ([]byte, error) {
 	return journal, nil
 }
 
+// Lend has nothing to do: a store's file is writable from the start.
+func (*store) Lend() error { return nil }
+
+func (s *store) Withdraw(pages shm.Span) error { return s.makePrivate(s.file, pages) }
+
 func (s *store) Abandon() { s.file.unlock() }
 
 func (s *store) Free() {
@@ -75,6 +82,8 @@ func (s *store) Free() {
 		dir.close()
 		_ = s.root.rmdir(s.dirName) // it stays if it has other stores
 	}
+	// Peers may keep the file mapped. The preamble stays, for anyone who is recovering it.
+	s.file.punch(shm.StoreBuffer(len(s.mapping)))
 	s.Unmap()
 	s.journal.Unmap()
 	s.file.close()

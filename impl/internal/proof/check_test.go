@@ -154,7 +154,9 @@ func (w *world) settle() {
 	}
 	if b := w.processes[1]; !b.killed {
 		for _, r := range w.regions {
-			b.look(r)
+			if !r.reused {
+				b.look(r)
+			}
 		}
 	}
 	for _, p := range w.processes {

@@ -64,7 +64,7 @@ func (h *home) Claim(name string, _ host.ID, card []byte) (host.Home, error) {
 	if h.world.owner(name) != nil {
 		return nil, host.ErrNameInUse
 	}
-	h.claimed, h.card, h.knock = true, card, h.allocate(knockSegment, 8)
+	h.claimed, h.card, h.knock, h.regions = true, card, h.allocate(knockSegment, 8), map[uint64]*segment{}
 	return h, nil
 }
 
@@ -75,7 +75,7 @@ func (h *home) Stores(name string, visit func([]byte) error) error {
 			continue
 		}
 		for _, s := range p.home.stores {
-			if err := visit(s.mem); err != nil {
+			if err := visit(s.file()); err != nil {
 				return err
 			}
 		}
@@ -139,9 +139,6 @@ func (h *home) TakeLinks() (offers []host.Offer, _ error) {
 }
 
 func (h *home) Share(region uint64, size int) (host.Shared, error) {
-	if h.regions == nil {
-		h.regions = map[uint64]*segment{}
-	}
 	kind := regionSegment
 	if region == shm.TableBuffer {
 		kind = tableSegment
@@ -150,11 +147,11 @@ func (h *home) Share(region uint64, size int) (host.Shared, error) {
 	return h.regions[region], nil
 }
 
-func (h *home) Keep(_ uint64, preamble []byte, size int) (host.Store, error) {
+func (h *home) Keep(number uint64, preamble []byte, size int) (host.Store, error) {
 	const journalRoom = 4096
 	s := h.allocate(storeSegment, size+journalRoom)
 	copy(s.mem, preamble)
-	h.stores = append(h.stores, s)
+	h.stores, h.regions[number] = append(h.stores, s), s
 	return s, nil
 }
 

@@ -292,6 +292,9 @@ func (p *process) recover(gone *process) {
 		if corrupt {
 			p.world.fail("persistence", "a torn message was recovered: %x", m.Data)
 		}
+		if msg != 0 && slices.Contains(p.call.Recovered, msg) {
+			p.world.fail("persistence", "message %d was recovered twice", msg)
+		}
 		p.call.Recovered = append(p.call.Recovered, msg)
 	}
 	p.end(err)

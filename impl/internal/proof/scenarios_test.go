@@ -210,6 +210,12 @@ var scenarios = []*scenario{
 		shows: []string{"A put entry denied", "C atomic entry ok", "B deregister again"},
 	},
 	{
+		name: "persistent-region", oneSided: true, txSize: 2, setUp: func(a, b *process) { lending(func(*process) { keepsTwo(a, b) })(a, b) },
+		a:     then(posts(inline, ofi.LevelPersistent), puts(0, delivered), polls(1)),
+		b:     then(deregisters(0), reusesTheRegion, polls(1)),
+		shows: []string{"A put entry ok", "A put entry denied", "A send entry ok", "B recover some"},
+	},
+	{
 		name: "count-wakes", oneSided: true, counters: []ofi.CountKind{ofi.CountWrite, ofi.CountRemoteWrite}, txSize: 1, setUp: lending(lends(1, true)),
 		a:     then(puts(0, quietly), counts(ofi.CountWrite)),
 		b:     then(awaitsCount(ofi.CountRemoteWrite, 1), looks),

@@ -85,7 +85,7 @@ var bugs = []bug{
 	},
 	{
 		"landing at a dead target", "put", "put-level", "engine/direct.go",
-		[]string{"if !out.table.Alive() || ", "if !BUG && !out.table.Alive() || "},
+		[]string{"if !out.table.Alive() || ", "if !BUG && !out.table.Alive() || ", "|| !out.table.Alive() {", "|| !BUG && !out.table.Alive() {"},
 	},
 	{
 		"slot reused under an initiator", "slot-reuse", "count", "engine/lend.go",
@@ -110,6 +110,22 @@ var bugs = []bug{
 	{
 		"second close that forgets who was cut off", "shared-page", "region-guard", "engine/revoke.go",
 		[]string{"mark == shm.Cut", "OLD && !BUG"},
+	},
+	{
+		"store left with an initiator that was cut off", "persistent-region", "persistence", "engine/persist.go",
+		[]string{"s == nil || s.moved()", "OLD || BUG"},
+	},
+	{
+		"message that misses a moved store", "persistent-region", "persistence", "engine/persist.go",
+		[]string{"e.lastRecord++; s.moved()", "OLD && !BUG"},
+	},
+	{
+		"record erased before it has moved", "persistent-region", "persistence", "engine/persist.go",
+		[]string{"s.journal.Copy(k.record, journal)", "if BUG { old := slices.Clone(journal); journal.Erase(k.record); shm.Write(journal, old) }; OLD"},
+	},
+	{
+		"message recovered from both files", "persistent-region", "persistence", "engine/persist.go",
+		[]string{"a.born == b.born", "OLD && !BUG"},
 	},
 	{
 		"count that rings no bell", "count-wakes", hang, "engine/direct.go",

@@ -20,6 +20,8 @@ type region struct {
 	buf  []byte
 	// left is what a look found after its endpoint had closed.
 	left []byte
+	// reused says that its memory has been posted since it closed.
+	reused bool
 }
 
 // memory returns some words for B to register, between two guard words.
@@ -183,6 +185,31 @@ func (p *process) survey() {
 			p.count(r.name, r.Counter())
 		}
 	}
+}
+
+// keepIn posts a persistent receive in memory that B has already.
+func (p *process) keepIn(buf []byte) {
+	b := p.newPost(0)
+	b.buf, b.persisted = buf, true
+	p.repost(b)
+}
+
+// keepsTwo has A's messages acknowledged in the first two words of a persistent buffer, and lends its last word, which is on the same page.
+func keepsTwo(a, b *process) {
+	memory := b.newPost(24, ofi.PersistentMemory).buf
+	for word := range slices.Chunk(memory[:16], 8) {
+		b.keepIn(word)
+		a.send(inline, ofi.LevelPersistent)
+		b.poll()
+		a.poll()
+	}
+	b.register(memory[16:], false)
+}
+
+func reusesTheRegion(p *process) {
+	r := p.world.regions[0]
+	r.reused = true
+	p.keepIn(r.buf)
 }
 
 // The oracle forgives what these two check, since it cannot tell it from a loss that the contract allows.

@@ -107,6 +107,18 @@ func (s *segment) Withdraw(page shm.Span) error {
 	return nil
 }
 
+// file returns what the segment's file holds, which has none of its owner's private pages.
+func (s *segment) file() []byte {
+	if len(s.withdrawn) == 0 {
+		return s.mem
+	}
+	file := slices.Clone(s.mem)
+	for _, page := range s.withdrawn {
+		copy(file[page.Offset:], page.old)
+	}
+	return file
+}
+
 // Free empties the file, as the real one does. Only a table is ever freed.
 func (s *segment) Free() {
 	if s.owner.step(s.whole("free")); !s.mayFault {

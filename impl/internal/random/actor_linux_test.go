@@ -119,7 +119,7 @@ func (a *actor) open(o order) *history.Recorder {
 		a.counters = append(a.counters, counting.Counter(kind))
 	}
 	const size = 40 << 10
-	a.memories = [][]byte{make([]byte, size), must(a.Endpoint.(ofi.Allocator).Alloc(size, ofi.SharedMemory))}
+	a.memories = [][]byte{make([]byte, size), must(a.Endpoint.(ofi.Allocator).Alloc(size, pick(a, ofi.SharedMemory, ofi.PersistentMemory)))}
 	return recorder
 }
 

@@ -55,6 +55,12 @@ func (j Journal) Put(index int, r *Record, message []byte, scratch *RecordScratc
 // RecordScratch is room for [Journal.Put] to work in.
 type RecordScratch [recordSize]byte
 
+// Copy fills a free record from the same one of another journal, checksum and all.
+func (j Journal) Copy(index int, from Journal) {
+	Write(j[index*recordSize+recordContextAt:], from[index*recordSize:][recordContextAt:recordSize])
+	WordAt(j, index*recordSize+recordSerialAt).Store(WordAt(from, index*recordSize+recordSerialAt).Load())
+}
+
 // Erase frees a record.
 func (j Journal) Erase(index int) { WordAt(j, index*recordSize+recordSerialAt).Store(0) }
 

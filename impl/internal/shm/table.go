@@ -62,7 +62,7 @@ func KeyIn(state uint64) uint64 { return state & keyMask }
 
 // Grant is what a slot says of its region.
 type Grant struct {
-	// The region is Len bytes at Offset in the shared buffer with that number.
+	// The region is Len bytes at Offset in the file of the shared buffer or store with that number.
 	Buffer, Offset, Len uint64
 	Flags               GrantFlags
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -35,7 +36,7 @@ const (
 type withdrawals struct {
 	host.Host
 	host.Home
-	pages int
+	pages, ofStores int
 }
 
 func (w *withdrawals) Claim(name string, id host.ID, card []byte) (_ host.Home, err error) {
@@ -46,6 +47,22 @@ func (w *withdrawals) Claim(name string, id host.ID, card []byte) (_ host.Home, 
 func (w *withdrawals) Share(number uint64, size int) (host.Shared, error) {
 	buffer, err := w.Home.Share(number, size)
 	return countedBuffer{buffer, w}, err
+}
+
+func (w *withdrawals) Keep(number uint64, preamble []byte, size int) (host.Store, error) {
+	store, err := w.Home.Keep(number, preamble, size)
+	return countedStore{store, w}, err
+}
+
+type countedStore struct {
+	host.Store
+	*withdrawals
+}
+
+func (s countedStore) Withdraw(page shm.Span) error {
+	s.pages++
+	s.ofStores++
+	return s.Store.Withdraw(page)
 }
 
 type countedBuffer struct {
@@ -84,12 +101,13 @@ func TestOneSidedSoak(t *testing.T) {
 		if oneSidedRound(t, p, orders{Dir: dir, Round: round, OneSided: true}, rng) {
 			timeouts++
 		}
+		require.NoError(t, kernel.Discard(victimName))
 		if turns += p.turn + int(p.noticed); kernel.pages > before {
 			cuts++
 		}
 	}
-	t.Logf("%d kills in %v; %d turns; %d closes cut off an initiator, and %d timed out",
-		round, time.Since(began).Round(time.Millisecond), turns, cuts, timeouts)
+	t.Logf("%d kills in %v; %d turns; %d closes cut off an initiator, %d in persistent memory, and %d timed out",
+		round, time.Since(began).Round(time.Millisecond), turns, cuts, kernel.ofStores, timeouts)
 	require.Equal(t, *kills, uint(round), "out of time; raise -timeout")
 	const oneVictim = 8
 	require.LessOrEqual(t, openFiles(t), files+oneVictim, "the survivor leaks file descriptors")
@@ -99,8 +117,8 @@ func TestOneSidedSoak(t *testing.T) {
 }
 
 func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) (timedOut bool) {
-	direct, closing := o.Round/closings%4 != 3, int(o.Round%closings)
-	require.NoError(t, p.lend(direct))
+	class, closing := classes[o.Round/closings%5%3], int(o.Round%closings)
+	require.NoError(t, p.lend(class))
 	victim := startChild(t, o)
 	defer victim.kill()
 	began := time.Now()
@@ -156,6 +174,9 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) (timedOut b
 		near.kill()
 		require.NoError(t, near.word.Close())
 	}
+	if class.Value == ofi.PersistentMemory {
+		keepInTheRegion(t, p, stepUntil)
+	}
 	closed := slices.Clone(p.memory[dataAt:])
 	if closing != onceKilled {
 		victim.resume()
@@ -199,7 +220,10 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) (timedOut b
 	require.NoError(t, err)
 	require.Equal(t, p.noticed, count.Value, "round %d: the count of puts", o.Round)
 	require.GreaterOrEqual(t, binary.NativeEndian.Uint64(p.memory[sumAt:])+1, p.noticed, "round %d: sums were lost", o.Round)
-	if direct {
+	if class.Value == ofi.PersistentMemory {
+		require.True(t, slices.EqualFunc([][]byte{keepsake}, recoverable(t, o.Dir), bytes.Equal), "round %d: a persistent message is lost", o.Round)
+	}
+	if class.Present {
 		require.NoError(t, p.ep.(ofi.Allocator).Free(p.memory))
 	}
 	return timedOut
@@ -225,4 +249,29 @@ func closeWhileWriting(t *testing.T, p *party, onTimeout func()) {
 	closed.Store(true)
 	require.Equal(t, <-writes, own.Load(), "the application's own writes were lost")
 	require.NoError(t, err)
+}
+
+var keepsake = bytes.Repeat(stamp(1<<30), maxLen/8)
+
+// keepInTheRegion fills the memory of the closed region with a persistent message, from the survivor to itself.
+func keepInTheRegion(t *testing.T, p *party, stepUntil func(func() bool)) {
+	require.NoError(t, p.ep.Recv(p.memory[dataAt:][:maxLen], ofi.Recv{Context: keepsakeContext, Persistent: true}))
+	require.NoError(t, p.ep.Send(keepsake, ofi.Send{To: survivorName, Context: keepsakeContext}))
+	stepUntil(func() bool { return p.keepsakeEntries == 2 })
+}
+
+// recoverable returns the messages that the survivor would leave if it died now.
+func recoverable(t *testing.T, dir string) (messages [][]byte) {
+	paths, err := filepath.Glob(filepath.Join(dir, survivorName+".keep", "*"))
+	require.NoError(t, err)
+	for _, path := range paths {
+		file, err := os.ReadFile(path)
+		require.NoError(t, err)
+		store, err := shm.DecodeStore(file)
+		require.NoError(t, err)
+		for _, r := range store.Records {
+			messages = append(messages, store.Buffer[r.Offset:][:r.Len])
+		}
+	}
+	return messages
 }

@@ -43,11 +43,19 @@ type party struct {
 	// noticed is the peer's latest turn, and failure the latest error of a transfer.
 	noticed uint64
 	failure ofi.Errno
+
+	keepsakeEntries int
 }
 
-func (p *party) lend(direct bool) (err error) {
-	if p.memory = make([]byte, lentSize); direct {
-		if p.memory, err = p.ep.(ofi.Allocator).Alloc(lentSize, ofi.SharedMemory); err != nil {
+// keepsakeContext marks both ends of the survivor's message to itself.
+const keepsakeContext = 1
+
+// classes are the kinds of memory to lend. The absent one is the heap.
+var classes = []ofi.Optional[ofi.Memory]{ofi.Some(ofi.SharedMemory), ofi.Some(ofi.PersistentMemory), {}}
+
+func (p *party) lend(class ofi.Optional[ofi.Memory]) (err error) {
+	if p.memory = make([]byte, lentSize); class.Present {
+		if p.memory, err = p.ep.(ofi.Allocator).Alloc(lentSize, class.Value); err != nil {
 			return err
 		}
 	}
@@ -112,12 +120,15 @@ func (p *party) step(read func([]ofi.Entry) (int, error)) error {
 }
 
 func (p *party) check(e ofi.Entry) error {
-	switch e.Kind {
-	case ofi.EntryRecv:
+	switch {
+	case e.Context == keepsakeContext && e.Err == ofi.OK:
+		p.keepsakeEntries++
+		return nil
+	case e.Kind == ofi.EntryRecv:
 		p.remotes[p.heard].Key = e.Data.Value
 		p.heard++
 		return nil
-	case ofi.EntryNotice:
+	case e.Kind == ofi.EntryNotice:
 		last := make([]byte, 8)
 		if err := p.data.Look(last, e.Len-8); err != nil {
 			return err
@@ -154,7 +165,7 @@ func oneSidedVictim(o orders) error {
 	if p.ep, err = provider.Open(victimName, oneSided); err != nil {
 		return err
 	}
-	if err := errors.Join(p.lend(o.Round%3 != 0), p.introduce()); err != nil {
+	if err := errors.Join(p.lend(classes[o.Round%3]), p.introduce()); err != nil {
 		return err
 	}
 	for _, until := range []func() bool{func() bool { return p.failure == ofi.ErrDenied }, func() bool { return false }} {
