@@ -1,12 +1,12 @@
 package soak
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -19,21 +19,26 @@ import (
 
 // child is a process of the one-sided soak.
 type child struct {
-	t    *testing.T
-	cmd  *exec.Cmd
-	dots io.Reader
-	dir  string
-	// kill also fails the test if the child has complained.
-	kill func()
+	t         *testing.T
+	cmd       *exec.Cmd
+	dots      io.Reader
+	complaint *bytes.Buffer
+	o         orders
 }
 
 func startChild(t *testing.T, o orders) *child {
-	cmd, complaint, dots := start(t, o)
-	return &child{t, cmd, dots, o.Dir, sync.OnceFunc(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-		require.Empty(t, complaint.String(), "round %d", o.Round)
-	})}
+	c := &child{t: t, o: o}
+	c.cmd, c.complaint, c.dots = start(t, o)
+	return c
+}
+
+// kill also fails the test if the child has complained.
+func (c *child) kill() {
+	if c.cmd.ProcessState == nil {
+		_ = c.cmd.Process.Kill()
+		_ = c.cmd.Wait()
+		require.Empty(c.t, c.complaint.String(), "round %d", c.o.Round)
+	}
 }
 
 func (c *child) stop() {
@@ -57,7 +62,7 @@ func (c *child) stopInside(r ofi.Region, letRun func()) {
 }
 
 func (c *child) occupied(r ofi.Region) bool {
-	file, err := os.ReadFile(filepath.Join(c.dir, survivorName+".ep", "0.mem"))
+	file, err := os.ReadFile(filepath.Join(c.o.Dir, survivorName+".ep", "0.mem"))
 	require.NoError(c.t, err)
 	table, _ := shm.AttachTable(file)
 	for i := range table.Gates {
