@@ -50,9 +50,9 @@ func TestImports(t *testing.T) {
 // layers are the rows of the table in docs/architecture.md.
 var layers = [][]string{
 	{"ofi", "spec", "internal/budget", "internal/hint", "internal/printable"},
-	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/binding", "libfabric"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/check"},
+	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/binding", "libfabric"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/simulator"}, {"internal/check"},
 	{"refmodel", "linearizability"}, {"internal/specs"}, {"internal/harness"},
-	{"proptest", "cmd", "bench", "examples", "docs", "internal/repotest"},
+	{"proptest", "apptest", "cmd", "bench", "examples", "docs", "internal/repotest"},
 }
 
 // layerOf returns the layer with the longest tree that holds a package, or -1.

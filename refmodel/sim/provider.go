@@ -1,59 +1,24 @@
 package sim
 
 import (
-	"cmp"
-	"fmt"
-	"math/rand/v2"
-	"sync"
-
 	"github.com/ofispec/ofispec/history"
-	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
-	"github.com/ofispec/ofispec/internal/contract/onesided"
+	"github.com/ofispec/ofispec/internal/simulator"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
 )
 
 // Provider is a simulated fabric. It is an [ofi.Provider] and an
 // [ofi.Recoverer], and its endpoints are [ofi.Allocator]s, [ofi.RMA], [ofi.Atomics] and [ofi.Counting].
-//
-// The contract decides what may happen, and the provider only chooses among that.
-// What it keeps beside the contract's state is buffers, and what it needs to choose.
 type Provider struct {
+	_       [0]func() // not comparable, so that it is free to grow
 	profile refmodel.Profile
-	habits  habits
-
-	mu        sync.Mutex
-	random    *rand.Rand
-	model     *onesided.State
-	state     *contract.State // its core, to ask
-	counters  map[onesided.Handle]*counter
-	endpoints map[ofi.Addr]*endpoint
-	opened    []*endpoint // the same, in an order that repeats
-	// lastKey numbers the posts. The contract sees these keys, not the
-	// application's contexts, which may repeat.
-	lastKey ofi.Context
-	// moving holds the posts that may have a step due, and lagging those whose steps wait for all others. For seeking, see match.go.
-	moving, lagging, seeking pool[transfer]
-	clock
+	inner   *simulator.Provider
 }
 
 // New returns a provider that keeps the profile and draws its choices from the seed.
 func New(profile refmodel.Profile, seed uint64) *Provider {
-	random := rand.New(rand.NewPCG(seed, 0))
-	habits := drawHabits(random, profile)
-	habits.oneSidedHabits = drawOneSidedHabits(rand.New(rand.NewPCG(seed, 1)), profile)
-	// The contract lets a truncated connection act broken one moment and whole the
-	// next. A provider does one or the other: see breakConnection.
-	model := contract.Profile(profile)
-	model.MaxGap, model.TruncationIsHarmless = habits.maxGap, true
-	model.TruncationDisables = profile.TruncationDisables && habits.truncationBreaks
-	model.ExactAccess = !habits.looseAccess
-	state := onesided.New(model, &calls.Names{}, false)
-	return &Provider{
-		profile: profile, habits: habits, random: random, model: state, state: state.Core,
-		endpoints: map[ofi.Addr]*endpoint{}, counters: map[onesided.Handle]*counter{},
-	}
+	return &Provider{profile: profile, inner: simulator.New(contract.Profile(profile), seed)}
 }
 
 // Profile names the profile by which a record of this provider is to be judged.
@@ -80,56 +45,24 @@ func (p *Provider) Identity() (provider, version string) {
 // Open creates an endpoint. A name can be used once, even after its endpoint
 // has gone. The sizes default to 64, and there is no limit on peers.
 func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case name == "":
-		return nil, fmt.Errorf("an endpoint needs a name: %w", ofi.ErrInvalid)
-	case p.endpoints[name] != nil:
-		return nil, fmt.Errorf("the name %q has been used: %w", name, ofi.ErrInvalid)
-	case cfg.Type > ofi.Connected || min(cfg.TxSize, cfg.RxSize, cfg.InjectSize, cfg.MinMultiRecv, cfg.MaxLen) < 0:
-		return nil, fmt.Errorf("unknown type or negative size in %+v: %w", cfg, ofi.ErrInvalid)
-	case cfg.Caps&^allCaps != 0:
-		return nil, fmt.Errorf("unknown features in %#x: %w", cfg.Caps, ofi.ErrUnsupported)
-	case cfg.Caps&(ofi.CapRMA|ofi.CapAtomics) == ofi.CapAtomics:
-		return nil, fmt.Errorf("CapAtomics needs CapRMA: %w", ofi.ErrInvalid)
-	}
-	defaults := history.DefaultConfig()
-	cfg.TxSize = cmp.Or(cfg.TxSize, defaults.TxSize)
-	cfg.RxSize = cmp.Or(cfg.RxSize, defaults.RxSize)
-	cfg.InjectSize = cmp.Or(cfg.InjectSize, defaults.InjectSize)
-	cfg.MaxPeers = 0
-	p.grantOrder(&cfg)
-
-	p.passTime()
-	e := &endpoint{
-		Provider: p, name: p.state.Names.Of(name), config: cfg,
-		lastID: calls.MsgID(len(p.opened)) << 40,
-		queued: map[hiddenQueue]int{}, holders: map[ofi.Context]pool[transfer]{},
-		missesDeath: !p.profile.ExactShutdownEvent && p.chance(p.habits.withhold),
-	}
-	p.endpoints[name], p.opened = e, append(p.opened, e)
-	p.act(&calls.Action{Op: calls.Open, Endpoint: e.name, Extra: &calls.Extra{Config: cfg, Bound: boundOf(&cfg)}}, contract.Subject{})
-	for kind, name := range e.row().Bound().Counters {
-		if name != "" {
-			e.counting[kind] = e.newCounter(name)
-		}
-	}
-	return e, nil
+	return p.inner.Open(name, cfg)
 }
 
 // Crash kills the named endpoint as if its process had died. Its later calls
 // give [ofi.ErrClosed], and none of its buffers is touched again.
-func (p *Provider) Crash(name ofi.Addr) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	e := p.endpoints[name]
-	if e == nil {
-		return fmt.Errorf("no endpoint is named %q: %w", name, ofi.ErrInvalid)
-	}
-	if e.gone() {
-		return nil
-	}
-	p.passTime()
-	return e.end(e.call(calls.Crash), ofi.OK)
-}
+func (p *Provider) Crash(name ofi.Addr) error { return p.inner.Crash(name) }
+
+// Settle lets a long time pass. Everything happens that was ever going to, and
+// polls then hold nothing back until the next call that changes something. So
+// after Settle, once a round of polls on every live endpoint has found neither
+// entry nor event, the system is idle in the contract's sense.
+//
+// A draining close times out only on a message that was held through a Settle.
+func (p *Provider) Settle() { p.inner.Settle() }
+
+// Recover returns the messages that were placed whole in the persistent buffers
+// of a gone endpoint, and that its application has not written over.
+func (p *Provider) Recover(name ofi.Addr) ([]ofi.Recovered, error) { return p.inner.Recover(name) }
+
+// Discard forgets the persistent buffers of a gone endpoint.
+func (p *Provider) Discard(name ofi.Addr) error { return p.inner.Discard(name) }

@@ -1,6 +1,7 @@
-package sim
+package simulator
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 
@@ -27,7 +28,7 @@ type keyring struct {
 }
 
 func (e *endpoint) newKey() uint64 {
-	if last := len(e.closedKeys) - 1; last >= 0 && e.habits.reusesKeys {
+	if last := len(e.closedKeys) - 1; last >= 0 && e.fated(&e.habits.reusesKeys, ReuseKey) {
 		key := e.closedKeys[last]
 		e.closedKeys = e.closedKeys[:last]
 		return key
@@ -43,6 +44,9 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (registered ofi.Regio
 		case opts.Access > ofi.RemoteRead|ofi.RemoteWrite:
 			return fmt.Errorf("unknown rights in %#x: %w", opts.Access, ofi.ErrInvalid)
 		}
+		if e.fated(&e.habits.oddKeys, OddKeys) {
+			e.habits.base, e.habits.keyStride = oddBase, oddStride
+		}
 		e.registered++
 		r := &region{owner: e, name: strconv.Itoa(e.registered), buf: buf, remote: ofi.Remote{Key: e.newKey(), Addr: e.habits.base}}
 		call := r.call(calls.Register, 0, len(buf))
@@ -56,7 +60,9 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (registered ofi.Regio
 			r.counter = e.newCounter(r.name)
 		}
 		e.reviewAccesses()
-		registered = r
+		if registered = r; e.steered() {
+			e.regions = append(e.regions, buf)
+		}
 		return nil
 	})
 	return registered, err
@@ -90,6 +96,9 @@ func (r *region) Look(dst []byte, offset int) error {
 
 func (r *region) Store(src []byte, offset int) error {
 	return r.reach(offset, len(src), func(memory []byte) {
+		if !bytes.Equal(memory, src) {
+			r.owner.changes++
+		}
 		copy(memory, src)
 		r.owner.apply(r.call(calls.Store, offset, len(src)), contract.Subject{})
 	})
@@ -121,10 +130,10 @@ func (r *region) Close() error {
 }
 
 // garble spoils a byte in each of the spans, whose offsets count so that buf starts at the given one.
-func (p *Provider) garble(buf []byte, start int, contested []onesided.Span) {
+func (e *endpoint) garble(buf []byte, start int, contested []onesided.Span) {
 	for _, span := range contested {
-		if p.chance(p.habits.garble) {
-			buf[span.Lo-start+p.random.IntN(span.Len())] ^= 0xff
+		if e.takes(Garble, e.habits.garble) {
+			buf[span.Lo-start+e.anyBelow(span.Len())] ^= 0xff
 		}
 	}
 }

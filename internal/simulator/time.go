@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 type clock struct {
 	settles int // calls of Settle
 	lull
+	changes   int  // to the state, so far
 	idleTried bool // since the last change
 	// changed, if anyone sleeps, is closed when the state changes.
 	changed chan struct{}
@@ -29,12 +30,7 @@ type lull struct {
 // recorder that finds idle by polling needs no call of Settle.
 const patience = 16
 
-// Settle lets a long time pass. Everything happens that was ever going to, and
-// polls then hold nothing back until the next call that changes something. So
-// after Settle, once a round of polls on every live endpoint has found neither
-// entry nor event, the system is idle in the contract's sense.
-//
-// A draining close times out only on a message that was held through a Settle.
+// Settle takes every step that is due, and has polls hold nothing back until the next change.
 func (p *Provider) Settle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -44,7 +40,7 @@ func (p *Provider) Settle() {
 }
 
 func (p *Provider) countEmptyPoll() {
-	if p.emptyPolls++; p.emptyPolls >= patience {
+	if p.emptyPolls++; p.emptyPolls >= patience && !p.steered() {
 		p.settled = true
 		p.runToRest()
 	}
@@ -66,13 +62,16 @@ func (p *Provider) passTime() {
 }
 
 func (e *endpoint) hasEntry() bool {
+	if e.steered() {
+		return e.unowned || len(e.reporters()) > 0
+	}
 	_, ok := e.drawEntry()
 	return ok
 }
 
 // announce wakes the sleepers after a change.
 func (p *Provider) announce() {
-	p.idleTried = false
+	p.changes, p.idleTried = p.changes+1, false
 	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
@@ -81,8 +80,12 @@ func (p *Provider) announce() {
 
 // await takes hidden steps until ready holds, and sleeps when there are none.
 func (e *endpoint) await(ctx context.Context, ready func() bool) error {
+	if probe, ok := ctx.(*probe); ok {
+		probe.blocks = !ready()
+		return errProbed
+	}
 	for !e.gone() {
-		if e.driveUntil(ready) {
+		if e.steered() && ready() || !e.steered() && e.driveUntil(ready) {
 			return nil
 		}
 		if ctx.Err() != nil {

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"bytes"
@@ -24,20 +24,24 @@ func (a *access) dueSteps() (steps []onesided.Step) {
 		if a.live() && a.row().Stage < contract.Arrived {
 			offer(a.row().Stage.Rise())
 		}
-		if a.live() && a.fragile {
-			offer(contract.Lose) // its notice
+		if a.live() {
+			steps = a.offerIf(steps, contract.Lose, &a.fragile, Lose) // its notice
 		}
 		return a.offerMove(steps, nil)
 	}
 	unserved, blocked := p.model.Unserved(a.record()), a.blocked()
-	if a.fragile || unserved || blocked && a.record().Failed() {
+	if unserved || blocked && a.record().Failed() {
 		offer(contract.Lose) // what has failed must be over by idle
+	} else {
+		steps = a.offerIf(steps, contract.Lose, &a.fragile, Lose)
 	}
 	if blocked {
 		return steps
 	}
-	if a.picky || unserved {
+	if unserved {
 		offer(contract.Deny)
+	} else {
+		steps = a.offerIf(steps, contract.Deny, &a.picky, Picky)
 	}
 	offer(a.row().Stage.Rise())
 	return a.offerMove(steps, a.record().Todo())
@@ -46,11 +50,11 @@ func (a *access) dueSteps() (steps []onesided.Step) {
 // blocked reports whether a is stuck behind an earlier message of its initiator.
 func (a *access) blocked() bool {
 	e := a.owner
-	if !e.habits.headOfLine || a.flushed || a.row().Stage >= contract.Arrived {
+	if e.habits.headOfLine == no || a.flushed || a.row().Stage >= contract.Arrived {
 		return false
 	}
 	h := e.state.FirstWaiting(a.to.name, e.name)
-	if h == 0 || !e.state.Post(h).Before(a.row()) {
+	if h == 0 || !e.state.Post(h).Before(a.row()) || !e.fated(&e.habits.headOfLine, HeadOfLine) {
 		return false
 	}
 	a.dependOn(h)
@@ -60,7 +64,7 @@ func (a *access) blocked() bool {
 // offerMove appends a step for some of the bytes that are to do, or for some that it may move again.
 func (a *access) offerMove(steps []onesided.Step, todo []onesided.Span) []onesided.Step {
 	p := a.owner.Provider
-	if a.repeats > 0 && (len(todo) == 0 || p.chance(0.5)) {
+	if a.repeats > 0 && (len(todo) == 0 || a.owner.takes(Repeat, 0.5)) {
 		if step, ok := a.drawMove(a.record().Open()); ok && p.model.Can(step) {
 			return append(steps, step)
 		}
@@ -83,9 +87,13 @@ func (a *access) drawMove(among []onesided.Span) (step onesided.Step, ok bool) {
 	if len(moves) == 0 {
 		return step, false
 	}
-	if step = oneOf(p.random, moves...); a.tears > 0 {
-		unit := p.model.Unit(a.record(), oneOf(p.random, step.Lo, step.Hi-1, step.Lo+p.random.IntN(step.Len())))
-		step.Span = oneOf(p.random, unit, onesided.Span{Lo: step.Lo, Hi: unit.Hi}, onesided.Span{Lo: unit.Lo, Hi: step.Hi})
+	if step = moves[a.pick(OtherPiece, len(moves))]; a.tears > 0 {
+		inside := step.Len() / 2
+		if !p.steered() {
+			inside = p.random.IntN(step.Len())
+		}
+		unit := p.model.Unit(a.record(), [...]int{step.Lo, step.Hi - 1, step.Lo + inside}[a.pick(OtherPiece, 3)])
+		step.Span = [...]onesided.Span{unit, {Lo: step.Lo, Hi: unit.Hi}, {Lo: unit.Lo, Hi: step.Hi}}[a.pick(OtherPiece, 3)]
 	}
 	return step, true
 }
@@ -99,11 +107,11 @@ func (a *access) move(step onesided.Step) {
 	case step.Kind == onesided.Write:
 		copy(memory, a.buf[step.Lo:])
 	case step.Kind == onesided.Act:
-		p.garble(memory, step.Lo, p.model.Contested(step))
+		a.owner.garble(memory, step.Lo, p.model.Contested(step))
 		a.act(memory)
 	case !a.ended():
 		copy(a.buf[step.Lo:], memory)
-		p.garble(a.buf, 0, p.model.Contested(step))
+		a.owner.garble(a.buf, 0, p.model.Contested(step))
 	}
 	if a.tears > 0 {
 		a.tears--
@@ -125,12 +133,13 @@ func (a *access) act(word []byte) {
 // spill has a put that was just refused leave some bytes behind, if the seed likes and the contract allows.
 func (e *endpoint) spill(call *calls.Action, buf []byte) {
 	h := e.model.Newest()
-	if call.Result != ofi.ErrAgain || !e.model.Holds(h, call) || !e.chance(e.habits.spill) {
+	if call.Result != ofi.ErrAgain || !e.model.Holds(h, call) || !e.takes(Spill, e.habits.spill) {
 		return
 	}
-	a := &access{buf: bytes.Clone(buf), copied: true, finished: true, tears: e.random.IntN(2), repeats: 1}
+	a := &access{buf: bytes.Clone(buf), copied: true, finished: true, tears: e.upTo(Tear, 1), repeats: 1}
 	a.to = e.target(e.state.Names.Addr(call.Peer))
-	e.adopt(a, call, h)
+	a.fragile, a.picky, a.droppable = no, no, no
+	e.adopt(a, call, h, nil)
 	e.moving.add(&a.moving)
 }
 

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
@@ -32,12 +32,12 @@ func (e *endpoint) Send(buf []byte, opts ofi.Send) error {
 		if err := e.admit(call, to, e.config.TxSize-e.queued[queue]); err != nil {
 			return err
 		}
-		m := &message{data: buf, level: opts.Level, postedAt: e.settles, held: e.chance(e.habits.hold)}
-		m.outgoing = outgoing{to: to, context: opts.Context, queue: queue, quiet: opts.Quiet, fragile: e.chance(e.habits.lose)}
-		m.rejectable = !e.profile.TruncationIsHarmless && e.chance(e.habits.reject)
+		m := &message{data: buf, level: opts.Level, postedAt: e.settles, held: e.fateIf(true, e.habits.hold)}
+		m.outgoing = outgoing{to: to, context: opts.Context, queue: queue, quiet: opts.Quiet, fragile: e.fateIf(true, e.habits.lose)}
+		m.rejectable = e.fateIf(!e.profile.TruncationIsHarmless, e.habits.reject)
 		m.leading.value, m.delivered.value = m, delivery{m}
 		to.lastID++
-		e.dispatch(m, call)
+		e.dispatch(m, call, buf)
 		return nil
 	})
 }
@@ -54,8 +54,8 @@ func (e *endpoint) Recv(buf []byte, opts ofi.Recv) error {
 			return err
 		}
 		e.overwrite(buf)
-		r := &receive{Recv: opts, buf: buf, movesOn: e.chance(e.habits.moveOn)}
-		e.enter(r, call)
+		r := &receive{Recv: opts, buf: buf, movesOn: e.fateIf(true, e.habits.moveOn)}
+		e.enter(r, call, buf)
 		e.holdContext(r.Context, &r.post)
 		r.review()
 		return nil
@@ -74,10 +74,10 @@ func (e *endpoint) admit(call *calls.Action, to *endpoint, room int) error {
 	if room <= 0 && e.broken() {
 		results = append(results, ofi.ErrClosed) // the queue may never drain
 	}
-	if room <= 0 || e.chance(e.habits.refuse) {
+	call.Context = e.lastKey + 1
+	if room <= 0 || e.mayRefuse(call) && e.whim(Refuse, e.habits.refuse) {
 		results = append(results, ofi.ErrAgain)
 	}
-	call.Context = e.lastKey + 1
 	if !e.choose(call, append(results, ofi.OK, ofi.ErrClosed, ofi.ErrInvalid, ofi.ErrUnsupported)...) {
 		e.apply(call, contract.Subject{})
 		e.idleTried = e.idleTried && room <= 0 // the next idle counts against a whim
@@ -87,22 +87,31 @@ func (e *endpoint) admit(call *calls.Action, to *endpoint, room int) error {
 	return nil
 }
 
+// mayRefuse spares a driver the question where a promise covers the post.
+func (e *endpoint) mayRefuse(call *calls.Action) bool {
+	call.Result = ofi.ErrAgain
+	return !e.steered() || e.legal(call, contract.Subject{})
+}
+
 // enter gives an admitted post to the contract, and fills in the common part of t.
-func (e *endpoint) enter(t transfer, call *calls.Action) {
+func (e *endpoint) enter(t transfer, call *calls.Action, buf []byte) {
 	p := t.common()
-	p.droppable = !e.profile.FlushOnBreak && e.chance(e.habits.withhold)
+	p.droppable = e.fateIf(!e.profile.FlushOnBreak, e.habits.withhold)
 	p.handle = e.act(call, contract.Subject{})
 	e.state.Annotate(p.handle, t)
 	p.ready.value, p.seeking.value, p.holding.value = t, t, t
-	e.adopt(t, call, e.model.TransferOf(p.handle))
+	e.adopt(t, call, e.model.TransferOf(p.handle), buf)
 }
 
 // adopt ties t to its transfer in the model, if that keeps one.
-func (e *endpoint) adopt(t transfer, call *calls.Action, h onesided.Handle) {
+func (e *endpoint) adopt(t transfer, call *calls.Action, h onesided.Handle, buf []byte) {
 	p := t.common()
 	p.owner, p.call, p.transfer, p.moving.value, p.lagging.value = e, call, h, t, t
 	if h != 0 {
 		p.late, e.model.Transfer(h).Note = e.chance(e.habits.late), t
+	}
+	if e.steered() {
+		e.show(t, buf)
 	}
 }
 

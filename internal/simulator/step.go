@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"slices"
@@ -9,7 +9,12 @@ import (
 )
 
 // stepOnce takes one of the hidden steps that are due, and reports whether there was one.
-func (p *Provider) stepOnce() bool { return p.stepSoon() || p.stepLate() }
+func (p *Provider) stepOnce() bool {
+	if p.steered() {
+		return p.askStep()
+	}
+	return p.stepSoon() || p.stepLate()
+}
 
 // stepSoon is stepOnce for the steps that do not lag.
 func (p *Provider) stepSoon() bool {
@@ -78,6 +83,14 @@ func (p *Provider) offer(steps []onesided.Step, inner contract.Step) []onesided.
 	return steps
 }
 
+// offerIf is offer for a step of the post that only some providers take.
+func (p *post) offerIf(steps []onesided.Step, kind contract.StepKind, f *fate, topic Topic) []onesided.Step {
+	if step := (onesided.Step{Inner: contract.Step{Kind: kind, Message: p.handle}}); *f != no && p.owner.model.Can(step) && p.fated(f, topic) {
+		return append(steps, step)
+	}
+	return steps
+}
+
 func (m *message) dueSteps() []onesided.Step {
 	steps := m.dueCounts()
 	if m.tracked() && m.live() {
@@ -87,10 +100,7 @@ func (m *message) dueSteps() []onesided.Step {
 		return steps
 	}
 	p := m.owner.Provider
-	if m.fragile {
-		steps = p.offer(steps, contract.Step{Kind: contract.Lose, Message: m.handle})
-	}
-	if m.blocked() {
+	if steps = m.offerIf(steps, contract.Lose, &m.fragile, Lose); m.blocked() {
 		return steps
 	}
 	if !m.awaitsReceive() {
@@ -119,7 +129,7 @@ func (m *message) dueSteps() []onesided.Step {
 }
 
 func (m *message) rejectedBy(r *receive) bool {
-	return m.rejectable && !m.counted && m.row().Is(contract.Outstanding) && r.row().TooShortFor(m.row())
+	return !m.counted && m.row().Is(contract.Outstanding) && r.row().TooShortFor(m.row()) && m.fated(&m.rejectable, Reject)
 }
 
 func (r *receive) dueSteps() []onesided.Step {
@@ -140,7 +150,7 @@ func (r *receive) spent() bool { return r.used && r.room < max(r.owner.config.Mi
 func (r *receive) retires(length int) bool {
 	e := r.owner
 	short := r.room-e.habits.maxGap < max(e.config.MinMultiRecv, length, 1)
-	return r.Multi && (r.used || length > len(r.buf)) && (r.spent() || r.movesOn && short)
+	return r.Multi && (r.used || length > len(r.buf)) && (r.spent() || short && r.fated(&r.movesOn, MoveOn))
 }
 
 // drawOffset picks where m starts in r. It keeps gaps from defeating the minimum:
@@ -153,7 +163,7 @@ func (r *receive) drawOffset(m *message) int {
 		reserve = max(reserve, len(m.data))
 	}
 	hi = max(lo, min(hi, len(r.buf)-reserve))
-	return lo + e.random.IntN(hi-lo+1)
+	return lo + e.upTo(Gap, hi-lo)
 }
 
 // take makes a step in the contract, and does to the buffers what it stands for.
@@ -170,6 +180,7 @@ func (p *Provider) take(step onesided.Step) {
 	default:
 		p.count(step)
 	}
+	p.report(t, step)
 	p.model.Take(step)
 	p.announce()
 	if step.Inner.Receive != 0 {
@@ -211,7 +222,7 @@ func (e *endpoint) place(m *message) {
 	switch {
 	case !truncated && r.Persistent:
 		e.persist(m, r, offset)
-	case truncated && e.habits.truncationBreaks && e.config.Type == ofi.Connected:
+	case truncated && e.config.Type == ofi.Connected && e.fated(&e.habits.truncationBreaks, Break):
 		e.breakConnection()
 	}
 }

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
@@ -8,14 +8,14 @@ import (
 
 func (e *endpoint) Cancel(context ofi.Context) error {
 	return e.do(func() error {
-		if !e.profile.PromptCancel && e.chance(e.habits.refuse) {
+		if !e.profile.PromptCancel && e.whim(RefuseCancel, e.habits.refuse) {
 			return ofi.ErrAgain
 		}
 		holders := e.holders[context]
-		if len(holders) == 0 || context == 0 && e.chance(e.habits.refuse) {
+		if len(holders) == 0 || context == 0 && e.takes(MissCancel, e.habits.refuse) {
 			return nil
 		}
-		hit, call := oneOf(e.random, holders...).value, e.call(calls.Cancel)
+		hit, call := e.oneHolder(holders), e.call(calls.Cancel)
 		var about contract.Subject
 		if own := hit.common(); own.call.Op == calls.Recv {
 			call.Context, about.Receive = own.call.Context, own.handle
@@ -26,6 +26,13 @@ func (e *endpoint) Cancel(context ofi.Context) error {
 		hit.review()
 		return nil
 	})
+}
+
+func (e *endpoint) oneHolder(holders pool[transfer]) transfer {
+	if e.steered() {
+		return oldestFirst(holders)[e.pick(OtherHolder, len(holders))]
+	}
+	return oneOf(e.random, holders...).value
 }
 
 func (e *endpoint) holdContext(context ofi.Context, p *post) {

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
@@ -10,6 +10,7 @@ import (
 type endpoint struct {
 	*Provider
 	name   calls.Name
+	number int // in the order of opening, from 1
 	config ofi.Config
 
 	// ready holds what may have an entry for this endpoint.
@@ -37,7 +38,10 @@ type endpoint struct {
 	disabled  bool
 	// unowned says that its next entry is an error that belongs to no post, as may follow the first for a peer that is gone.
 	unowned, heardOfDeath bool
-	missesDeath           bool // it gets no event when its peer goes without a shutdown
+	missesDeath           fate // it gets no event when its peer goes without a shutdown
+
+	posted int    // posts so far, if it is steered
+	whims  uint64 // the topics on which its last choice was hostile
 }
 
 func (e *endpoint) Config() ofi.Config { return e.config }
@@ -84,9 +88,9 @@ func (e *endpoint) target(name ofi.Addr) *endpoint {
 // because the connection is broken or the target gone.
 func (e *endpoint) excuses(to *endpoint) []ofi.Errno {
 	switch {
-	case e.broken() && e.chance(e.habits.refuse):
-		return []ofi.Errno{oneOf(e.random, ofi.ErrClosed, ofi.ErrPeerGone)}
-	case to != nil && to.gone() && e.chance(e.habits.refuse):
+	case e.broken() && e.takes(RefuseGone, e.habits.refuse):
+		return []ofi.Errno{[...]ofi.Errno{ofi.ErrClosed, ofi.ErrPeerGone}[e.pick(OtherExcuse, 2)]}
+	case to != nil && to.gone() && e.takes(RefuseGone, e.habits.refuse):
 		return []ofi.Errno{ofi.ErrPeerGone}
 	}
 	return nil

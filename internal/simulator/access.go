@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ type access struct {
 	old uint64 // what an atomic fetched
 
 	// What the seed has in store for it: to be denied if it may be, to come in so many pieces more, and to move so many of them again.
-	picky          bool
+	picky          fate
 	tears, repeats int
 
 	copied, finished bool
@@ -69,17 +69,17 @@ func (e *endpoint) postAccess(buf []byte, length int, r *request) error {
 			return e.decide(call, ofi.ErrInvalid, ofi.ErrClosed)
 		}
 		call.Peer = to.name
-		a := &access{buf: buf, picky: e.chance(e.habits.picky), tears: e.random.IntN(e.habits.tears + 1)}
+		a := &access{buf: buf, picky: e.fateIf(true, e.habits.picky), tears: e.upTo(Tear, e.habits.tears)}
 		if !e.profile.WholeWords {
-			a.repeats = e.random.IntN(e.habits.repeats + 1)
+			a.repeats = e.upTo(Repeat, e.habits.repeats)
 		}
 		a.outgoing = outgoing{to: to, context: r.Context, quiet: r.Quiet, queue: hiddenQueue{to: to, large: len(buf) > e.config.InjectSize}}
 		if err := e.admit(call, to, e.config.TxSize-e.queued[a.queue]); err != nil {
 			e.spill(call, buf)
 			return err
 		}
-		a.notified.value, a.fragile = notice{a}, e.chance(e.habits.lose)
-		e.dispatch(a, call)
+		a.notified.value, a.fragile = notice{a}, e.fateIf(true, e.habits.lose)
+		e.dispatch(a, call, buf)
 		return nil
 	})
 }
@@ -92,7 +92,7 @@ func (a *access) review() {
 		a.buf, a.copied = bytes.Clone(a.buf), true
 	}
 	if !a.inFlight() || a.counted {
-		a.succeedQuietly(live && a.row().Is(contract.Lost) && !a.droppable)
+		a.succeedQuietly(live && a.row().Is(contract.Lost) && !a.drops())
 	}
 	if a.reviewOutgoing(); !a.finished && (a.ended() || a.quiet || a.abandoned()) && !a.inFlight() {
 		a.finished = true
@@ -121,7 +121,7 @@ func (a *access) entries() []entry {
 type notice struct{ *access }
 
 func (n notice) entries() []entry {
-	if !n.live() || n.row().Stage != contract.Landed || n.droppable && n.to.broken() {
+	if !n.live() || n.row().Stage != contract.Landed || n.to.broken() && n.drops() {
 		return nil
 	}
 	n.awaitAhead()
@@ -136,7 +136,7 @@ func (e *endpoint) endNotice(x *entry) ofi.Entry {
 	e.apply(&x.Action, x.about)
 	put.review()
 	out := ofi.Entry{Kind: ofi.EntryNotice, Len: x.Len, Data: x.CQData(), Source: e.state.Names.Addr(x.Peer)}
-	if e.skimps() {
+	if e.skimps(NoSource) {
 		out.Source = ""
 	}
 	return out

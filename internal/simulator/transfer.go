@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"bytes"
@@ -20,7 +20,6 @@ type transfer interface {
 	dueSteps() []onesided.Step
 	// withholds reports whether this seed would give no entry for the post now, whatever the contract allows.
 	withholds() bool
-	common() *post
 	// nextClaim returns a message that can claim a receive now, and that must do so
 	// before this post can be matched. It is nil if nothing fits this post.
 	nextClaim() *message
@@ -34,7 +33,9 @@ type post struct {
 	handle   contract.Handle
 	transfer onesided.Handle
 
-	droppable bool // a broken connection drops its entries
+	shown *Post // if it is steered
+
+	droppable fate // a broken connection drops its entries
 	late      bool // see habits
 	counted   bool // at its own endpoint
 	// dependents are the transfers whose steps or entries it holds up.
@@ -88,7 +89,7 @@ type message struct {
 	postedAt int // by the count of settles
 
 	// What the seed has in store for it.
-	held, rejectable bool
+	held, rejectable fate
 	// These outlive the contract's post.
 	copied, matched, finished bool
 
@@ -100,11 +101,12 @@ type message struct {
 type receive struct {
 	post
 	ofi.Recv
-	buf  []byte
-	room int // after its last slice
-	used bool
+	buf      []byte
+	room     int // after its last slice
+	used     bool
+	returned int // where the slices end whose entries have been read
 	// movesOn has a multi-receive buffer released as soon as it may be.
-	movesOn bool
+	movesOn fate
 	// stalls says that messages wait behind a buffer that can take no more, and
 	// cannot be released before an entry tells how much of a truncated one it kept.
 	stalls    bool

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"context"
@@ -37,8 +37,8 @@ func (e *endpoint) Credits(to ofi.Addr) (answer ofi.Credits, err error) {
 		}
 		tx, rx := e.txRoom(e.target(to)), e.rxRoom()
 		call := e.callTo(calls.Credits, to)
-		call.Extra = &calls.Extra{Credits: ofi.Credits{Tx: ofi.Some(e.random.IntN(tx + 1)), Rx: ofi.Some(e.random.IntN(rx + 1))}}
-		if modest := !e.broken() && e.chance(e.habits.refuse) && e.allows(call); !modest {
+		call.Extra = &calls.Extra{Credits: ofi.Credits{Tx: ofi.Some(e.anyBelow(tx + 1)), Rx: ofi.Some(e.anyBelow(rx + 1))}}
+		if modest := !e.broken() && e.whim(FewCredits, e.habits.refuse) && e.allows(call); !modest {
 			call.Extra.Credits = ofi.Credits{Tx: ofi.Some(tx), Rx: ofi.Some(rx)}
 			e.apply(call, contract.Subject{})
 		}

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"bytes"
@@ -60,7 +60,7 @@ func (e *endpoint) overwrite(buf []byte) {
 	}
 	for page := range pages(buf) {
 		for _, r := range slices.Clone(e.byPage[page]) {
-			if overlap(r.buf, buf) {
+			if Overlap(r.buf, buf) {
 				e.forget(r)
 			}
 		}
@@ -78,7 +78,8 @@ func (e *endpoint) forget(r *receive) {
 
 func address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }
 
-func overlap(a, b []byte) bool {
+// Overlap reports whether two buffers share a byte.
+func Overlap(a, b []byte) bool {
 	return address(a) < address(b)+uintptr(len(b)) && address(b) < address(a)+uintptr(len(a))
 }
 
@@ -107,7 +108,15 @@ func (p *Provider) Recover(name ofi.Addr) ([]ofi.Recovered, error) {
 	if err != nil {
 		return nil, err
 	}
-	var intact []persisted
+	var found []ofi.Recovered
+	for _, kept := range e.intact() {
+		kept.Data = bytes.Clone(kept.Data)
+		found = append(found, kept.Recovered)
+	}
+	return found, nil
+}
+
+func (e *endpoint) intact() (intact []persisted) {
 	for page, buffers := range e.byPage {
 		for _, r := range buffers {
 			if page == firstPage(r.buf) {
@@ -116,12 +125,7 @@ func (p *Provider) Recover(name ofi.Addr) ([]ofi.Recovered, error) {
 		}
 	}
 	slices.SortFunc(intact, func(a, b persisted) int { return cmp.Compare(a.serial, b.serial) })
-	var found []ofi.Recovered
-	for _, kept := range intact {
-		kept.Data = bytes.Clone(kept.Data)
-		found = append(found, kept.Recovered)
-	}
-	return found, nil
+	return intact
 }
 
 func (r *receive) intact() []persisted {

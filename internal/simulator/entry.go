@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
@@ -10,6 +10,7 @@ import (
 type reporter interface {
 	// entries returns those that the contract allows now, and that this seed would give.
 	entries() []entry
+	common() *post
 }
 
 // entry is the reading of an entry, and the posts that it is about.
@@ -28,11 +29,13 @@ func (p *post) bare(kind ofi.EntryKind, err ofi.Errno) calls.Action {
 
 // dropped reports whether the post will give no more entries.
 func (p *post) dropped() bool {
-	return !p.live() || p.droppable && p.owner.broken() || p.abandoned()
+	return !p.live() || p.owner.broken() && p.drops() || p.abandoned()
 }
 
 // abandoned reports whether a denial has cost a live post its entry.
-func (p *post) abandoned() bool { return p.droppable && p.row().Is(contract.Harmed) }
+func (p *post) abandoned() bool { return p.row().Is(contract.Harmed) && p.drops() }
+
+func (p *post) drops() bool { return p.fated(&p.droppable, DropEntry) }
 
 // offerEntry appends the entry if the contract allows it.
 func (p *Provider) offerEntry(entries []entry, x entry) []entry {
@@ -67,16 +70,17 @@ func (m *message) unanswered() bool {
 	switch {
 	case m.to.gone():
 		return m.forsaken()
-	case !e.habits.headOfLine || m.row().Stage < contract.Seen || m.level == ofi.LevelInject || e.broken():
+	case e.habits.headOfLine == no || m.row().Stage < contract.Seen || m.level == ofi.LevelInject || e.broken():
 		return false
 	case m.quiet:
 		return false // the next idle ends it, so its error cannot wait
 	}
 	h := e.state.AckBlocker(m.row())
-	if h != 0 {
-		m.dependOn(h)
+	if h == 0 || !e.fated(&e.habits.headOfLine, HeadOfLine) {
+		return false
 	}
-	return h != 0
+	m.dependOn(h)
+	return true
 }
 
 func (d delivery) entries() []entry {
@@ -121,7 +125,7 @@ func (r *receive) failures(message contract.Handle) (entries []entry) {
 func (r *receive) offerBoth(entries []entry, read calls.Action, message contract.Handle) []entry {
 	about := contract.Subject{Message: message, Receive: r.handle}
 	entries = r.owner.offerEntry(entries, entry{read, about})
-	if r.mayRelease(message, read.Err != ofi.OK && r.owner.habits.errorsOvertake) {
+	if r.mayRelease(message, read.Err != ofi.OK && r.Multi && r.owner.fated(&r.owner.habits.errorsOvertake, ErrorFirst)) {
 		read.Flags |= calls.Release
 		entries = r.owner.offerEntry(entries, entry{read, about})
 	}
@@ -141,6 +145,9 @@ func (r *receive) mayRelease(message contract.Handle, overtakes bool) bool {
 
 // drawEntry picks any one of the entries that are ready, and reports whether there was one.
 func (e *endpoint) drawEntry() (x entry, ok bool) {
+	if e.steered() {
+		return e.askEntry()
+	}
 	ok = e.ready.draw(e.random, func(r reporter) bool {
 		entries := r.entries()
 		if len(entries) > 0 {
@@ -175,12 +182,12 @@ func (e *endpoint) endTransfer(x *entry) ofi.Entry {
 	o := t.leaving()
 	e.apply(&x.Action, x.about)
 	o.succeeded = x.Err == ofi.OK
-	if x.Err != ofi.OK && o.to.gone() && e.habits.reportsDeath && !e.heardOfDeath {
+	if x.Err != ofi.OK && o.to.gone() && !e.heardOfDeath && e.fated(&e.habits.reportsDeath, StrayError) {
 		e.heardOfDeath, e.unowned = true, true
 	}
 	t.review()
 	out := ofi.Entry{Kind: x.Kind, Err: x.Err, Context: o.context}
-	if o.quiet && e.chance(e.habits.withhold) {
+	if o.quiet && e.takes(NoContext, e.habits.withhold) {
 		out.Context = 0
 	}
 	if a, ok := t.(*access); ok && o.succeeded && x.Kind == ofi.EntryAtomic && o.call.Fetches() {
@@ -197,7 +204,7 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 		m := e.message(x.about.Message)
 		e.apply(&x.Action, x.about)
 		if m.quiet && m.live() && m.row().AwaitsEntry() && !m.row().Is(contract.Lost) {
-			m.succeedQuietly(m.row().Is(contract.Truncated) && e.chance(e.habits.lose))
+			m.succeedQuietly(m.row().Is(contract.Truncated) && e.takes(OtherEnding, e.habits.lose))
 		}
 		m.review()
 		m.reviewEnds()
@@ -205,6 +212,7 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 			e.message(next).review()
 		}
 	}
+	r.returned = max(r.returned, x.Offset+x.Len)
 	if r.review(); x.Kind == ofi.EntryRelease {
 		e.countSpare()
 	}
@@ -214,14 +222,16 @@ func (e *endpoint) endReceive(x *entry) ofi.Entry {
 		Offset: ofi.Optional[int]{Value: x.Offset, Present: x.Is(calls.HasOffset)},
 		Source: e.state.Names.Addr(x.Peer), Tag: tagOf(&x.Action), Data: x.CQData(), Receipt: ofi.Receipt(x.Msg),
 	}
-	if e.skimps() {
+	if e.skimps(NoSource) {
 		out.Source = ""
 	}
-	if out.Err == ofi.ErrTruncated && e.skimps() {
+	if out.Err == ofi.ErrTruncated && e.skimps(NoLength) {
 		out.Len, out.Overflow, out.Offset = 0, out.Len+out.Overflow, ofi.Optional[int]{}
 	}
 	return out
 }
 
 // skimps reports whether to leave out a detail.
-func (e *endpoint) skimps() bool { return !e.profile.FullDetails && e.chance(e.habits.withhold) }
+func (e *endpoint) skimps(detail Topic) bool {
+	return !e.profile.FullDetails && e.takes(detail, e.habits.withhold)
+}

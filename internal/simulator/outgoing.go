@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"github.com/ofispec/ofispec/internal/calls"
@@ -14,14 +14,14 @@ type outgoing struct {
 	queue   hiddenQueue
 
 	quiet   bool
-	fragile bool // it is lost if it ever may be
+	fragile fate // it is lost if it ever may be
 	// flushed says that a fence at delivery waits for it, so that it can wait for no receive.
 	flushed   bool
 	succeeded bool
 }
 
 // dispatch is [endpoint.enter] for a transfer to a peer.
-func (e *endpoint) dispatch(t sent, call *calls.Action) {
+func (e *endpoint) dispatch(t sent, call *calls.Action, buf []byte) {
 	o := t.leaving()
 	if e.model.Flushes(call) {
 		for _, earlier := range e.transfers(e.state.Outbox(e.name)) {
@@ -31,7 +31,7 @@ func (e *endpoint) dispatch(t sent, call *calls.Action) {
 			}
 		}
 	}
-	e.enter(t, call)
+	e.enter(t, call, buf)
 	if !o.quiet {
 		e.holdContext(o.context, &o.post)
 	}
@@ -75,7 +75,7 @@ func (o *outgoing) endings(ripe bool) (entries []entry) {
 
 // forsaken reports whether the post waits in vain for a peer that is gone.
 func (o *outgoing) forsaken() bool {
-	return o.to.gone() && o.droppable && o.owner.profile.GoneIsSilent && !o.row().Is(contract.Rejected)
+	return o.to.gone() && o.owner.profile.GoneIsSilent && !o.row().Is(contract.Rejected) && o.drops()
 }
 
 // succeedQuietly ends a quiet transfer that is over at its target, or has counted. Where such a

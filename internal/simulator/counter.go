@@ -1,7 +1,8 @@
-package sim
+package simulator
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -49,10 +50,13 @@ func (c *counter) Wait(ctx context.Context, threshold uint64) error {
 	e := c.owner
 	return e.do(func() error {
 		var known uint64 // the errors that do not end the wait
-		if e.habits.ignoresOldErrors {
+		if c.shown > 0 && e.fated(&e.habits.ignoresOldErrors, OldErrors) {
 			known = c.shown
 		}
 		err := e.await(ctx, func() bool { return c.Value >= threshold || c.Errors > known })
+		if errors.Is(err, errProbed) {
+			return err
+		}
 		if c.shown = c.Errors; err != nil {
 			return err
 		}
@@ -105,7 +109,7 @@ func (p *post) dueCounts() []onesided.Step {
 	e := p.owner
 	p.awaitAhead()
 	return slices.DeleteFunc(e.model.Counts(nil, p.transfer), func(step onesided.Step) bool {
-		return e.model.Optional(step) && !e.habits.countsAll || step.Kind == onesided.Count && p.withholdsCount()
+		return e.model.Optional(step) && !e.fated(&e.habits.countsAll, CountAll) || step.Kind == onesided.Count && p.withholdsCount()
 	})
 }
 
@@ -122,7 +126,7 @@ func (p *post) withholdsCount() bool {
 // countSpare counts the peek or the release that has just been, if the seed likes.
 func (e *endpoint) countSpare() {
 	step := onesided.Step{Kind: onesided.CountSpare, Counter: e.model.CounterAt(e.name, ofi.CountRecv)}
-	if e.habits.countsAll && e.model.Can(step) {
+	if e.model.Can(step) && e.fated(&e.habits.countsAll, CountAll) {
 		e.take(step)
 	}
 }

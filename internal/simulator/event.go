@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"slices"
@@ -10,7 +10,21 @@ import (
 
 // takeEvent reads any one of the events that are ready, and reports whether there was one.
 func (e *endpoint) takeEvent(out *ofi.Event) bool {
-	var ready []calls.Action
+	ready := e.readyEvents()
+	if len(ready) == 0 {
+		return false
+	}
+	read := ready[e.pick(OtherEvent, len(ready))]
+	e.apply(&read, contract.Subject{})
+	named := func(peer calls.Name) bool { return peer == read.Peer }
+	e.lateErrors, e.denials = slices.DeleteFunc(e.lateErrors, named), slices.DeleteFunc(e.denials, named)
+	*out = ofi.Event{Kind: read.Event, Peer: e.state.Names.Addr(read.Peer)}
+	return true
+}
+
+func (e *endpoint) hasEvent() bool { return len(e.readyEvents()) > 0 }
+
+func (e *endpoint) readyEvents() (ready []calls.Action) {
 	offer := func(kind ofi.EventKind, peer calls.Name) {
 		read := calls.Action{Op: calls.Events, Flags: calls.Answered, Endpoint: e.name, Event: kind, Peer: peer}
 		if e.legal(&read, contract.Subject{}) {
@@ -26,21 +40,13 @@ func (e *endpoint) takeEvent(out *ofi.Event) bool {
 	for _, peer := range slices.Concat(e.lateErrors, e.denials) {
 		offer(ofi.EventError, peer)
 	}
-	if len(ready) == 0 {
-		return false
-	}
-	read := oneOf(e.random, ready...)
-	e.apply(&read, contract.Subject{})
-	named := func(peer calls.Name) bool { return peer == read.Peer }
-	e.lateErrors, e.denials = slices.DeleteFunc(e.lateErrors, named), slices.DeleteFunc(e.denials, named)
-	*out = ofi.Event{Kind: read.Event, Peer: e.state.Names.Addr(read.Peer)}
-	return true
+	return ready
 }
 
 // tellsOfBreak reports whether this seed would give a shutdown event.
 func (e *endpoint) tellsOfBreak() bool {
 	if e.row().HasShutDown() {
-		return e.habits.echo
+		return e.fated(&e.habits.echo, Echo)
 	}
-	return e.broken() && (e.peer.row().HasShutDown() || !e.missesDeath)
+	return e.broken() && (e.peer.row().HasShutDown() || !e.fated(&e.missesDeath, MissDeath))
 }

@@ -1,7 +1,8 @@
-package sim
+package simulator
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/contract"
@@ -76,7 +77,11 @@ func (e *endpoint) senders(filter *calls.Action) iter.Seq[calls.Name] {
 			yield(filter.Peer)
 			return
 		}
-		for m := range e.leaders.rotated(e.random) {
+		leaders := e.leaders.rotated(e.random)
+		if e.steered() {
+			leaders = slices.Values(oldestFirst(e.leaders))
+		}
+		for m := range leaders {
 			if !yield(m.owner.name) {
 				return
 			}
@@ -109,10 +114,16 @@ func (m *message) reviewLeader() {
 
 // blocked reports whether m is stuck behind an earlier message of its sender.
 func (m *message) blocked() bool {
-	return m.to.habits.headOfLine && !m.flushed && m.waiting() && m.row().Stage < contract.Arrived && !m.leading.inPool()
+	behind := !m.flushed && m.waiting() && m.row().Stage < contract.Arrived && !m.leading.inPool()
+	return behind && m.to.fated(&m.to.habits.headOfLine, HeadOfLine)
 }
 
 // awaitsReceive reports whether m is in a rendezvous that nothing has ended yet.
 func (m *message) awaitsReceive() bool {
-	return m.held && !m.flushed && m.waiting() && !m.row().Is(contract.Canceled) && !m.owner.gone() && !m.owner.broken()
+	if m.held == no || m.flushed || !m.waiting() || m.row().Is(contract.Canceled) || m.owner.gone() || m.owner.broken() {
+		return false
+	}
+	// While a receive is there, a rendezvous is only an early claim, so a driver is not asked.
+	matters := m.held == yes || m.row().Stage < contract.Arrived && m.owner.state.OldestReceive(m.row(), 0, 0) == 0
+	return matters && m.fated(&m.held, Rendezvous)
 }

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"strconv"
@@ -20,23 +20,24 @@ func capIf(on bool, feature ofi.Caps) ofi.Caps {
 }
 
 // grantOrder leaves an endpoint some of the bits that it wants, and gives them limits. Messages always keep their order.
-func (p *Provider) grantOrder(cfg *ofi.Config) {
+func (e *endpoint) grantOrder() {
+	cfg := &e.config
 	if cfg.Caps&ofi.CapRMA == 0 {
 		return
 	}
 	cfg.Order, cfg.Limits = cfg.Order&ofi.AllOrders|ofi.OrderSAS, ofi.OrderLimits{RAW: ofi.NoLimit, WAR: ofi.NoLimit, WAW: ofi.NoLimit}
-	if p.profile.AlwaysInOrder {
+	if e.profile.AlwaysInOrder {
 		cfg.Order = ofi.AllOrders
 		return
 	}
 	for bit := ofi.OrderSAS << 1; bit < ofi.AllOrders; bit <<= 1 {
-		if p.chance(p.habits.stint) {
+		if e.takesIf(cfg.Order&bit != 0, Unordered, e.habits.stint) {
 			cfg.Order &^= bit
 		}
 	}
 	for _, limit := range [...]*int{&cfg.Limits.RAW, &cfg.Limits.WAR, &cfg.Limits.WAW} {
-		if p.chance(p.habits.stint) {
-			*limit = oneOf(p.random, 0, calls.WordSize, 16, 4096)
+		if e.takesIf(cfg.Order != ofi.OrderSAS, OrderLimit, e.habits.stint) {
+			*limit = [...]int{0, calls.WordSize, 16, 4096}[e.anyBelow(4)]
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"context"
@@ -83,7 +83,7 @@ func (e *endpoint) Shutdown() error {
 // goodbyes returns the results of a shutdown or close that takes effect, in the
 // order preferred. Sends that are outstanding but over may or may not count as pending.
 func (e *endpoint) goodbyes() []ofi.Errno {
-	if e.chance(e.habits.report) {
+	if e.steered() || e.chance(e.habits.report) { // a driver wants to hear of every misuse
 		return []ofi.Errno{ofi.ErrPendingSends, ofi.OK}
 	}
 	return []ofi.Errno{ofi.OK, ofi.ErrPendingSends}
@@ -94,7 +94,10 @@ func (e *endpoint) breakConnection() {
 	if e.broken() {
 		return
 	}
-	side, before := oneOf(e.random, e, e.peer), e.lull
+	if e.steered() {
+		e.driver.Took(nil, Step{Words: "the connection of " + string(e.addr()) + " breaks"})
+	}
+	side, before := [...]*endpoint{e, e.peer}[e.pick(OtherSide, 2)], e.lull
 	_ = side.end(side.call(calls.Shutdown), ofi.OK, ofi.ErrPendingSends) // either takes effect
 	e.settled, e.declared = before.settled, before.declared              // the application made no call
 }

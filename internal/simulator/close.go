@@ -1,4 +1,4 @@
-package sim
+package simulator
 
 import (
 	"slices"
@@ -32,7 +32,7 @@ func (e *endpoint) TryClose() error {
 		call := e.call(calls.Close)
 		call.Flags = calls.Try
 		results := append(e.goodbyes(), ofi.ErrAgain)
-		if e.drains() && (e.chance(e.habits.refuse) || e.aheadOfClose.remain(e.Provider, e.state.Outbox(e.name), e.needsSender)) {
+		if e.drains() && (e.whim(RefuseClose, e.habits.refuse) || e.aheadOfClose.remain(e.Provider, e.state.Outbox(e.name), e.needsSender)) {
 			slices.Reverse(results)
 		}
 		return e.end(call, results...)
