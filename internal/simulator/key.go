@@ -79,7 +79,7 @@ func (k *key) post(t transfer) {
 	k.flags(p.counted, p.live(), p.tracked(), p.holding.inPool())
 	if s, ok := t.(sent); ok {
 		o := s.leaving()
-		k.fates(o.fragile)
+		k.fates(o.fragile, o.tardy)
 		k.flags(o.flushed, o.succeeded)
 	}
 	switch t := t.(type) {

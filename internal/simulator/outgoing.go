@@ -15,6 +15,7 @@ type outgoing struct {
 
 	quiet   bool
 	fragile fate // it is lost if it ever may be
+	tardy   fate // a driver keeps its entry from the queue for now
 	// flushed says that a fence at delivery waits for it, so that it can wait for no receive.
 	flushed   bool
 	succeeded bool

@@ -70,19 +70,51 @@ func (s Steered) Step(post *Post) {
 	}
 }
 
+// Tardy returns the posts whose entries the driver has chosen to keep back.
+func (s Steered) Tardy() []*Post {
+	return s.postsWhere(func(t transfer) bool {
+		out, ok := t.(sent)
+		return ok && out.leaving().tardy == yes
+	})
+}
+
+// Yield lets the entry of such a post be read.
+func (s Steered) Yield(post *Post) {
+	post.transfer.(sent).leaving().tardy = no
+	s.announce()
+}
+
+// isTardy is for what has an entry ready. That of a receive needs no such choice, as its last step can be put off.
+func isTardy(r reporter) bool {
+	return !atTarget(r) && r.common().call.Op != calls.Recv && r.common().fated(&r.(sent).leaving().tardy, LateEntry)
+}
+
+// atTarget reports whether r is a transfer as its target sees it.
+func atTarget(r reporter) bool {
+	switch r.(type) {
+	case delivery, notice:
+		return true
+	}
+	return false
+}
+
 // askStep is for a call that the contract does not let return until something has moved.
 func (p *Provider) askStep() bool {
-	due := Steered{p}.Due()
-	if len(due) > 0 {
-		Steered{p}.Step(due[p.ask(due[0].Question(Delay, len(due)))])
+	s := Steered{p}
+	if due := s.Due(); len(due) > 0 {
+		s.Step(due[p.ask(due[0].Question(Delay, len(due)))])
+	} else if tardy := s.Tardy(); len(tardy) > 0 {
+		s.Yield(tardy[0])
+	} else {
+		return false
 	}
-	return len(due) > 0
+	return true
 }
 
 // reporters returns the entries that are ready, by post, oldest first.
 func (e *endpoint) reporters() (ready [][]entry) {
 	for _, r := range oldestFirst(e.ready) {
-		if entries := r.entries(); len(entries) > 0 {
+		if entries := r.entries(); len(entries) > 0 && !isTardy(r) {
 			ready = append(ready, entries)
 		}
 	}
@@ -102,10 +134,10 @@ func (e *endpoint) askEntry() (entry, bool) {
 // oldestFirst returns the members of a pool in an order that does not depend on how they got there.
 func oldestFirst[T reporter](p pool[T]) []T {
 	rank := func(r reporter) int {
-		if _, own := r.(transfer); own {
-			return 2 * r.common().shown.serial
+		if atTarget(r) {
+			return 2*r.common().shown.serial + 1
 		}
-		return 2*r.common().shown.serial + 1 // the same post, as its target sees it
+		return 2 * r.common().shown.serial
 	}
 	members := make([]T, len(p))
 	for i, t := range p {

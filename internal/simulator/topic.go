@@ -10,7 +10,8 @@ type Topic uint8
 
 // The topics. The table below explains them.
 const (
-	Delay Topic = iota
+	_ Topic = iota
+	Delay
 	Stall
 	OtherStep
 	Refuse
@@ -21,6 +22,7 @@ const (
 	FewCredits
 	EmptyPoll
 	ShortRead
+	LateEntry
 	Reorder
 	OtherEnding
 	NoSource
@@ -77,6 +79,7 @@ var topics = [Topics]topicInfo{
 	FewCredits:   {"few-credits", "%s promises less than it has room for"},
 	EmptyPoll:    {"empty-poll", "a poll of %s finds nothing, though something is ready"},
 	ShortRead:    {"short-read", "a read of %s returns less than is ready"},
+	LateEntry:    {"late-entry", "the entry of %s comes only when nothing else can move"},
 	Reorder:      {"reorder", "the entry of %s is overtaken by a younger one"},
 	OtherEnding:  {"other-ending", "%s gives another of the entries that it may"},
 	NoSource:     {"no-source", "%s does not say who sent a message"},
@@ -126,7 +129,7 @@ func (t Topic) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 // UnmarshalText reads a topic's name.
 func (t *Topic) UnmarshalText(text []byte) error {
 	i := slices.IndexFunc(topics[:], func(info topicInfo) bool { return info.name == string(text) })
-	if i < 0 {
+	if i <= 0 {
 		return fmt.Errorf("unknown kind of choice %q", text)
 	}
 	*t = Topic(i)

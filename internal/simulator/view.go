@@ -127,8 +127,10 @@ type Step struct {
 	Words string
 	// Receive is the one that the words end with, if any.
 	Receive *Post
-	// Routine says that the next step of the post implies this one.
+	// Routine says that an onward step of the post implies this one.
 	Routine bool
+	// Onward says that it is one of those which bring a message to its receive.
+	Onward bool
 }
 
 func (s Step) String() string {
@@ -168,7 +170,8 @@ func (p *Provider) report(t transfer, step onesided.Step) {
 	case onesided.CountSpare:
 		told.Words = "a peek or a release is counted"
 	case onesided.Inner:
-		switch told = stepWords[step.Inner.Kind]; step.Inner.Kind {
+		told = stepWords[step.Inner.Kind]
+		switch told.Onward = step.Inner.Kind <= contract.Place; step.Inner.Kind {
 		case contract.Claim:
 			told.Receive = p.receive(step.Inner.Receive).shown
 		case contract.Match, contract.Place:

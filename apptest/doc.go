@@ -1,0 +1,62 @@
+// Package apptest tests an application against the worst provider that is still legal:
+//
+//	func TestExchange(t *testing.T) {
+//		apptest.Run(t, func(p ofi.Provider) error {
+//			// Open endpoints on p, start goroutines, and return an error if the result is wrong.
+//		})
+//	}
+//
+// The application runs as it is written, with its own goroutines, mutexes, contexts and timers.
+// [Run] owns the provider's choices, the order of the goroutines' calls, and the clock,
+// which moves only when nothing else can. See examples/rpc for a whole one.
+//
+// The provider is that of package sim, with all its optional interfaces. It is an
+// [ofi.Recoverer], and has the method Crash(ofi.Addr) error.
+//
+// # Hostile choices
+//
+// In the friendly run, messages move at once, goroutines take turns, and nothing is refused, lost
+// or reordered. Each departure from that is one hostile choice: to refuse a post, say, or to hold a
+// message or a goroutine back until nothing else can move. A failure is shrunk to as few as
+// can be found, told as a story, and saved as the list of them.
+//
+// # What fails
+//
+// A run fails if the function returns an error or panics, if it hangs, or on a misuse, even a harmless one:
+//
+//   - a buffer is written or freed while it is lent (a write of the same bytes cannot be seen);
+//   - it is posted again, unless both posts only read it;
+//   - in the strict profile, a context is used twice at once, or a connection ended with sends outstanding.
+//
+// Prefer an error to t.Error, after which a failure cannot be shrunk.
+//
+// # Every behaviour
+//
+// A behaviour is all that the application can observe in a run: the order of its calls, their answers,
+// and the bytes of its buffers. [Exhaustive] tries each that needs no more hostile choices than its
+// bound, and skips a run when it comes to a state that it has searched from. So that there is an end,
+//
+//   - an endpoint does not make the same needless refusal or empty answer twice running;
+//   - a call that changed nothing, made again from the same place, waits until something has changed or nothing else can move;
+//   - a gap in a multi-receive buffer is 0, 1 or 63 bytes, a credit answer is all or nothing, and a put or get is torn once, at its first, middle or last word.
+//
+// Random runs keep only to the last.
+//
+// # Limits
+//
+// What goroutines do between two calls is not steered: which gets a lock first, or which case a
+// select takes. If that defeats a replay, the report says so.
+//
+// The function runs in a bubble of [testing/synctest], so it must not wait for real input or for
+// goroutines from outside. The bubble's clock stands still while a goroutine waits for a mutex. A mutex
+// may be held across any call, and a wait of up to a second in that call then times out early. If a run cannot
+// go on without a sleep ending meanwhile, the random runs start again with no needless refusal or empty poll,
+// and the log says so. If that does not help, the test fails as undecided. A lock made of a channel has no such limit.
+//
+// The process runs on one processor meanwhile, and parallel tests that call Run take turns.
+//
+// # Environment
+//
+//	OFISPEC_RUNS=N   the number of random runs
+//	OFISPEC_SEED=N   their seed
+package apptest

@@ -1,0 +1,76 @@
+package bubble
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Goroutine is one as the runtime prints it.
+type Goroutine struct {
+	ID uint64
+	// State is such as "runnable", "sync.Mutex.Lock" or "chan receive (durable)".
+	State string
+	stack string
+}
+
+func (g Goroutine) durable() bool { return strings.HasSuffix(g.State, "(durable)") }
+
+func (g Goroutine) blocked() bool {
+	return slices.ContainsFunc([]string{"sync.", "chan ", "select", "IO wait"}, func(s string) bool { return strings.HasPrefix(g.State, s) })
+}
+
+// Yielding reports whether it is in runtime.Gosched.
+func (g Goroutine) Yielding() bool { return strings.HasPrefix(g.stack, "runtime.Gosched(") }
+
+var frame = regexp.MustCompile(`(?m)^(?:created by (\S+).*|(\S+)\(.*\))\n\t(.*):(\d+)`)
+
+// Frames returns its calls, innermost first, and then the one that started it.
+func (g Goroutine) Frames() (frames []runtime.Frame) {
+	for _, m := range frame.FindAllStringSubmatch(g.stack, -1) {
+		line, _ := strconv.Atoi(m[4])
+		frames = append(frames, runtime.Frame{Function: m[1] + m[2], File: m[3], Line: line})
+	}
+	return frames
+}
+
+// Self returns the ID of the calling goroutine. On one processor, younger goroutines have higher ones.
+func Self() uint64 {
+	var head [32]byte
+	return idOf(head[:runtime.Stack(head[:], false)])
+}
+
+func idOf(header []byte) uint64 {
+	digits, _, _ := bytes.Cut(bytes.TrimPrefix(header, []byte("goroutine ")), []byte(" "))
+	id, _ := strconv.ParseUint(string(digits), 10, 64)
+	return id
+}
+
+// goroutines returns those in the same bubble as member, oldest first.
+func goroutines(buf *[]byte, member uint64) []Goroutine {
+	n := runtime.Stack(*buf, true)
+	for ; n == len(*buf); n = runtime.Stack(*buf, true) {
+		*buf = make([]byte, max(2*len(*buf), 1<<16))
+	}
+	byBubble, wanted := map[string][]Goroutine{}, ""
+	for text := range bytes.SplitSeq((*buf)[:n], []byte("\n\n")) {
+		// Such as: goroutine 7 [chan receive (durable), 2 minutes, synctest bubble 3]:
+		header, stack, _ := bytes.Cut(text, []byte("\n"))
+		_, details, _ := strings.Cut(strings.TrimSuffix(string(header), "]:"), "[")
+		_, bubble, inOne := strings.Cut(details, ", synctest bubble ")
+		if !inOne {
+			continue
+		}
+		bubble, _, _ = strings.Cut(bubble, " ")
+		state, _, _ := strings.Cut(details, ",")
+		g := Goroutine{ID: idOf(header), State: strings.Replace(state, " (scan)", "", 1), stack: string(stack)}
+		if byBubble[bubble] = append(byBubble[bubble], g); g.ID == member {
+			wanted = bubble
+		}
+	}
+	return slices.SortedFunc(slices.Values(byBubble[wanted]), func(a, b Goroutine) int { return cmp.Compare(a.ID, b.ID) })
+}

@@ -1,0 +1,165 @@
+package play
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ofispec/ofispec/apptest/internal/bubble"
+	"github.com/ofispec/ofispec/internal/simulator"
+	"github.com/ofispec/ofispec/ofi"
+)
+
+// mover is what can move next: a post by a hidden step or by giving its late entry, or else a call.
+type mover struct {
+	post *simulator.Post
+	late bool
+	call *call
+}
+
+// line is the order in which things move if no choice is hostile: hidden steps, then calls, each
+// oldest first, and then what has been held back. One hostile choice lets any other go first, and holds back the head.
+// So every order can be had, and a bug that needs one thing to be very late needs one choice.
+type line struct {
+	calls []*call // that have not been made
+	held  []mover
+	// holdouts are the goroutines that keep the clock from moving.
+	holdouts []bubble.Goroutine
+}
+
+const (
+	// amnesty is the number of calls after which nothing is held back any more, lest a busy goroutine starve it.
+	amnesty = 512
+	// mostEffort ends a run that goes on and on.
+	mostEffort = 500_000
+	// lookEffort is the cost of finding holdouts.
+	lookEffort = 60
+)
+
+func (r *run) schedule() {
+	for running := r.settle(); running && r.Kind == Passed; {
+		if r.Effort++; r.Effort > mostEffort {
+			r.fail(Hang, fmt.Sprintf("hang: the function has not returned after %d calls", r.Calls), r.waits()...)
+			return
+		}
+		movers, fair := r.movers()
+		r.strategy.Reach(State{r})
+		if fair == 0 {
+			r.idle(movers)
+		} else if next := r.choose(movers, fair); next.call != nil {
+			r.carryOut(next.call, next.call.ctx)
+		} else {
+			r.step(next)
+			continue
+		}
+		running = r.Kind == Passed && r.settle()
+	}
+}
+
+// settle lets the application run until it stops, and reports whether its function has yet to return.
+func (r *run) settle() bool {
+	if r.holdouts = r.bubble.Settle(); r.holdouts != nil {
+		r.Effort += lookEffort
+	}
+	arrived, end := r.admit()
+	r.calls = append(r.calls, arrived...)
+	r.inspectLoans()
+	if end != nil && end.kind != Passed {
+		r.fail(end.kind, end.headline, end.details...)
+	}
+	return end == nil
+}
+
+// movers returns the line. After the fair ones come the calls that would only be in vain again.
+func (r *run) movers() (movers []mover, fair int) {
+	var futile []mover
+	for _, post := range r.provider.Due() {
+		movers = append(movers, mover{post: post})
+	}
+	for _, c := range r.calls {
+		switch {
+		case c.ctx != nil && r.provider.WouldBlock(c.do) && c.ctx.Err() == nil:
+		case r.inVain(c) || r.Gentle && c.blocking != nil && r.provider.WouldBlock(c.blocking):
+			futile = append(futile, mover{call: c})
+		default:
+			movers = append(movers, mover{call: c})
+		}
+	}
+	for _, post := range r.provider.Tardy() {
+		late := mover{post: post, late: true}
+		if movers = append(movers, late); !slices.Contains(r.held, late) {
+			r.held = append(r.held, late)
+		}
+	}
+	slices.SortStableFunc(movers, func(a, b mover) int { return slices.Index(r.held, a) - slices.Index(r.held, b) })
+	if r.Gentle && len(movers) > 0 {
+		futile = nil
+	}
+	return append(movers, futile...), len(movers)
+}
+
+func (r *run) choose(movers []mover, fair int) mover {
+	head, pick := movers[0], 0
+	if c := head.call; c != nil {
+		pick = r.ask(Question{Place{Topic: simulator.Stall, Who: c.goroutine.number, Item: c.number}, len(movers), fair}, c.String)
+	} else {
+		q := head.post.Question(simulator.Delay, len(movers))
+		q.Fair = fair
+		pick = r.Choose(q)
+	}
+	if pick != 0 {
+		r.release(head)
+		r.held = append(r.held, head)
+	}
+	return movers[pick]
+}
+
+func (r *run) release(m mover) {
+	r.held = slices.DeleteFunc(r.held, func(held mover) bool { return held == m })
+}
+
+func (r *run) step(m mover) {
+	if m.late {
+		r.provider.Yield(m.post)
+		r.release(m)
+	} else {
+		r.provider.Step(m.post)
+	}
+	r.noteChange()
+}
+
+// carryOut makes a call, and lets its goroutine go on.
+func (r *run) carryOut(c *call, ctx context.Context) {
+	r.calls = slices.DeleteFunc(r.calls, func(other *call) bool { return other == c })
+	if r.release(mover{call: c}); r.Calls%amnesty == amnesty-1 {
+		r.held = nil
+		for _, post := range r.provider.Tardy() {
+			r.step(mover{post: post, late: true})
+		}
+	}
+	r.Calls++
+	r.making = c
+	choices := len(r.Choices)
+
+	c.err = c.do(ctx)
+
+	c.vain = !r.noteChange()
+	r.Story.made(c)
+	see(r, [...]int{c.goroutine.number, int(ofi.ErrnoOf(c.err))})
+	if c.seen != nil {
+		c.seen()
+	}
+	r.seeMemory()
+	if c.vain && len(r.Choices) == choices {
+		r.noteVain(c)
+	}
+	if errors.Is(c.err, ofi.ErrPendingSends) && r.Profile.PendingSends {
+		r.fail(Misuse, fmt.Sprintf("misuse: %v ends a connection with sends outstanding (rule pending-sends)", c))
+	}
+	if r.Kind == Passed {
+		c.resume <- true
+	} else {
+		r.calls = append(r.calls, c)
+	}
+}

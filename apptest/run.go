@@ -1,0 +1,150 @@
+package apptest
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/ofispec/ofispec/apptest/internal/bubble"
+	"github.com/ofispec/ofispec/apptest/internal/play"
+	"github.com/ofispec/ofispec/apptest/internal/search"
+	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+)
+
+// Run calls app many times, each with a new provider, and fails t at the first run that
+// returns an error, panics, hangs or misuses the provider. It saves that run under
+// testdata/apptest, and tries it first from then on.
+//
+// Each call of app must start afresh: make its contexts, channels and goroutines inside it.
+func Run(t *testing.T, app func(ofi.Provider) error, options ...Option) {
+	t.Helper()
+	if err := test(t, app, savedPath(t.Name()), options); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Check is [Run], but returns the report as an error, and neither saves a failure nor
+// reads one. It is for showing that a bug is found.
+func Check(t *testing.T, app func(ofi.Provider) error, options ...Option) error {
+	t.Helper()
+	return test(t, app, "", options)
+}
+
+// session is one call of Run or Check.
+type session struct {
+	config
+	t    *testing.T
+	game play.Game
+	// saved is the file for a failure, if there is to be one.
+	saved string
+	// failedBefore says that t had failed when it began.
+	failedBefore bool
+}
+
+func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Option) error {
+	t.Helper()
+	c, err := configure(options)
+	if err != nil {
+		return fmt.Errorf("apptest: %w", err)
+	}
+	profile, _ := refmodel.ProfileNamed(c.profile)
+	s := &session{config: c, t: t, saved: saved, failedBefore: t.Failed()}
+	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(profile), Patience: c.patience}
+	defer s.game.Host.Close()
+
+	summary, err := s.search()
+	if err == nil {
+		t.Log(summary)
+	}
+	return err
+}
+
+// play blames a run for what it reports to t itself.
+func (s *session) play(strategy play.Strategy) *play.Outcome {
+	o := s.game.Play(strategy)
+	if s.toldTest() && o.Kind == play.Passed {
+		o.Kind, o.Headline = play.Error, "error: the test was marked as failed during this run"
+	}
+	return o
+}
+
+func (s *session) toldTest() bool { return s.t.Failed() && !s.failedBefore }
+
+func (s *session) search() (summary string, err error) {
+	if summary, err = s.replay(); err != nil {
+		return "", err
+	}
+	var tally search.Tally
+	var covered string
+	if s.bound.Present {
+		coverage := search.Exhaustive{Bound: min(s.bound.Value, search.Unbounded), Budget: s.budget()}.Search(s.play)
+		tally = coverage.Tally
+		covered, err = s.judge(coverage)
+	} else {
+		tally, covered = s.sample()
+	}
+	switch {
+	case tally.Failure != nil:
+		return "", s.fail(tally.Failure, fmt.Sprintf("Found in run %d, in the %s profile.", tally.Runs, s.profile), true)
+	case tally.Undecided != nil:
+		origin := fmt.Sprintf("No run failed, but %d of %d could not be played to their end.", tally.Undecideds, tally.Runs)
+		return "", errors.New(report(search.Finding{Outcome: tally.Undecided}, origin))
+	case err != nil:
+		return "", err
+	case tally.Calls == 0:
+		return "", errors.New("apptest: the function never called the provider that it was given, so nothing was tested")
+	}
+	return summary + covered, s.writeTimeline(&play.Outcome{})
+}
+
+// replay tries the saved failure, if there is one.
+func (s *session) replay() (summary string, err error) {
+	saved, err := load(s.saved)
+	if saved == nil {
+		return "", err
+	}
+	s.game.Gentle = saved.Gentle
+	defer func() { s.game.Gentle = false }()
+	if tally := search.Replay(s.play, saved.Choices); tally.Failure != nil {
+		return "", s.fail(tally.Failure, "This is the failure saved in "+s.saved+".", false)
+	}
+	return "the choices saved in " + s.saved + " no longer fail; ", nil
+}
+
+// sample plays random runs. If the clock stops in some, it starts again with less cause for anyone to sleep.
+func (s *session) sample() (tally search.Tally, summary string) {
+	if tally = search.Random(s.play, s.seed, s.budget()); tally.Failure == nil && tally.Undecided != nil {
+		summary = ", but with no needless refusal or empty poll: after those a goroutine slept while another waited for a mutex, which stops the clock"
+		s.game.Gentle = true
+		tally = search.Random(s.play, s.seed, s.budget())
+	}
+	return tally, fmt.Sprintf("%s passed in the %s profile%s", count(tally.Runs, "run"), s.profile, summary)
+}
+
+// fail returns the report on a failure, which it shrinks and saves if it is new.
+func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
+	finding, notes := search.Finding{Outcome: failure}, []string{origin}
+	switch {
+	case s.toldTest():
+		notes = append(notes, "It cannot be shrunk, since a test that has failed stays so. Return an error instead.")
+	case fresh:
+		finding = search.Shrink(s.play, failure)
+	default:
+		finding = search.Confirm(s.play, failure)
+	}
+	if fresh && s.saved != "" {
+		if err := save(s.saved, finding.Outcome, s.game.Gentle); err != nil {
+			notes = append(notes, fmt.Sprintf("It could not be saved: %v.", err))
+		} else {
+			notes = append(notes, "Saved in "+s.saved+", which this test now tries first.")
+		}
+	}
+	if err := s.writeTimeline(finding.Outcome); err != nil {
+		notes = append(notes, err.Error())
+	} else if s.timeline != "" {
+		notes = append(notes, "The timeline is in "+s.timeline+".")
+	}
+	return errors.New(report(finding, notes...))
+}

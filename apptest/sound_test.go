@@ -1,0 +1,140 @@
+package apptest
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ofispec/ofispec/apptest/internal/play"
+	"github.com/ofispec/ofispec/apptest/internal/search"
+	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/linearizability"
+	"github.com/ofispec/ofispec/ofi"
+	"github.com/ofispec/ofispec/refmodel"
+	"github.com/ofispec/ofispec/refmodel/sim"
+)
+
+var seeds = flag.Uint64("seeds", 100, "how many random applications to check in each profile; a tenth as many are searched")
+
+var runs = flag.Int("runs", 300, "how many runs a search of one of them may take")
+
+func TestTheProviderIsLegal(t *testing.T) {
+	for _, profile := range profiles {
+		t.Run(string(profile), func(t *testing.T) {
+			game := gameOf(t, profile)
+			for seed := range *seeds {
+				game.App = chaos(seed, 30)
+				h, run, err := record(game, profile, search.Habits(1, seed))
+				require.NoError(t, err, "seed %d", seed)
+				if !strings.Contains(run.Headline, "pending-sends") { // chaos ends connections whenever it likes
+					require.Equal(t, play.Passed, run.Kind, "seed %d: %s", seed, report(search.Finding{Outcome: run}))
+				}
+				result, err := linearizability.Check(t.Context(), h, linearizability.Options{Waive: []refmodel.Rule{refmodel.PendingSends}})
+				require.NoError(t, err)
+				if result.Verdict != linearizability.OK {
+					_ = history.Write(t.Output(), h)
+					t.Fatalf("seed %d: %+v", seed, result)
+				}
+			}
+		})
+	}
+}
+
+// searchesOf calls test with a player of each of some small random applications. A misuse is a behaviour like any other here.
+func searchesOf(t *testing.T, calls int, test func(seed uint64, player search.Player) (compared bool)) {
+	for _, profile := range profiles {
+		t.Run(fmt.Sprint(profile, calls), func(t *testing.T) {
+			game, compared := gameOf(t, profile), 0
+			for seed := range *seeds / 10 {
+				game.App = chaos(seed, calls)
+				if test(seed, func(s play.Strategy) *play.Outcome {
+					o := game.Play(s)
+					o.Kind = play.Passed
+					return o
+				}) {
+					compared++
+				}
+			}
+			t.Logf("%d searches were small enough to compare", compared)
+			assert.Positive(t, compared)
+		})
+	}
+}
+
+func upTo(bound int) search.Exhaustive {
+	return search.Exhaustive{Bound: bound, Budget: search.Budget{Runs: *runs, Effort: math.MaxInt}}
+}
+
+func TestPruningLosesNoBehaviour(t *testing.T) {
+	saved := 0
+	for calls, bound := range map[int]int{2: 3, 3: 2} {
+		searchesOf(t, calls, func(seed uint64, player search.Player) bool {
+			all := upTo(bound)
+			pruned := all.Search(player)
+			if all.Unpruned = true; !pruned.Complete {
+				return false
+			}
+			unpruned := all.Search(player)
+			for behaviour := range unpruned.Behaviours {
+				require.True(t, pruned.Behaviours[behaviour], "seed %d", seed)
+			}
+			if unpruned.Complete {
+				require.Len(t, pruned.Behaviours, len(unpruned.Behaviours), "seed %d", seed)
+				saved += unpruned.Runs - pruned.Runs
+			}
+			return unpruned.Complete
+		})
+	}
+	assert.Positive(t, saved)
+}
+
+// fair keeps a strategy to the answers that an exhaustive search gives.
+type fair struct{ play.Strategy }
+
+func (f fair) Choose(q play.Question) int { return f.Strategy.Choose(q) % q.Fair }
+
+// With no bound an unpruned search has no end in sight, so random runs stand in for it.
+func TestAWholeSearchHoldsEveryRandomRun(t *testing.T) {
+	searchesOf(t, 2, func(seed uint64, player search.Player) bool {
+		whole := upTo(search.Unbounded).Search(player)
+		for run := 0; whole.Whole && run < min(*runs, 4*whole.Runs); run++ {
+			require.True(t, whole.Behaviours[player(fair{search.Habits(seed, uint64(run))}).Seen], "seed %d, run %d", seed, run)
+		}
+		return whole.Whole
+	})
+}
+
+// What the application saw is noted here by itself, so that this rests neither on the hashes nor on the steering.
+func TestTheWholeSearchSeesAllThatSeedsDo(t *testing.T) {
+	seen := map[string]bool{}
+	app := pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
+		buf, entries := make([]byte, 1), make([]ofi.Entry, 1)
+		err := errors.Join(recv(b, buf, ofi.Recv{Context: 2}), send(a, []byte("x"), ofi.Send{To: "b", Context: 1, Level: ofi.LevelTransmit}))
+		_ = b.Cancel(2)
+		var story []ofi.Entry
+		for _, ep := range []ofi.Endpoint{a, b} {
+			story = append(story, entries[:must(ep.Poll(entries))]...)
+			err = errors.Join(err, ep.Close())
+		}
+		seen[fmt.Sprint(story, buf)] = true
+		return err
+	})
+	require.NoError(t, Check(t, app, Exhaustive(Unbounded)))
+	searched := maps.Clone(seen)
+
+	clear(seen)
+	for seed := range uint64(3000) {
+		require.NoError(t, app(sim.New(refmodel.Libfabric(), seed)))
+	}
+	assert.Greater(t, len(seen), 6)
+	for story := range seen {
+		assert.True(t, searched[story], story)
+	}
+}
