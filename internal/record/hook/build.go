@@ -21,7 +21,7 @@ import (
 
 // The C files are in a directory of their own, so that this package needs no cgo.
 //
-//go:embed src/*.[ch]
+//go:embed src/*.[ch] src/perturb/*.[ch]
 var source embed.FS
 
 // libfabric loads the files of its provider path whose names end in -fi.so.
@@ -37,6 +37,23 @@ var (
 // in the user's. The compiler is $CC or cc, with $CFLAGS and what pkg-config says of libfabric.
 // Any number of processes may call it at once.
 func Build(ctx context.Context, cache string) (library string, err error) {
+	return build(ctx, cache, sources("src"))
+}
+
+// BuildPerturbing is [Build] for the hook that can also carry out a [Perturbation].
+func BuildPerturbing(ctx context.Context, cache string) (library string, err error) {
+	return build(ctx, cache, sources("src", "src/perturb"))
+}
+
+func sources(dirs ...string) (files []string) {
+	for _, dir := range dirs {
+		names, _ := fs.Glob(source, dir+"/*.[ch]")
+		files = append(files, names...)
+	}
+	return files
+}
+
+func build(ctx context.Context, cache string, files []string) (library string, err error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("recording needs Linux")
 	}
@@ -56,11 +73,11 @@ func Build(ctx context.Context, cache string) (library string, err error) {
 	if err != nil {
 		return "", err
 	}
-	library = filepath.Join(cache, "hook-"+fingerprint(cc), libraryName)
+	library = filepath.Join(cache, "hook-"+fingerprint(cc, files), libraryName)
 	if _, err := os.Stat(library); err == nil {
 		return library, nil
 	}
-	if err := compile(ctx, cc, library); err != nil {
+	if err := compile(ctx, cc, files, library); err != nil {
 		return "", err
 	}
 	return library, nil
@@ -84,12 +101,11 @@ func compiler(ctx context.Context) ([]string, error) {
 
 // fingerprint names a build. The headers are no part of it, since one binary serves every libfabric.
 // The C library is, for a home directory that several systems share.
-func fingerprint(cc []string) string {
+func fingerprint(cc, files []string) string {
 	h := sha256.New()
 	system, _ := os.ReadFile("/etc/os-release")
 	fmt.Fprintf(h, "%q %q %q %q", runtime.GOARCH, system, cc, linkFlags)
-	names, _ := fs.Glob(source, "src/*")
-	for _, name := range names {
+	for _, name := range files {
 		text, _ := source.ReadFile(name)
 		fmt.Fprintf(h, "%q %q", name, text)
 	}
@@ -97,7 +113,7 @@ func fingerprint(cc []string) string {
 }
 
 // compile builds apart and then renames, so that nobody loads half a library.
-func compile(ctx context.Context, cc []string, library string) error {
+func compile(ctx context.Context, cc, files []string, library string) error {
 	if _, err := exec.LookPath(cc[0]); err != nil {
 		return fmt.Errorf("recording needs a C compiler, and %q was not found: install gcc or clang, or set CC", cc[0])
 	}
@@ -112,12 +128,14 @@ func compile(ctx context.Context, cc []string, library string) error {
 	if err := os.CopyFS(work, source); err != nil {
 		return err
 	}
-	files, _ := fs.Glob(source, "src/*.c")
-	for i, name := range files {
-		files[i] = filepath.Join(work, name)
+	var units []string
+	for _, name := range files {
+		if strings.HasSuffix(name, ".c") {
+			units = append(units, filepath.Join(work, name))
+		}
 	}
 	built := filepath.Join(work, libraryName)
-	out, err := exec.CommandContext(ctx, cc[0], slices.Concat(cc[1:], files, linkFlags, []string{"-o", built})...).CombinedOutput()
+	out, err := exec.CommandContext(ctx, cc[0], slices.Concat(cc[1:], units, linkFlags, []string{"-o", built})...).CombinedOutput()
 	switch {
 	case err == nil:
 		return os.Rename(built, library)

@@ -27,19 +27,25 @@ type Settings struct {
 	Payloads Payloads
 	// NoStores is the user's word that nothing but the transfers on record changes memory while it is registered for remote access.
 	NoStores bool
+	// Perturbation needs a library of [BuildPerturbing].
+	Perturbation *Perturbation
 }
 
 // Environ returns the variables, as NAME=value, that make libfabric load the hook.
 // They keep the hooks and the provider path that getenv already gives. With no such path, libfabric no longer loads
 // the providers in its own directory of plugins; if there are any, the hook says so on standard error.
 func (s Settings) Environ(getenv func(string) string) []string {
-	return []string{
+	environ := []string{
 		"FI_HOOK=" + appendItem(getenv("FI_HOOK"), ";", "ofispec"),
 		"FI_PROVIDER_PATH=" + appendItem(getenv("FI_PROVIDER_PATH"), ":", filepath.Dir(s.Library)),
 		"OFISPEC_RECORD_DIR=" + s.Dir,
 		"OFISPEC_RECORD_PAYLOADS=" + [...]string{Sampled: "sampled", NoPayloads: "none", Whole: "whole"}[s.Payloads],
 		"OFISPEC_RECORD_NO_STORES=" + map[bool]string{false: "0", true: "1"}[s.NoStores],
 	}
+	if s.Perturbation != nil {
+		environ = append(environ, "OFISPEC_PERTURB="+s.Perturbation.encode())
+	}
+	return environ
 }
 
 func appendItem(list, separator, item string) string {

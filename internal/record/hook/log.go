@@ -55,6 +55,7 @@ type Process struct {
 // A Log is the record of one process, as it stood when it was opened.
 type Log struct {
 	Process
+	Taken   Freedoms // those that a perturbation used
 	version uint32
 	file    io.ReaderAt
 	flushed int64
@@ -67,6 +68,7 @@ type header struct {
 	version            uint32
 	flushed, committed int64
 	moves              uint64
+	taken              Freedoms
 	lastMove           int64
 	endpoints          int
 
@@ -96,7 +98,7 @@ func readFront(name string, r io.ReaderAt, size int) (header, []byte, error) {
 		Payloads: Payloads(f.u32()), PID: f.i32(), Parent: f.i32(), Rank: f.i32(), Failure: syscall.Errno(f.u32()),
 		Started: f.i64(), Stopped: f.i64(), Exited: f.i64(),
 	}, version: v, flushed: f.i64(), committed: f.i64(), moves: f.u64()}
-	f.bytes(8)
+	h.taken = Freedoms(f.u64())
 	h.lastMove, h.Ranks, h.endpoints = f.i64(), f.i32(), f.i32()
 	h.lastAttempt, h.listening, h.NoStores = f.i64(), f.i64(), f.u64() != 0
 	for _, text := range []*string{&h.Host, &h.Command, &h.Clock} {
@@ -133,7 +135,7 @@ func NewLog(name string, r io.ReaderAt) (*Log, error) {
 		if flushed < 0 || h.committed-flushed > bufferSize {
 			return nil, errors.New("the log's header is damaged")
 		}
-		l := &Log{Process: h.Process, version: h.version, file: r, flushed: flushed, tail: bytes.Clone(front[bufferAt:][:h.committed-flushed])}
+		l := &Log{Process: h.Process, Taken: h.taken, version: h.version, file: r, flushed: flushed, tail: bytes.Clone(front[bufferAt:][:h.committed-flushed])}
 		if h.Stopped == 0 && after.committed == h.committed {
 			l.slots = busySlots(front)
 		}
@@ -213,6 +215,8 @@ type Activity struct {
 	LastPoll  int64  // when the latest of them began
 	Listening bool   // since its last move it has had only multi-receives pending, and has neither peeked nor been refused
 	Inside    []Call // the calls that have not returned, without their stacks
+
+	Taken Freedoms // those that a perturbation has used
 }
 
 // Watch takes a look at the process that writes a log. It reads 50 kB. Of a log that is not whole, it still tells Alive.
@@ -227,7 +231,7 @@ func Watch(path string) (Activity, error) {
 	if err != nil {
 		return Activity{Alive: alive}, fmt.Errorf("%s: %w", path, err)
 	}
-	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints}
+	a := Activity{Process: h.Process, Alive: alive, Moves: h.moves, LastMove: h.lastMove, Endpoints: h.endpoints, Taken: h.taken}
 	a.Listening = h.listening > h.lastMove && h.lastAttempt < h.lastMove
 	for at := headerSize; at < bufferAt; at += slotSize {
 		f := &fields{rest: front[at+postSize:]}

@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(work)
 	if *sanitize != "" {
 		os.Setenv("CFLAGS", os.Getenv("CFLAGS")+" -fno-sanitize-recover=all -fsanitize="+*sanitize)
+		library = perturbing // it has all of the other, and takes as long to build
 	}
 	m.Run()
 }
@@ -93,11 +94,16 @@ type job struct {
 
 func newJob(t *testing.T, payloads Payloads, program string, args ...string) *job {
 	t.Helper()
-	hook := built(t, library) // before the time starts to run
+	return newJobWith(t, Settings{Library: built(t, library), Payloads: payloads}, program, args...)
+}
+
+func newJobWith(t *testing.T, settings Settings, program string, args ...string) *job {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	j := &job{Cmd: exec.CommandContext(ctx, program, args...), t: t, dir: t.TempDir()}
-	j.Env = slices.Concat(os.Environ(), Settings{Library: hook, Dir: j.dir, Payloads: payloads}.Environ(os.Getenv), []string{
+	settings.Dir = j.dir
+	j.Env = slices.Concat(os.Environ(), settings.Environ(os.Getenv), []string{
 		// Debian's libfabric loads a library that would catch signals, and leave files behind.
 		"IPATH_NO_BACKTRACE=1",
 		// rxm takes longer to clear its buffers than most scenarios take to run.

@@ -74,6 +74,22 @@ static bool renew_guard(struct thread *thread)
 	return guarded;
 }
 
+bool inside_call(void)
+{
+	const struct thread *self = pthread_getspecific(self_key);
+
+	return self && self->inside;
+}
+
+void unrecorded(void (*run)(void))
+{
+	struct thread *self = pthread_getspecific(self_key), stand_in = {.inside = true};
+
+	pthread_setspecific(self_key, &stand_in);
+	run();
+	pthread_setspecific(self_key, self);
+}
+
 bool call_enter(struct call *call, struct object *object, enum function function)
 {
 	struct thread *thread = pthread_getspecific(self_key);

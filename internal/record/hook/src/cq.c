@@ -9,7 +9,7 @@
 /* Up to this size, a copy by the kernel would double the latency of a receive. */
 enum { SMALL_RECEIVE = 4096 };
 
-static size_t entry_size(enum fi_cq_format format)
+size_t entry_size(enum fi_cq_format format)
 {
 	switch (format) {
 	case FI_CQ_FORMAT_MSG:

@@ -30,17 +30,38 @@ static const struct patch *patch_of(const struct fi_ops_domain *table)
 	return patch;
 }
 
-/* Begins a call, and returns the provider's own functions. */
-static const struct fi_ops_domain *begin(struct call *call, struct fid_domain *domain, enum function function)
+static const struct fi_ops_domain *functions_of(const struct fid_domain *domain, const struct object *o)
 {
-	struct object *o = object_find(&domain->fid);
 	const struct patch *patch;
 
 	lock();
 	patch = patch_of(domain->ops);
 	unlock();
-	call_begin(call, o, function);
 	return patch ? &patch->real.ops : REAL(o, domain);
+}
+
+/* Begins a call, and returns the provider's own functions. */
+static const struct fi_ops_domain *begin(struct call *call, struct fid_domain *domain, enum function function)
+{
+	struct object *o = object_find(&domain->fid);
+	const struct fi_ops_domain *functions = functions_of(domain, o);
+
+	call_begin(call, o, function);
+	return functions;
+}
+
+static void take_promises(struct object *object, const struct fi_info *info)
+{
+	enum { ORDER_STRICT = 0x1ff }; /* FI_ORDER_STRICT, which later headers warn of */
+	struct promises *p = &object->promises;
+
+	p->entries_in_order = (info->tx_attr && info->tx_attr->comp_order & ORDER_STRICT ? FI_TRANSMIT : 0) |
+			      (info->rx_attr && info->rx_attr->comp_order & ORDER_STRICT ? FI_RECV : 0);
+	if (object->fid->fclass != FI_CLASS_DOMAIN || !info->domain_attr)
+		return;
+	p->domain = id_of(object);
+	p->thread_safe = info->domain_attr->threading == FI_THREAD_SAFE;
+	p->auto_progress = info->domain_attr->data_progress != FI_PROGRESS_MANUAL;
 }
 
 void take_info(struct object *object, const struct fi_info *info)
@@ -49,6 +70,7 @@ void take_info(struct object *object, const struct fi_info *info)
 
 	if (!info)
 		return;
+	take_promises(object, info);
 	open->caps = info->caps;
 	open->mode = info->mode;
 	open->request = (uintptr_t)info->handle;
@@ -162,6 +184,14 @@ static int domain_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr
 	return object_end(&call, child, result);
 }
 
+static int domain_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr, struct fid_poll **set)
+{
+	const struct object *o = object_find(&domain->fid);
+
+	layer->waits_unseen(o);
+	return functions_of(domain, o)->poll_open(domain, attr, set);
+}
+
 /* The kernel fails where a store would fault. */
 static bool is_writable(void *table)
 {
@@ -197,10 +227,10 @@ static bool patch_table(struct fi_ops_domain *table, const struct fi_ops_domain 
 
 void wrap_domain(struct object *object)
 {
-	static const struct fi_ops_domain ops = {
+	const struct fi_ops_domain ops = {
 		.av_open = domain_av_open, .cq_open = domain_cq_open, .endpoint = domain_endpoint,
 		.endpoint2 = domain_endpoint2, .scalable_ep = domain_scalable_ep, .cntr_open = domain_cntr_open,
-		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx};
+		.stx_ctx = domain_stx_ctx, .srx_ctx = domain_srx_ctx, .poll_open = layer ? domain_poll_open : NULL};
 	struct fid_domain *domain = (struct fid_domain *)object->fid;
 
 	if (strcmp(object->provider, "tcp") != 0 || !patch_table(domain->ops, &ops))

@@ -226,7 +226,7 @@ struct log_header {
 	uint64_t started, stopped, exited;
 	uint64_t flushed, committed;
 	uint64_t moves;     /* calls that were not polls */
-	uint64_t reserved;
+	uint64_t freedoms;  /* a bit for each enum freedom that perturb/ has taken */
 	uint64_t last_move; /* when the latest of the moves ended */
 	int32_t ranks;      /* in the job, or 0 */
 	uint32_t endpoints; /* that are open */

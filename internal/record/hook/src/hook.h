@@ -15,8 +15,9 @@
  *   review                         what is pending in a process that polls in vain
  *   log, process                   the file, and who wrote it
  *   guard                          memory that may fault
+ *   perturb/                       a layer beneath the wrappers, in the library of `ofispec perturb` alone
  *
- * No lock is held while the provider runs.
+ * The recorder holds no lock while the provider runs.
  */
 #ifndef OFISPEC_HOOK_H
 #define OFISPEC_HOOK_H
@@ -114,8 +115,9 @@ enum { TABLE_WORDS = 32 };
 
 struct table {
 	void *field; /* the pointer in the provider's object */
-	void *real;  /* what the provider had put there */
-	uintptr_t copy[TABLE_WORDS];
+	void *own;   /* what the provider had put there */
+	void *real;  /* what the wrappers call: the same, or `beneath` */
+	uintptr_t copy[TABLE_WORDS], beneath[TABLE_WORDS];
 };
 
 /* One direction of an endpoint. */
@@ -126,6 +128,13 @@ struct binding {
 
 /* The entries of a shared receive context go to the queues of its endpoints. */
 #define ANY_QUEUE UINT32_MAX
+
+/* What a provider has promised, beyond what is logged. */
+struct promises {
+	uint32_t domain;
+	bool thread_safe, auto_progress;
+	uint64_t entries_in_order; /* FI_TRANSMIT, FI_RECV, or both */
+};
 
 struct call;
 
@@ -139,6 +148,8 @@ struct object {
 	const struct log_file *log; /* that has its open */
 	bool announced; /* its open was logged */
 	struct binding tx, rx;
+	struct promises promises;
+	struct perturbed *perturbed; /* the layer's own, if there is one */
 	bool shares_rx;
 	bool registers_later; /* a domain that gives its regions by event */
 	struct reading {
@@ -149,7 +160,7 @@ struct object {
 #define fi_ops_fid fi_ops
 #define REAL(object, name) ((const struct fi_ops_##name *)(object)->tables[TABLE_##name].real)
 #define SWAP(object, name, field, wrappers) \
-	swap_table(&(object)->tables[TABLE_##name], &(field), &(wrappers), sizeof(wrappers))
+	swap_table(object, TABLE_##name, &(field), &(wrappers), sizeof(wrappers))
 
 static inline uint32_t id_of(const struct object *object)
 {
@@ -166,7 +177,7 @@ static inline struct object *object_of(const struct fid *fid)
 struct object *object_find(const struct fid *fid);
 uint32_t next_object_id(void);
 void overlay_table(uintptr_t copy[TABLE_WORDS], const void *real, const void *wrappers, size_t wrappers_size);
-void swap_table(struct table *table, void *field, const void *wrappers, size_t size);
+void swap_table(struct object *object, enum table_index index, void *field, const void *wrappers, size_t size);
 /* Makes an object for the fid that a call has opened. The caller completes it, and passes it to object_end. */
 struct object *object_new(const struct object *parent, struct fid *fid, void (*wrap)(struct object *));
 void object_wrap(struct object *object);
@@ -186,6 +197,17 @@ void wrap_messages(struct object *endpoint);
 void wrap_onesided(struct object *endpoint);
 void wrap_collectives(struct object *endpoint);
 void wrap_registration(struct object *domain);
+
+/* A layer between the wrappers and the provider, so that what it does is recorded as the provider's. */
+struct layer {
+	/* Lays its functions over the provider's, in a table's `beneath`. Returns whether it has any for that table. */
+	bool (*interpose)(struct object *object, enum table_index index);
+	void (*closing)(struct object *object);
+	/* Somebody is about to wait for an object's entries in a way that no wrapper sees. It may be NULL. */
+	void (*waits_unseen)(const struct object *object);
+};
+
+extern const struct layer *layer; /* or NULL */
 
 /* call.c */
 
@@ -243,12 +265,17 @@ void count_poll(const struct call *call);
 bool poll_is_new(const struct call *call, uint64_t key);
 /* Memory that is the thread's until it next asks, or NULL. */
 void *scratch(struct thread *thread, size_t size);
+/* Whether the thread is inside a recorded call. */
+bool inside_call(void);
+/* Runs a function whose calls are not the program's. */
+void unrecorded(void (*run)(void));
 void thread_after_fork(void);
 
-/* domain.c, endpoint.c and av.c */
+/* domain.c, endpoint.c, cq.c and av.c */
 
 enum { MAX_ADDRESS = 512 };
 
+size_t entry_size(enum fi_cq_format format);
 void take_info(struct object *object, const struct fi_info *info);
 void take_tx_attr(struct log_open *open, const struct fi_tx_attr *attr);
 void take_rx_attr(struct log_open *open, const struct fi_rx_attr *attr);
@@ -303,6 +330,8 @@ struct post {
 	bool held;    /* a peek that is logged only if it finds something */
 };
 
+/* The flags in effect, in which FI_COMPLETION says whether success gives an entry. */
+uint64_t effective_flags(const struct post_args *args, uint64_t op_flags, struct binding binding);
 /* Returns the endpoint's object. */
 struct object *post_begin(struct post *post, struct fid_ep *ep, const struct post_args *args);
 ssize_t post_end(struct post *post, ssize_t result);

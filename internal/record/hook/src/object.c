@@ -8,6 +8,8 @@
 
 #define BIND_REG_MR (1ULL << 59) /* FI_REG_MR, which later headers warn of */
 
+const struct layer *layer;
+
 static void *objects; /* a tree of those that are open, by fid */
 static uint32_t object_count;
 
@@ -64,16 +66,18 @@ void overlay_table(uintptr_t copy[TABLE_WORDS], const void *real, const void *wr
 	}
 }
 
-void swap_table(struct table *table, void *field, const void *wrappers, size_t size)
+void swap_table(struct object *object, enum table_index index, void *field, const void *wrappers, size_t size)
 {
+	struct table *table = &object->tables[index];
 	void *current, *copy = table->copy;
 
 	memcpy(&current, field, sizeof current);
 	if (!current || current == copy)
 		return;
 	table->field = field;
-	table->real = current;
-	overlay_table(table->copy, current, wrappers, size);
+	table->own = current;
+	table->real = layer && layer->interpose(object, index) ? table->beneath : current;
+	overlay_table(table->copy, table->real, wrappers, size);
 	memcpy(field, &copy, sizeof copy);
 }
 
@@ -85,7 +89,7 @@ static void unwrap(const struct object *object, struct fid *fid)
 		const void *copy = t->copy;
 
 		if (field && memcmp(field, &copy, sizeof copy) == 0)
-			memcpy(field, &t->real, sizeof t->real);
+			memcpy(field, &t->own, sizeof t->own);
 	}
 }
 
@@ -105,6 +109,8 @@ static int fid_close(struct fid *fid)
 	int result;
 
 	call_begin(&call, o->announced ? o : NULL, FN_CLOSE);
+	if (layer)
+		layer->closing(o);
 	/* Providers free their tables here, or look at which they have. */
 	unwrap(o, fid);
 	set_open(o, false);
@@ -119,6 +125,7 @@ static int fid_close(struct fid *fid)
 	unlock();
 	count_endpoint(&call, o, -1);
 	call_end(&call, result);
+	free(o->perturbed);
 	free(o);
 	return result;
 }
@@ -239,6 +246,7 @@ struct object *object_new(const struct object *parent, struct fid *fid, void (*w
 		object->open = parent->open;
 		object->tx = parent->tx;
 		object->rx = parent->rx;
+		object->promises = parent->promises;
 		memcpy(object->provider, parent->provider, sizeof object->provider);
 	}
 	object->fid = fid;

@@ -33,8 +33,7 @@ static bool is_peek(const struct post *post)
 	return post->key.side == SIDE_RECV && post->record->flags & FI_PEEK;
 }
 
-/* The flags in effect, in which FI_COMPLETION says whether success gives an entry. */
-static uint64_t effective_flags(const struct post_args *args, uint64_t op_flags, struct binding binding)
+uint64_t effective_flags(const struct post_args *args, uint64_t op_flags, struct binding binding)
 {
 	uint64_t flags = args->flags;
 

@@ -38,6 +38,7 @@ struct rig {
 	enum fi_cq_format format;
 	enum fi_threading threading;
 	enum fi_wait_obj wait;
+	enum fi_progress progress;
 	int rx_ctx_bits, mr_mode;
 	size_t min_multi_recv;
 	struct fi_info *info;
@@ -58,6 +59,7 @@ static inline void open_domain(struct rig *r)
 	hints->caps = r->caps ? r->caps : FI_MSG | FI_TAGGED | FI_MULTI_RECV;
 	hints->ep_attr->type = r->type ? r->type : FI_EP_RDM;
 	hints->addr_format = local ? FI_ADDR_STR : FI_SOCKADDR_IN;
+	hints->domain_attr->data_progress = r->progress;
 	hints->domain_attr->mr_mode = r->mr_mode;
 	hints->domain_attr->threading = r->threading ? r->threading : FI_THREAD_SAFE;
 	MUST(fi_getinfo(FI_VERSION(1, 17), local ? NULL : "127.0.0.1", NULL, local ? 0 : FI_SOURCE, hints, &r->info));

@@ -1,0 +1,129 @@
+/* The lock, what every call does on its way in, and calls that block. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "perturb.h"
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static __thread bool visiting;
+static __thread struct shield shield;
+static size_t sleepers;
+static bool stopped;
+static uint64_t signals;
+
+/* Whatever a child holds back is its own. */
+static void after_fork_in_child(void)
+{
+	pthread_mutex_init(&mutex, NULL);
+	sleepers = 0;
+	backlog_after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static void acquire(void)
+{
+	shield = raise_shield();
+	pthread_mutex_lock(&mutex);
+}
+
+static void release(void)
+{
+	pthread_mutex_unlock(&mutex);
+	lower_shield(shield);
+}
+
+bool enter(void)
+{
+	if (visiting)
+		return false;
+	visiting = true;
+	acquire();
+	return true;
+}
+
+void leave(void)
+{
+	release();
+	visiting = false;
+}
+
+bool visit(const struct object *object)
+{
+	if (!enter())
+		return false;
+	count_visit();
+	backlog_pump(object, !may_hold());
+	return true;
+}
+
+void pause_visit(void)
+{
+	pthread_mutex_unlock(&mutex);
+	usleep(200);
+	pthread_mutex_lock(&mutex);
+}
+
+bool may_hold(void)
+{
+	return !stopped && !sleepers;
+}
+
+void stop_holding(void)
+{
+	stopped = true;
+}
+
+void note_signal(void)
+{
+	__atomic_add_fetch(&signals, 1, __ATOMIC_RELEASE);
+}
+
+struct nap nap_begin(const struct object *object, int timeout)
+{
+	struct nap nap = {.object = object, .timeout = timeout, .signals = LOAD(signals), .visiting = visit(object)};
+
+	nap.deadline = timeout < 0 ? UINT64_MAX : now() + (uint64_t)timeout * MILLISECOND;
+	if (nap.visiting)
+		sleepers++;
+	return nap;
+}
+
+int nap_timeout(struct nap *nap)
+{
+	if (!nap->visiting)
+		return nap->timeout;
+	nap->brief = backlog_pump(nap->object, true);
+	if (nap->brief)
+		return 0;
+	release();
+	return nap->timeout;
+}
+
+bool nap_again(struct nap *nap, bool timed_out)
+{
+	uint64_t time;
+
+	if (nap->visiting && !nap->brief)
+		acquire();
+	if (!nap->brief || !timed_out)
+		return false;
+	pause_visit();
+	time = now();
+	if (time >= nap->deadline || LOAD(signals) != nap->signals)
+		return false;
+	if (nap->timeout > 0)
+		nap->timeout = (int)((nap->deadline - time) / MILLISECOND) + 1;
+	return true;
+}
+
+void nap_end(const struct nap *nap)
+{
+	if (!nap->visiting)
+		return;
+	sleepers--;
+	leave();
+}
