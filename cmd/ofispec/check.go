@@ -29,6 +29,8 @@ type checkFlags struct {
 	waive                         []string
 	json                          bool
 	timeout                       time.Duration
+	// lenient judges even a recording with no transfer.
+	lenient bool
 }
 
 func newCheckCommand() *cobra.Command {
@@ -117,7 +119,7 @@ func (flags *checkFlags) checkAll(cmd *cobra.Command, files []string, opts linea
 
 	worst := 0
 	for _, file := range files {
-		status, err := flags.checkFile(cmd, file, opts)
+		status, err := flags.checkFile(cmd, file, opts, func(r *checkReport) error { return r.print(cmd.OutOrStdout(), flags.json) })
 		if err != nil {
 			status = exitBadInput
 			fmt.Fprintf(cmd.ErrOrStderr(), "ofispec: %s: %v\n", printable.Text(file), err)
@@ -142,8 +144,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// checkFile prints the report on a history or a recording, and returns its exit status.
-func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts linearizability.Options) (_ int, err error) {
+// checkFile delivers the report on a history or a recording, and returns its exit status.
+func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts linearizability.Options, deliver func(*checkReport) error) (_ int, err error) {
 	ctx := cmd.Context()
 	if flags.timeout > 0 {
 		var cancel context.CancelFunc
@@ -166,7 +168,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	}
 	if stop, ok := errors.AsType[stoppedReading](err); ok {
 		report.Verdict, report.Reason = linearizability.Unknown, stop.Error()
-		return report.status(), report.print(cmd.OutOrStdout(), flags.json)
+		return report.status(), deliver(&report)
 	} else if err != nil {
 		return 0, err
 	}
@@ -184,7 +186,7 @@ func (flags *checkFlags) checkFile(cmd *cobra.Command, file string, opts lineari
 	if err := report.describe(t, opts.Profile); err != nil {
 		return 0, err
 	}
-	if err := report.print(cmd.OutOrStdout(), flags.json); err != nil || flags.html == "" {
+	if err := deliver(&report); err != nil || flags.html == "" {
 		return report.status(), err
 	}
 	return report.status(), report.writePage(ctx, flags.html, t)

@@ -68,6 +68,7 @@ application, 4 unknown or incomplete, 5 the recorded program failed or hung.`,
 	})
 	root.AddCommand(
 		newRecordCommand(),
+		newPerturbCommand(),
 		newVerifyCommand(),
 		newCheckCommand(),
 		newConformCommand(),

@@ -19,6 +19,7 @@ import (
 	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/internal/record/hook"
 	"github.com/ofispec/ofispec/internal/record/job"
+	"github.com/ofispec/ofispec/linearizability"
 )
 
 type recordFlags struct {
@@ -52,6 +53,12 @@ broken but the program failed or hung.`,
 		DisableFlagsInUseLine: true,
 		RunE:                  flags.run,
 	}
+	flags.register(cmd)
+	return cmd
+}
+
+// register adds the flags that `ofispec perturb` has too.
+func (flags *recordFlags) register(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.SetInterspersed(false)
 	f.StringVar(&flags.provider, "provider", "", "use this libfabric `provider`, and make MPICH and Open MPI send everything through it")
@@ -63,10 +70,9 @@ broken but the program failed or hung.`,
 	flags.check.register(cmd)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("out"), cmd.RegisterFlagCompletionFunc("payloads",
 		cobra.FixedCompletions([]string{"sampled", "whole", "none"}, cobra.ShellCompDirectiveNoFileComp))))
-	return cmd
 }
 
-func (flags *recordFlags) validate(command []string) error {
+func (flags *recordFlags) validate(verb string, command []string) error {
 	switch _, known := payloadChoices[flags.payloads]; {
 	case !known:
 		return fmt.Errorf("--payloads %q: want sampled, whole or none", flags.payloads)
@@ -77,7 +83,7 @@ func (flags *recordFlags) validate(command []string) error {
 	case flags.printEnv:
 		return nil
 	case len(command) == 0:
-		return errors.New("give the command to record, as in `ofispec record --provider tcp -- mpiexec -n 4 ./app`")
+		return fmt.Errorf("give the command to %s, as in `ofispec %[1]s --provider tcp -- mpiexec -n 4 ./app`", verb)
 	}
 	_, err := exec.LookPath(command[0])
 	return err
@@ -85,13 +91,28 @@ func (flags *recordFlags) validate(command []string) error {
 
 func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
 	opts, err := flags.check.options()
-	if err := errors.Join(err, flags.validate(command)); err != nil {
+	if err := errors.Join(err, flags.validate("record", command)); err != nil {
 		return err
 	}
 	library, err := hook.Build(cmd.Context(), "")
 	if err != nil {
 		return err
 	}
+	return flags.record(cmd, command, opts, hook.Settings{Library: library})
+}
+
+// settings completes those of a hook, for a job.
+func (flags *recordFlags) settings(j *job.Job, s hook.Settings) (_ hook.Settings, err error) {
+	s.Payloads, s.NoStores = payloadChoices[flags.payloads], flags.noStores
+	s.Dir, err = filepath.Abs(j.Dir)
+	return s, err
+}
+
+func teller(cmd *cobra.Command) func(string) {
+	return func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "ofispec:", printable.Text(text)) }
+}
+
+func (flags *recordFlags) record(cmd *cobra.Command, command []string, opts linearizability.Options, settings hook.Settings) error {
 	j, err := job.Create(flags.out, command)
 	if err != nil {
 		return err
@@ -101,11 +122,10 @@ func (flags *recordFlags) run(cmd *cobra.Command, command []string) error {
 	if err := errors.Join(flags.check.spare(j), writable("--export", flags.check.export), writable("--html", flags.check.html)); err != nil {
 		return errors.Join(err, j.Discard())
 	}
-	settings := hook.Settings{Library: library, Payloads: payloadChoices[flags.payloads], NoStores: flags.noStores}
-	if settings.Dir, err = filepath.Abs(j.Dir); err != nil {
+	if settings, err = flags.settings(j, settings); err != nil {
 		return err
 	}
-	tell := func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "ofispec:", printable.Text(text)) }
+	tell := teller(cmd)
 	chosen := job.ProviderEnviron(flags.provider)
 	if flags.printEnv {
 		if err := printEnviron(cmd.OutOrStdout(), settings, chosen); err != nil {

@@ -74,7 +74,12 @@ func (flags *checkFlags) loadRecording(limits budget.Budget, dir string, progres
 		return nil, nil, err
 	}
 	report := &recordingReport{Summary: summary}
-	if err := report.describe(j); err != nil {
+	if err := report.describe(j); err != nil && flags.lenient {
+		// Calls with no transfer among them can show that a provider was legal, but not that a program passed.
+		if report.Failure == "" {
+			report.Gaps = append(report.Gaps, err.Error())
+		}
+	} else if err != nil {
 		t.Close()
 		return nil, nil, err
 	}

@@ -51,7 +51,7 @@ func TestImports(t *testing.T) {
 var layers = [][]string{
 	{"ofi", "spec", "internal/budget", "internal/hint", "internal/printable"},
 	{"impl"}, {"internal/calls"}, {"internal/record"}, {"history"}, {"internal/binding", "libfabric"}, {"internal/calls/tape"}, {"internal/contract"}, {"internal/simulator"}, {"internal/check"},
-	{"refmodel", "linearizability"}, {"internal/specs"}, {"internal/harness"},
+	{"refmodel", "linearizability"}, {"internal/specs"}, {"internal/harness", "internal/perturb"},
 	{"proptest", "apptest", "cmd", "bench", "examples", "docs", "internal/repotest"},
 }
 

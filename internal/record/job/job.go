@@ -39,6 +39,8 @@ type Outcome struct {
 	Status int    `json:"status"`
 	Signal string `json:"signal,omitempty"`
 	Hang   *Hang  `json:"hang,omitempty"`
+	// Stalled is for how long nothing had moved, if the job was stopped though not all of it was polling.
+	Stalled string `json:"stalled,omitempty"`
 	// Logs lets a later reader tell that one is missing.
 	Logs []string `json:"logs"`
 }
@@ -57,6 +59,8 @@ func (o *Outcome) Failure() string {
 	switch {
 	case o.Hang != nil:
 		return fmt.Sprintf("the job hung: nothing moved for %s, and it was stopped", o.Hang.After)
+	case o.Stalled != "":
+		return fmt.Sprintf("the job stalled: nothing moved for %s, while some of it waited for something other than an entry, and it was stopped", o.Stalled)
 	case o.Signal != "":
 		return "the command was ended by a signal: " + o.Signal
 	case o.Status != 0:
@@ -81,26 +85,32 @@ func (o *Outcome) fault() string {
 }
 
 // Create starts a recording in dir, which must be new or empty. With no dir it takes a new name in the working directory.
-func Create(dir string, command []string) (_ *Job, err error) {
-	if dir == "" {
-		dir, err = makeDefaultDir()
-	} else {
-		err = os.MkdirAll(dir, 0o777)
-	}
+func Create(dir string, command []string) (*Job, error) {
+	dir, err := MakeDir(dir, defaultDir)
 	if err != nil {
 		return nil, err
-	}
-	if files, err := os.ReadDir(dir); err != nil {
-		return nil, err
-	} else if len(files) > 0 {
-		return nil, fmt.Errorf("%s is not empty: remove it, or give --out another directory", dir)
 	}
 	j := &Job{Dir: dir, Version: manifestVersion, Command: command}
 	return j, j.save(os.O_CREATE | os.O_EXCL)
 }
 
-func makeDefaultDir() (string, error) {
-	for dir, n := defaultDir, 2; ; dir, n = defaultDir+"-"+strconv.Itoa(n), n+1 {
+// MakeDir returns an empty directory: dir, or without that a new one that is named for stem.
+func MakeDir(dir, stem string) (string, error) {
+	if dir == "" {
+		return makeNumberedDir(stem)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", err
+	}
+	files, err := os.ReadDir(dir)
+	if len(files) > 0 {
+		return "", fmt.Errorf("%s is not empty: remove it, or give --out another directory", dir)
+	}
+	return dir, err
+}
+
+func makeNumberedDir(stem string) (string, error) {
+	for dir, n := stem, 2; ; dir, n = stem+"-"+strconv.Itoa(n), n+1 {
 		if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
 			return dir, err
 		}

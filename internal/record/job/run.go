@@ -23,6 +23,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// HangAfter is how long every process must poll in vain before the job is stopped. Zero never stops it.
 	HangAfter time.Duration
+	// StallAfter is how long nothing may move, whatever the processes do, before the job is stopped. It needs HangAfter.
+	StallAfter time.Duration
 	// Tell hears what the user should know while the job runs.
 	Tell func(string)
 }
@@ -56,6 +58,9 @@ func (j *Job) Run(opts Options) error {
 	hang := r.wait(cmd, signals)
 
 	j.Outcome = &Outcome{Status: cmd.ProcessState.ExitCode(), Hang: hang}
+	if r.stalled {
+		j.Outcome.Stalled = opts.StallAfter.String()
+	}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		j.Outcome.Signal = status.Signal().String()
 	}
@@ -75,6 +80,7 @@ type run struct {
 	Options
 	command *os.Process // nil once it has ended
 	reached func(os.Signal) bool
+	stalled bool
 }
 
 func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
@@ -114,16 +120,26 @@ func (r *run) wait(cmd *exec.Cmd, signals <-chan os.Signal) (hang *Hang) {
 			}
 			held = nil
 		case now := <-ticker.C:
-			if r.HangAfter == 0 || hang != nil {
+			if r.HangAfter == 0 || hang != nil || r.stalled {
 				continue
 			}
 			if hang = watch.see(r.look(), now); hang != nil {
 				r.Tell(fmt.Sprintf("nothing has moved for %v: stopping the job", r.HangAfter))
 				r.stop()
+			} else if r.stalled = r.StallAfter > 0 && watch.still >= r.StallAfter; r.stalled {
+				r.stop()
 			}
 		}
 	}
 	return hang
+}
+
+// Taken returns the freedoms that a perturbation took in any of the job's processes.
+func (j *Job) Taken() (taken hook.Freedoms) {
+	for _, a := range j.look() {
+		taken |= a.Taken
+	}
+	return taken
 }
 
 // look returns what each recorded process is doing, by the name of its log. One whose log cannot be read has no PID.

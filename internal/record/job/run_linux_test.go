@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,6 +33,11 @@ func TestTheCommandKeepsItsInputAndOutput(t *testing.T) {
 	j := shell(t, `cat; echo "$ADDED" >&2; exit 7`, Options{Environ: []string{"ADDED=a b"}, Stdin: strings.NewReader("in"), Stdout: &stdout, Stderr: &stderr})
 	assert.Equal(t, []string{"in", "a b\n"}, []string{stdout.String(), stderr.String()})
 	assert.Equal(t, "the command exited with status 7", j.Outcome.Failure())
+}
+
+func TestAJobThatStallsIsStopped(t *testing.T) {
+	j := shell(t, "exec sleep 600", Options{HangAfter: 100 * time.Millisecond, StallAfter: 200 * time.Millisecond})
+	assert.Contains(t, j.Outcome.Failure(), "the job stalled: nothing moved for 200ms")
 }
 
 func TestAFaultIsToldFromOtherFailures(t *testing.T) {
