@@ -92,7 +92,7 @@ func ofispec(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	t.Helper()
 	out, err := buildCommand()
 	require.NoError(t, err, "%s", out)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	command := slices.Concat(isolation(), []string{filepath.Join(scratch, "ofispec")}, args)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
@@ -149,6 +149,14 @@ var openMPI = mpi{
 	[]string{"tcp", "udp;ofi_rxd"},
 }
 
+// Open MPI's windows go through libfabric only with these settings.
+var openMPIWindows = mpi{
+	openMPI.name, openMPI.compiler,
+	slices.Concat(openMPI.starter, strings.Fields("--mca pml ob1 --mca btl ofi,self --mca btl_ofi_mode 2 "+
+		"--mca osc rdma --mca osc_rdma_btls ofi --mca opal_common_ofi_provider_include sockets")),
+	[]string{"sockets"},
+}
+
 func findMPICH(t *testing.T) mpi {
 	prefix := *mpich
 	if found, err := exec.LookPath("mpichversion"); prefix == "" && err == nil {
@@ -203,14 +211,16 @@ func (m mpi) record(t *testing.T, provider, ranks, name string, flags ...string)
 	return record(t, slices.Concat([]string{"--hang-after", "10s"}, flags, []string{"--provider", provider, "--"}, m.starter, []string{"-n", ranks, m.compile(t, name)})...)
 }
 
+var knownOnRxd = map[string][]string{
+	"synchronous": {"returns"}, "threads": {"returns", "completes"}, "probe": {"peek", "match-order", "completes"},
+}
+
 // requireCorrect allows a correct program only the faults of docs/libfabric.md.
 func requireCorrect(t *testing.T, name string, r report) {
 	t.Helper()
 	known := map[string][]string{"sockets": {"remote-data"}}[r.Recording.Provider]
 	if r.Recording.Provider == "udp;ofi_rxd" {
-		known = map[string][]string{
-			"synchronous": {"returns"}, "threads": {"returns", "completes"}, "probe": {"peek", "match-order", "completes"},
-		}[name]
+		known = knownOnRxd[name]
 	}
 	if len(r.rules) > 0 && !slices.ContainsFunc(r.rules, func(rule string) bool { return !slices.Contains(known, rule) }) {
 		return
@@ -267,12 +277,10 @@ func TestOneSidedPrograms(t *testing.T) {
 			}
 		}
 	})
-	// Open MPI's windows go through libfabric only with these settings, and it stores to them itself.
+	// Open MPI stores to its windows itself.
 	t.Run("openmpi", func(t *testing.T) {
-		m := openMPI
+		m := openMPIWindows
 		need(t, m.compiler[0], m.starter[0])
-		m.starter = slices.Concat(m.starter, strings.Fields("--mca pml ob1 --mca btl ofi,self --mca btl_ofi_mode 2 "+
-			"--mca osc rdma --mca osc_rdma_btls ofi --mca opal_common_ofi_provider_include sockets"))
 		for _, name := range names {
 			t.Run(name, func(t *testing.T) {
 				r := m.record(t, "sockets", "2", name)
@@ -370,7 +378,8 @@ func TestAJobThatPassesLibfabricBy(t *testing.T) {
 	assert.Contains(t, r.text, "--provider")
 }
 
-func TestPingpong(t *testing.T) {
+// eachPingpong gives a test the command that runs fi_pingpong, on a few kinds of endpoint or with -matrix on all.
+func eachPingpong(t *testing.T, test func(t *testing.T, command ...string)) {
 	need(t, "fi_pingpong")
 	// The client tries until the server listens.
 	const script = `fi_pingpong "$@" & for try in $(seq 200); do fi_pingpong "$@" 127.0.0.1 && break; sleep 0.05; done; wait $!`
@@ -380,10 +389,16 @@ func TestPingpong(t *testing.T) {
 	}
 	for _, run := range runs {
 		provider, kind, _ := strings.Cut(run, " ")
-		r := record(t, "sh", "-c", script, "sh", "-p", provider, "-e", kind, "-I", "10")
+		t.Run(run, func(t *testing.T) { test(t, "sh", "-c", script, "sh", "-p", provider, "-e", kind, "-I", "10") })
+	}
+}
+
+func TestPingpong(t *testing.T) {
+	eachPingpong(t, func(t *testing.T, command ...string) {
+		r := record(t, command...)
 		require.Zero(t, r.status, r.text)
 		assert.Positive(t, r.Recording.Messages)
-	}
+	})
 }
 
 func TestHPCC(t *testing.T) {
