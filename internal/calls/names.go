@@ -24,12 +24,15 @@ const few = 4
 
 // Find returns the name of addr, if it has one.
 func (n *Names) Find(addr ofi.Addr) (Name, bool) {
+	if addr == "" {
+		return Nobody, true
+	}
 	if len(n.addrs) <= few {
 		i := slices.Index(n.addrs, addr)
-		return Name(i + 1), i >= 0 || addr == ""
+		return Name(i + 1), i >= 0
 	}
 	name, ok := n.index[addr]
-	return name, ok || addr == ""
+	return name, ok
 }
 
 // Of returns the name of addr, and gives it one if it has none.

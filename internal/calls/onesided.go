@@ -73,6 +73,20 @@ func (c *Content) Pattern() []byte {
 	return c.Bytes
 }
 
+// Room holds one-sided fields that are needed only briefly, and is emptied to use their memory again.
+type Room []OneSided
+
+// New returns zero fields. With a nil Room they lie on the heap.
+func (r *Room) New() *OneSided {
+	if r == nil {
+		return new(OneSided)
+	}
+	*r = slices.Grow(*r, 1)[:len(*r)+1]
+	x := &(*r)[len(*r)-1]
+	*x = OneSided{}
+	return x
+}
+
 // Detach gives a its own copy of what it shares with its call. An op on memory or a counter that has nothing gets zero values.
 func (a *Action) Detach() {
 	if a.OneSided == nil {

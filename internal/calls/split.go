@@ -8,7 +8,10 @@ import (
 )
 
 // Split appends the actions of a call, with the call's own times.
-func (c *Call) Split(actions []Action, names *Names) []Action {
+func (c *Call) Split(actions []Action, names *Names) []Action { return c.SplitIn(nil, actions, names) }
+
+// SplitIn is [Call.Split] with a room for what the entries have brought.
+func (c *Call) SplitIn(room *Room, actions []Action, names *Names) []Action {
 	first, endpoint, object := len(actions), names.Of(c.Endpoint), Nobody
 	if c.Queue != "" || c.AV != "" || c.Domain != "" {
 		object = names.Of(ofi.Addr(cmp.Or(c.Queue, c.AV, c.Domain)))
@@ -23,7 +26,7 @@ func (c *Call) Split(actions []Action, names *Names) []Action {
 		}
 		switch event := i - len(c.Entries); {
 		case event < 0:
-			a.setEntry(&c.Entries[i], names)
+			a.setEntry(&c.Entries[i], names, room)
 		case event < len(c.Events):
 			a.Event, a.Peer, a.Flags = c.Events[event].Kind, names.Of(c.Events[event].Peer), a.Flags|Answered
 		default:
@@ -57,7 +60,7 @@ func flagIf(set bool, f Flags) Flags {
 	return 0
 }
 
-func (a *Action) setEntry(e *Entry, names *Names) {
+func (a *Action) setEntry(e *Entry, names *Names, room *Room) {
 	a.Kind, a.Err, a.Context, a.Msg = e.Kind, e.Err, e.Context, e.Msg
 	a.Len, a.Overflow, a.Peer = e.Len, e.Overflow, names.Of(e.Source)
 	a.Flags |= Answered | flagIf(e.Release, Release) | flagIf(e.Corrupt, Corrupt) | flagIf(e.NoKind, AnyKind)
@@ -70,10 +73,12 @@ func (a *Action) setEntry(e *Entry, names *Names) {
 	if e.Offset.Present {
 		a.Offset, a.Flags = e.Offset.Value, a.Flags|HasOffset
 	}
-	if e.Content != nil {
-		a.OneSided = &OneSided{Value: e.Old, Content: *e.Content}
-	} else if e.Old.Present {
-		a.OneSided = &OneSided{Value: e.Old}
+	if e.Content == nil && !e.Old.Present {
+		return
+	}
+	a.OneSided = room.New()
+	if a.OneSided.Value = e.Old; e.Content != nil {
+		a.OneSided.Content = *e.Content
 	}
 }
 

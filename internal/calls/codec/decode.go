@@ -45,8 +45,10 @@ type decoder struct {
 	first bool
 	// strays are the fields of the current line that were skipped.
 	strays []stray
-	// entries are those of the current line.
-	entries []calls.Entry
+	// entries are those of the current line, and contents and bytes what it and they show of memory.
+	entries  []calls.Entry
+	contents []calls.Content
+	bytes    []byte
 	// sided holds its one-sided fields, if it has any. They lie here so that other lines need not clear them.
 	sided sided
 	// kept holds those that its call has.
@@ -121,9 +123,10 @@ func (d *decoder) lineFields() calls.Fields {
 	return lineFields
 }
 
-// object reads a line. Its entries are good until the next one.
+// object reads a line. Its entries and bytes are good until the next one.
 func (d *decoder) object(o *object) {
-	*o, d.strays = object{config: calls.DefaultConfig()}, d.strays[:0]
+	d.strays, d.contents, d.bytes = d.strays[:0], d.contents[:0], d.bytes[:0]
+	o.reset()
 	o.given = d.members(d.lineFields(), func(f calls.Field) { d.member(o, f) })
 	if d.imply(o); d.sided.read {
 		d.keepOneSided(o)
@@ -208,7 +211,10 @@ func (d *decoder) member(o *object, f calls.Field) {
 		o.Credits.Rx = ofi.Some(d.size(f))
 	case calls.FieldEntries:
 		d.entries = d.entries[:0]
-		d.list(f, func() { d.entries = append(d.entries, d.entry()) })
+		d.list(f, func() {
+			d.entries = append(d.entries, calls.Entry{})
+			d.entry(&d.entries[len(d.entries)-1])
+		})
 		if len(d.entries) > 0 {
 			o.Entries = d.entries
 		}
@@ -284,7 +290,7 @@ func (d *decoder) order(f calls.Field) ofi.Optional[ofi.Order] {
 	return ofi.Some(chooseBits(d, f, orders))
 }
 
-func (d *decoder) entry() (e calls.Entry) {
+func (d *decoder) entry(e *calls.Entry) {
 	legal := calls.EntryFields
 	if d.first {
 		legal = legal.Without(calls.FieldEp)
@@ -323,7 +329,8 @@ func (d *decoder) entry() (e calls.Entry) {
 			d.skip()
 		default:
 			if e.Content == nil {
-				e.Content = new(calls.Content)
+				d.contents = append(d.contents, calls.Content{})
+				e.Content = &d.contents[len(d.contents)-1]
 			}
 			d.content(e.Content, f)
 		}
@@ -334,7 +341,6 @@ func (d *decoder) entry() (e calls.Entry) {
 		}
 		d.require(given, calls.FieldsOf(calls.FieldKind), "an entry")
 	}
-	return e
 }
 
 func (d *decoder) event() (e ofi.Event) {

@@ -162,12 +162,19 @@ func (d *decoder) sample(f calls.Field) (s calls.Sample) {
 
 // hex takes no 0x, since that would leave the order of the bytes in doubt.
 func (d *decoder) hex(f calls.Field) []byte {
-	text := d.value(f)
-	decoded, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte(" "), nil))
-	if err != nil {
+	text, first := d.value(f), len(d.bytes)
+	digits := text
+	if slices.Contains(text, ' ') {
+		digits = bytes.ReplaceAll(text, []byte(" "), nil)
+	}
+	var err error
+	if d.bytes, err = hex.AppendDecode(d.bytes, digits); err != nil {
 		d.failf(`%s %s is not pairs of hexadecimal digits, such as "00ff"; for a number use %q`, f, calls.Quote(text), calls.FieldWord)
 	}
-	return decoded
+	if len(digits) == 0 {
+		return nil
+	}
+	return slices.Clip(d.bytes[first:])
 }
 
 // word is id for a value in memory, which may be written as a negative number.

@@ -8,17 +8,36 @@ import (
 // object is a line as it stands in the file. Its op may come last, so which
 // fields count is known only at the end.
 type object struct {
+	common
+	seldom
+}
+
+type common struct {
 	calls.Call
 	given          calls.Fields
-	version        uint64
-	header         calls.Header
-	config         ofi.Config
-	binding        calls.Binding
 	to, from, peer ofi.Addr
 	// function is the libfabric call by which the op was named, if it was.
 	function string
 	// missed says that the result was -FI_ENOENT.
 	missed bool
+}
+
+// seldom is the part of an object that only seldomFields fill.
+type seldom struct {
+	version uint64
+	header  calls.Header
+	config  ofi.Config
+	binding calls.Binding
+}
+
+var seldomFields = calls.HeaderFields.Plus(calls.ConfigFields).Plus(calls.BindingFields)
+
+// reset readies o for another line.
+func (o *object) reset() {
+	if o.given.IsEmpty() || o.given.Meets(seldomFields) {
+		o.seldom = seldom{config: calls.DefaultConfig()}
+	}
+	o.common = common{}
 }
 
 func (o *object) isHeader() bool {

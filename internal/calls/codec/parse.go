@@ -71,7 +71,7 @@ func (p *parser) parse(text []byte, known knowledge, newlines, lastLine int, isL
 		}
 	}
 	p.packer.Sort()
-	p.entries, p.object = nil, object{} // one read can hold many megabytes
+	p.entries, p.contents, p.bytes, p.object = nil, nil, nil, object{} // one read can hold many megabytes
 }
 
 // skipSeparator passes one thing that may stand between objects, and says whether the block goes on.

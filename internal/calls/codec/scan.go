@@ -55,24 +55,13 @@ func isPadding(text []byte) bool { return len(bytes.TrimLeft(text, " \t\r\n\x00"
 
 // peek skips white space and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
-	if s.pos < len(s.data) && s.data[s.pos] > ' ' {
-		return s.data[s.pos]
-	}
-	return s.skipSpace()
-}
-
-func (s *scanner) skipSpace() byte {
 	for ; s.pos < len(s.data); s.pos++ {
-		switch c := s.data[s.pos]; c {
-		case ' ', '\t':
-		case '\n':
-			s.newlines++
-		case '\r':
-			if !bytes.HasPrefix(s.data[s.pos+1:], []byte("\n")) {
-				s.newlines++
-			}
-		default:
+		c := s.data[s.pos]
+		if c > ' ' || c != ' ' && c != '\t' && c != '\n' && c != '\r' {
 			return c
+		}
+		if c == '\n' || c == '\r' && (s.pos+1 == len(s.data) || s.data[s.pos+1] != '\n') {
+			s.newlines++
 		}
 	}
 	return 0

@@ -53,6 +53,9 @@ func (l *List) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) erro
 	return nil
 }
 
+// Pieces implements [Store]. There is one, since a scan may add names.
+func (l *List) Pieces() []Store { return []Store{l} }
+
 // ByStart implements [Store].
 func (l *List) ByStart() Reader {
 	order := make([]key, len(l.history.Calls))

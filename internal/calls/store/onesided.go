@@ -1,16 +1,14 @@
 package store
 
 import (
-	"slices"
-
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
 )
 
 // Most calls have few of the one-sided fields, so those are packed in groups, behind a bit for each group that is there.
 const (
-	hasRemote = 1 << iota
-	hasBytes
+	hasBytes = 1 << iota
+	hasRemote
 	hasStep
 	hasValues
 	hasCounter
@@ -24,11 +22,11 @@ func packOneSided(b []byte, x *calls.OneSided) []byte {
 		hasStep*bit(uint64(x.Fn)|x.Operand|x.Compare != 0) | hasValues*bit(x.Value.Present || x.Errors.Present) |
 		hasCounter*bit(x.Counter != "") | hasRegion*bit(x.Region != "" || x.At.Present) |
 		hasRest*bit(x.Access != 0 || x.Unwatched || c.Word.Present || c.Hash != "" || len(x.Parts)+len(c.Samples) > 0)
-	if b = put(b, groups); groups&hasRemote != 0 {
-		b = put(b, x.Remote.Key, x.Remote.Addr)
-	}
-	if groups&hasBytes != 0 {
+	if b = put(b, groups); groups&hasBytes != 0 {
 		b = putText(b, c.Bytes)
+	}
+	if groups&hasRemote != 0 {
+		b = put(b, x.Remote.Key, x.Remote.Addr)
 	}
 	if groups&hasStep != 0 {
 		b = put(b, uint64(x.Fn), x.Operand, x.Compare)
@@ -57,21 +55,32 @@ func packOneSided(b []byte, x *calls.OneSided) []byte {
 	return b
 }
 
-// oneSided reuses the room of an earlier one, if there is any.
-func (u *unpacker) oneSided(room *[]calls.OneSided) (x *calls.OneSided) {
-	if room == nil {
-		x = new(calls.OneSided)
-	} else {
-		*room = slices.Grow(*room, 1)[:len(*room)+1]
-		x = &(*room)[len(*room)-1]
-		*x = calls.OneSided{Content: calls.Content{Bytes: x.Content.Bytes[:0]}}
+// holding returns one-sided fields with just some bytes. Those in a room borrow them, and others have a copy.
+func holding(bytes []byte, room *calls.Room) *calls.OneSided {
+	if room != nil || len(bytes) == 0 {
+		x := room.New()
+		x.Content.Bytes = bytes
+		return x
 	}
-	c, groups := &x.Content, u.number()
+	// Most patterns are short, and then take no allocation of their own.
+	x := new(struct {
+		calls.OneSided
+		short [16]byte
+	})
+	x.Content.Bytes = append(x.short[:0], bytes...)
+	return &x.OneSided
+}
+
+func (u *unpacker) oneSided(room *calls.Room) *calls.OneSided {
+	var bytes []byte
+	groups := u.number()
+	if groups&hasBytes != 0 {
+		bytes = u.text()
+	}
+	x := holding(bytes, room)
+	c := &x.Content
 	if groups&hasRemote != 0 {
 		x.Remote = u.remote()
-	}
-	if groups&hasBytes != 0 {
-		c.Bytes = append(c.Bytes, u.text()...)
 	}
 	if groups&hasStep != 0 {
 		x.Fn, x.Operand, x.Compare = ofi.AtomicFn(u.number()), u.number(), u.number()

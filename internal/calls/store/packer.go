@@ -18,6 +18,7 @@ type Packer struct {
 	firstLine, lastLine int
 
 	actions []calls.Action
+	room    calls.Room
 	spare   []byte
 }
 
@@ -57,10 +58,11 @@ func (p *Packer) Add(c *calls.Call) {
 	}
 	p.counts[c.Op]++
 	p.keys = append(p.keys, key{c.Start, len(p.records)})
-	p.actions = c.Split(p.actions[:0], &p.names.Names)
+	p.room = p.room[:0]
+	p.actions = c.SplitIn(&p.room, p.actions[:0], &p.names.Names)
 	p.records = pack(p.records, len(p.keys)-1, c, p.actions)
 	if len(p.actions) > BatchSize {
-		p.actions = nil // one read can hold many megabytes
+		p.actions, p.room = nil, nil // one read can hold many megabytes
 	}
 }
 

@@ -123,7 +123,7 @@ func (u *unpacker) text() []byte {
 
 // actions appends the actions of a record of chunk c, and returns where the rest of it starts.
 // Their one-sided fields lie in room, unless that is nil.
-func (c *chunk) actions(actions []calls.Action, r record, room *[]calls.OneSided) ([]calls.Action, unpacker) {
+func (c *chunk) actions(actions []calls.Action, r record, room *calls.Room) ([]calls.Action, unpacker) {
 	u, names := unpacker{r, headerBytes}, c.names.shared
 	op, result, start := calls.Op(u.byte()), ofi.Errno(u.byte()), r.start()
 	end, line, endpoint := start+int64(u.number()), c.lineBase+int(u.number()), names[u.number()]

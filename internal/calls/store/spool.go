@@ -3,8 +3,10 @@ package store
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -43,6 +45,7 @@ type chunk struct {
 	firstStart                    int64
 	timed                         bool
 	ops                           calls.OpSet
+	counts                        *opCounts
 	names                         *localNames
 }
 
@@ -54,7 +57,7 @@ func (s *Spool) Append(p *Packer, lineBase int) error {
 	c := chunk{
 		size: len(p.records), count: p.Len(), indexBase: s.Count(calls.AllOps), names: p.names,
 		firstLine: lineBase + p.firstLine, lastLine: lineBase + p.lastLine, lineBase: lineBase,
-		firstStart: record(p.records).start(),
+		firstStart: record(p.records).start(), counts: new(p.counts),
 	}
 	for op := range calls.Ops() {
 		if s.counts[op] += p.counts[op]; p.counts[op] > 0 {
@@ -156,7 +159,7 @@ func (s *Spool) Close() error {
 // Scan implements [Store].
 func (s *Spool) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) error {
 	var actions []calls.Action
-	var room []calls.OneSided
+	var room calls.Room
 	return s.inFileOrder(func(c *chunk) bool { return c.ops&ops != 0 }, func(c *chunk, r record) error {
 		if !ops.Has(r.op()) {
 			return nil
@@ -165,6 +168,29 @@ func (s *Spool) Scan(ops calls.OpSet, visit func(int, []calls.Action) error) err
 		actions, _ = c.actions(actions[:0], r, &room)
 		return visit(c.indexBase+r.index(), actions)
 	})
+}
+
+// Pieces implements [Store]. There is one for each core.
+func (s *Spool) Pieces() (pieces []Store) {
+	var asking sync.Mutex
+	stop := func() error {
+		asking.Lock()
+		defer asking.Unlock()
+		return s.Stop()
+	}
+	for chunks := range slices.Chunk(s.chunks, len(s.chunks)/runtime.GOMAXPROCS(0)+1) {
+		piece := *s
+		if piece.chunks, piece.counts = chunks, (opCounts{}); s.Stop != nil {
+			piece.Stop = stop
+		}
+		for i := range chunks {
+			for op, n := range chunks[i].counts {
+				piece.counts[op] += n
+			}
+		}
+		pieces = append(pieces, &piece)
+	}
+	return pieces
 }
 
 // History implements [Store].

@@ -18,6 +18,8 @@ type Store interface {
 	// Scan visits the calls with these ops in the order of the file, until visit
 	// fails. The actions are good for the length of a visit.
 	Scan(ops calls.OpSet, visit func(index int, actions []calls.Action) error) error
+	// Pieces returns consecutive parts of the history, to be counted and scanned side by side.
+	Pieces() []Store
 	// ByStart returns a new reader of all actions, with ties in the order of the file.
 	ByStart() Reader
 	// History returns the calls on the given lines, or all of them for nil.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/internal/calls/codec"
@@ -50,8 +51,7 @@ func Store(s store.Store) (Facts, error) {
 	if err := v.pass(calls.SetOf(calls.Connect, calls.Crash, calls.Close, calls.Register), v.noteMilestone); err != nil {
 		return Facts{}, err
 	}
-	v.sent = make([]calls.MsgID, 0, s.Count(calls.SetOf(calls.Send)))
-	if err := v.pass(calls.AllOps, v.checkCall); err != nil {
+	if err := v.checkCalls(); err != nil {
 		return Facts{}, err
 	}
 	slices.Sort(v.named)
@@ -208,6 +208,25 @@ func (v *validator) noteConnect(c *call) error {
 		}
 	}
 	return nil
+}
+
+// checkCalls gives each piece of the history to a copy of v, and gathers what they have learned.
+func (v *validator) checkCalls() error {
+	sends := calls.SetOf(calls.Send)
+	pieces, room := v.store.Pieces(), make([]calls.MsgID, v.store.Count(sends))
+	v.sent = room[:0]
+	copies, errs := make([]*validator, len(pieces)), make([]error, len(pieces))
+	var work sync.WaitGroup
+	for i, piece := range pieces {
+		own := new(*v)
+		copies[i], own.store, own.sent, room = own, piece, room[:0], room[piece.Count(sends):]
+		work.Go(func() { errs[i] = own.pass(calls.AllOps, own.checkCall) })
+	}
+	work.Wait()
+	for _, own := range copies {
+		v.actions, v.sent, v.named = v.actions+own.actions, append(v.sent, own.sent...), append(v.named, own.named...)
+	}
+	return cmp.Or(errs...)
 }
 
 func (v *validator) checkCall(c *call) error {
