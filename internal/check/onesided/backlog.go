@@ -14,7 +14,7 @@ const maxBacklog = 1 << 15
 
 // boundBacklog deals with one more transfer in flight.
 func (m *Monitor) boundBacklog(t *transfer) {
-	if t.link.rest != nil && t.link.restIn[t.region] && m.mayAbandon(t) {
+	if m.restStandsFor(t, t.region) {
 		m.abandon(t)
 		return
 	}
@@ -43,6 +43,11 @@ func (m *Monitor) boundBacklog(t *transfer) {
 	}
 }
 
+// restStandsFor reports whether t is like those that its link has abandoned in a region. A write of its own would tell a reader nothing.
+func (m *Monitor) restStandsFor(t *transfer, r *region) bool {
+	return t.link != nil && t.link.rest != nil && t.link.restIn[r] && m.mayAbandon(t)
+}
+
 // mayAbandon reports whether t is an ordinary transfer that no entry of its own will speak for.
 func (m *Monitor) mayAbandon(t *transfer) bool {
 	from := t.link.from
@@ -54,7 +59,7 @@ func (m *Monitor) mayAbandon(t *transfer) bool {
 	case t.Is(calls.Quiet) || t.ended:
 		return true
 	}
-	p := m.pools[from.queues[tx].key(tx, t.Context)]
+	p := m.poolKey(from.queues[tx], tx, t.Context).pool()
 	return p != nil && p.seen > 0
 }
 

@@ -57,7 +57,7 @@ func (c *chain) join(t *transfer) {
 		return
 	}
 	if c.joined += c.step(t); t.Fetches() {
-		t.floor = floor{c.done, c.top}
+		t.edit().floor = floor{c.done, c.top}
 		c.fetches = keep(c.fetches, t, func(t *transfer) bool { return t.stretch == nil })
 	}
 }

@@ -19,6 +19,7 @@ type queue struct {
 	reading int
 	// quiet says that it has had a quiet post, whose error entry may have any context.
 	quiet bool
+	posts [2]pools // by direction
 	notices
 }
 
@@ -56,27 +57,30 @@ func (m *Monitor) beginRead(a *calls.Action) {
 	}
 }
 
+// pools holds them by context, or by the data of a notice.
+type pools map[uint64]*pool
+
 type poolKey struct {
-	queue *queue
-	// value is a context, or the data of a notice.
+	in    *pools
 	value uint64
-	class poolClass
 }
 
-type poolClass uint64
+func (k poolKey) pool() *pool { return (*k.in)[k.value] }
+func (k poolKey) drop()       { delete(*k.in, k.value) }
 
-const (
-	transmitPool poolClass = iota
-	receivePool
-	noticePool
-)
-
-// key names the pool of a context. Where entries have no kind, one pool holds the posts of every queue.
-func (q *queue) key(dir direction, context ofi.Context) poolKey {
-	if q.kindless {
-		return poolKey{value: uint64(context)}
+func (k poolKey) set(p *pool) {
+	if *k.in == nil {
+		*k.in = pools{}
 	}
-	return poolKey{q, uint64(context), poolClass(dir)}
+	(*k.in)[k.value] = p
+}
+
+// poolKey names the pool of a context. Where entries have no kind, one pool holds the posts of every queue.
+func (m *Monitor) poolKey(q *queue, dir direction, context ofi.Context) poolKey {
+	if q.kindless {
+		return poolKey{&m.kindless, uint64(context)}
+	}
+	return poolKey{&q.posts[dir], uint64(context)}
 }
 
 // pool is the posts that wait for entries which look alike.
@@ -96,12 +100,11 @@ type pool struct {
 const maxPool = 64
 
 func (m *Monitor) join(k poolKey, t *transfer) *pool {
-	p := m.pools[k]
+	p := k.pool()
 	if p == nil {
-		if p, m.sparePool = m.sparePool, nil; p == nil {
-			p = &pool{}
-		}
-		p.posts, m.pools[k] = p.first[:0], p
+		p = reuse(&m.sparePools)
+		p.posts = p.first[:0]
+		k.set(p)
 	}
 	p.posts = append(p.posts, t)
 	return p
@@ -121,8 +124,8 @@ func (p *pool) sole(fits func(*transfer) bool) int {
 
 func (m *Monitor) leave(k poolKey, p *pool, i int) {
 	if len(p.posts) == 1 {
-		delete(m.pools, k)
-		*p, m.sparePool = pool{}, p
+		k.drop()
+		*p, m.sparePools = pool{}, append(m.sparePools, p)
 	} else {
 		p.posts = slices.Delete(p.posts, i, i+1)
 	}
@@ -139,7 +142,7 @@ func directionOf(post *transfer) direction {
 func (m *Monitor) await(e *endpoint, t *transfer) {
 	dir := directionOf(t)
 	if q := e.queues[dir]; !t.Is(calls.Quiet) {
-		p := m.join(q.key(dir, t.Context), t)
+		p := m.join(m.poolKey(q, dir, t.Context), t)
 		p.sliced = p.sliced || t.Is(calls.Multi)
 	} else if !m.profile.QuietIsSilent {
 		q.quiet = true
@@ -149,7 +152,7 @@ func (m *Monitor) await(e *endpoint, t *transfer) {
 // withContext visits the posts that a cancel or touch may mean, and reports false if they are too many.
 func (m *Monitor) withContext(a *calls.Action, visit func(*transfer)) bool {
 	for dir, q := range m.endpoint(a.Endpoint).queues {
-		p := m.pools[q.key(direction(dir), a.Context)]
+		p := m.poolKey(q, direction(dir), a.Context).pool()
 		if p == nil {
 			continue
 		} else if len(p.posts) > maxPool && !m.spend(len(p.posts)) {
@@ -198,9 +201,9 @@ func (m *Monitor) poolOf(a *calls.Action) (k poolKey, p *pool, i int) {
 		dir = tx
 	}
 	q := m.queuesOf(a)[dir]
-	k = q.key(dir, a.Context)
+	k = m.poolKey(q, dir, a.Context)
 	// With no kind and no context, it may be a notice.
-	if p = m.pools[k]; p == nil || m.unpaired || a.Context == 0 && (q.kindless || a.Kind == ofi.EntryNotice) {
+	if p = k.pool(); p == nil || m.unpaired || a.Context == 0 && (q.kindless || a.Kind == ofi.EntryNotice) {
 		return k, nil, -1
 	}
 	return k, p, p.sole(func(t *transfer) bool {
@@ -242,7 +245,7 @@ func (m *Monitor) entry(a *calls.Action) {
 			m.mayEnd(p)
 		}
 		if p.shed(m.stopAwaiting); p.seen == len(p.posts) {
-			delete(m.pools, k)
+			k.drop()
 			m.finishAll(p)
 		}
 	}
@@ -274,8 +277,8 @@ func (m *Monitor) dropUnsure(idle *calls.Action) {
 		if t.ended || t.End >= idle.Start || t.link == nil || !t.isSettled() {
 			return t.ended || t.link == nil || t.Op == calls.Send
 		}
-		k := t.link.from.queues[tx].key(tx, t.Context)
-		if p := m.pools[k]; p != nil && p.seen == 0 && len(p.posts) <= maxPool {
+		k := m.poolKey(t.link.from.queues[tx], tx, t.Context)
+		if p := k.pool(); p != nil && p.seen == 0 && len(p.posts) <= maxPool {
 			m.leave(k, p, slices.Index(p.posts, t))
 			m.handBack(t)
 		}

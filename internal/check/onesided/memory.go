@@ -38,6 +38,8 @@ type cell struct {
 	// writes holds those that a reader may see, and the last few that it may not.
 	writes  []*write
 	pruneAt int
+	// atomics says that some of them may be stretches.
+	atomics bool
 	sight   *sight
 	// forgot is a time up to which a reader that began may see a write that has been dropped.
 	forgot int64
@@ -50,19 +52,17 @@ type cell struct {
 // write is what one transfer puts in one span.
 type write struct {
 	by *transfer
-	span
-	content
-	// others are what it may have left instead.
-	others []content
 	// region is the one through which it goes, if that is known.
 	region *region
 	// stretch is set if it stands for the atomics of one.
 	stretch *stretch
-	// crowd says that it stands for writes that were too many to keep.
-	crowd bool
 	// witness is a reader that has seen it in this cell while it was in flight, and once says that it cannot come again.
 	witness *transfer
 	once    bool
+	// crowd says that it stands for writes that were too many to keep.
+	crowd bool
+	span
+	content
 }
 
 func (w *write) same(other *write) bool { return w.by == other.by && w.span == other.span }
@@ -206,12 +206,12 @@ func (m *Monitor) write(mem *memory, w *write) {
 		m.merge(mem, w.span, w.region)
 	}
 	for c := range mem.carve(w.span, w.region) {
-		for _, earlier := range c.writes {
-			if earlier.stretch != nil {
-				earlier.stretch.meet(w)
+		for i := 0; c.atomics && i < len(c.writes); i++ {
+			if st := c.writes[i].stretch; st != nil {
+				st.meet(w)
 			}
 		}
-		if len(c.writes) >= max(c.pruneAt, 4) {
+		if c.atomics = c.atomics || w.stretch != nil; len(c.writes) >= max(c.pruneAt, 4) {
 			m.prune(mem, c)
 		}
 		if c.writes = append(c.writes, w); w.region != nil && w.by == w.region.transfer {

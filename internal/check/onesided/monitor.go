@@ -28,11 +28,11 @@ type Monitor struct {
 	names   *calls.Names
 	found   func(*contract.Breach)
 
-	running   runningCalls
-	spare     []*running
-	sparePool *pool
-	reached   []state
-	serial    int
+	running    runningCalls
+	spare      []*running
+	sparePools []*pool
+	reached    []state
+	serial     int
 	// now is the action whose beginning or end is being dealt with.
 	now *calls.Action
 
@@ -40,7 +40,7 @@ type Monitor struct {
 	domains   map[calls.Name]*domain
 	addresses map[[2]calls.Name]*address
 	queues    map[calls.Name]*queue
-	pools     map[poolKey]*pool
+	kindless  pools
 	stretches map[word]*stretch
 
 	// These wait for an idle.
@@ -74,7 +74,7 @@ func New(profile contract.Profile, names *calls.Names, found func(*contract.Brea
 	return &Monitor{
 		profile: profile, names: names, found: found, effort: maxEffort,
 		domains: map[calls.Name]*domain{}, addresses: map[[2]calls.Name]*address{}, queues: map[calls.Name]*queue{},
-		pools: map[poolKey]*pool{}, stretches: map[word]*stretch{},
+		stretches: map[word]*stretch{},
 	}
 }
 
@@ -108,12 +108,7 @@ func (m *Monitor) Add(a *calls.Action) {
 	if m.effort = min(m.effort+wage, maxEffort); a.Op == calls.Read && !a.Is(calls.Answered|calls.Unreturned) {
 		return
 	}
-	var c *running
-	if n := len(m.spare); n > 0 {
-		c, m.spare = m.spare[n-1], m.spare[:n-1]
-	} else {
-		c = new(running)
-	}
+	c := reuse(&m.spare)
 	m.serial++
 	*c = running{Action: *a, serial: m.serial}
 	m.now = &c.Action
@@ -241,6 +236,17 @@ func (m *Monitor) spend(effort int) bool {
 	}
 	m.effort -= effort
 	return true
+}
+
+// reuse takes one of the spares, or makes a new one.
+func reuse[T any](spares *[]*T) *T {
+	last := len(*spares) - 1
+	if last < 0 {
+		return new(T)
+	}
+	spare := (*spares)[last]
+	*spares = (*spares)[:last]
+	return spare
 }
 
 // keep is append for a list that drops its spent items only when it is full, which keeps the cost linear.

@@ -171,9 +171,10 @@ func (m *Monitor) sources(sources []source, c *cell, v *view) []source {
 		if w.crowd && !pinned {
 			m.skip(&v.reader.Action, "too many writes to its bytes were in flight at once")
 		}
-		sources = append(sources, source{w.contentFor(v.reader), w, pinned})
-		for i := range w.others {
-			sources = append(sources, source{&w.others[i], w, pinned})
+		if sources = append(sources, source{w.contentFor(v.reader), w, pinned}); w.stretch != nil {
+			for i := range w.stretch.others {
+				sources = append(sources, source{&w.stretch.others[i], w, pinned})
+			}
 		}
 	}
 	return sources

@@ -240,13 +240,15 @@ func (m *Monitor) offer(r *region, t *transfer, i, offset int, part calls.Part) 
 	if t.Op != calls.Get {
 		m.countInRegion(r, t)
 	}
-	switch w := r.wrote(t, offset, part); {
+	switch {
 	case t.Op == calls.Get:
 		r.memory.read(t)
+	case m.restStandsFor(t, r):
+		t.link.rest.End = max(t.link.rest.End, t.End)
 	case t.Op == calls.Atomic && t.hasPlainWord() && !t.astray && t.stretch == nil:
-		m.joinStretch(r, w.span, t)
+		m.joinStretch(r, spanAt(r.place(part.Addr), part.Len), t)
 	default:
-		m.write(r.memory, w)
+		m.write(r.memory, r.wrote(t, offset, part))
 	}
 	if r.opened >= t.Start || r.closing != never {
 		return contract.EitherWay
@@ -408,7 +410,7 @@ func (m *Monitor) judgeDeregister(a *calls.Action) *contract.Breach {
 	for _, t := range r.borrowers {
 		e, dir := m.endpoint(t.Endpoint), directionOf(t)
 		q := e.queues[dir]
-		p := m.pools[q.key(dir, t.Context)]
+		p := m.poolKey(q, dir, t.Context).pool()
 		untold := m.unpaired || q.leaky || q.reading > 0 || q.kindless && t.Context == 0 || p == nil || p.seen > 0 || p.sliced && len(p.posts) > 1
 		if t.End < a.Start && !t.ended && !t.mayHaveEnded && !t.Is(calls.Quiet) && !e.ending && !untold {
 			return m.tell(contract.RegionInUse, a, "region %s was deregistered while %v had its buffer there. That post's final entry had to be read first.",

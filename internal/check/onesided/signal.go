@@ -219,6 +219,7 @@ type notices struct {
 	mask ofi.Optional[uint64]
 	// deaf says that they cannot be told apart by that.
 	deaf bool
+	puts pools
 }
 
 func (m *Monitor) expectNotice(t *transfer) {
@@ -237,15 +238,15 @@ func (m *Monitor) expectNotice(t *transfer) {
 		q.mask = ofi.Some(mask)
 	}
 	if q.deaf = q.deaf || q.kindless || mask < q.mask.Value; !q.deaf {
-		p := m.join(poolKey{q, t.Data & q.mask.Value, noticePool}, t)
+		p := m.join(poolKey{&q.puts, t.Data & q.mask.Value}, t)
 		p.mixed = p.mixed || p.posts[0].link != l || l.orders(t, t) != l.orders(p.posts[0], p.posts[0])
 	}
 }
 
 func (m *Monitor) hearNotice(a *calls.Action) {
 	q := m.queuesOf(a)[rx]
-	k := poolKey{q, a.Data & q.mask.Value, noticePool}
-	p := m.pools[k]
+	k := poolKey{&q.puts, a.Data & q.mask.Value}
+	p := k.pool()
 	if p == nil || q.deaf || !a.Is(calls.HasData) && q.mask.Value != 0 {
 		return
 	}
@@ -264,7 +265,7 @@ func (m *Monitor) hearNotice(a *calls.Action) {
 		p.posts[0], p.posts = nil, p.posts[1:]
 		m.notice(t)
 	case p.seen+1 == len(p.posts):
-		delete(m.pools, k)
+		k.drop()
 		for _, t := range p.posts {
 			m.notice(t)
 		}

@@ -29,8 +29,10 @@ type stretch struct {
 	relied []*transfer
 	// spoiled says that it has raced with another write, or broken a rule, so that the word may hold anything.
 	spoiled bool
-	chain   chain
-	search  search
+	// others are what it may have left instead of the content of its write.
+	others []content
+	chain  chain
+	search search
 	// whole is a search that takes nothing, and also holds the readers that have met the stretch. It is kept while that is short.
 	whole search
 }
@@ -267,7 +269,7 @@ func (m *Monitor) release(t *transfer) {
 		if i == 0 {
 			w.content = wordAt(st.place, value)
 		} else {
-			w.others = append(w.others, wordAt(st.place, value))
+			st.others = append(st.others, wordAt(st.place, value))
 		}
 	}
 	st.search, st.chain, st.last = search{}, chain{}, t
@@ -279,8 +281,11 @@ func (m *Monitor) release(t *transfer) {
 
 // meanwhile returns the stretch that alone decides what a reader in flight with it sees in a cell, if there is one.
 func (m *Monitor) meanwhile(c *cell, reader *transfer) *stretch {
+	if !c.atomics || m.effort < maxEffort/2 || reader.Start <= c.forgot {
+		return nil
+	}
 	i := slices.IndexFunc(c.writes, func(w *write) bool { return w.stretch != nil && w.by.settled >= reader.Start })
-	if i < 0 || m.effort < maxEffort/2 || reader.Start <= c.forgot {
+	if i < 0 {
 		return nil
 	}
 	st := c.writes[i].stretch

@@ -28,8 +28,7 @@ type transfer struct {
 	stretch *stretch
 	*rare
 	// old is what an atomic has fetched.
-	old   ofi.Optional[uint64]
-	floor floor
+	old ofi.Optional[uint64]
 }
 
 type facts struct {
@@ -65,7 +64,8 @@ type rare struct {
 	// sink writes its own buffer, where that lies in a region.
 	sink *transfer
 	// mask has the bytes of old that a reader has seen.
-	mask uint64
+	mask  uint64
+	floor floor
 }
 
 func (t *transfer) edit() *rare {
