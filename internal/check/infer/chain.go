@@ -101,7 +101,8 @@ func (k key) with(context ofi.Context) key {
 
 func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	op := postOf(entry.Kind)
-	c := p.chains.need(chainKey(entry.Endpoint, entry.Context, op))
+	k := chainKey(entry.Endpoint, entry.Context, op)
+	c := p.chains.need(k)
 	failed := op == calls.Send && entry.Err != ofi.OK
 	if e.FailedSend = e.FailedSend || failed; failed && e.quiet.withContext {
 		if e.lastFailure != nil {
@@ -141,6 +142,9 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 	}
 	if e.Sloppy = e.Sloppy || c.sloppy; entry.Post != nil {
 		p.attach(e, c, entry)
+	}
+	if c.size == 0 && !c.sloppy && len(c.released) == 0 {
+		p.chains.remove(k)
 	}
 }
 

@@ -66,6 +66,15 @@ func (q *queue) first(wanted func(*Op) bool) ranked {
 	return (*q)[0]
 }
 
+// DropFirst returns a list without its first n ops. Unless that would move too many, the rest go to the front, so that it need not grow again.
+func DropFirst(ops []*Op, n int) []*Op {
+	if len(ops) <= 16*n {
+		return slices.Delete(ops, 0, n)
+	}
+	clear(ops[:n])
+	return ops[n:]
+}
+
 // key names what one endpoint keeps about a peer, a kind of thing, and a context or tag.
 type key store.Key
 
@@ -83,6 +92,9 @@ type shelf[T any] struct {
 	items []shelved[T] // by handle, from 1
 	spent func(*T) bool
 	limit int
+	// reuses says that nothing else points to an item once it is spent, so that it can be kept as a spare.
+	reuses bool
+	spares []*T
 }
 
 type shelved[T any] struct {
@@ -103,10 +115,30 @@ func (s *shelf[T]) need(k key) *T {
 	if item != nil {
 		return item
 	}
-	item = new(T)
+	if last := len(s.spares) - 1; last >= 0 {
+		item, s.spares = s.spares[last], s.spares[:last]
+	} else {
+		item = new(T)
+	}
 	s.index.Set(store.Key(k), store.Handle(len(s.items)))
 	s.items = append(s.items, shelved[T]{k, item})
 	return item
+}
+
+// remove throws out an item at once, which keeps a busy shelf small enough for the cache.
+func (s *shelf[T]) remove(k key) {
+	h, last := s.index.Get(store.Key(k)), len(s.items)-1
+	s.spare(s.items[h].item)
+	s.items[h] = s.items[last]
+	s.index.Set(store.Key(s.items[h].key), h)
+	s.index.Set(store.Key(k), 0)
+	s.items = slices.Delete(s.items, last, last+1)
+}
+
+func (s *shelf[T]) spare(item *T) {
+	if s.reuses {
+		*item, s.spares = *new(T), append(s.spares, item)
+	}
 }
 
 // tidy is cheap on average, and must not be called while an item is in use.
@@ -121,6 +153,8 @@ func (s *shelf[T]) tidy() {
 		if !s.spent(it.item) {
 			s.index.Set(store.Key(it.key), store.Handle(len(kept)))
 			kept = append(kept, it)
+		} else {
+			s.spare(it.item)
 		}
 	}
 	clear(s.items[len(kept):])

@@ -180,7 +180,7 @@ func (m *matcher) place(o *Op, at int64) {
 		p.order -= 1 << 61
 	}
 	set(&m.journal, &o.point, p)
-	set(&m.journal, &m.ready, append(m.ready, placement{at, p.order, o}))
+	set(&m.journal, &m.ready, append(m.ready, placement{p, o}))
 }
 
 // pull places an op that is not a post now, after whatever it needs.

@@ -109,6 +109,7 @@ func NewPairer(profile *contract.Profile, names *calls.Names) *Pairer {
 	p.keyed, p.named = map[regionKey][]*Op{}, map[regionName]*Op{}
 	p.notices = newShelf(func(l *noticeLane) bool { return l.puts.first(lacksNotice).op == nil })
 	p.chains = newShelf(func(c *chain) bool { return c.spent(p.horizon) })
+	p.notices.reuses, p.chains.reuses = true, true // chains only until holders point to them
 	p.alike = newShelf(func(q *queue) bool { return q.first(unended).op == nil })
 	p.lanes = newShelf(func(l *lane) bool { return l.waiting == 0 })
 	return p

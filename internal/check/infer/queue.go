@@ -68,6 +68,7 @@ func (p *Pairer) holdersOf(entry *Op) (holders []holder) {
 	}
 	spent := func(h holder) bool { return h.spent(p.horizon) }
 	if p.holders.spent == nil {
+		p.chains.reuses = false
 		p.holders = newShelf(func(holders *[]holder) bool {
 			return !slices.ContainsFunc(*holders, func(h holder) bool { return !spent(h) })
 		})

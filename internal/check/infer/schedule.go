@@ -17,20 +17,11 @@ type point struct {
 
 func (p point) placed() bool { return p.order != 0 }
 
-// placement is an op with a copy of its point, which is quicker to sort by.
-type placement struct {
-	at    int64
-	order int
-	op    *Op
-}
-
 // BySchedule orders ops as a [Schedule] does, and puts those that it has not placed last.
 func BySchedule(a, b *Op) int {
 	switch {
-	case a.placed() && b.placed() && a.at != b.at:
-		return cmp.Compare(a.at, b.at)
 	case a.placed() && b.placed():
-		return cmp.Compare(a.order, b.order)
+		return a.compare(b.point)
 	case a.placed():
 		return -1
 	case b.placed():
@@ -95,10 +86,10 @@ func (s *Schedule) Next(last bool) []*Op {
 	s.meet(until)
 	due, _ := slices.BinarySearchFunc(s.due, until, func(o *Op, t int64) int { return cmp.Compare(o.End, t) })
 	pulled := s.matcher.pullAll(s.due[:due], last)
-	if clear(s.due[:pulled]); pulled < due {
+	if pulled < due {
 		until = s.due[pulled].End
 	}
-	s.due = s.due[pulled:]
+	s.due = DropFirst(s.due, pulled)
 	s.matcher.tidy()
 
 	// A post that nothing has claimed goes as late as it can, where it is least in the way.
@@ -141,8 +132,9 @@ func (s *Schedule) overdue() bool {
 
 // meet hands the matcher the ops that begin before a time.
 func (s *Schedule) meet(before int64) {
-	for len(s.coming) > 0 && s.coming[0].Start < before {
-		switch o := s.coming[0]; {
+	n := 0
+	for ; n < len(s.coming) && s.coming[n].Start < before; n++ {
+		switch o := s.coming[n]; {
 		case o.IsPost() && o.Op.OneSided() && !s.matcher.ordersNotice(o):
 			s.matcher.place(o, o.Start)
 		case o.IsPost():
@@ -151,8 +143,8 @@ func (s *Schedule) meet(before int64) {
 		case goesFirst(o):
 			s.matcher.place(o, o.Start)
 		}
-		s.coming[0], s.coming = nil, s.coming[1:]
 	}
+	s.coming = DropFirst(s.coming, n)
 }
 
 // goesFirst reports whether an op is best tried as it begins: it only enables others, or changes nothing.
@@ -175,17 +167,10 @@ func (s *Schedule) takeBefore(until int64) []*Op {
 			ready[i], ready[n], n = ready[n], p, n+1
 		}
 	}
-	slices.SortFunc(ready[:n], func(a, b placement) int {
-		if a.at != b.at {
-			return cmp.Compare(a.at, b.at)
-		}
-		return cmp.Compare(a.order, b.order)
-	})
-	taken := make([]*Op, n)
-	for i := range taken {
-		taken[i] = ready[i].op
+	taken := inOrder(ready[:n])
+	for _, o := range taken {
 		if s.taken++; s.oneSided {
-			s.guessLanding(taken[i])
+			s.guessLanding(o)
 		}
 	}
 	s.matcher.ready = slices.Delete(ready, 0, n)
