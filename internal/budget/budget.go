@@ -70,7 +70,7 @@ func heap() (live, allocated int64) {
 // Confine has the runtime keep the whole process near the bound, garbage and
 // all, until undo. That is for a command to ask, and not a library.
 func (b Budget) Confine() (undo func()) {
-	const runtimeOverhead, ballastBytes = 8 << 20, 32 << 20
+	const runtimeOverhead, ballastBytes = 8 << 20, 48 << 20
 	before := debug.SetMemoryLimit(-1)
 	if limit := b.Memory + b.slack() + runtimeOverhead; b.Memory > 0 && limit > 0 {
 		debug.SetMemoryLimit(min(before, limit))

@@ -114,11 +114,14 @@ func Run(t *tape.Tape, opts Options) (Report, error) {
 	var work errgroup.Group
 	var err error
 	returned := limit.within(opts.Budget, func() {
+		actions := t.Actions()
 		if t.Has(onesided.Ops) {
+			var same tape.Actions
+			actions, same = t.Tee()
 			swept.Store(&Report{line: 1, Stopped: "interrupted"})
-			work.Go(func() error { return sweep(t, &opts, limit.reached, func(r Report) { swept.Store(&r) }) })
+			work.Go(func() error { return sweep(t, same, &opts, limit.reached, func(r Report) { swept.Store(&r) }) })
 		}
-		err = errors.Join(passes(t, opts, limit.reached, note), work.Wait())
+		err = errors.Join(passes(t, actions, opts, limit.reached, note), work.Wait())
 	})
 	report := *best.Load()
 	if beside := swept.Load(); beside != nil {
@@ -137,20 +140,20 @@ func Run(t *tape.Tape, opts Options) (Report, error) {
 	return report, nil
 }
 
-// passes walks the tape, and tells note what it has so far. What one pass cannot decide may be settled by
+// passes walks the tape, at first by the actions given, and tells note what it has so far. What one pass cannot decide may be settled by
 // judging unrelated endpoints apart, by counting up to a later line, or by another pass with a longer window.
-func passes(t *tape.Tape, opts Options, stop func() bool, note func(Report)) error {
+func passes(t *tape.Tape, actions tape.Actions, opts Options, stop func() bool, note func(Report)) error {
 	var halves Report
 	var halvesErr error
 	decidedInHalves := sync.OnceValue(func() bool {
 		halves, halvesErr = inHalves(t, opts, stop)
 		return halves.violated() || halves.finished || halvesErr != nil
 	})
-	for again := false; ; again, opts.Window = true, 16*opts.Window {
+	for again := false; ; again, actions, opts.Window = true, t.Actions(), 16*opts.Window {
 		w := newWalk(t, &opts, stop)
 		w.again, w.note, w.decidedInHalves = again, note, decidedInHalves
 		open := func() bool { return w.undecided && !w.violated() && !w.lastPass() && !stop() }
-		err := w.run()
+		err := w.run(actions)
 		if err == nil && w.undecided && !w.violated() && decidedInHalves() {
 			note(halves)
 			return halvesErr

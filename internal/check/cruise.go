@@ -17,7 +17,7 @@ type cruise struct {
 	calm     int // plain ops since the last that was not, or that was not legal at its turn
 	// trying is the batch that the replay is at, and passed the one before, to which it can still go back.
 	trying, passed []*infer.Op
-	// rows is the size of the state, which is copied for each batch. A batch as long as that keeps the cost linear.
+	// rows is the size of the state, which is copied for each batch. A batch that grows with it keeps the cost linear.
 	rows int
 }
 
@@ -30,7 +30,7 @@ func (w *walk) startCruising() {
 
 // cruiseOn gives the replay the ops ahead once there are enough. With last set, or if the replay refuses one, it stops cruising.
 func (w *walk) cruiseOn(last bool) {
-	if !last && len(w.ahead) < max(w.Window, w.schedule.Lookahead()/8, w.rows) {
+	if !last && len(w.ahead) < 2*max(w.Window, w.schedule.Lookahead()/16, w.rows) {
 		return
 	}
 	if w.replay.Wait() == nil {
@@ -41,7 +41,7 @@ func (w *walk) cruiseOn(last bool) {
 			o.Commit()
 		}
 		w.forget(len(w.passed))
-		w.passed, w.trying, w.ahead, w.rows = w.trying, w.ahead, nil, w.replay.Size()
+		w.passed, w.trying, w.ahead, w.rows = w.trying, w.ahead, make([]*infer.Op, 0, len(w.ahead)), w.replay.Size()
 		if w.replay.Try(w.trying); !last {
 			return
 		}

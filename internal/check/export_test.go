@@ -13,7 +13,7 @@ import (
 // RunUntil is Run with a limit that is reached once it has been asked so many times. It also returns how often it was.
 func RunUntil(t *tape.Tape, opts Options, asks int) (last Report, asked int) {
 	opts.Window = cmp.Or(opts.Window, defaultWindow)
-	_ = passes(t, opts, func() bool { asked++; return asked > asks }, func(r Report) { last = r }) // a tape in memory can be read
+	_ = passes(t, t.Actions(), opts, func() bool { asked++; return asked > asks }, func(r Report) { last = r }) // a tape in memory can be read
 	return last, asked
 }
 
@@ -28,7 +28,7 @@ func FoundAfter(t *tape.Tape, profile contract.Profile, asks int) int {
 		return asks < 0
 	})
 	w.note = func(Report) {}
-	if _ = w.run(); asks >= 0 {
+	if _ = w.run(t.Actions()); asks >= 0 {
 		return 0
 	}
 	return len(w.Findings) - inTime

@@ -31,7 +31,7 @@ func inHalves(t *tape.Tape, opts Options, stop func() bool) (sum Report, err err
 		half, err := t.Only(func(a *calls.Action) bool { return a.Op == calls.Idle || sideOf(a) == side }, stop)
 		var part Report
 		if err == nil {
-			err = passes(half, opts, stop, func(r Report) { part = r })
+			err = passes(half, half.Actions(), opts, stop, func(r Report) { part = r })
 		}
 		if err != nil {
 			return Report{}, err

@@ -10,7 +10,7 @@ import (
 )
 
 // sweep judges the bytes, words and counters of a tape, and tells note what it has so far.
-func sweep(t *tape.Tape, opts *Options, stop func() bool, note func(Report)) error {
+func sweep(t *tape.Tape, actions tape.Actions, opts *Options, stop func() bool, note func(Report)) error {
 	r, unwaived := Report{Stopped: "interrupted", line: 1}, 0
 	defer func() { note(r) }()
 	monitor := onesided.New(opts.Profile, t.Names(), func(b *contract.Breach) {
@@ -20,7 +20,7 @@ func sweep(t *tape.Tape, opts *Options, stop func() bool, note func(Report)) err
 			unwaived++
 		}
 	})
-	for batch, err := range t.Actions() {
+	for batch, err := range actions {
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func newWalk(t *tape.Tape, opts *Options, stop func() bool) *walk {
 	}
 }
 
-func (w *walk) run() error {
+func (w *walk) run(actions tape.Actions) error {
 	defer func() {
 		for m := w.At(); m.Parent != nil; m = m.Parent {
 			w.count(m.Op)
@@ -50,7 +50,7 @@ func (w *walk) run() error {
 			w.Checked-- // that call is only partly judged
 		}
 	}()
-	for ops, err := range infer.Ops(w.tape.Actions()) {
+	for ops, err := range infer.Ops(actions) {
 		if err != nil {
 			return err
 		}
@@ -201,8 +201,7 @@ func (w *walk) forget(committed int) {
 	}
 	kept := slices.DeleteFunc(w.recent[:end], func(o *infer.Op) bool { return o.Committed })
 	copy(w.recent[committed:], kept)
-	clear(w.recent[:committed])
-	w.recent = w.recent[committed:]
+	w.recent = infer.DropFirst(w.recent, committed)
 }
 
 func (w *walk) count(o *infer.Op) {

@@ -105,20 +105,18 @@ func (t *Tape) History() (*history.History, error) {
 	return publicHistory(h), err
 }
 
+// Actions is a reading of a tape, in batches.
+type Actions = iter.Seq2[[]calls.Action, error]
+
 // Actions yields all actions in order of Start, with ties in the order of the
 // file. The parts of a call are adjacent, in order, and in one batch. A batch
 // is good until the next one. An error comes last, and with no batch.
 //
 // In an untimed history, Start and End are twice the index of the call.
 // End is [calls.Never] for a call that did not return.
-func (t *Tape) Actions() iter.Seq2[[]calls.Action, error] {
+func (t *Tape) Actions() Actions {
 	return func(yield func([]calls.Action, error) bool) {
 		read := t.marking(t.store.ByStart())
-		if t.Len() > 8*store.BatchSize {
-			var stop func()
-			read, stop = readAhead(read)
-			defer stop()
-		}
 		batch := make([]calls.Action, 0, min(t.Len(), store.BatchSize*5/4))
 		for {
 			var err error
