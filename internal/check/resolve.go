@@ -9,6 +9,7 @@ import (
 	"github.com/ofispec/ofispec/internal/check/search"
 	"github.com/ofispec/ofispec/internal/check/search/interleave"
 	"github.com/ofispec/ofispec/internal/contract"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // short is how many ops are searched whole before anything else is tried.
@@ -61,10 +62,24 @@ func (w *walk) maxEffort() int {
 
 // detour looks for a way past the target from a little further back.
 func (w *walk) detour(target *infer.Op, effort int) bool {
-	here, from := w.At(), w.Back(16<<(2*effort))
+	return w.detourFrom(w.Back(16<<(2*effort)), target, effort, plan.Guess, plan.Guess, plan.Facts)
+}
+
+// findCause looks just behind a send's error for the cause that the guess has missed. Going by the facts
+// alone, some quiet send would take the error, and the run would fail too much later for a detour.
+func (w *walk) findCause(o *infer.Op) bool {
+	if !o.IsEntry() || !calls.Transmits(o.Kind) || o.Err == ofi.OK || o.Excused != 0 {
+		return false
+	}
+	return slices.ContainsFunc([]int{1, 2, 4, 8, 16}, func(back int) bool { return w.detourFrom(w.Back(back), o, 0, plan.Guess, plan.Guess) })
+}
+
+// detourFrom searches with each sight in turn. The first search is steered.
+func (w *walk) detourFrom(from *plan.Move, target *infer.Op, effort int, sights ...plan.Sight) bool {
+	here := w.At()
 	w.Goto(from)
 	ops := w.due(target)
-	for i, sight := range [...]plan.Sight{plan.Guess, plan.Guess, plan.Facts} {
+	for i, sight := range sights {
 		s := search.Search{
 			Planner: w.Planner, Engine: interleave.Porcupine, Target: target, Steered: i == 0,
 			Width: 4 << (2 * effort), Patience: len(ops) + 256<<(2*effort),

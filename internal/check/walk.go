@@ -138,7 +138,12 @@ func (w *walk) undefer(i int) {
 // meetDeadline gets the most urgent op into the run, or has it excused, or stops the walk.
 func (w *walk) meetDeadline() {
 	o := w.deferred[0]
-	if w.line = o.Line; w.try(o, plan.Guess) || w.try(o, plan.Facts) {
+	w.line = o.Line
+	taken := w.try(o, plan.Guess)
+	if !taken && w.findCause(o) {
+		return
+	}
+	if taken || w.try(o, plan.Facts) {
 		w.undefer(0)
 		w.retry()
 	} else {

@@ -72,6 +72,14 @@ func TestNothingRefutesTheHistoriesThatOnlyLookLikeViolations(t *testing.T) {
 	}
 }
 
+// Any quiet transfer can take any error, and to try each in turn takes for ever.
+func TestErrorsAmongQuietTransfersNeedLittleSearch(t *testing.T) {
+	eachTape(t, "testdata/errors/*.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
+		got, _ := check.RunUntil(tp, check.Options{Profile: profile}, 20_000)
+		assert.Equal(t, check.OK, got.Verdict(), file)
+	})
+}
+
 // The search moves the slice up to where the release would be legal, and blames the release. The replay has to agree.
 func TestAWaivedEarlyReleaseReplays(t *testing.T) {
 	eachTape(t, "testdata/early-release.jsonl", func(_ string, tp *tape.Tape, profile contract.Profile) {

@@ -21,7 +21,7 @@ func (p *Planner) explainSendEntry() bool {
 	if p.op.Err != ofi.OK {
 		left = 4096 // the one that has to fail may be behind all the quiet transfers that need not have landed
 	}
-	for about := range p.State.Subjects(&p.op.Action) {
+	for about := range p.sendsToEnd {
 		if len(likeliest) < few || about.Message != 0 && p.mustFail(p.State.Post(about.Message)) {
 			likeliest = append(likeliest, about)
 		}
@@ -44,12 +44,32 @@ func (p *Planner) explainSendEntry() bool {
 			return true
 		}
 	}
-	for about := range p.State.Subjects(&p.op.Action) {
+	for about := range p.sendsToEnd {
 		if !slices.Contains(likeliest, about) && !p.standsIn(&first, about) && p.spend() && p.endSend(about) {
 			return true
 		}
 	}
 	return false
+}
+
+// sendsToEnd yields what the entry of a send may be about. Any quiet send can take an error, whatever its context,
+// but a guess keeps to those that have it: to try the rest hides a missing cause until much later.
+func (p *Planner) sendsToEnd(yield func(contract.Subject) bool) {
+	s, o := p.State, p.op
+	named := false
+	if p.Sight.Guess && o.Err != ofi.OK && o.Context != 0 {
+		for h := range s.SendsWith(o.Endpoint, o.Context) {
+			if m := s.Post(h); m.Is(contract.Outstanding) && (!o.Foreign || !m.AwaitsEntry()) {
+				named = true
+				break
+			}
+		}
+	}
+	for about := range s.Subjects(&o.Action) {
+		if (!named || about.Message != 0 && s.Post(about.Message).Call.Context == o.Context) && !yield(about) {
+			return
+		}
+	}
 }
 
 // rank orders the sends that an entry may end. One that holds the context comes first, by when its
@@ -60,11 +80,11 @@ func (p *Planner) rank(about contract.Subject) (class int, order int64) {
 	switch {
 	case about.Message == 0:
 		return 5, 0
-	case !m.AwaitsEntry() && (m.Call.Context == p.op.Context && m.Call.Context != 0 || p.mustFail(m) && !p.namedLater(m)):
-		return 2, 0
+	case !m.AwaitsEntry() && m.Call.Context == p.op.Context && m.Call.Context != 0:
+		return 2, -1
 	case !m.AwaitsEntry() && p.namedLater(m):
 		return 6, 0
-	case !m.AwaitsEntry() && p.facesRejection(about.Message):
+	case !m.AwaitsEntry() && (p.mustFail(m) && !m.Is(contract.Harmed) || p.facesRejection(about.Message)):
 		return 2, 0
 	case !m.AwaitsEntry() && p.State.Endpoint(m.At).Gone():
 		return 3, -int64(m.Call.Level)
