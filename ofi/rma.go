@@ -43,7 +43,7 @@ type Region interface {
 	Store(src []byte, offset int) error
 	// Counter returns the region's counter, or nil if it has none.
 	Counter() Counter
-	// Close deregisters the region. In the strict profile no transfer touches it afterwards.
+	// Close deregisters the region. In the strict profile, once it has returned nil no transfer touches the region.
 	Close() error
 }
 
