@@ -115,7 +115,7 @@ var catalogue = [...]ruleInfo{
 	RemoteBytes: {name: "remote-bytes", basis: implied, manPage: "fi_rma(3), DESCRIPTION",
 		statement: "Each byte that a get or a look sees was written there, and had not been overwritten before it began."},
 	Lands: {name: "lands", basis: implied, manPage: "fi_domain(3), Progress Models",
-		statement: "By idle, each put, get and atomic with no cause to fail has landed, and has had its entry."},
+		statement: "By idle, each put, get and atomic has landed, unless it has a cause to fail, and has had the entry that it is owed."},
 	Atomicity: {name: "atomicity", manPage: "fi_atomic(3), DESCRIPTION",
 		statement: "The atomics on one word act one at a time, and each once. A fetch returns the value just before its own step."},
 	DataOrder: {name: "data-order", manPage: "fi_endpoint(3), Max RMA Ordered Size",

@@ -193,7 +193,7 @@ func (j *judge) owesSends(e *Endpoint) {
 		case m.Is(Lost):
 			j.owes(h, Cancel, "at idle, %v has no entry for %v, which its cancel lost. It had to end canceled.", e, m)
 		case m.OneSided() && m.Stage >= Landed && !m.Waiting() && j.AckBlocker(m) == 0:
-			j.owes(h, Completes, "at idle, %v has no entry for %v, which must have landed at %v. It had to come.", e, m, to)
+			j.owes(h, Completes, "at idle, %v has no entry for %v, though nothing holds it up at %v. It had to come.", e, m, to)
 		case (m.Stage == Committed || m.Stage == Seen && m.Call.Level != ofi.LevelCommit) && j.AckBlocker(m) == 0:
 			j.owes(h, Completes, "at idle, %v has no entry for %v, which %v has %v. It had to come.", e, m, to, m.Stage)
 		}
