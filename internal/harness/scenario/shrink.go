@@ -137,12 +137,23 @@ func (s *shrinker) askForLess() {
 		s.attempt(func(c *Scenario) { *c = least })
 	}
 	if slices.ContainsFunc(s.best.Scenario.Endpoints, func(ep Endpoint) bool { return ep.Order != 0 }) {
+		before := s.best
 		s.attempt(func(c *Scenario) {
 			for i, ep := range c.Endpoints {
 				c.Endpoints[i].Limits = ordered(ep.Limits, 0)
 			}
 		})
+		// With no order a provider may take another path, on which another fault breaks the same rule.
+		if s.isSilence(before) != s.isSilence(s.best) {
+			s.best = before
+		}
 	}
+}
+
+// isSilence reports whether the symptom is something that had not come by an idle, and not a wrong answer.
+func (s *shrinker) isSilence(o *Outcome) bool {
+	lines := sightings(o.Result, s.symptom)
+	return len(lines) > 0 && slices.ContainsFunc(o.History.Calls, func(c history.Call) bool { return c.Line == lines[0] && c.Op == history.Idle })
 }
 
 func (s *shrinker) nameUnnamedPosts() {
