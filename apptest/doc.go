@@ -28,7 +28,8 @@
 //   - it is posted again, unless both posts only read it;
 //   - in the strict profile, a context is used twice at once, or a connection ended with sends outstanding.
 //
-// Prefer an error to t.Error, after which a failure cannot be shrunk.
+// Prefer an error to t.Error, after which a failure cannot be shrunk. A panic on another goroutine
+// ends the process, as always in Go: run the test again, and it saves that run and tells its story.
 //
 // # Every behaviour
 //
@@ -48,9 +49,9 @@
 // select takes. If that defeats a replay, the report says so.
 //
 // The function runs in a bubble of [testing/synctest], so it must not wait for real input or for
-// goroutines from outside. The bubble's clock stands still while a goroutine waits for a mutex. A mutex
+// goroutines from outside, nor leave a channel or a cancel function to t.Cleanup. The bubble's clock stands still while a goroutine waits for a mutex. A mutex
 // may be held across any call, and a wait of up to a second in that call then times out early. If a run cannot
-// go on without a sleep ending meanwhile, the random runs start again with no needless refusal or empty poll,
+// go on unless a timer fires meanwhile, the random runs start again with no needless refusal or empty poll,
 // and the log says so. If that does not help, the test fails as undecided. A lock made of a channel has no such limit.
 //
 // The process runs on one processor meanwhile, and parallel tests that call Run take turns.

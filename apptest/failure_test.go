@@ -28,7 +28,7 @@ func TestFailuresAreTold(t *testing.T) {
 	}{
 		"error": {
 			app:  func(a, _ ofi.Endpoint) error { return a.Send([]byte("x"), toB) },
-			says: []string{`error: again`, `1 hostile choice, and no fewer`, `! a refuses a post`, `main +failure_test.go:\d+ +a.Send\(1 bytes, to b, context 1, level inject\) fails: again`},
+			says: []string{`error: again`, `1 hostile choice, and no fewer`, `! a refuses a post`, `main +failure_test.go:\d+ +a.Send\(1 byte, to b, context 1, level inject\) fails: again`},
 		},
 		"text that would steer a terminal": {
 			app:  func(_, _ ofi.Endpoint) error { return errors.New("\x1b[2J") },

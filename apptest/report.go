@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ofispec/ofispec/apptest/internal/search"
 	"github.com/ofispec/ofispec/internal/printable"
@@ -67,8 +68,5 @@ func (s *session) judge(c search.Coverage) (string, error) {
 }
 
 func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 }

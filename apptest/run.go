@@ -38,7 +38,8 @@ type session struct {
 	t    *testing.T
 	game play.Game
 	// saved is the file for a failure, if there is to be one.
-	saved string
+	saved   string
+	journal *journal
 	// failedBefore says that t had failed when it began.
 	failedBefore bool
 }
@@ -54,6 +55,11 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(profile), Patience: c.patience}
 	defer s.game.Host.Close()
 
+	if j, left := openJournal(saved); j != nil {
+		defer j.close()
+		s.journal = j
+		s.tellCrash(left)
+	}
 	summary, err := s.search()
 	if err == nil {
 		t.Log(summary)
@@ -63,7 +69,11 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 
 // play blames a run for what it reports to t itself.
 func (s *session) play(strategy play.Strategy) *play.Outcome {
-	o := s.game.Play(strategy)
+	game := s.game
+	if s.journal != nil {
+		s.journal.follow(&game)
+	}
+	o := game.Play(strategy)
 	if s.toldTest() && o.Kind == play.Passed {
 		o.Kind, o.Headline = play.Error, "error: the test was marked as failed during this run"
 	}
@@ -116,7 +126,7 @@ func (s *session) replay() (summary string, err error) {
 // sample plays random runs. If the clock stops in some, it starts again with less cause for anyone to sleep.
 func (s *session) sample() (tally search.Tally, summary string) {
 	if tally = search.Random(s.play, s.seed, s.budget()); tally.Failure == nil && tally.Undecided != nil {
-		summary = ", but with no needless refusal or empty poll: after those a goroutine slept while another waited for a mutex, which stops the clock"
+		summary = ", but with no needless refusal or empty poll: after those, time had to pass while a goroutine waited for a mutex, and Go's test clock cannot"
 		s.game.Gentle = true
 		tally = search.Random(s.play, s.seed, s.budget())
 	}
@@ -135,11 +145,7 @@ func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
 		finding = search.Confirm(s.play, failure)
 	}
 	if fresh && s.saved != "" {
-		if err := save(s.saved, finding.Outcome, s.game.Gentle); err != nil {
-			notes = append(notes, fmt.Sprintf("It could not be saved: %v.", err))
-		} else {
-			notes = append(notes, "Saved in "+s.saved+", which this test now tries first.")
-		}
+		notes = append(notes, s.save(finding.Outcome, s.game.Gentle))
 	}
 	if err := s.writeTimeline(finding.Outcome); err != nil {
 		notes = append(notes, err.Error())
@@ -147,4 +153,12 @@ func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
 		notes = append(notes, "The timeline is in "+s.timeline+".")
 	}
 	return errors.New(report(finding, notes...))
+}
+
+// save returns a note on how that went.
+func (s *session) save(failure *play.Outcome, gentle bool) string {
+	if err := save(s.saved, failure, gentle); err != nil {
+		return fmt.Sprintf("It could not be saved: %v.", err)
+	}
+	return "Saved in " + s.saved + ", which this test now tries first."
 }

@@ -84,7 +84,7 @@ func TestSleepsAfterRefusalsAreAvoidedWhileAMutexIsWaitedFor(t *testing.T) {
 					defer mu.Unlock()
 					buf := []byte("x")
 					for a.Recv(make([]byte, 1), ofi.Recv{}) != nil || a.Send(buf, ofi.Send{To: "a"}) != nil {
-						time.Sleep(time.Millisecond)
+						<-time.After(time.Millisecond)
 					}
 					for entries := 0; entries < 2; {
 						for must(a.Poll(make([]ofi.Entry, 1))) == 0 {

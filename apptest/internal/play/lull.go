@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ofispec/ofispec/apptest/internal/bubble"
@@ -51,8 +52,9 @@ func (r *run) noteChange() bool {
 const (
 	// freeSpins is how often the application may poll in vain before that takes time.
 	freeSpins = 128
-	// mostStalls is how many moves it gets to set a stopped clock free.
-	mostStalls = 100
+	// mostStalls is how many moves it gets to set a stopped clock free. With no move to make it still gets
+	// fewestStalls, in case the mutex is one of a library, and its holder outside the bubble.
+	mostStalls, fewestStalls = 100, 10
 	// shortWait is the longest wait that is cut short for that.
 	shortWait = time.Second
 	// hangEffort stands for the timers that may have fired all through a hang.
@@ -88,7 +90,9 @@ func (r *run) idle(futile []mover) {
 // sleep lets up to d pass, until a goroutine makes a call or the context of one ends.
 func (r *run) sleep(d time.Duration) {
 	r.provider.Pause()
-	r.seeMemory()
+	if r.seeMemory(); !r.proceeds() {
+		return
+	}
 	for _, c := range r.calls {
 		if c.ctx != nil && c.ctx.Err() == nil {
 			defer context.AfterFunc(c.ctx, r.poke)()
@@ -104,6 +108,7 @@ func (r *run) sleep(d time.Duration) {
 // may be polling, or in a short wait for an entry, and lets go of the mutex when that call returns.
 func (r *run) stall(futile []mover) {
 	r.stalls++
+	r.seeMemory()
 	switch short := r.shortestWait(); {
 	case r.stalls > mostStalls:
 		r.failStalled()
@@ -114,7 +119,7 @@ func (r *run) stall(futile []mover) {
 		r.carryOut(short, expired{short.ctx})
 	case len(futile) > 0:
 		r.carryOut(futile[0].call, futile[0].call.ctx)
-	case !slices.ContainsFunc(r.holdouts, bubble.Goroutine.Yielding):
+	case r.stalls > fewestStalls && !slices.ContainsFunc(r.holdouts, bubble.Goroutine.Yielding):
 		r.failStalled()
 	}
 }
@@ -138,10 +143,17 @@ func (expired) Err() error { return context.DeadlineExceeded }
 
 func (r *run) failStalled() {
 	const why = "Go's test clock stands still while a goroutine waits for a mutex, spins, or waits for something made outside the function."
-	if slices.ContainsFunc(r.bubble.Goroutines(), sleeps) {
-		r.fail(Undecided, "undecided: a goroutine sleeps, and the clock cannot move",
-			append(r.waits(), why, "Unlock before you sleep, or lock with a channel.")...)
+	if slices.ContainsFunc(r.bubble.Goroutines(), r.needsClock) {
+		r.fail(Undecided, "undecided: a goroutine may be waiting for a timer, and the clock cannot move",
+			append(r.waits(), why, "Hold no mutex while you wait, or lock with a channel.")...)
 	} else {
 		r.fail(Hang, "hang: no goroutine can go on", append(r.waits(), "No timer was tried: "+why)...)
 	}
+}
+
+// needsClock reports whether g sleeps. Any channel may be a timer's, which is suspected until the game is gentle.
+func (r *run) needsClock(g bubble.Goroutine) bool {
+	inState := func(prefix string) bool { return strings.HasPrefix(g.State, prefix) }
+	onChannel := (inState("select") || inState("chan receive")) && r.callOf(g) == nil && sourceOf(g.Frames(), 1) != ""
+	return inState("sleep") || onChannel && !r.Gentle
 }

@@ -24,6 +24,8 @@ type Game struct {
 	// Gentle gives the application no needless cause to sleep: nothing is refused on a whim,
 	// and a poll that would find nothing waits until nothing else can move.
 	Gentle bool
+	// Proceed, if set, is given the choices so far whenever the application is about to run, and can end the run there.
+	Proceed func([]Choice) bool
 	// BeforeEnd, if set, is called when the outcome is known, and before the goroutines are ended.
 	BeforeEnd func()
 }
@@ -131,7 +133,7 @@ type ending struct {
 }
 
 func (r *run) main() {
-	end := &ending{kind: Error, headline: "the function ended its goroutine, as t.Fatal does"}
+	end := &ending{kind: Error, headline: "error: the function ended its goroutine, as t.Fatal does"}
 	defer func() {
 		if x := recover(); x != nil {
 			end = &ending{Panic, fmt.Sprint("panic: ", x), panicSite()}
@@ -144,6 +146,14 @@ func (r *run) main() {
 	} else {
 		end = &ending{}
 	}
+}
+
+// proceeds reports whether the application may run on.
+func (r *run) proceeds() bool {
+	if r.Kind == Passed && r.Proceed != nil && !r.Proceed(r.Choices) {
+		r.fail(Undecided, "undecided: the run was stopped")
+	}
+	return r.Kind == Passed
 }
 
 // fail ends the run, unless something else has.

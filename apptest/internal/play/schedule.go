@@ -157,7 +157,7 @@ func (r *run) carryOut(c *call, ctx context.Context) {
 	if errors.Is(c.err, ofi.ErrPendingSends) && r.Profile.PendingSends {
 		r.fail(Misuse, fmt.Sprintf("misuse: %v ends a connection with sends outstanding (rule pending-sends)", c))
 	}
-	if r.Kind == Passed {
+	if r.proceeds() {
 		c.resume <- true
 	} else {
 		r.calls = append(r.calls, c)

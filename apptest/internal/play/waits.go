@@ -22,7 +22,13 @@ var waitWords = [][2]string{
 	{"runnable", "spins"},
 }
 
-func sleeps(g bubble.Goroutine) bool { return strings.HasPrefix(g.State, "sleep") }
+// callOf returns the call that g is in, or nil.
+func (r *run) callOf(g bubble.Goroutine) *call {
+	if i := slices.IndexFunc(r.calls, func(c *call) bool { return c.goid == g.ID }); i >= 0 {
+		return r.calls[i]
+	}
+	return nil
+}
 
 // waits says who waits for what.
 func (r *run) waits() (lines []string) {
@@ -32,8 +38,8 @@ func (r *run) waits() (lines []string) {
 			continue // one of ours
 		}
 		what := g.State
-		if i := slices.IndexFunc(r.calls, func(c *call) bool { return c.goid == g.ID }); i >= 0 {
-			what = r.calls[i].waiting()
+		if c := r.callOf(g); c != nil {
+			what = c.waiting()
 		} else if i := slices.IndexFunc(waitWords, func(w [2]string) bool { return strings.HasPrefix(g.State, w[0]) }); i >= 0 {
 			what = waitWords[i][1]
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -26,7 +28,8 @@ func optional[T comparable](name string, o ofi.Optional[T]) string {
 }
 
 func plainly(name ofi.Addr) string     { return string(name) }
-func tellSize(buf []byte) string       { return when(true, len(buf), "bytes") }
+func tellSize(buf []byte) string       { return tellLen(len(buf)) }
+func tellLen(n int) string             { return english.Plural(n, "byte", "") }
 func tellContext(c ofi.Context) string { return when(c != 0, "context", c) }
 func tellCredits(c ofi.Credits) string { return list(optional("tx", c.Tx), optional("rx", c.Rx)) }
 func tellCount(c ofi.Count) string {
@@ -69,11 +72,11 @@ func tellAtomic(a ofi.Atomic) string {
 }
 
 func tellEnvelope(e ofi.Envelope) string {
-	return list(when(true, e.Len, "bytes"), tellPeer("from", e.Source), optional("tag", e.Tag))
+	return list(tellLen(e.Len), tellPeer("from", e.Source), optional("tag", e.Tag))
 }
 
 func tellEntry(e ofi.Entry) string {
-	return list(e.Kind.String(), tellContext(e.Context), when(e.Err != ofi.OK, "error", e.Err), when(e.Len > 0, e.Len, "bytes"),
+	return list(e.Kind.String(), tellContext(e.Context), when(e.Err != ofi.OK, "error", e.Err), when(e.Len > 0, tellLen(e.Len)),
 		optional("offset", e.Offset), tellPeer("from", e.Source), optional("data", e.Data), optional("old", e.Old), when(e.Release, "released"))
 }
 
