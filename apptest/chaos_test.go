@@ -17,7 +17,7 @@ func chaos(seed uint64, calls int) func(ofi.Provider) error {
 		random := rand.New(rand.NewPCG(seed, 0))
 		cfg := ofi.Config{Type: ofi.EndpointType(random.IntN(2)), TxSize: 2, RxSize: 3, InjectSize: 8, MinMultiRecv: 8}
 		if random.IntN(2) == 0 {
-			cfg.Caps, cfg.Order = ofi.CapRMA|ofi.CapAtomics|ofi.CapData|ofi.CapFence, ofi.Order(random.IntN(2))*ofi.OrderWAW
+			cfg.Caps, cfg.Order = ofi.CapRMA|ofi.CapAtomics|ofi.CapData|ofi.CapFence|ofi.CapRegionCounters, ofi.Order(random.IntN(2))*ofi.OrderWAW
 			cfg.Counters[random.IntN(len(cfg.Counters))] = true
 		}
 		actors := []*actor{{name: "a"}, {name: "b"}, {name: "c"}}
@@ -70,7 +70,7 @@ func (a *actor) payload() []byte {
 
 func (a *actor) register() {
 	if rma, _ := ofi.As[ofi.RMA](a.ep); a.ep.Config().Caps != 0 {
-		a.region, _ = rma.Register(make([]byte, 24), ofi.Register{Access: ofi.RemoteRead | ofi.RemoteWrite})
+		a.region, _ = rma.Register(make([]byte, 24), ofi.Register{Access: ofi.RemoteRead | ofi.RemoteWrite, Counted: a.oneIn(3)})
 	}
 }
 
@@ -127,6 +127,8 @@ func (a *actor) actOneSided(ctx context.Context) {
 		a.register()
 	case move < 7:
 		_ = a.region.Look(make([]byte, 24), 0)
+	case a.region.Counter() != nil:
+		_, _ = a.region.Counter().Read()
 	default:
 		for kind := range ofi.CountRemoteRead + 1 {
 			if counter := counting.Counter(kind); counter != nil {
