@@ -42,7 +42,7 @@ The program gets no input, and its output is saved with each recording.
 See docs/applications.md.
 
 ` + freedoms.String() + `
-All but scribble are on by default.
+All but scribble and no-progress are on by default.
 
 Exit status: 0 the program bore it all, 5 it failed or hung, 1 the real provider
 broke a rule, 2 bad usage or nothing was recorded, 3 the program broke a rule,

@@ -40,8 +40,10 @@ type trialRunner struct {
 }
 
 func perturbation(seed uint64, freedoms hook.Freedoms, hangAfter time.Duration) *hook.Perturbation {
-	// A close that waited any longer might pass for a call that never returns.
-	return &hook.Perturbation{Seed: seed, Habits: perturb.Habits(seed, freedoms), Patience: hangAfter / 2}
+	return &hook.Perturbation{
+		Seed: seed, Habits: perturb.Habits(seed, freedoms), LongestDelay: 20 * time.Millisecond,
+		Patience: hangAfter / 2, // a close that waited any longer might pass for a call that never returns
+	}
 }
 
 func (r *trialRunner) run(trial perturb.Trial) (*perturb.Run, error) {

@@ -47,8 +47,8 @@ var catalogue = [hook.FreedomCount]freedom{
 	}},
 	hook.Defer: {percents: rareToHeavy, spans: delays, Description: Description{
 		Does:   "A send stays at its sender for a while, even after an inject has returned or an inject-level entry was read.",
-		Why:    "fi_cq(3), COMPLETION EVENT SEMANTICS, and fi_domain(3), Progress Models: those only free the buffer, and under manual progress nothing need move between calls.",
-		Advice: "Leave a buffer alone until its entry, and keep reading the queue until the message has arrived.",
+		Why:    "fi_cq(3), COMPLETION EVENT SEMANTICS, and fi_msg(3), fi_inject: those only give the buffer back, and say nothing of where the message is.",
+		Advice: "Leave a buffer alone until its entry, and ask for FI_TRANSMIT_COMPLETE to know that a message has left.",
 	}},
 	hook.DropAtClose: {needs: hook.Defer.Set(), percents: []int{100}, Description: Description{
 		Does:   "A close, or an exit, drops what has not left.",
@@ -64,6 +64,11 @@ var catalogue = [hook.FreedomCount]freedom{
 		Does:   "The part of a receive buffer that its message does not fill is overwritten.",
 		Why:    "fi_msg(3), fi_recv, and fi_endpoint(3), fi_close: all of a posted buffer is the provider's, and nothing is said of the rest.",
 		Advice: "Keep nothing in a posted buffer, and use only the length that its entry gives.",
+	}},
+	hook.NoProgress: {optIn: true, needs: hook.Defer.Set(), percents: []int{100}, Description: Description{
+		Does:   "Under manual progress, what has not left stays until the program's next call.",
+		Why:    "fi_domain(3), Progress Models: such a provider need do nothing but inside the program's calls.",
+		Advice: "Keep reading the queue while you wait for anything else, or ask for FI_PROGRESS_AUTO.",
 	}},
 }
 

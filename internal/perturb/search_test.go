@@ -148,7 +148,7 @@ func TestChoose(t *testing.T) {
 }
 
 func TestTheDefaultSeedsHaveRareAndHeavyHabits(t *testing.T) {
-	for f := range (Every &^ hook.DropAtClose.Set()).All() {
+	for f := range (Every &^ named(t, "drop-at-close", "no-progress")).All() {
 		var percents []int
 		for seed := uint64(1); seed <= 20; seed++ {
 			habit := Habits(seed, Every)[f]

@@ -19,10 +19,11 @@ const (
 	DropAtClose
 	LatePut
 	Scribble
+	NoProgress
 	FreedomCount
 )
 
-var freedomNames = [FreedomCount]string{"refuse", "reorder", "short-read", "defer", "drop-at-close", "late-put", "scribble"}
+var freedomNames = [FreedomCount]string{"refuse", "reorder", "short-read", "defer", "drop-at-close", "late-put", "scribble", "no-progress"}
 
 func (f Freedom) String() string { return freedomNames[f] }
 
@@ -68,6 +69,8 @@ type Perturbation struct {
 	// Seed decides, with its rank, which of its chances a process takes.
 	Seed   uint64
 	Habits [FreedomCount]Habit
+	// LongestDelay ends a delay in a process that seldom makes a call.
+	LongestDelay time.Duration
 	// Patience is how long a close waits for the provider to take the transfers that were held back.
 	Patience time.Duration
 }
@@ -75,7 +78,7 @@ type Perturbation struct {
 // encode is read by src/perturb/habit.c.
 func (p *Perturbation) encode() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d,%d", p.Seed, p.Patience.Milliseconds())
+	fmt.Fprintf(&b, "%d,%d,%d", p.Seed, p.LongestDelay.Milliseconds(), p.Patience.Milliseconds())
 	for _, h := range p.Habits {
 		fmt.Fprintf(&b, ",%d,%d", h.Percent, h.Span)
 	}

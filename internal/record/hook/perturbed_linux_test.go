@@ -18,7 +18,7 @@ const rxm = "tcp;ofi_rxm"
 
 // heavy takes most chances at each of the freedoms.
 func heavy(seed uint64, freedoms ...hook.Freedom) hook.Perturbation {
-	p := hook.Perturbation{Seed: seed, Patience: 10 * time.Second}
+	p := hook.Perturbation{Seed: seed, LongestDelay: 20 * time.Millisecond, Patience: 10 * time.Second}
 	for _, f := range freedoms {
 		p.Habits[f] = hook.Habit{Percent: 90, Span: 64}
 	}
@@ -43,6 +43,7 @@ func TestEachFreedomLegallyBreaksACarelessProgram(t *testing.T) {
 		"reuses_at_once":       {freedoms: []hook.Freedom{hook.Defer}, rules: []string{"owned-buffer"}},
 		"closes_after_entries": {freedoms: []hook.Freedom{hook.DropAtClose, hook.Defer}},
 		"tells_too_soon":       {freedoms: []hook.Freedom{hook.LatePut}},
+		"waits_elsewhere":      {freedoms: []hook.Freedom{hook.NoProgress, hook.Defer}},
 		"keeps_the_rest":       {freedoms: []hook.Freedom{hook.Scribble}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,7 +52,11 @@ func TestEachFreedomLegallyBreaksACarelessProgram(t *testing.T) {
 			require.NoError(t, err, "without %v", c.freedoms[0])
 			assert.False(t, log.Taken.Has(c.freedoms[0]))
 
-			log, err = hook.PerturbAssumption(t, heavy(1, c.freedoms...), rxm, name)
+			p := heavy(1, c.freedoms...)
+			if c.freedoms[0] == hook.DropAtClose {
+				p.LongestDelay = time.Minute // or a busy machine would let the messages out before the close
+			}
+			log, err = hook.PerturbAssumption(t, p, rxm, name)
 			require.ErrorContains(t, err, "exit status 1: line")
 			assert.True(t, log.Taken.Has(c.freedoms[0]))
 			j := judge(t, log)
@@ -71,21 +76,26 @@ func requireBorne(t *testing.T, log *hook.Log, err error) {
 
 func TestPerturbationKeepsTheProvidersPromises(t *testing.T) {
 	t.Parallel()
-	for name, provider := range map[string]string{
-		"expects_order":                   "shm", // which has FI_ORDER_STRICT
-		"tells_after_delivery":            rxm,
-		"tells_in_order":                  rxm,
-		"closes_after_transmit":           rxm,
-		"sleeps":                          rxm,
-		"waits_on_a_descriptor":           rxm,
-		"waits_on_a_counter":              rxm,
-		"leaves_progress_to_the_provider": "sockets",
-		"counts_credits":                  "sockets",
+	all := append([]hook.Freedom{hook.NoProgress}, usual...)
+	// Where a case has few freedoms, the others would use up the delays that it is about.
+	for name, c := range map[string]struct {
+		provider string
+		freedoms []hook.Freedom
+	}{
+		"expects_order":                   {"shm", []hook.Freedom{hook.Reorder}}, // shm has FI_ORDER_STRICT
+		"closes_after_transmit":           {rxm, []hook.Freedom{hook.Defer, hook.DropAtClose}},
+		"tells_after_delivery":            {rxm, all},
+		"tells_in_order":                  {rxm, all},
+		"sleeps":                          {rxm, all},
+		"waits_on_a_descriptor":           {rxm, all},
+		"waits_on_a_counter":              {rxm, all},
+		"leaves_progress_to_the_provider": {"sockets", all},
+		"counts_credits":                  {"sockets", all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range *seeds {
-				log, err := hook.PerturbAssumption(t, heavy(seed, usual...), provider, name)
+				log, err := hook.PerturbAssumption(t, heavy(seed, c.freedoms...), c.provider, name)
 				requireBorne(t, log, err)
 			}
 		})

@@ -110,6 +110,8 @@ bool call_enter(struct call *call, struct object *object, enum function function
 		return false;
 	if (!thread->id)
 		take_slot(thread, call->log);
+	if (layer)
+		layer->call_begins(function);
 	thread->inside = true;
 	call->thread = thread;
 	call->object = object;
@@ -182,6 +184,8 @@ void call_leave(struct call *call)
 {
 	STORE(call->head->start, 0);
 	call->thread->inside = false;
+	if (layer)
+		layer->call_ends();
 	guard_leave(&call->thread->guard);
 }
 

@@ -202,6 +202,8 @@ void wrap_registration(struct object *domain);
 struct layer {
 	/* Lays its functions over the provider's, in a table's `beneath`. Returns whether it has any for that table. */
 	bool (*interpose)(struct object *object, enum table_index index);
+	void (*call_begins)(enum function function);
+	void (*call_ends)(void);
 	void (*closing)(struct object *object);
 	/* Somebody is about to wait for an object's entries in a way that no wrapper sees. It may be NULL. */
 	void (*waits_unseen)(const struct object *object);

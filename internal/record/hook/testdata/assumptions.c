@@ -1,6 +1,9 @@
 /* Programs for the hook to perturb: assumptions PROVIDER NAME. Some count on what nobody promised, and some on what the provider did. */
 #include <poll.h>
 #include <pthread.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <rdma/fi_rma.h>
 
@@ -158,6 +161,31 @@ static void keeps_the_rest(void)
 	close_rig(&r);
 }
 
+/* Asks the kernel, and so drives no progress. */
+static bool a_socket_has_bytes(void)
+{
+	for (int fd = 3; fd < 256; fd++) {
+		int domain = 0, bytes = 0;
+
+		if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0 && domain == AF_INET &&
+		    ioctl(fd, FIONREAD, &bytes) == 0 && bytes > 0)
+			return true;
+	}
+	return false;
+}
+
+static void waits_elsewhere(void)
+{
+	struct rig r = {.progress = FI_PROGRESS_MANUAL, .threading = FI_THREAD_DOMAIN};
+
+	connect_rig(&r);
+	POST(&r, fi_inject(r.a.ep, "x", 1, r.b.addr));
+	for (int naps = 0; naps < 200 && !a_socket_has_bytes(); naps++)
+		usleep(5000);
+	EXPECT(a_socket_has_bytes(), 1);
+	close_rig(&r);
+}
+
 /* Careful programs */
 
 static void tells_after_delivery(void)
@@ -297,7 +325,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		SCENARIO(never_retries), SCENARIO(expects_order), SCENARIO(reads_once), SCENARIO(reuses_at_once),
-		SCENARIO(closes_after_entries), SCENARIO(tells_too_soon), SCENARIO(keeps_the_rest),
+		SCENARIO(closes_after_entries), SCENARIO(tells_too_soon), SCENARIO(keeps_the_rest), SCENARIO(waits_elsewhere),
 		SCENARIO(tells_after_delivery), SCENARIO(tells_in_order), SCENARIO(closes_after_transmit), SCENARIO(sleeps),
 		SCENARIO(waits_on_a_descriptor), SCENARIO(waits_on_a_counter), SCENARIO(leaves_progress_to_the_provider),
 		SCENARIO(counts_credits), SCENARIO(sends_to_nobody), {0},

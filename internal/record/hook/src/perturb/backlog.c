@@ -29,8 +29,8 @@ struct held {
 	struct transmit transmit; /* it points to the arrays below */
 	struct due due;
 	enum told told;
-	bool copied;     /* its bytes follow, and the program may have reused its own */
-	bool unattended; /* it must go on though the program makes no call */
+	bool copied;       /* its bytes follow, and the program may have reused its own */
+	bool needs_a_call; /* only a call of the program's makes it go on */
 	struct iovec iov[MAX_PARTS];
 	void *descs[MAX_PARTS];
 	struct fi_rma_iov ranges[MAX_PARTS];
@@ -125,7 +125,7 @@ static bool may_touch(const struct object *caller, const struct held *h)
 {
 	const struct promises *promises = &h->place.endpoint->promises;
 
-	return promises->thread_safe || (caller && caller->promises.domain == promises->domain);
+	return promises->thread_safe || (caller && caller->promises.domain == promises->domain) || is_alone();
 }
 
 /* Returns whether the transfer has left the backlog. */
@@ -236,21 +236,23 @@ static void at_exit(void)
 	unrecorded(close_all);
 }
 
-static bool any_unattended(void)
+static bool is_work_for_carrier(void)
 {
-	const struct held *h = TAILQ_FIRST(&backlog);
-
-	while (h && !h->unattended)
-		h = TAILQ_NEXT(h, link);
-	return h;
+	for (const struct held *h = TAILQ_FIRST(&backlog); h; h = TAILQ_NEXT(h, link)) {
+		if (!h->needs_a_call)
+			return true;
+		if (is_due(h->due))
+			took(NO_PROGRESS);
+	}
+	return false;
 }
 
-/* Stands in for the provider's own progress. */
+/* Stands in for a provider's own progress, or its kernel's, while the program makes no call. */
 static void carry(void)
 {
-	for (;; usleep(2000)) {
+	for (;; usleep(5000)) {
 		enter();
-		if (any_unattended())
+		if (is_work_for_carrier())
 			backlog_pump(NULL, false);
 		leave();
 	}
@@ -310,7 +312,7 @@ static enum told may_tell(struct place place, const struct transmit *t, uint64_t
 	if (flags & FI_INJECT_COMPLETE && !(flags & FI_TRANSMIT_COMPLETE))
 		return TOLD_COPIED;
 	/* Nobody can tell a put that has arrived and not landed from one that is still here, as long as it does land. */
-	return place.kind == KIND_WRITE && endpoint->promises.thread_safe ? TOLD_ARRIVED : TOLD_NOTHING;
+	return place.kind == KIND_WRITE ? TOLD_ARRIVED : TOLD_NOTHING;
 }
 
 static enum function inject_function(enum function function, bool has_data)
@@ -358,7 +360,7 @@ bool backlog_hold(struct place place, const struct transmit *t, uint64_t flags)
 	size_t len = 0;
 	struct held *h;
 	enum told told;
-	bool unattended, delayed;
+	bool delayed;
 
 	for (size_t i = 0; i < t->args.count; i++)
 		len += t->args.iov[i].iov_len;
@@ -368,10 +370,7 @@ bool backlog_hold(struct place place, const struct transmit *t, uint64_t flags)
 	if (!delayed && !is_blocked(place, NULL))
 		return false;
 	told = may_tell(place, t, flags, len);
-	unattended = endpoint->promises.auto_progress || told == TOLD_ARRIVED;
-	if (unattended && !(endpoint->promises.thread_safe && start_carrier()))
-		return false;
-	h = capture(t, flags & FI_INJECT || told != TOLD_NOTHING, len);
+	h = start_carrier() ? capture(t, flags & FI_INJECT || told != TOLD_NOTHING, len) : NULL;
 	if (!h)
 		return false;
 	/* A provider that needs no descriptors never reads them, so a program may pass any pointer. */
@@ -379,7 +378,7 @@ bool backlog_hold(struct place place, const struct transmit *t, uint64_t flags)
 		memcpy((void *)h->descs, (const void *)t->args.descs, t->args.count * sizeof *h->descs);
 	h->place = place;
 	h->told = told;
-	h->unattended = unattended;
+	h->needs_a_call = allowed(NO_PROGRESS) && !endpoint->promises.auto_progress && told != TOLD_ARRIVED;
 	h->due = delayed ? draw_delay(freedom) : (struct due){0};
 	if (told != TOLD_NOTHING) {
 		report(h, 0);

@@ -3,14 +3,11 @@
 
 #include "perturb.h"
 
-/* A program that seldom polls must not wait for thousands of polls. */
-#define LONGEST_DELAY (20 * MILLISECOND)
-
 static struct habit {
 	uint64_t percent, span, draws;
 } habits[FREEDOMS];
 
-static uint64_t seed, patience_ms, visits;
+static uint64_t seed, longest_delay_ms, patience_ms, visits;
 
 static uint64_t next_number(char **text)
 {
@@ -30,6 +27,7 @@ bool read_habits(void)
 		return false;
 	describe_process(&process);
 	seed = mix(mix(1, next_number(&text)), (uint64_t)process.rank);
+	longest_delay_ms = next_number(&text);
 	patience_ms = next_number(&text);
 	for (struct habit *h = habits; h < habits + FREEDOMS; h++) {
 		h->percent = next_number(&text);
@@ -66,7 +64,7 @@ uint32_t draw_span(enum freedom freedom)
 
 struct due draw_delay(enum freedom freedom)
 {
-	return (struct due){.visit = visits + draw_span(freedom), .time = recently() + LONGEST_DELAY};
+	return (struct due){.visit = visits + draw_span(freedom), .time = recently() + longest_delay_ms * MILLISECOND};
 }
 
 bool is_due(struct due due)

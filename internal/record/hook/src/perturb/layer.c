@@ -239,7 +239,9 @@ static void closing(struct object *object)
 
 __attribute__((constructor)) static void install(void)
 {
-	static const struct layer perturbing = {.interpose = interpose, .closing = closing, .waits_unseen = waits_unseen};
+	static const struct layer perturbing = {
+		.interpose = interpose, .call_begins = call_begins, .call_ends = call_ends, .closing = closing,
+		.waits_unseen = waits_unseen};
 
 	if (read_habits())
 		layer = &perturbing;

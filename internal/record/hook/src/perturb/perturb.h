@@ -46,7 +46,7 @@ struct perturbed {
 /* habit.c */
 
 /* As in ../../perturbation.go. */
-enum freedom { REFUSE, REORDER, SHORT_READ, DEFER, DROP_AT_CLOSE, LATE_PUT, SCRIBBLE, FREEDOMS };
+enum freedom { REFUSE, REORDER, SHORT_READ, DEFER, DROP_AT_CLOSE, LATE_PUT, SCRIBBLE, NO_PROGRESS, FREEDOMS };
 
 /* Something is due after so many visits, or at that time, whichever is first. Zero is due at once. */
 struct due {
@@ -77,6 +77,11 @@ bool enter(void);
 void leave(void);
 /* Like enter, and passes on what is due of the posts that a call to this object may touch. */
 bool visit(const struct object *object);
+/* Count the program's calls of every kind. None begins while another thread has the lock. */
+void call_begins(enum function function);
+void call_ends(void);
+/* Whether no other thread is inside one, so that even a domain that is not thread safe may be used. It needs the lock. */
+bool is_alone(void);
 /* Lets other threads in for a moment. */
 void pause_visit(void);
 /* Whether a post or an entry may be held back. It may not while a thread could sleep through it. */

@@ -1,13 +1,20 @@
 /* The lock, what every call does on its way in, and calls that block. */
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "perturb.h"
 
+/* A thread. */
+struct visitor {
+	bool visiting;
+	bool counted; /* among the callers */
+	struct shield shield;
+};
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static __thread bool visiting;
-static __thread struct shield shield;
-static size_t sleepers;
+static pthread_key_t visitor_key;
+static size_t callers, sleepers;
 static bool stopped;
 static uint64_t signals;
 
@@ -15,32 +22,40 @@ static uint64_t signals;
 static void after_fork_in_child(void)
 {
 	pthread_mutex_init(&mutex, NULL);
-	sleepers = 0;
+	callers = sleepers = 0;
 	backlog_after_fork();
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor)) static void watch_threads_and_forks(void)
 {
+	pthread_key_create(&visitor_key, free);
 	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static struct visitor *self(void)
+{
+	return pthread_getspecific(visitor_key);
 }
 
 static void acquire(void)
 {
-	shield = raise_shield();
+	self()->shield = raise_shield();
 	pthread_mutex_lock(&mutex);
 }
 
 static void release(void)
 {
 	pthread_mutex_unlock(&mutex);
-	lower_shield(shield);
+	lower_shield(self()->shield);
 }
 
 bool enter(void)
 {
-	if (visiting)
+	if (!self())
+		pthread_setspecific(visitor_key, allocate(sizeof(struct visitor)));
+	if (!self() || self()->visiting)
 		return false;
-	visiting = true;
+	self()->visiting = true;
 	acquire();
 	return true;
 }
@@ -48,7 +63,7 @@ bool enter(void)
 void leave(void)
 {
 	release();
-	visiting = false;
+	self()->visiting = false;
 }
 
 bool visit(const struct object *object)
@@ -58,6 +73,29 @@ bool visit(const struct object *object)
 	count_visit();
 	backlog_pump(object, !may_hold());
 	return true;
+}
+
+void call_begins(enum function function)
+{
+	/* A provider's own thread changes counters this way, and may hold a lock that a visit needs. */
+	if (function >= FN_CNTR_ADD || !enter())
+		return;
+	self()->counted = true;
+	__atomic_add_fetch(&callers, 1, __ATOMIC_RELAXED);
+	leave();
+}
+
+void call_ends(void)
+{
+	if (!self() || !self()->counted)
+		return;
+	self()->counted = false;
+	__atomic_sub_fetch(&callers, 1, __ATOMIC_RELEASE);
+}
+
+bool is_alone(void)
+{
+	return LOAD(callers) == self()->counted;
 }
 
 void pause_visit(void)
