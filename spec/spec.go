@@ -130,6 +130,7 @@ func Models() []Model {
 		{"fabric-levels", "MCFabric", "MCFabric-levels.cfg", ""},
 		{"fabric-levels-libfabric", "MCFabric", "MCFabric-levels-libfabric.cfg", ""},
 		{"fabric-three", "MCFabric", "MCFabric-three.cfg", ""},
+		{"fabric-ordered", "MCFabric", "MCFabric-ordered.cfg", ""},
 		{"fabric-unordered", "MCFabric", "MCFabric-unordered.cfg", ""},
 
 		{"two-completions", "TwoCompletions", "TwoCompletions.cfg", "Once"},

@@ -57,7 +57,7 @@ that %s names, else the one that --install put in your cache directory.`, trace.
 	f.StringArrayVar(&flags.settings, "set", nil, "change a constant of the configuration, as `NAME=VALUE` or NAME=A,B for a set")
 	f.StringVar(&flags.lock, "write-lock", "", "write TLC's results for these models into this `file`")
 	f.StringVar(&flags.trace, "trace", "", "judge the history in this `file`; - is standard input")
-	f.StringVar(&flags.profile, "profile", "", "with --trace or a .tla file: use this `profile`, strict or libfabric (default: the file's own, else strict)")
+	f.StringVar(&flags.profile, "profile", "", "with --trace: judge by this `profile`, strict or libfabric (default: the file's own, else strict); with a .tla file: set its Profile")
 	f.StringVar(&flags.config, "config", "", "with a .tla file: use this configuration `file` (default: the .cfg file beside it)")
 	f.IntVar(&flags.workers, "workers", 1, "with a .tla file: run this many threads; only one is sure to find a shortest counterexample")
 	f.IntVar(&flags.maxStates, "max-states", trace.DefaultStates, "with --trace: give unknown after this many states")

@@ -69,7 +69,7 @@ func TestTLCVerdicts(t *testing.T) {
 		{early + " --timeout 1ms", "", 4, "out of time"},
 		{"--trace ../../docs/rules/owned-buffer.illegal.jsonl", "", 3, "breaking owned-buffer"},
 		{"two-completions", "", 0, "breaks Once"},
-		{request, "", 0, "Request.tla: ok (passed; 50 states)"},
+		{request, "", 0, "Request.tla: ok (passed; 64 states)"},
 		{request + " --timeout 1ms --json", "", 4, `"problem":"out of time"`},
 		{"close --timeout 1ms", "", 4, "INCOMPLETE"},
 	} {
@@ -96,7 +96,8 @@ func TestTheExampleLosesItsReplyInLibfabric(t *testing.T) {
 	assert.Contains(t, out.String(), `
    8. server reads that the send of message 2 succeeded.         server = "sent"
    9. server closes.                                             server = "closed"
-  10.   (Message 2 is lost: it had not left server, which has closed.)
+  10.   (The send of message 1 will succeed, though server has closed.)
+  11.   (Message 2 is lost: it had not left server, which has closed.)
   No step is possible.
   At the end, client = "waiting", server = "closed"
 `)

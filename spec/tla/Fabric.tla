@@ -8,6 +8,7 @@
 (*                                                                         *)
 (* Each step of yours makes one of these calls, or has UNCHANGED fabric.   *)
 (* Two calls in one step contradict each other, so it is never taken.      *)
+(* Leave TLC's deadlock check on, or nothing may tell you so.              *)
 (*                                                                         *)
 (*   Send(e, to, body, level)  e posts a message.  Bodies are any values   *)
 (*       that TLC can compare: all strings, say, or all records.  The send *)
@@ -29,8 +30,13 @@
 (*   kind "send failed"  the same; the peer has closed, and may have it    *)
 (*   kind "recv failed"  its message was dropped on the way                *)
 (*                                                                         *)
-(* A send's entry is owed only once the peer has read its message or has   *)
-(* closed.  Provider may stall and keep the others back, so a protocol     *)
+(* A real read cannot choose.  So a step that takes only some entries      *)
+(* stands for code that reads them all, and keeps the rest for later.      *)
+(* A real read may also give nothing, so do not test Entries(e) = {}.      *)
+(*                                                                         *)
+(* A send's entry is owed once the peer has closed, or has read the        *)
+(* message and, in libfabric, each of its own to e has a receive.          *)
+(* Provider may stall and keep the other entries back, so a protocol       *)
 (* that counts on them deadlocks, even under WF_vars(Next).                *)
 (*                                                                         *)
 (* For your properties there are IsOpen(e) and Idle: every open endpoint   *)
@@ -67,7 +73,7 @@ LOCAL Rung       == [posted |-> 1, copied |-> 2, arrived |-> 3, processed |-> 4,
 LOCAL SentBy(e)          == {fabric.messages[e][n] : n \in DOMAIN fabric.messages[e]}
 LOCAL Some(P(_))         == \E e \in Endpoints : \E n \in DOMAIN fabric.messages[e] : P(fabric.messages[e][n])
 LOCAL Reached(m, stage)  == Rung[m.stage] >= Rung[stage]
-LOCAL Outstanding(m)     == IsOpen(m.from) /\ m.entry = "none"
+LOCAL Outstanding(m)     == IsOpen(m.from) /\ ~m.ended
 LOCAL Waiting(m)         == m.receive = 0 /\ ~m.lost
 LOCAL Held(m)            == m.receive # 0 /\ IsOpen(m.to) /\ fabric.receives[m.to][m.receive] = "taken"
 LOCAL Before(m)          == {k \in SentBy(m.from) : k.to = m.to /\ k.context < m.context}
@@ -95,10 +101,12 @@ LOCAL Needs(m) == CASE m.level = "inject"   -> "copied"
 LOCAL Stuck(m) == ~Strict /\ \E k \in SentBy(m.to) : k.to = m.from /\ Waiting(k) /\ ~Reached(k, "arrived")
 LOCAL Owed(m)  == Outstanding(m) /\ (~IsOpen(m.to) \/ (m.stage = "seen" /\ ~Stuck(m)))
 
+LOCAL Outcomes(m) == IF m.outcome # "none" THEN {m.outcome}
+                     ELSE If(Reached(m, Needs(m)), {"sent"}) \cup If(~IsOpen(m.to), {"send failed"})
+
 LOCAL SendEntries(m) ==
   {[kind |-> kind, context |-> m.context, peer |-> m.to, body |-> m.body] :
-     kind \in If(Outstanding(m) /\ (fabric.stalled => Owed(m)),
-                 If(Reached(m, Needs(m)), {"sent"}) \cup If(~IsOpen(m.to), {"send failed"}))}
+     kind \in If(Outstanding(m) /\ (fabric.stalled => Owed(m)), Outcomes(m))}
 
 (* Strict gives one sender's messages in order.                            *)
 LOCAL RecvEntries(m) ==
@@ -120,7 +128,7 @@ Send(e, to, body, level) ==
   /\ Known(e) /\ Known(to) /\ Level(level) /\ IsOpen(e)
   /\ Become([fabric EXCEPT !.messages[e] = Append(@,
        [from |-> e, context |-> Len(@) + 1, to |-> to, body |-> body, level |-> level,
-        stage |-> "posted", lost |-> ~IsOpen(to), receive |-> 0, entry |-> "none",
+        stage |-> "posted", lost |-> ~IsOpen(to), receive |-> 0, outcome |-> "none", ended |-> FALSE,
         ready |-> IF ~Strict /\ level = "delivery" THEN Len(fabric.receives[to]) ELSE 0])])
 
 Recv(e) == Known(e) /\ IsOpen(e) /\ Become([fabric EXCEPT !.receives[e] = Append(@, "free")])
@@ -128,7 +136,7 @@ Recv(e) == Known(e) /\ IsOpen(e) /\ Become([fabric EXCEPT !.receives[e] = Append
 Read(e, entry) ==
   /\ Known(e) /\ entry \in Entries(e)
   /\ IF entry.kind \in {"sent", "send failed"}
-     THEN Become(With([Copied(fabric.messages[e][entry.context]) EXCEPT !.entry = entry.kind]))
+     THEN Become(With([Copied(fabric.messages[e][entry.context]) EXCEPT !.outcome = entry.kind, !.ended = TRUE]))
      ELSE \E m \in HeldAt(e) :
             /\ m.receive = entry.context
             /\ Become([With(IF m.lost THEN m ELSE [m EXCEPT !.stage = "seen"]) EXCEPT !.receives[e][m.receive] = "ended"])
@@ -177,7 +185,11 @@ LOCAL Stall == /\ ~Busy /\ \A e \in Endpoints : Drained(e)
                /\ Some(LAMBDA m : Outstanding(m) /\ ~Owed(m)) = TRUE
                /\ fabric' = [fabric EXCEPT !.stalled = TRUE]
 
-Provider == ~fabric.stalled /\ (Stall \/ ProviderSteps(LAMBDA step, m : TRUE))
+(* Where a send may end either way, it is not for the reader to choose.    *)
+LOCAL Decide(m) == /\ Outstanding(m) /\ Outcomes(m) = {"sent", "send failed"}
+                   /\ \E kind \in Outcomes(m) : Become(With([m EXCEPT !.outcome = kind]))
+
+Provider == ~fabric.stalled /\ (Stall \/ Some(Decide) \/ ProviderSteps(LAMBDA step, m : TRUE))
 
 Idle == ~Busy /\ ~Some(LAMBDA m : Held(m) \/ Owed(m))
 =============================================================================

@@ -1,8 +1,8 @@
 ------------------------------ MODULE MCFabric ------------------------------
 (* Fabric under applications that make any call, within bounds.  It is     *)
 (* extended as a user would, and `last` names each step for the comparison *)
-(* with the Go model.  That has no stall, since a stall only leaves steps  *)
-(* out; what may be left out for ever is compared as Idle.                 *)
+(* with the Go model.  That has no Stall and no Decide, which only leave   *)
+(* steps out; what may be left out for ever is compared as Idle.           *)
 EXTENDS Fabric
 
 CONSTANTS Sends,      \* the messages are 1..Sends, and the first goes from A to B

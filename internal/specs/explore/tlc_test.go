@@ -84,6 +84,7 @@ func TestEachChangeToTheFabricDiffersFromRefmodel(t *testing.T) {
 		{"fabric-levels-libfabric", `IF Ready(m) THEN "placed"`, `IF FALSE THEN "placed"`, "only the spec allows: sent 1 1 B ok"},
 		{"fabric-libfabric", `LOCAL Stuck(m) == ~Strict`, `LOCAL Stuck(m) == FALSE`, "only the Go model allows: idle"},
 		{"fabric-three", `(Strict => \A k \in Before(m) : k.stage = "seen")`, `TRUE`, "only the spec allows: got 2 2 A"},
+		{"fabric-ordered", `Profile # "libfabric-unordered" =>`, `Strict =>`, "only the spec allows: claim 2 1"},
 		{"fabric-unordered", `Profile # "libfabric-unordered" =>`, ``, "only the Go model allows: claim 2 1"},
 	} {
 		run, err := one(t, mu.model).runTLC(t.Context(), tlctest.Tool(t), edited(t, "Fabric", mu.old, mu.replacement), nil)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -38,6 +39,7 @@ var (
 	comment      = regexp.MustCompile(`(?s)\(\*.*?\*\)|\\\*[^\n]*`)
 	moduleHeader = regexp.MustCompile(`-{4,}\s*MODULE\s+(\w+)`)
 	importClause = regexp.MustCompile(`\b(?:EXTENDS|INSTANCE)\s+(\w+(?:\s*,\s*\w+)*)`)
+	providerStep = regexp.MustCompile(`\bProvider(Steps)?\b`)
 	word         = regexp.MustCompile(`\w+`)
 )
 
@@ -47,6 +49,10 @@ func Load(path, configPath string) (*Spec, error) {
 	s := &Spec{path: path, configPath: cmp.Or(configPath, stem+".cfg"), module: filepath.Base(stem), modules: map[string]string{}}
 	if err := s.readModule(path); err != nil {
 		return nil, err
+	}
+	if s.forgetsProvider() {
+		return nil, fmt.Errorf("%s uses Fabric but not Provider, so no message would move. Add to Next: \\/ (Provider /\\ UNCHANGED <<your variables>>)",
+			printable.Text(path))
 	}
 	var err error
 	if s.config, err = readText(s.configPath); errors.Is(err, fs.ErrNotExist) && configPath == "" {
@@ -74,14 +80,32 @@ func (s *Spec) readModule(path string) error {
 		return fmt.Errorf("%s holds the module %s, so TLC needs it to be named %[2]s%s", printable.Text(path), header[1], Extension)
 	}
 	s.modules[file] = text
-	for _, clause := range importClause.FindAllStringSubmatch(comment.ReplaceAllString(text, " "), -1) {
-		for _, name := range word.FindAllString(clause[1], -1) {
-			if err := s.readModule(dir + name + Extension); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
+	for _, name := range imports(text) {
+		if err := s.readModule(dir + name + Extension); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
 	return nil
+}
+
+// imports returns the modules that the text extends or instantiates.
+func imports(text string) (names []string) {
+	for _, clause := range importClause.FindAllStringSubmatch(comment.ReplaceAllString(text, " "), -1) {
+		names = append(names, word.FindAllString(clause[1], -1)...)
+	}
+	return names
+}
+
+// forgetsProvider spots a spec whose invariants would hold only because nothing is ever received.
+func (s *Spec) forgetsProvider() bool {
+	usesFabric := false
+	for file, text := range s.modules {
+		if file == "Fabric"+Extension || providerStep.MatchString(comment.ReplaceAllString(text, " ")) {
+			return false
+		}
+		usesFabric = usesFabric || slices.Contains(imports(text), "Fabric")
+	}
+	return usesFabric
 }
 
 // readText undoes what an editor on Windows may do: a byte order mark, UTF-16, and CRLF.

@@ -26,7 +26,7 @@ func module(name, body string) string { return "---- MODULE " + name + " ----\n"
 func TestLoadTakesTheModulesThatAreNeededHoweverTheyWereSaved(t *testing.T) {
 	want := map[string]string{
 		"Top.tla":    module("Top", "EXTENDS Fabric, \\* and\n  Middle (* not INSTANCE Broken *)"),
-		"Middle.tla": module("Middle", "B == INSTANCE Bottom"),
+		"Middle.tla": module("Middle", "B == INSTANCE Bottom\nNext == Provider"),
 		"Bottom.tla": module("Bottom", "EXTENDS Top"),
 	}
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(want["Middle.tla"])
@@ -42,12 +42,16 @@ func TestLoadTakesTheModulesThatAreNeededHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestLoadSaysWhatIsWrong(t *testing.T) {
-	t.Chdir(folder(t, map[string]string{"A.tla": module("A", ""), "A (1).tla": module("A", ""), "Empty.tla": ""}))
+	t.Chdir(folder(t, map[string]string{
+		"A.tla": module("A", ""), "A (1).tla": module("A", ""), "Empty.tla": "",
+		"Still.tla": module("Still", "EXTENDS Fabric \\* Provider"),
+	}))
 	for files, want := range map[[2]string]string{
 		{"B.tla"}:            "cannot read B.tla",
 		{"A.tla"}:            "A.tla has no configuration. Name one with --config, or write A.cfg",
 		{"A.tla", "big.cfg"}: "cannot read big.cfg",
 		{"A (1).tla"}:        "needs it to be named A.tla",
+		{"Still.tla"}:        "uses Fabric but not Provider",
 		{"Empty.tla"}:        "is not a TLA+ module",
 	} {
 		_, err := Load(files[0], files[1])

@@ -31,7 +31,8 @@ type narrator struct {
 func tell(trace []tlc.State) []Step {
 	var n narrator
 	for i, after := range trace[1:] {
-		if !n.fabricStep(fabricOf(trace[i]), fabricOf(after)) {
+		_, was := fabricOf(trace[i])
+		if _, is := fabricOf(after); !n.fabricStep(was, is) {
 			n.say("%s", after.Action)
 		}
 		step := &n.story[len(n.story)-1]
@@ -41,18 +42,23 @@ func tell(trace []tlc.State) []Step {
 }
 
 // fabricOf returns the variable of Fabric.tla, or nothing if the spec does not have it.
-func fabricOf(s tlc.State) value {
-	if text, _ := s.Var("fabric"); value(text).at("stalled") != "" {
-		return value(text)
+// It is known by its fields, since an INSTANCE may rename it.
+func fabricOf(s tlc.State) (name string, fabric value) {
+	for _, name := range s.Names() {
+		text, _ := s.Var(name)
+		if v := value(text); v.at("stalled") != "" && v.at("messages") != "" && v.at("receives") != "" {
+			return name, v
+		}
 	}
-	return ""
+	return "", ""
 }
 
 // changes lists what differs in the user's variables.
 func changes(before, after tlc.State) (list []string) {
+	fabric, _ := fabricOf(after)
 	for _, name := range slices.Sorted(slices.Values(after.Names())) {
 		was, _ := before.Var(name)
-		if is, _ := after.Var(name); name != "fabric" || fabricOf(after) == "" {
+		if is, _ := after.Var(name); name != fabric {
 			list = append(list, differences(name, value(was), value(is))...)
 		}
 	}
@@ -68,11 +74,16 @@ func (n *narrator) hide(format string, args ...any) {
 	n.story[len(n.story)-1].Hidden = true
 }
 
+// add lengthens the latest step's text, before its full stop.
+func (n *narrator) add(format string, args ...any) {
+	last := &n.story[len(n.story)-1]
+	last.Text = strings.TrimSuffix(last.Text, ".") + fmt.Sprintf(format, args...) + "."
+}
+
 // move joins a run of hidden steps of one message into one sentence.
 func (n *narrator) move(number int, what string) {
 	if n.moving == number {
-		last := &n.story[len(n.story)-1]
-		last.Text = strings.TrimSuffix(last.Text, ".") + ", " + what + "."
+		n.add(", %s", what)
 		return
 	}
 	n.hide("Message %d %s.", number, what)
@@ -84,6 +95,12 @@ func (n *narrator) move(number int, what string) {
 func (n *narrator) fabricStep(before, after value) bool {
 	for e := range changed(before.at("open"), after.at("open")) {
 		n.say("%s closes.", e.key)
+		was := n.messages(before)
+		for i, m := range n.messages(after) {
+			if m.at("lost") != was[i].at("lost") {
+				n.add(", and loses message %d", i+1)
+			}
+		}
 		return true
 	}
 	for e, was := range changed(before.at("messages"), after.at("messages")) {
@@ -104,9 +121,17 @@ func (n *narrator) fabricStep(before, after value) bool {
 	}
 	stalls := before.at("stalled") != after.at("stalled")
 	if stalls {
-		n.hide("The provider stalls: a send need not end before its message is read.")
+		n.stall(after)
 	}
 	return stalls
+}
+
+// messages lists those of the fabric in the order in which they were sent.
+func (n *narrator) messages(fabric value) (list []value) {
+	for _, id := range n.sent {
+		list = append(list, fabric.at("messages").at(id[0].bare()).at(string(id[1])))
+	}
+	return list
 }
 
 var stageStories = map[string]string{
@@ -120,14 +145,22 @@ func (n *narrator) messageStep(before, m value) {
 	}
 	number := slices.Index(n.sent, id) + 1
 	from, to, stage := m.at("from").bare(), m.at("to").bare(), m.at("stage").bare()
+	succeeds := m.at("outcome").bare() == "sent"
 	differs := func(field string) bool { return before.at(field) != m.at(field) }
 	switch {
 	case before == "":
 		n.say("%s sends %s to %s at level %s: message %d.", from, m.at("body"), to, m.at("level").bare(), number)
-	case differs("entry") && m.at("entry").bare() == "sent":
+		if m.at("lost") == "TRUE" {
+			n.add(", which is lost")
+		}
+	case differs("ended") && succeeds:
 		n.say("%s reads that the send of message %d succeeded.", from, number)
-	case differs("entry"):
+	case differs("ended"):
 		n.say("%s reads that the send of message %d failed.", from, number)
+	case differs("outcome") && succeeds:
+		n.hide("The send of message %d will succeed, though %s has closed.", number, to)
+	case differs("outcome"):
+		n.hide("The send of message %d will fail, as it may once %s has closed.", number, to)
 	case stage == "seen":
 		n.say("%s receives message %d.", to, number)
 	case differs("lost"):
