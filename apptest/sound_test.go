@@ -95,6 +95,28 @@ func TestPruningLosesNoBehaviour(t *testing.T) {
 	assert.Positive(t, saved)
 }
 
+// Here all hangs on how far two messages have come when their sender closes, which only the hidden state tells.
+func TestPruningTellsHiddenStatesApart(t *testing.T) {
+	game := gameOf(t, history.Libfabric)
+	game.Gentle = true // which leaves more of the bound to the hidden steps
+	game.App = pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
+		err := errors.Join(
+			b.Recv(make([]byte, 1), ofi.Recv{Context: 1}), a.Send([]byte("x"), toB), a.Send([]byte("y"), toB),
+			b.Cancel(1), a.Close(), b.Recv(make([]byte, 1), ofi.Recv{Context: 2}),
+		)
+		must(b.Poll(make([]ofi.Entry, 2)))
+		return err
+	})
+	all := search.Exhaustive{Bound: 3, Budget: search.Budget{Runs: math.MaxInt, Effort: math.MaxInt}}
+	pruned := all.Search(game.Play)
+	all.Unpruned = true
+	unpruned := all.Search(game.Play)
+	t.Logf("%d behaviours in %d runs, or %d unpruned", len(pruned.Behaviours), pruned.Runs, unpruned.Runs)
+	require.True(t, pruned.Complete && unpruned.Complete)
+	assert.Equal(t, unpruned.Behaviours, pruned.Behaviours)
+	assert.Less(t, pruned.Runs, unpruned.Runs)
+}
+
 // fair keeps a strategy to the answers that an exhaustive search gives.
 type fair struct{ play.Strategy }
 
@@ -123,7 +145,7 @@ func TestTheWholeSearchSeesAllThatSeedsDo(t *testing.T) {
 			story = append(story, entries[:must(ep.Poll(entries))]...)
 			err = errors.Join(err, ep.Close())
 		}
-		seen[fmt.Sprint(story, buf)] = true
+		seen[fmt.Sprint(story, string(buf))] = true
 		return err
 	})
 	require.NoError(t, Check(t, app, Exhaustive(Unbounded)))

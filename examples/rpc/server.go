@@ -62,7 +62,7 @@ func (s *Server) Serve(ctx context.Context, calls int) (err error) {
 // keep posts or cancels receives until so many are wanted.
 func (s *Server) keep(ctx context.Context, depth int) error {
 	depth = min(depth, s.due)
-	for i := 0; i < len(s.receives); i++ {
+	for i := range s.receives {
 		r := &s.receives[i]
 		if r.canceled {
 			continue
@@ -120,7 +120,8 @@ func (s *Server) answer(ctx context.Context, message []byte) error {
 	if s.bug == CloseAfterInject {
 		reply.Level = ofi.LevelInject
 	}
-	buf := append(s.buffers.get()[:0], s.handle(req.body)...)
+	buf := s.buffers.get()
+	buf = buf[:copy(buf, s.handle(req.body))]
 	s.replies[reply.Context] = buf
 	return insist(ctx, func() error { return s.ep.Send(buf, reply) })
 }

@@ -10,6 +10,8 @@
 //		}
 //	}
 //
+// For an application with goroutines, and to have a failure replayed, shrunk and explained, use package apptest.
+//
 // # What it does to you
 //
 // Each seed has habits of its own, so try a few hundred. Between them they:

@@ -77,7 +77,7 @@ func (r *run) idle(futile []mover) {
 		r.sleep(r.Patience - length)
 	case r.spins < freeSpins+r.nextTick:
 		r.spins++
-		r.carryOut(futile[0].call, futile[0].call.ctx)
+		r.carryOut(futile[0].call)
 	default:
 		// The polls of a long lull take ever longer, so that a few thousand reach any deadline.
 		if r.nextTick += 4; length > time.Second {
@@ -116,9 +116,10 @@ func (r *run) stall(futile []mover) {
 		r.Story.note(func() string {
 			return fmt.Sprintf("%v times out early, as the clock stands while a mutex is waited for", short)
 		})
-		r.carryOut(short, expired{short.ctx})
+		short.ctx = expired{short.ctx}
+		r.carryOut(short)
 	case len(futile) > 0:
-		r.carryOut(futile[0].call, futile[0].call.ctx)
+		r.carryOut(futile[0].call)
 	case r.stalls > fewestStalls && !slices.ContainsFunc(r.holdouts, bubble.Goroutine.Yielding):
 		r.failStalled()
 	}

@@ -1,7 +1,6 @@
 package play
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +23,7 @@ type mover struct {
 type line struct {
 	calls []*call // that have not been made
 	held  []mover
+	moves int
 	// holdouts are the goroutines that keep the clock from moving.
 	holdouts []bubble.Goroutine
 }
@@ -31,15 +31,18 @@ type line struct {
 const (
 	// amnesty is the number of calls after which nothing is held back any more, lest a busy goroutine starve it.
 	amnesty = 512
-	// mostEffort ends a run that goes on and on.
-	mostEffort = 500_000
-	// lookEffort is the cost of finding holdouts.
-	lookEffort = 60
+	// mostMoves ends a run that goes on and on.
+	mostMoves = 500_000
+	// lookMoves is what the finding of holdouts counts for.
+	lookMoves = 60
+	// postsPerEffort is how many outstanding posts make a move take twice as long.
+	postsPerEffort = 8
 )
 
 func (r *run) schedule() {
 	for running := r.settle(); running && r.Kind == Passed; {
-		if r.Effort++; r.Effort > mostEffort {
+		r.Effort += 1 + len(r.lent)/postsPerEffort
+		if r.moves++; r.moves > mostMoves {
 			r.fail(Hang, fmt.Sprintf("hang: the function has not returned after %d calls", r.Calls), r.waits()...)
 			return
 		}
@@ -48,7 +51,7 @@ func (r *run) schedule() {
 		if fair == 0 {
 			r.idle(movers)
 		} else if next := r.choose(movers, fair); next.call != nil {
-			r.carryOut(next.call, next.call.ctx)
+			r.carryOut(next.call)
 		} else {
 			r.step(next)
 			continue
@@ -60,7 +63,7 @@ func (r *run) schedule() {
 // settle lets the application run until it stops, and reports whether its function has yet to return.
 func (r *run) settle() bool {
 	if r.holdouts = r.bubble.Settle(); r.holdouts != nil {
-		r.Effort += lookEffort
+		r.Effort, r.moves = r.Effort+lookMoves, r.moves+lookMoves
 	}
 	arrived, end := r.admit()
 	r.calls = append(r.calls, arrived...)
@@ -130,7 +133,7 @@ func (r *run) step(m mover) {
 }
 
 // carryOut makes a call, and lets its goroutine go on.
-func (r *run) carryOut(c *call, ctx context.Context) {
+func (r *run) carryOut(c *call) {
 	r.calls = slices.DeleteFunc(r.calls, func(other *call) bool { return other == c })
 	if r.release(mover{call: c}); r.Calls%amnesty == amnesty-1 {
 		r.held = nil
@@ -142,7 +145,7 @@ func (r *run) carryOut(c *call, ctx context.Context) {
 	r.making = c
 	choices := len(r.Choices)
 
-	c.err = c.do(ctx)
+	c.err = c.do(c.ctx)
 
 	c.vain = !r.noteChange()
 	r.Story.made(c)

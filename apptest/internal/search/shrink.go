@@ -81,7 +81,7 @@ func byTopic(choices []play.Choice) []play.Choice {
 // Confirm replays a failure, to see whether its choices are all that it depends on.
 func Confirm(player Player, failure *play.Outcome) Finding {
 	f := Finding{Outcome: failure}
-	for effort := 0; f.Replays < 4 || f.Replays < 2*tries && effort < dropEffort/5; f.Replays++ {
+	for effort := 0; f.Replays < 3 || f.Replays < 2*tries && effort < dropEffort/5; f.Replays++ {
 		o := player(Script(failure.Choices))
 		if effort += o.Effort; o.Kind == failure.Kind && slices.Equal(o.Choices, failure.Choices) {
 			f.Repeats++
