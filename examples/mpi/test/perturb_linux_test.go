@@ -78,7 +78,7 @@ func TestPerturbFindsTheLossOfTenMessages(t *testing.T) {
 	assert.Contains(t, r.text, "lost-at-close: rank 1")
 }
 
-// requireLegal allows a correct program only the real provider's faults, and Open MPI's bug.
+// requireLegal allows a correct program only the real provider's faults, and Open MPI's bugs.
 func requireLegal(t *testing.T, r perturbReport) {
 	t.Helper()
 	require.Empty(t, r.Illegal, r.text)
@@ -145,6 +145,7 @@ func TestPingpongBearsPerturbation(t *testing.T) {
 		t.Skip("it needs -matrix")
 	}
 	eachPingpong(t, func(t *testing.T, command ...string) {
-		requireLegal(t, perturb(t, append(legalFlags(""), command...)...))
+		// It gives up if its last send is refused.
+		requireLegal(t, perturb(t, slices.Concat(legalFlags(""), []string{"--without", "refuse"}, command)...))
 	})
 }
