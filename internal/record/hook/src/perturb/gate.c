@@ -76,7 +76,7 @@ ssize_t gate_transmit(struct fid_ep *ep, struct transmit t)
 		return pass_on(endpoint, &t);
 	if (refuses(endpoint, false))
 		result = -FI_EAGAIN;
-	else if (backlog_hold(place, &t, flags))
+	else if (hold_back(place, &t, flags))
 		result = 0;
 	else
 		result = backlog_make_way(place) ? pass_on(endpoint, &t) : -FI_EAGAIN;

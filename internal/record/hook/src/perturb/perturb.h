@@ -8,7 +8,8 @@
  *   visit     the lock, and what every call does on its way in
  *   layer     the calls that neither post nor read
  *   posts     the wrappers that post; gate.c decides what becomes of each
- *   backlog   sends and puts that were accepted, and that the provider has not seen
+ *   hold      which sends and puts are held back, and what is kept of them
+ *   backlog   those, until the provider has them; order.c says which may pass which
  *   queue     entries that the provider gave, and that the program has not seen
  *
  * One lock guards all of it. It is held while the provider runs, unless that
@@ -147,10 +148,47 @@ extern const struct fi_ops_tagged perturbed_tagged;
 extern const struct fi_ops_rma perturbed_rma;
 extern const struct fi_ops_atomic perturbed_atomic;
 
+/* order.c */
+
+bool same_path(struct place a, struct place b);
+bool must_follow(struct place later, struct place earlier);
+
+/* hold.c */
+
+enum { MAX_PARTS = 8 };
+
+/* What the program has been told of a transfer. */
+enum told { TOLD_NOTHING, TOLD_COPIED, TOLD_ARRIVED };
+
+struct held {
+	TAILQ_ENTRY(held) link;
+	struct place place;
+	struct transmit transmit; /* it points to the arrays below */
+	struct due due;
+	enum told told;
+	bool copied;       /* its bytes follow, and the program may have reused its own */
+	bool needs_a_call; /* only a call of the program's makes it go on */
+	struct iovec iov[MAX_PARTS];
+	void *descs[MAX_PARTS];
+	struct fi_rma_iov ranges[MAX_PARTS];
+	char bytes[];
+};
+
+static inline bool is_tagged(enum function function)
+{
+	return function >= FN_TSEND && function <= FN_TINJECTDATA;
+}
+
+/* Puts a transfer in the backlog, if the habits and the endpoint's promises allow. It needs the lock. */
+bool hold_back(struct place place, const struct transmit *t, uint64_t flags);
+
 /* backlog.c. All of these need the lock. */
 
-/* Takes a transfer into the backlog, if the habits and the endpoint's promises allow. */
-bool backlog_hold(struct place place, const struct transmit *t, uint64_t flags);
+bool backlog_has_room(void);
+/* Takes over h, which came from malloc. */
+void backlog_add(struct held *h);
+/* Whether a transfer must wait for one of those before `end`, which is NULL for all. */
+bool backlog_blocks(struct place place, const struct held *end);
 /* Passes on whatever a new transfer must follow. Returns false if the provider refuses some of that. */
 bool backlog_make_way(struct place place);
 /* Passes on what is due, or with `hurry` all, of what a call to the object may touch. Returns whether any of that is left. */
