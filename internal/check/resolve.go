@@ -9,7 +9,6 @@ import (
 	"github.com/ofispec/ofispec/internal/check/search"
 	"github.com/ofispec/ofispec/internal/check/search/interleave"
 	"github.com/ofispec/ofispec/internal/contract"
-	"github.com/ofispec/ofispec/ofi"
 )
 
 // short is how many ops are searched whole before anything else is tried.
@@ -35,6 +34,7 @@ func (w *walk) resolve(target *infer.Op) {
 		}
 		switch {
 		case effort == 0 && !small && w.refutedInExcerpt(target, move, breaches):
+		case effort > 0 && len(breaches) > 0 && w.revise(target, effort, plan.Guess, plan.Facts):
 		case (target.Excused == 0 || len(breaches) > 0) && w.detour(target, effort):
 		case move != nil && len(breaches) == 0:
 			w.resume(move, w.due(target))
@@ -62,24 +62,10 @@ func (w *walk) maxEffort() int {
 
 // detour looks for a way past the target from a little further back.
 func (w *walk) detour(target *infer.Op, effort int) bool {
-	return w.detourFrom(w.Back(16<<(2*effort)), target, effort, plan.Guess, plan.Guess, plan.Facts)
-}
-
-// findCause looks just behind a send's error for the cause that the guess has missed. Going by the facts
-// alone, some quiet send would take the error, and the run would fail too much later for a detour.
-func (w *walk) findCause(o *infer.Op) bool {
-	if !o.IsEntry() || !calls.Transmits(o.Kind) || o.Err == ofi.OK || o.Excused != 0 {
-		return false
-	}
-	return slices.ContainsFunc([]int{1, 2, 4, 8, 16}, func(back int) bool { return w.detourFrom(w.Back(back), o, 0, plan.Guess, plan.Guess) })
-}
-
-// detourFrom searches with each sight in turn. The first search is steered.
-func (w *walk) detourFrom(from *plan.Move, target *infer.Op, effort int, sights ...plan.Sight) bool {
-	here := w.At()
+	here, from := w.At(), w.Back(16<<(2*effort))
 	w.Goto(from)
 	ops := w.due(target)
-	for i, sight := range sights {
+	for i, sight := range [...]plan.Sight{plan.Guess, plan.Guess, plan.Facts} {
 		s := search.Search{
 			Planner: w.Planner, Engine: interleave.Porcupine, Target: target, Steered: i == 0,
 			Width: 4 << (2 * effort), Patience: len(ops) + 256<<(2*effort),

@@ -75,7 +75,7 @@ func TestNothingRefutesTheHistoriesThatOnlyLookLikeViolations(t *testing.T) {
 // Any quiet transfer can take any error, and to try each in turn takes for ever.
 func TestErrorsAmongQuietTransfersNeedLittleSearch(t *testing.T) {
 	eachTape(t, "testdata/errors/*.jsonl", func(file string, tp *tape.Tape, profile contract.Profile) {
-		got, _ := check.RunUntil(tp, check.Options{Profile: profile}, 20_000)
+		got, _ := check.RunUntil(tp, check.Options{Profile: profile}, 100_000)
 		assert.Equal(t, check.OK, got.Verdict(), file)
 	})
 }

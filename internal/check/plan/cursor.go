@@ -36,6 +36,12 @@ func (m *Move) Action() *calls.Action {
 	return &m.Op.Action
 }
 
+// Equal reports whether two moves of one op, from one state, do the same.
+func (m *Move) Equal(other *Move) bool {
+	return m.Message == other.Message && m.Receive == other.Receive && m.QuietTo == other.QuietTo &&
+		m.Skipped == other.Skipped && m.Reading == other.Reading && slices.Equal(m.Steps, other.Steps)
+}
+
 // Step is a hidden step. One that brings a message to a stage includes those to the stages before.
 type Step struct {
 	Message, Receive *infer.Op
