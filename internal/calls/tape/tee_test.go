@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -40,8 +41,9 @@ func linesOf(actions []calls.Action) (lines []int) {
 }
 
 func TestNeitherSideOfATeeLosesByTheOther(t *testing.T) {
-	tape, err := Of(traffic(20_000, 4))
+	tape, _, err := Read(written(t, traffic(20_000, 4)))
 	require.NoError(t, err)
+	defer tape.Close()
 	for name, paces := range map[string][2]pace{
 		"in step":        {},
 		"slow follower":  {{}, {pause: time.Second}},
@@ -64,5 +66,19 @@ func TestNeitherSideOfATeeLosesByTheOther(t *testing.T) {
 				assert.True(t, slices.Equal(p.read(t, tape.Actions()), got[i]), "%s: side %d", name, i)
 			}
 		})
+	}
+}
+
+func TestBothSidesOfATeeHearOfALostFile(t *testing.T) {
+	tape, _, err := Read(written(t, traffic(1000, 4)), tiny(1000))
+	require.NoError(t, err)
+	require.NoError(t, tape.Close())
+	leader, follower := tape.Tee()
+	for _, side := range []Actions{leader, follower} {
+		var last error
+		for _, last = range side {
+			require.Error(t, last)
+		}
+		assert.ErrorIs(t, last, os.ErrClosed)
 	}
 }

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -18,7 +19,9 @@ func TestInOrderIsThatOfTheSchedule(t *testing.T) {
 			o := &Op{point: point{at, -1 - i}}
 			placed, want = append(placed, placement{o.point, o}), append(want, o)
 		}
-		if slices.SortFunc(want, BySchedule); !slices.Equal(want, inOrder(placed)) {
+		slices.Reverse(want) // each has a lower order than the one before
+		slices.SortStableFunc(want, func(a, b *Op) int { return cmp.Compare(a.at, b.at) })
+		if !slices.Equal(want, inOrder(placed)) || !slices.IsSortedFunc(want, BySchedule) {
 			t.Fatal("the order differs")
 		}
 	})
