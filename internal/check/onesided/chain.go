@@ -70,7 +70,7 @@ func (c *chain) refutes(t *transfer, why *story) (rule contract.Rule, broken boo
 	at, before := c.distance(t), t.floor
 	other, _ := c.steps.above(uint64(at + far))
 	switch reach := c.joined - c.step(t); {
-	case at > reach || at < -c.joined: // t's own step may lie between it and an origin that was fetched
+	case at > reach || at < -c.joined || c.known && at < 0: // t's own step may lie between it and an origin that was fetched
 		why.add(". The word has held %d, and the sums of others since cannot have taken it there.", c.origin.Value)
 	case before.top != nil && at < c.beyond(before.top):
 		why.add(". But %v was over before it began, and had left %d there. The word could not go back.", &before.top.Action, c.valueAt(c.beyond(before.top)))

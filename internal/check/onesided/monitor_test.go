@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,8 @@ func watch(t testing.TB, h *history.History) (breaches []*contract.Breach, remar
 	return breaches, m.Notes()
 }
 
+var byteSeen = regexp.MustCompile(`saw (..) at`)
+
 func TestScripts(t *testing.T) {
 	for _, s := range scripts(t) {
 		for _, profile := range profiles {
@@ -66,6 +69,9 @@ func TestScripts(t *testing.T) {
 				for _, f := range report.Findings {
 					t.Log(f.Rule, f.Message)
 					require.NotContains(t, f.Message, "%!")
+					if saw := byteSeen.FindStringSubmatch(f.Message); saw != nil {
+						require.NotContains(t, f.Message, "had to be "+saw[1]+" from")
+					}
 					got = append(got, fmt.Sprintf("%v at line %d", f.Rule, f.Line))
 				}
 				for _, n := range report.Notes {

@@ -121,7 +121,7 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 	if torn {
 		s.saw(v, seen.hex(spanAt(at, calls.WordSize)), at)
 		s.add(", which mixes the bytes")
-		m.listSources(&s, v, c, func(*content) string { return " from" })
+		m.listSources(&s, v, c, seen, spanAt(at, calls.WordSize), func(*content) string { return " from" })
 		s.add(". An aligned word had to be whole.")
 		return m.told(contract.RemoteBytes, &s)
 	}
@@ -155,7 +155,7 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 		rule = contract.Atomicity
 	}
 	s.add(", which no write explains. It had to be")
-	m.listSources(&s, v, c, func(c *content) string {
+	m.listSources(&s, v, c, seen, spanAt(at, 1), func(c *content) string {
 		b, _ := c.at(at)
 		return fmt.Sprintf(" %02x from", b)
 	})
@@ -163,17 +163,18 @@ func (m *Monitor) blame(v *view, c *cell, seen *content, at uint64, torn bool) *
 	return m.told(rule, &s)
 }
 
-// listSources names the first few writes that a reader could have seen.
-func (m *Monitor) listSources(s *story, v *view, c *cell, value func(*content) string) {
+// listSources names the first few writes that a reader could have seen in a span, or for each the earlier reader that it contradicts there.
+func (m *Monitor) listSources(s *story, v *view, c *cell, seen *content, in span, value func(*content) string) {
 	const enough = 3
 	var named []*calls.Action
 	for _, from := range m.sources(nil, c, v) {
 		origin, content := from.write.name(), from.content
-		if from.pinned {
+		contradicts := from.pinned && c.sight.differs(seen, in) < in.hi
+		if contradicts {
 			origin, content = &c.sight.by.Action, &c.sight.content
 		}
 		switch {
-		case from.pinned && slices.Contains(named, origin):
+		case contradicts && slices.Contains(named, origin):
 			continue
 		case len(named) == enough:
 			s.add(" or from another write")
