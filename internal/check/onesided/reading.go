@@ -18,6 +18,8 @@ type reading struct {
 	changes int
 	// still says that no count could come.
 	still bool
+	// same says that a set gives a number the value that it already shows.
+	same [2]bool
 }
 
 func (t *tally) least() bound {
@@ -209,17 +211,19 @@ func (m *Monitor) beginChange(a *calls.Action) reading {
 	c := m.counterOf(a)
 	exact := c.value.exact() && c.errors.exact()
 	still := (exact || c.calm == c.changes) && c.adding == 0 && !c.restless && (!c.receives || !m.eventful && m.tight == 0)
+	var same [2]bool
 	for i, number := range [...]ofi.Optional[uint64]{a.OneSided.Value, a.OneSided.Errors} {
 		if t := c.tallies()[i]; a.Op == calls.CountAdd {
 			t.allow(number.Value)
 		} else if number.Present {
+			same[i] = t.exact() && !t.lagging && t.most == number.Value
 			t.sets, t.unknown = t.sets+1, true
 		}
 	}
 	m.change(c)
 	c.adding++
 	before := c.reading()
-	before.still = still
+	before.still, before.same = still, same
 	return before
 }
 
@@ -242,7 +246,7 @@ func (m *Monitor) endChange(a *calls.Action, before reading) {
 			}
 		case number.Present && still:
 			at := bound{n, a.Op, a.Line}
-			*t = tally{most: n, earned: at, due: at, sets: t.sets + 1, lagging: !m.profile.PromptCounts}
+			*t = tally{most: n, earned: at, due: at, sets: t.sets + 1, lagging: !m.profile.PromptCounts && !before.same[i]}
 		}
 	}
 	m.list(c)
