@@ -132,6 +132,10 @@ func (p *Pairer) pairWithPost(e *Endpoint, entry *Op) {
 		p.refute(entry, contract.KnownContext, "%v read a %v entry with context %d, but has no such post outstanding. Every entry needs one.",
 			entry.Kind, entry.Context)
 	}
+	// No excerpt shows this where any quiet transfer could own the error.
+	if failed && foreign && p.oneSided && !entry.Is(calls.AnyKind) && !p.mayFail() {
+		p.refute(entry, contract.ErrorCause, "%v read %v with context %d, but nothing in the history causes an error.", entry.Err, entry.Context)
+	}
 	if op == calls.Send {
 		c.reconsider(entry, foreign)
 	}
