@@ -55,12 +55,12 @@ func TestLongLegalHistories(t *testing.T) {
 
 func TestLongOneSidedHistories(t *testing.T) {
 	shape := workload.Shape{Calls: longCalls, Threads: 8, Endpoints: 4, Backlog: 64}
-	for _, style := range []workload.Style{workload.Awaited, workload.Counted} {
+	for _, style := range []workload.Style{workload.Awaited, workload.Counted, workload.Blind} {
 		t.Run(style.String(), func(t *testing.T) {
 			result := check(t, workload.OneSided(shape, style), linearizability.Options{})
 			require.Equal(t, linearizability.OK, result.Verdict, "%+v", result)
 			for _, fault := range workload.OneSidedFaults() {
-				if fault.NeedsIDs && style == workload.Counted || testing.Short() {
+				if fault.NeedsIDs && style == workload.Blind || testing.Short() {
 					continue
 				}
 				h := workload.OneSided(shape, style)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -105,8 +106,19 @@ func TestMemoryDoesNotFollowTheLength(t *testing.T) {
 	}
 }
 
-func TestAnEndlessBacklogIsAbandonedUntilAnIdle(t *testing.T) {
+// It has more quiet puts than the monitor would hold, and no idle: only the waits show that they have landed.
+func TestBytesAreJudgedLateInACountedHistory(t *testing.T) {
 	h := workload.OneSided(workload.Shape{Calls: 150_000, Threads: 8, Endpoints: 4, Backlog: 64}, workload.Counted)
+	late := 149_000 + slices.IndexFunc(h.Calls[149_000:], func(c history.Call) bool { return c.Op == history.Look })
+	h.Calls[late].OneSided.Content.Bytes = []byte{0} // as it was at the register
+	breaches, notes := watch(t, h)
+	require.Len(t, breaches, 1)
+	assert.Equal(t, late+2, breaches[0].Action.Line)
+	assert.Empty(t, notes)
+}
+
+func TestAnEndlessBacklogIsAbandonedUntilAnIdle(t *testing.T) {
+	h := workload.OneSided(workload.Shape{Calls: 150_000, Threads: 8, Endpoints: 4, Backlog: 64}, workload.Blind)
 	end := h.Calls[len(h.Calls)-1].End
 	for i := range int64(2) {
 		h.Calls = append(h.Calls, history.Call{Op: history.Look, Endpoint: "E0", Len: 1, Start: end + 1 + i, End: end + 1 + i, OneSided: &history.OneSided{

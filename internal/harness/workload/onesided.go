@@ -16,12 +16,14 @@ type Style uint8
 const (
 	// Awaited gives each transfer a context and an entry, and each notice its own data, in the strict profile.
 	Awaited Style = iota
-	// Counted is how MPI uses a window, in the libfabric profile. Most puts and sums are quiet, and are
-	// counted. No post has a context, and a notice tells only its initiator's rank.
+	// Counted is how MPI uses a window, in the libfabric profile. Puts and sums ask for delivery, most are quiet,
+	// and a wait on their counter flushes them. A notice tells only its initiator's rank.
 	Counted
+	// Blind is Counted with any level, no wait and no context. Nothing shows that its puts have landed, or which get an entry is for.
+	Blind
 )
 
-func (s Style) String() string { return [...]string{"awaited", "counted"}[s] }
+func (s Style) String() string { return [...]string{"awaited", "counted", "blind"}[s] }
 
 // A window has slots for puts and gets, and behind them words for atomics.
 const (
@@ -52,7 +54,7 @@ type windows struct {
 // OneSided is [Concurrent] for puts, gets, atomics, looks and counts, with all their bytes. Of the shape, it uses the counts and the seed.
 func OneSided(shape Shape, style Style) *history.History {
 	h := &history.History{Profile: history.Strict, Timed: true, Calls: make([]history.Call, 0, shape.Calls+3*shape.Endpoints+1)}
-	if style == Counted {
+	if style != Awaited {
 		h.Profile = history.Libfabric
 	}
 	w := &windows{Style: style, backlog: shape.Backlog, rand: rand.New(rand.NewPCG(shape.Seed, 0))}
@@ -92,7 +94,11 @@ func filled(b byte) history.Content { return history.Content{Bytes: []byte{b}} }
 func (w *windows) call(e *window) history.Call {
 	switch n := w.rand.IntN(32); {
 	case n == 0:
-		return history.Call{Op: history.Count, Endpoint: e.name, OneSided: &history.OneSided{Counter: "writes", Value: ofi.Some(e.writes)}}
+		op := history.Count
+		if w.Style == Counted {
+			op = history.CountWait
+		}
+		return history.Call{Op: op, Endpoint: e.name, OneSided: &history.OneSided{Counter: "writes", Value: ofi.Some(e.writes)}}
 	case n == 1:
 		slot := w.rand.IntN(slots)
 		return history.Call{Op: history.Look, Endpoint: e.name, Len: slotLen, OneSided: &history.OneSided{
@@ -129,10 +135,13 @@ func (w *windows) transfer(e *window) history.Call {
 		to.words[word]++
 	}
 	if c.Op != history.Get && !x.Fn.Fetches() {
-		c.Level, c.Quiet = ofi.Level(w.rand.IntN(3)), w.Style == Counted && w.rand.IntN(4) > 0
+		c.Level, c.Quiet = ofi.Level(w.rand.IntN(3)), w.Style != Awaited && w.rand.IntN(4) > 0
+		if w.Style == Counted {
+			c.Level = ofi.LevelDelivery
+		}
 		e.writes++
 	}
-	if w.Style == Awaited {
+	if w.Style != Blind && !c.Quiet {
 		e.contexts++
 		c.Context, entry.Context = e.contexts, e.contexts
 	}
