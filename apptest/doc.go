@@ -52,10 +52,14 @@
 // select takes. If that defeats a replay, the report says so.
 //
 // The function runs in a bubble of [testing/synctest], so it must not wait for real input or for
-// goroutines from outside, nor leave a channel or a cancel function to t.Cleanup. The bubble's clock stands still while a goroutine waits for a mutex. A mutex
-// may be held across any call, and a wait of up to a second in that call then times out early. If a run cannot
-// go on unless a timer fires meanwhile, the random runs start again with no needless refusal or empty poll,
-// and the log says so. If that does not help, the test fails as undecided. A lock made of a channel has no such limit.
+// goroutines from outside, nor leave a channel or a cancel function to t.Cleanup.
+//
+// The bubble's clock stands still while a goroutine waits for a mutex. One may be held across any call,
+// but no timer can fire meanwhile. If nothing else can move, a wait in the provider of up to a second
+// times out early. A run is undecided if it cannot go on and a timer might help, or if it fails after
+// such a timeout that was not followed by the same call again. If each undecided run had a goroutine asleep after
+// a refusal or an empty poll, the random runs start again with no needless ones, and the log says so.
+// Otherwise the test fails as undecided. A lock made of a channel has no such limit.
 //
 // The process runs on one processor meanwhile, and parallel tests that call Run take turns.
 //

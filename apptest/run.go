@@ -80,6 +80,16 @@ func (s *session) play(strategy play.Strategy) *play.Outcome {
 	return o
 }
 
+// playWarily takes an undecided run for a hang, unless it was provoked, so that it can be shrunk and replayed.
+func (s *session) playWarily(strategy play.Strategy) *play.Outcome { return wary(s.play(strategy)) }
+
+func wary(o *play.Outcome) *play.Outcome {
+	if o.Kind == play.Undecided && !o.Provoked {
+		o.Kind = play.Hang
+	}
+	return o
+}
+
 func (s *session) toldTest() bool { return s.t.Failed() && !s.failedBefore }
 
 func (s *session) search() (summary string, err error) {
@@ -97,10 +107,13 @@ func (s *session) search() (summary string, err error) {
 	}
 	switch {
 	case tally.Failure != nil:
-		return "", s.fail(tally.Failure, fmt.Sprintf("Found in run %d, in the %s profile.", tally.Runs, s.profile), true)
+		return "", s.fail(s.play, tally.Failure, fmt.Sprintf("Found in run %d, in the %s profile.", tally.Runs, s.profile), true)
 	case tally.Undecided != nil:
 		origin := fmt.Sprintf("No run failed, but %d of %d could not be played to their end.", tally.Undecideds, tally.Runs)
-		return "", errors.New(report(search.Finding{Outcome: tally.Undecided}, origin))
+		if tally.Undecided.Provoked {
+			return "", errors.New(report(search.Finding{Outcome: tally.Undecided}, origin))
+		}
+		return "", s.fail(s.playWarily, wary(tally.Undecided), origin, true)
 	case err != nil:
 		return "", err
 	case tally.Calls == 0:
@@ -117,15 +130,15 @@ func (s *session) replay() (summary string, err error) {
 	}
 	s.game.Gentle = saved.Gentle
 	defer func() { s.game.Gentle = false }()
-	if tally := search.Replay(s.play, saved.Choices); tally.Failure != nil {
-		return "", s.fail(tally.Failure, "This is the failure saved in "+s.saved+".", false)
+	if tally := search.Replay(s.playWarily, saved.Choices); tally.Failure != nil {
+		return "", s.fail(s.playWarily, tally.Failure, "This is the failure saved in "+s.saved+".", false)
 	}
 	return "the choices saved in " + s.saved + " no longer fail; ", nil
 }
 
-// sample plays random runs. If the clock stops in some, it starts again with less cause for anyone to sleep.
+// sample plays random runs. If some are undecided, and all of those were provoked, it starts again gently.
 func (s *session) sample() (tally search.Tally, summary string) {
-	if tally = search.Random(s.play, s.seed, s.budget()); tally.Failure == nil && tally.Undecided != nil {
+	if tally = search.Random(s.play, s.seed, s.budget()); tally.Failure == nil && tally.Undecided != nil && tally.Undecided.Provoked {
 		summary = ", but with no needless refusal or empty poll: after those, time had to pass while a goroutine waited for a mutex, and Go's test clock cannot"
 		s.game.Gentle = true
 		tally = search.Random(s.play, s.seed, s.budget())
@@ -134,15 +147,15 @@ func (s *session) sample() (tally search.Tally, summary string) {
 }
 
 // fail returns the report on a failure, which it shrinks and saves if it is new.
-func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
+func (s *session) fail(player search.Player, failure *play.Outcome, origin string, fresh bool) error {
 	finding, notes := search.Finding{Outcome: failure}, []string{origin}
 	switch {
 	case s.toldTest():
 		notes = append(notes, "It cannot be shrunk, since a test that has failed stays so. Return an error instead.")
 	case fresh:
-		finding = search.Shrink(s.play, failure)
+		finding = search.Shrink(player, failure)
 	default:
-		finding = search.Confirm(s.play, failure)
+		finding = search.Confirm(player, failure)
 	}
 	if fresh && s.saved != "" {
 		notes = append(notes, s.save(finding.Outcome, s.game.Gentle))

@@ -52,7 +52,10 @@ func (c *call) String() string {
 }
 
 // goroutine is one that has called the provider. They are numbered in that order, after the function's own.
-type goroutine struct{ number, calls int }
+type goroutine struct {
+	number, calls int
+	putOff        bool // by its last call
+}
 
 func (g *goroutine) String() string {
 	if g.number == 0 {
@@ -136,8 +139,12 @@ func (g *gate) goroutine(id uint64) *goroutine {
 	return g.goroutines[id]
 }
 
-// grace is how long the goroutines that are left get to end by themselves.
-const grace = time.Second
+const (
+	// grace is how long the goroutines that are left get to end by themselves.
+	grace = time.Second
+	// litterEffort is for those that never will, as they slow every later look at the stacks.
+	litterEffort = 4000
+)
 
 // dismiss ends the goroutines that are in a call, or come to one.
 func (r *run) dismiss() {
@@ -146,8 +153,10 @@ func (r *run) dismiss() {
 	for _, c := range append(r.calls, late...) {
 		c.resume <- false
 	}
-	if r.bubble.Settle() == nil {
-		r.bubble.Sleep(grace, nil)
-		r.bubble.Settle()
+	if r.bubble.Settle() != nil {
+		r.Effort += litterEffort
+		return
 	}
+	r.bubble.Sleep(grace, nil)
+	r.bubble.Settle()
 }

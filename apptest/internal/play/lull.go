@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/ofispec/ofispec/apptest/internal/bubble"
 )
 
 // lull lasts while nothing changes in the provider. It is how polling is told from progress.
@@ -52,11 +49,6 @@ func (r *run) noteChange() bool {
 const (
 	// freeSpins is how often the application may poll in vain before that takes time.
 	freeSpins = 128
-	// mostStalls is how many moves it gets to set a stopped clock free. With no move to make it still gets
-	// fewestStalls, in case the mutex is one of a library, and its holder outside the bubble.
-	mostStalls, fewestStalls = 100, 10
-	// shortWait is the longest wait that is cut short for that.
-	shortWait = time.Second
 	// hangEffort stands for the timers that may have fired all through a hang.
 	hangEffort = 2000
 )
@@ -102,59 +94,4 @@ func (r *run) sleep(d time.Duration) {
 	r.bubble.Sleep(d, r.wake)
 	see(r, time.Since(before))
 	r.Story.slept(time.Since(before), r.outstanding)
-}
-
-// stall is idle while the clock is stopped, mostly by a goroutine that waits for a mutex. Its holder
-// may be polling, or in a short wait for an entry, and lets go of the mutex when that call returns.
-func (r *run) stall(futile []mover) {
-	r.stalls++
-	r.seeMemory()
-	switch short := r.shortestWait(); {
-	case r.stalls > mostStalls:
-		r.failStalled()
-	case short != nil && (len(futile) == 0 || r.stalls%8 == 0):
-		r.Story.note(func() string {
-			return fmt.Sprintf("%v times out early, as the clock stands while a mutex is waited for", short)
-		})
-		short.ctx = expired{short.ctx}
-		r.carryOut(short)
-	case len(futile) > 0:
-		r.carryOut(futile[0].call)
-	case r.stalls > fewestStalls && !slices.ContainsFunc(r.holdouts, bubble.Goroutine.Yielding):
-		r.failStalled()
-	}
-}
-
-func (r *run) shortestWait() (shortest *call) {
-	end := time.Now().Add(shortWait + 1)
-	for _, c := range r.calls {
-		if c.ctx == nil || c.ctx.Err() != nil {
-			continue
-		}
-		if deadline, ok := c.ctx.Deadline(); ok && deadline.Before(end) {
-			shortest, end = c, deadline
-		}
-	}
-	return shortest
-}
-
-type expired struct{ context.Context }
-
-func (expired) Err() error { return context.DeadlineExceeded }
-
-func (r *run) failStalled() {
-	const why = "Go's test clock stands still while a goroutine waits for a mutex, spins, or waits for something made outside the function."
-	if slices.ContainsFunc(r.bubble.Goroutines(), r.needsClock) {
-		r.fail(Undecided, "undecided: a goroutine may be waiting for a timer, and the clock cannot move",
-			append(r.waits(), why, "Hold no mutex while you wait, or lock with a channel.")...)
-	} else {
-		r.fail(Hang, "hang: no goroutine can go on", append(r.waits(), "No timer was tried: "+why)...)
-	}
-}
-
-// needsClock reports whether g sleeps. Any channel may be a timer's, which is suspected until the game is gentle.
-func (r *run) needsClock(g bubble.Goroutine) bool {
-	inState := func(prefix string) bool { return strings.HasPrefix(g.State, prefix) }
-	onChannel := (inState("select") || inState("chan receive")) && r.callOf(g) == nil && sourceOf(g.Frames(), 1) != ""
-	return inState("sleep") || onChannel && !r.Gentle
 }

@@ -81,6 +81,8 @@ type Outcome struct {
 	Headline string
 	Details  []string
 	Choices  []Choice
+	// Provoked says of an undecided run that a gentle game may not have come to that.
+	Provoked bool
 	// Seen is a hash of all that the application could observe, in order.
 	Seen uint64
 	// Effort stands for the time that the run took, in moves, and is the same on any machine.
@@ -103,6 +105,7 @@ type run struct {
 	gate
 	line
 	lull
+	standstill
 	loans
 	sight
 }
@@ -116,6 +119,7 @@ func (g *Game) Play(strategy Strategy) *Outcome {
 		r.bubble, r.wake, r.since = b, make(chan struct{}, 1), time.Now()
 		go r.main()
 		r.schedule()
+		r.doubt()
 		if r.Seen = r.trace.Sum64(); g.BeforeEnd != nil {
 			g.BeforeEnd()
 		}

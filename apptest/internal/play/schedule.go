@@ -67,6 +67,7 @@ func (r *run) settle() bool {
 	}
 	arrived, end := r.admit()
 	r.calls = append(r.calls, arrived...)
+	r.forgive(arrived)
 	r.inspectLoans()
 	if end != nil && end.kind != Passed {
 		r.fail(end.kind, end.headline, end.details...)
@@ -148,6 +149,7 @@ func (r *run) carryOut(c *call) {
 	c.err = c.do(c.ctx)
 
 	c.vain = !r.noteChange()
+	c.goroutine.putOff = c.putOff()
 	r.Story.made(c)
 	see(r, [...]int{c.goroutine.number, int(ofi.ErrnoOf(c.err))})
 	if c.seen != nil {

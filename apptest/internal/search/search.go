@@ -34,12 +34,20 @@ func (t *Tally) count(o *play.Outcome) {
 	switch o.Kind {
 	case play.Passed:
 	case play.Undecided:
-		if t.Undecideds++; t.Undecided == nil || len(o.Choices) < len(t.Undecided.Choices) {
+		if t.Undecideds++; t.Undecided == nil || plainer(o, t.Undecided) {
 			t.Undecided = o
 		}
 	default:
 		t.Failure = o
 	}
+}
+
+// plainer puts first a run that was not provoked, as it may well be a hang.
+func plainer(a, b *play.Outcome) bool {
+	if a.Provoked != b.Provoked {
+		return b.Provoked
+	}
+	return len(a.Choices) < len(b.Choices)
 }
 
 // Script is the strategy that makes these hostile choices, where they come up, and no others.
