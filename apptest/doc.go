@@ -28,8 +28,7 @@
 //   - it is posted again, unless both posts only read it;
 //   - in the strict profile, a context is used twice at once, or a connection ended with sends outstanding.
 //
-// A hang is ten minutes of the clock in which nothing happens, or no end after 500,000 calls and hidden steps
-// (far fewer while a mutex is waited for).
+// A hang is a long time on the clock in which nothing happens ([Patience]), or a run with no end ([Steps]).
 //
 // Prefer an error to t.Error, after which a failure cannot be shrunk. A panic on another goroutine
 // ends the process, as always in Go: run the test again, and it saves that run and tells its story.

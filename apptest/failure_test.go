@@ -210,6 +210,7 @@ func TestWhatTestedNothingIsNoPass(t *testing.T) {
 		"would test nothing":                      {Runs(0)},
 		"negative":                                {Exhaustive(-1)},
 		"not positive":                            {Patience(0)},
+		"steps is not positive":                   {Steps(0)},
 		"unknown profile":                         {Profile("lax")},
 	} {
 		assert.ErrorContains(t, Check(t, app, options...), says)
@@ -217,6 +218,17 @@ func TestWhatTestedNothingIsNoPass(t *testing.T) {
 	assert.ErrorContains(t, Check(t, func(ofi.Provider) error { return nil }, Runs(2)), "nothing was tested")
 	t.Setenv(runsVariable, "many")
 	assert.ErrorContains(t, Check(t, app), `OFISPEC_RUNS="many"`)
+}
+
+func TestALongRunCanBeAllowed(t *testing.T) {
+	app := pair(ofi.Config{}, func(a, _ ofi.Endpoint) (err error) {
+		for range 20 {
+			err = errors.Join(err, recv(a, nil, ofi.Recv{}))
+		}
+		return err
+	})
+	assert.Regexp(t, "^hang: .*raise apptest.Steps", Check(t, app, Runs(1), Steps(20)))
+	assert.NoError(t, Check(t, app, Runs(1), Steps(30)))
 }
 
 func TestTimeline(t *testing.T) {

@@ -23,6 +23,7 @@ type config struct {
 	seed     uint64
 	bound    ofi.Optional[int]
 	patience time.Duration
+	steps    int
 	timeline string
 }
 
@@ -47,6 +48,10 @@ func Exhaustive(choices int) Option { return func(c *config) { c.bound = ofi.Som
 // unchanged before that is a hang. The default is ten minutes.
 func Patience(d time.Duration) Option { return func(c *config) { c.patience = d } }
 
+// Steps sets how many calls and hidden steps one run may take before that is a hang. The default is 500,000.
+// A call counts about sixty times while a goroutine waits for a mutex, as it is that much slower.
+func Steps(n int) Option { return func(c *config) { c.steps = n } }
+
 // Timeline writes a failing run to an HTML file, or the friendly run if none fails.
 func Timeline(path string) Option { return func(c *config) { c.timeline = path } }
 
@@ -56,7 +61,7 @@ const (
 )
 
 func configure(options []Option) (c config, err error) {
-	c = config{profile: history.Libfabric, seed: 1, patience: 10 * time.Minute}
+	c = config{profile: history.Libfabric, seed: 1, patience: 10 * time.Minute, steps: 500_000}
 	for _, option := range options {
 		option(&c)
 	}
@@ -78,6 +83,8 @@ func configure(options []Option) (c config, err error) {
 		return c, errors.New("the bound of Exhaustive is negative")
 	case c.patience <= 0:
 		return c, errors.New("the patience is not positive")
+	case c.steps <= 0:
+		return c, errors.New("the number of steps is not positive")
 	}
 	_, err = refmodel.ProfileNamed(c.profile)
 	return c, err

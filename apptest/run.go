@@ -52,7 +52,7 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 	}
 	profile, _ := refmodel.ProfileNamed(c.profile)
 	s := &session{config: c, t: t, saved: saved, failedBefore: t.Failed()}
-	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(profile), Patience: c.patience}
+	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(profile), Patience: c.patience, Steps: c.steps}
 	defer s.game.Host.Close()
 
 	if j, left := openJournal(saved); j != nil {

@@ -21,6 +21,8 @@ type Game struct {
 	Profile contract.Profile
 	// Patience is how long, by the application's clock, nothing may happen before that is a hang.
 	Patience time.Duration
+	// Steps is the number of moves after which a run that goes on and on is a hang too.
+	Steps int
 	// Gentle gives the application no needless cause to sleep: nothing is refused on a whim,
 	// and a poll that would find nothing waits until nothing else can move.
 	Gentle bool

@@ -31,8 +31,6 @@ type line struct {
 const (
 	// amnesty is the number of calls after which nothing is held back any more, lest a busy goroutine starve it.
 	amnesty = 512
-	// mostMoves ends a run that goes on and on.
-	mostMoves = 500_000
 	// lookMoves is what the finding of holdouts counts for.
 	lookMoves = 60
 	// postsPerEffort is how many outstanding posts make a move take twice as long.
@@ -42,8 +40,8 @@ const (
 func (r *run) schedule() {
 	for running := r.settle(); running && r.Kind == Passed; {
 		r.Effort += 1 + len(r.lent)/postsPerEffort
-		if r.moves++; r.moves > mostMoves {
-			r.fail(Hang, fmt.Sprintf("hang: the function has not returned after %d calls", r.Calls), r.waits()...)
+		if r.moves++; r.moves > r.Steps {
+			r.fail(Hang, fmt.Sprintf("hang: the function has not returned after %d calls; if it only needs longer, raise apptest.Steps", r.Calls), r.waits()...)
 			return
 		}
 		movers, fair := r.movers()
