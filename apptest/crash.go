@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 
 	"github.com/ofispec/ofispec/apptest/internal/play"
@@ -63,6 +64,9 @@ func (j *journal) follow(game *play.Game) {
 	}
 }
 
+// culprit finds the first goroutine in the runtime's last words, which is the one that crashed.
+var culprit = regexp.MustCompile(`(?m)^goroutine .*`)
+
 // tellCrash plays the run in a journal up to just before its crash, if it had one.
 func (s *session) tellCrash(left []byte) {
 	game, lines := s.game, 0
@@ -74,8 +78,8 @@ func (s *session) tellCrash(left []byte) {
 		}
 		game.Gentle, choices, lines, left = line.Gentle, append(choices, line.Choices...), lines+1, left[len(text):]
 	}
-	if lines == 0 || !bytes.Contains(left, []byte("synctest bubble")) {
-		return // the process was killed, or another test crashed it
+	if lines == 0 || !bytes.Contains(culprit.Find(left), []byte("synctest bubble")) {
+		return // the process was killed or timed out, or another test crashed it
 	}
 	game.Proceed = func([]play.Choice) bool {
 		lines--

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,11 +17,21 @@ const crashVariable = "OFISPEC_TEST_CRASH"
 
 func TestAPanicOnAnotherGoroutineIsToldNextTime(t *testing.T) {
 	if mode := os.Getenv(crashVariable); mode != "" {
+		interrupt, never := make(chan struct{}), make(chan struct{})
+		go func() { // as the timeout of go test does
+			<-interrupt
+			debug.SetTraceback("all")
+			panic("timed out")
+		}()
 		Run(t, pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
 			done := make(chan error)
 			go func() {
 				if a.Send(nil, toB) != nil && mode == "broken" {
 					panic("refused")
+				}
+				if mode == "interrupted" {
+					close(interrupt)
+					<-never
 				}
 				close(done)
 			}()
@@ -35,8 +46,13 @@ func TestAPanicOnAnotherGoroutineIsToldNextTime(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	out, err := run("broken")
+	out, err := run("interrupted")
 	require.Error(t, err)
+	require.Regexp(t, "(?s)panic: timed out.*synctest bubble", out)
+
+	out, err = run("broken")
+	require.Error(t, err)
+	require.NotContains(t, out, "ended the process")
 	require.Contains(t, out, "panic: refused")
 
 	out, err = run("broken")
