@@ -121,7 +121,7 @@ func TestFailuresAreTold(t *testing.T) {
 				buf := make([]byte, 9)
 				return errors.Join(recv(a, buf[:5], ofi.Recv{}), recv(b, buf[4:], ofi.Recv{}))
 			},
-			says: []string{`a's receive #1 .* and b's receive #1 .* overlap`},
+			says: []string{`a's receive #1 .* and b's receive #1 .* overlap`, `b's receive #1 was posted at (helpers_test.go:\d+ < )+failure_test.go`},
 		},
 		"canceled buffer freed": {
 			app: func(a, _ ofi.Endpoint) error {

@@ -131,7 +131,11 @@ func (s *session) replay() (summary string, err error) {
 	s.game.Gentle = saved.Gentle
 	defer func() { s.game.Gentle = false }()
 	if tally := search.Replay(s.playWarily, saved.Choices); tally.Failure != nil {
-		return "", s.fail(s.playWarily, tally.Failure, "This is the failure saved in "+s.saved+".", false)
+		origin := "This is the failure saved in " + s.saved + "."
+		if tally.Failure.Headline != saved.Failure {
+			origin = fmt.Sprintf("Found with the choices in %s, which were saved for %q. Delete that file to search afresh.", s.saved, saved.Failure)
+		}
+		return "", s.fail(s.playWarily, tally.Failure, origin, false)
 	}
 	return "the choices saved in " + s.saved + " no longer fail; ", nil
 }

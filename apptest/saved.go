@@ -20,7 +20,7 @@ import (
 // savedFailure is the stored form of a run: its hostile choices. All others are friendly.
 type savedFailure struct {
 	Version int `json:"apptest"`
-	// Failure is for the reader.
+	// Failure is the headline of its report.
 	Failure string `json:"failure"`
 	// Gentle is [play.Game.Gentle].
 	Gentle  bool          `json:"gentle,omitempty"`

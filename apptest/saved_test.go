@@ -67,6 +67,10 @@ func TestVersion1Replays(t *testing.T) {
 	}
 }
 
+func TestAnotherFailureIsNotTakenForTheSavedOne(t *testing.T) {
+	assert.Regexp(t, `(?s)^error: lost.*which were saved for "error: late"`, replayText(t, strings.Replace(fixture(), "error: lost", "error: late", 1)))
+}
+
 func TestADamagedFileIsNamed(t *testing.T) {
 	for text, says := range map[string]string{
 		"":                     "damaged",

@@ -81,7 +81,7 @@ var topics = [Topics]topicInfo{
 	ShortRead:    {"short-read", "a read of %s returns less than is ready"},
 	LateEntry:    {"late-entry", "the entry of %s comes only when nothing else can move"},
 	Reorder:      {"reorder", "the entry of %s is overtaken by a younger one"},
-	OtherEnding:  {"other-ending", "%s gives another of the entries that it may"},
+	OtherEnding:  {"other-ending", "%s ends in another way that is allowed (any error is, given a cause such as a closed peer)"},
 	NoSource:     {"no-source", "%s does not say who sent a message"},
 	NoLength:     {"no-length", "%s keeps nothing of a truncated message"},
 	NoContext:    {"no-context", "%s leaves out the context of a quiet post that failed"},

@@ -24,6 +24,11 @@ type loan struct {
 
 func (l loan) String() string { return fmt.Sprintf("%v (%s)", l.Post, l.by.stack.source()) }
 
+// origin tells apart posts that go through one helper of the application.
+func (l loan) origin() string {
+	return fmt.Sprintf("%v was posted at %s", l.Post, sourceOf(l.by.stack.frames(), traceDepth))
+}
+
 func overlap(a, b []byte) bool { return len(a) > 0 && len(b) > 0 && simulator.Overlap(a, b) }
 
 // Posted hears of a post. Two that only read may share a buffer.
@@ -33,19 +38,19 @@ func (r *run) Posted(post *simulator.Post) {
 	for _, l := range r.lent {
 		switch {
 		case post.Fills && l.Fills && overlap(post.Buf, l.Lent()):
-			r.fail(Misuse, fmt.Sprintf("misuse: %v and %v are both outstanding, and their buffers overlap", l, posted))
+			r.fail(Misuse, fmt.Sprintf("misuse: %v and %v are both outstanding, and their buffers overlap", l, posted), l.origin(), posted.origin())
 		case post.Fills != l.Fills && overlap(post.Buf, l.Lent()):
-			r.misuse(l, fmt.Sprintf("posted again as %v", posted))
+			r.misuse(l, fmt.Sprintf("posted again as %v", posted), posted.origin())
 		case r.Profile.UniqueContexts && l.Endpoint == post.Endpoint && post.Context() != 0 && l.Context() == post.Context() && l.Outstanding():
-			r.fail(Misuse, fmt.Sprintf("misuse: %v has context %d, which %v still holds (rule context-in-use)", posted, post.Context(), l))
+			r.fail(Misuse, fmt.Sprintf("misuse: %v has context %d, which %v still holds (rule context-in-use)", posted, post.Context(), l), l.origin(), posted.origin())
 		}
 	}
 	r.lent = append(r.lent, posted)
 }
 
-func (r *run) misuse(l loan, what string) {
-	r.fail(Misuse, fmt.Sprintf("misuse: the buffer of %v was %s while it was lent (rule owned-buffer)", l, what),
-		fmt.Sprintf("%v was %s. Its buffer is the provider's until its final entry has been read.", l.Post, l.Whereabouts()))
+func (r *run) misuse(l loan, what string, more ...string) {
+	why := fmt.Sprintf("%v was %s. Its buffer is the provider's until its final entry has been read.", l.Post, l.Whereabouts())
+	r.fail(Misuse, fmt.Sprintf("misuse: the buffer of %v was %s while it was lent (rule owned-buffer)", l, what), append([]string{why, l.origin()}, more...)...)
 }
 
 // bytesPerEffort is how many can be compared in the time of a move.

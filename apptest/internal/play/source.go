@@ -54,5 +54,8 @@ func sourceOf(frames []runtime.Frame, depth int) string {
 	return strings.Join(lines[:min(depth, len(lines))], " < ")
 }
 
+// traceDepth is how many lines are given of the place where a run went wrong.
+const traceDepth = 8
+
 // panicSite is for a deferred function.
-func panicSite() []string { return []string{"at " + sourceOf(callers().frames(), 8)} }
+func panicSite() []string { return []string{"at " + sourceOf(callers().frames(), traceDepth)} }
