@@ -31,7 +31,8 @@ type Entry struct {
 	// Len is the number of bytes kept, and Overflow the number lost to truncation.
 	Len, Overflow int
 	// Offset is where the message starts in a multi-receive buffer.
-	Offset  Optional[int]
+	Offset Optional[int]
+	// Source is the sender. In the libfabric profile any entry may leave it out.
 	Source  Addr
 	Tag     Optional[uint64]
 	Receipt Receipt

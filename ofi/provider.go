@@ -34,7 +34,7 @@ type Endpoint interface {
 	// Peek describes a waiting message without taking it, or gives [ErrAgain].
 	Peek(filter Filter) (Envelope, error)
 	// Cancel asks one outstanding post with this context to end early.
-	// It succeeds whether or not there is one.
+	// It succeeds whether or not there is one, but in the libfabric profile it may give [ErrAgain].
 	Cancel(post Context) error
 	// Commit reports that the application is done with a message that it has
 	// read, which lets a send at [LevelCommit] succeed.
