@@ -17,8 +17,9 @@
 //
 // In the friendly run, messages move at once, goroutines take turns, and nothing is refused, lost
 // or reordered. Each departure from that is one hostile choice: to refuse a post, say, or to hold a
-// message or a goroutine back until nothing else can move. A failure is shrunk to as few as
-// can be found, told as a story, and saved as the list of them.
+// message or a goroutine back until nothing else can move. If the application pauses for up to 100 ms before
+// each poll, one choice also leaves the transfers where they are for such a pause. A failure is shrunk to as few
+// choices as can be found, told as a story, and saved as the list of them.
 //
 // # What fails
 //

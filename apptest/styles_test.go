@@ -104,6 +104,28 @@ func TestSleepsAfterRefusalsAreAvoidedWhileAMutexIsWaitedFor(t *testing.T) {
 	assert.ErrorContains(t, Check(t, app(true), Runs(100)), "was written while it was lent")
 }
 
+func TestASleepBeforeEachPollHidesNoLoss(t *testing.T) {
+	app := func(level ofi.Level) func(ofi.Provider) error {
+		return pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
+			await := func(ep ofi.Endpoint) error {
+				entries := make([]ofi.Entry, 1)
+				for range 1000 {
+					if time.Sleep(time.Millisecond); must(ep.Poll(entries)) == 1 && entries[0].Err == ofi.OK {
+						return nil
+					}
+				}
+				return errors.New("lost")
+			}
+			return errors.Join(
+				recv(b, nil, ofi.Recv{}), recv(a, nil, ofi.Recv{}), send(b, nil, ofi.Send{To: "a"}), await(a), await(b),
+				send(a, nil, ofi.Send{To: "b", Level: level}), await(a), a.Close(), await(b),
+			)
+		})
+	}
+	assert.Regexp(t, "(?s)^error: lost.*to the next poll.*still at its sender when a closed", Check(t, app(ofi.LevelInject)))
+	assert.NoError(t, Check(t, app(ofi.LevelTransmit), Runs(200)))
+}
+
 func TestGoroutinesMaySpinOnEachOther(t *testing.T) {
 	require.NoError(t, Check(t, pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
 		var sent atomic.Bool

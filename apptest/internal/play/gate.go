@@ -55,6 +55,7 @@ func (c *call) String() string {
 type goroutine struct {
 	number, calls int
 	putOff        bool // by its last call
+	pace
 }
 
 func (g *goroutine) String() string {

@@ -79,9 +79,15 @@ func (r *run) idle(futile []mover) {
 	}
 }
 
-// sleep lets up to d pass, until a goroutine makes a call or the context of one ends.
+// sleep is passTime with no step due.
 func (r *run) sleep(d time.Duration) {
 	r.provider.Pause()
+	r.lingered = false
+	r.passTime(d)
+}
+
+// passTime lets up to d pass, until a goroutine makes a call or the context of one ends.
+func (r *run) passTime(d time.Duration) {
 	if r.seeMemory(); !r.proceeds() {
 		return
 	}
@@ -93,5 +99,5 @@ func (r *run) sleep(d time.Duration) {
 	before := time.Now()
 	r.bubble.Sleep(d, r.wake)
 	see(r, time.Since(before))
-	r.Story.slept(time.Since(before), r.outstanding)
+	r.Story.slept(time.Since(before), r.lingered, r.outstanding)
 }

@@ -104,6 +104,7 @@ type run struct {
 	bubble   *bubble.Bubble
 	provider simulator.Steered
 	asked    map[Place]int
+	start    time.Time
 	gate
 	line
 	lull
@@ -118,7 +119,7 @@ func (g *Game) Play(strategy Strategy) *Outcome {
 	r.Story, r.provider = &Story{}, simulator.NewSteered(g.Profile, r)
 	r.trace.SetSeed(seed)
 	g.Host.Run(func(b *bubble.Bubble) {
-		r.bubble, r.wake, r.since = b, make(chan struct{}, 1), time.Now()
+		r.bubble, r.wake, r.start, r.since = b, make(chan struct{}, 1), time.Now(), time.Now()
 		go r.main()
 		r.schedule()
 		r.doubt()

@@ -24,6 +24,8 @@ type line struct {
 	calls []*call // that have not been made
 	held  []mover
 	moves int
+	// lingered says that time has passed with a step due, since the last was taken.
+	lingered bool
 	// holdouts are the goroutines that keep the clock from moving.
 	holdouts []bubble.Goroutine
 }
@@ -48,11 +50,13 @@ func (r *run) schedule() {
 		r.strategy.Reach(State{r})
 		if fair == 0 {
 			r.idle(movers)
-		} else if next := r.choose(movers, fair); next.call != nil {
+		} else if !r.lingers(movers[:fair]) {
+			next := r.choose(movers, fair)
+			if next.call == nil {
+				r.step(next)
+				continue
+			}
 			r.carryOut(next.call)
-		} else {
-			r.step(next)
-			continue
 		}
 		running = r.Kind == Passed && r.settle()
 	}
@@ -128,6 +132,7 @@ func (r *run) step(m mover) {
 	} else {
 		r.provider.Step(m.post)
 	}
+	r.lingered = false
 	r.noteChange()
 }
 
@@ -148,6 +153,7 @@ func (r *run) carryOut(c *call) {
 
 	c.vain = !r.noteChange()
 	c.goroutine.putOff = c.putOff()
+	r.notePace(c)
 	r.Story.made(c)
 	see(r, [...]int{c.goroutine.number, int(ofi.ErrnoOf(c.err))})
 	if c.seen != nil {

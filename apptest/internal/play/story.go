@@ -82,13 +82,13 @@ func (s *Story) made(c *call) {
 	}
 }
 
-func (s *Story) slept(d time.Duration, posts func() []string) {
+func (s *Story) slept(d time.Duration, hostile bool, posts func() []string) {
 	if d == 0 {
 		return
 	}
 	asleep := func(e event) bool { return e.slept > 0 }
 	if !slices.ContainsFunc(s.lull(), asleep) {
-		s.add(event{slept: d})
+		s.add(event{slept: d, hostile: hostile})
 		d = 0
 	}
 	e := &s.lull()[slices.IndexFunc(s.lull(), asleep)]
@@ -123,6 +123,8 @@ func (s *Story) Lines() []string {
 		switch {
 		case e.call != nil:
 			row(e.call.goroutine.String(), e.call.stack.source(), e.tellCall())
+		case e.hostile && e.slept > 0:
+			row("", "", fmt.Sprintf("~ the clock goes on by %v", e.slept.Round(time.Microsecond)))
 		case e.hostile:
 			row("", "", "! "+e.remark())
 		case e.remark != nil:
