@@ -158,6 +158,17 @@ func TestFailuresAreTold(t *testing.T) {
 			},
 			says: []string{`error: no data`, `moves in pieces`, `writes its bytes \d+ to 15`},
 		},
+		"release taken for the last entry of its buffer": {
+			cfg: ofi.Config{MinMultiRecv: 1},
+			app: func(a, b ofi.Endpoint) error {
+				_ = errors.Join(recv(b, make([]byte, 4), ofi.Recv{Multi: true}), send(a, []byte("x"), toB), send(a, []byte("too long"), toB))
+				if first := next(b); first.Releases() && first.Overflow > 0 {
+					return errors.New("released early")
+				}
+				return nil
+			},
+			says: []string{`an error may overtake`},
+		},
 		"context in use": {
 			strict: true,
 			app:    func(a, _ ofi.Endpoint) error { return errors.Join(send(a, nil, toB), send(a, nil, toB)) },

@@ -62,5 +62,5 @@ func next(ep ofi.Endpoint) ofi.Entry {
 func gameOf(t *testing.T, profile history.ProfileName) play.Game {
 	host := bubble.Open(t)
 	t.Cleanup(host.Close)
-	return play.Game{Host: host, Profile: contract.Profile(must(refmodel.ProfileNamed(profile))), Patience: time.Minute, Steps: 100_000}
+	return play.Game{Host: host, Profile: contract.Profile(must(refmodel.ProfileOf(profile, release))), Patience: time.Minute, Steps: 100_000}
 }

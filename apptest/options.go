@@ -19,6 +19,7 @@ type Option func(*config)
 
 type config struct {
 	profile  history.ProfileName
+	reading  refmodel.Profile
 	runs     ofi.Optional[int]
 	seed     uint64
 	bound    ofi.Optional[int]
@@ -55,6 +56,10 @@ func Steps(n int) Option { return func(c *config) { c.steps = n } }
 // Timeline writes a failing run to an HTML file, or the friendly run if none fails.
 func Timeline(path string) Option { return func(c *config) { c.timeline = path } }
 
+// release is the libfabric whose freedoms the libfabric profile takes. With none named,
+// errors would keep their place among the entries, which no release promises.
+const release = "2.1"
+
 const (
 	runsVariable = "OFISPEC_RUNS"
 	seedVariable = "OFISPEC_SEED"
@@ -86,7 +91,7 @@ func configure(options []Option) (c config, err error) {
 	case c.steps <= 0:
 		return c, errors.New("the number of steps is not positive")
 	}
-	_, err = refmodel.ProfileNamed(c.profile)
+	c.reading, err = refmodel.ProfileOf(c.profile, release)
 	return c, err
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/ofispec/ofispec/apptest/internal/search"
 	"github.com/ofispec/ofispec/internal/contract"
 	"github.com/ofispec/ofispec/ofi"
-	"github.com/ofispec/ofispec/refmodel"
 )
 
 // Run calls app many times, each with a new provider, and fails t at the first run that
@@ -50,9 +49,8 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 	if err != nil {
 		return fmt.Errorf("apptest: %w", err)
 	}
-	profile, _ := refmodel.ProfileNamed(c.profile)
 	s := &session{config: c, t: t, saved: saved, failedBefore: t.Failed()}
-	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(profile), Patience: c.patience, Steps: c.steps}
+	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(c.reading), Patience: c.patience, Steps: c.steps}
 	defer s.game.Host.Close()
 
 	if j, left := openJournal(saved); j != nil {

@@ -77,6 +77,9 @@ type crashable interface {
 // lateProvider stands for one that does not exist until the run begins.
 type lateProvider struct{ crashable }
 
+// Identity has the record judged by the release whose freedoms were taken.
+func (lateProvider) Identity() (provider, version string) { return "sim", release }
+
 // recorded is a recorder with the same methods as the provider under it.
 type recorded struct {
 	*history.Recorder
