@@ -3,7 +3,6 @@ package record
 import (
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/ofispec/ofispec/internal/calls"
 	"github.com/ofispec/ofispec/ofi"
@@ -20,8 +19,11 @@ type buffers struct {
 	// stored are the persistent buffers that have come back, and are still untouched.
 	stored map[postKey]*post
 	gone   map[ofi.Addr]bool
-	// lent are the open regions.
-	lent map[*region]bool
+
+	// These find things by their memory. What an overlap has spoiled leaves sure or unshared, and so is met only once.
+	filling, sure  extents[*post]   // of those posted
+	untouched      extents[*post]   // those stored
+	lent, unshared extents[*region] // of those open
 
 	// released says when each context's multi-receive buffer last came back,
 	// counted in releases, for as long as a read is in flight.
@@ -52,14 +54,11 @@ type post struct {
 func newBuffers(j *journal) *buffers {
 	return &buffers{
 		journal: j, posted: map[postKey][]*post{}, stored: map[postKey]*post{},
-		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{}, lent: map[*region]bool{},
+		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{},
 	}
 }
 
-func overlap(a, b []byte) bool {
-	startA, startB := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
-}
+func (p *post) extent() extent { return extentOf(p.buf, p.id) }
 
 func fills(c *calls.Call) bool { return c.Op == calls.Recv || c.Op == calls.Get }
 
@@ -76,15 +75,20 @@ func (b *buffers) reuse(c *calls.Call, buf []byte) {
 }
 
 func (b *buffers) touchStoredIn(buf []byte) {
-	for _, p := range b.stored {
-		if overlap(p.buf, buf) {
-			b.touchStored(p)
-		}
+	for _, p := range slices.Collect(b.untouched.in(buf)) {
+		b.touchStored(p)
+	}
+}
+
+func (b *buffers) unstore(key postKey) {
+	if p, ok := b.stored[key]; ok {
+		delete(b.stored, key)
+		b.untouched.remove(p)
 	}
 }
 
 func (b *buffers) touchStored(p *post) {
-	delete(b.stored, p.postKey)
+	b.unstore(p.postKey)
 	if b.gone[p.endpoint] || b.posted[postKey{p.endpoint, p.context, calls.Send}] != nil {
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
 	} else {
@@ -113,22 +117,34 @@ func (b *buffers) add(rec *record, buf []byte) *post {
 		b.journal.remark(remark{Kind: storeGivenUp, Endpoint: p.endpoint})
 	}
 	if p.fills {
-		p.unsure = b.shareRegionsIn(buf)
-		b.eachPosted(func(other *post) {
-			if other.fills && overlap(other.buf, buf) {
-				p.unsure, other.unsure = true, true
-			}
-		})
+		inRegion, inPost := b.shareRegionsIn(buf), b.doubtFillsIn(buf)
+		p.unsure = inRegion || inPost
+		b.filling.add(p)
+	}
+	if !p.unsure {
+		b.sure.add(p)
 	}
 	b.posted[p.postKey] = append(b.posted[p.postKey], p)
 	return p
 }
 
-func (b *buffers) eachPosted(visit func(*post)) {
-	for _, namesakes := range b.posted {
-		for _, p := range namesakes {
-			visit(p)
+// doubtFillsIn notes that something else will write buf, and reports whether a post fills any of it.
+func (b *buffers) doubtFillsIn(buf []byte) bool {
+	if !b.filling.anyIn(buf) {
+		return false
+	}
+	for _, p := range slices.Collect(b.sure.in(buf)) {
+		if p.fills {
+			b.doubtPost(p)
 		}
+	}
+	return true
+}
+
+func (b *buffers) doubtPost(p *post) {
+	if !p.unsure {
+		p.unsure = true
+		b.sure.remove(p)
 	}
 }
 
@@ -143,9 +159,15 @@ func (b *buffers) withdraw(p *post) {
 }
 
 func (b *buffers) remove(key postKey, i int) {
+	b.forgetMemory(b.posted[key][i])
 	if b.posted[key] = slices.Delete(b.posted[key], i, i+1); len(b.posted[key]) == 0 {
 		delete(b.posted, key)
 	}
+}
+
+func (b *buffers) forgetMemory(p *post) {
+	b.filling.remove(p)
+	b.sure.remove(p)
 }
 
 func (b *buffers) beginRead() (releases uint64) {
@@ -182,7 +204,7 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 
 func (b *buffers) doubt(key postKey) {
 	for _, p := range b.posted[key] {
-		p.unsure = true
+		b.doubtPost(p)
 	}
 }
 
@@ -225,12 +247,14 @@ func (p *post) look(entry ofi.Entry) sighting {
 func (b *buffers) cameBack(p *post) {
 	switch {
 	case p.persistent:
+		b.unstore(p.postKey)
 		b.stored[p.postKey] = p
+		b.untouched.add(p)
 	case p.fills || p.unsure:
 	case checksum(p.buf) == p.sum:
-		b.journal.remark(remark{Kind: sendIntact, Send: p.id})
+		b.journal.remark(remark{Kind: sendIntact, Subject: p.id})
 	default:
-		b.journal.remark(remark{Kind: sendChanged, Send: p.id})
+		b.journal.remark(remark{Kind: sendChanged, Subject: p.id})
 	}
 }
 
@@ -244,13 +268,17 @@ func (b *buffers) end(name ofi.Addr, crashed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.gone[name] = true
-	b.eachPosted(func(p *post) {
-		if p.endpoint == name {
+	for key, namesakes := range b.posted {
+		if key.endpoint != name {
+			continue
+		}
+		for _, p := range namesakes {
+			b.forgetMemory(p)
 			p.unsure = p.unsure || crashed
 			b.cameBack(p)
-			delete(b.posted, p.postKey)
 		}
-	})
+		delete(b.posted, key)
+	}
 }
 
 func (b *buffers) touch(name ofi.Addr, context ofi.Context) {
@@ -262,7 +290,7 @@ func (b *buffers) touch(name ofi.Addr, context ofi.Context) {
 	}
 	b.doubt(postKey{name, context, calls.Send})
 	b.doubt(postKey{name, context, calls.Recv})
-	delete(b.stored, postKey{name, context, calls.Recv})
+	b.unstore(postKey{name, context, calls.Recv})
 	b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: name, Context: context})
 }
 
@@ -270,15 +298,12 @@ func (b *buffers) free(buf []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.touchStoredIn(buf)
-	b.eachPosted(func(p *post) {
-		if p.unsure || !overlap(p.buf, buf) {
-			return
-		}
-		p.unsure = true
+	for _, p := range slices.Collect(b.sure.in(buf)) {
+		b.doubtPost(p)
 		if !p.fills {
-			b.journal.remark(remark{Kind: sendChanged, Send: p.id})
+			b.journal.remark(remark{Kind: sendChanged, Subject: p.id})
 		} else {
 			b.journal.observe(calls.Call{Op: calls.Touch, Endpoint: p.endpoint, Context: p.context})
 		}
-	})
+	}
 }

@@ -91,8 +91,8 @@ type sighting struct {
 type remark struct {
 	Kind remarkKind `json:"kind"`
 	At   int64      `json:"at"`
-	// Send is the ID of the send, put or register concerned.
-	Send     uint64   `json:"send,omitzero"`
+	// Subject is the ID of the send, put or register concerned. Journals that are already written fix its key.
+	Subject  uint64   `json:"send,omitzero"`
 	Endpoint ofi.Addr `json:"ep,omitzero"`
 }
 

@@ -119,7 +119,7 @@ func possibleDeaths(records []*record) (crashes []*calls.Call) {
 }
 
 func (r *recording) add(journal []*record) {
-	sends := map[uint64]*record{}
+	subjects := map[uint64]*record{}
 	for _, rec := range journal {
 		c := rec.Call
 		if c == nil || c.Start > r.cutoff {
@@ -134,7 +134,7 @@ func (r *recording) add(journal []*record) {
 			rec.neverReturned()
 		}
 		if c.Op == calls.Send || c.Op == calls.Put || c.Op == calls.Register {
-			sends[rec.ID] = rec
+			subjects[rec.ID] = rec
 		}
 		r.addCall(rec)
 	}
@@ -143,11 +143,11 @@ func (r *recording) add(journal []*record) {
 		case remark == nil:
 		case remark.Kind == storeGivenUp:
 			r.givenUp[remark.Endpoint] = min(remark.At, cmp.Or(r.givenUp[remark.Endpoint], remark.At))
-		case sends[remark.Send] == nil:
+		case subjects[remark.Subject] == nil:
 		case remark.Kind == regionShared:
-			sends[remark.Send].Call.OneSided.Unwatched = true
+			subjects[remark.Subject].Call.OneSided.Unwatched = true
 		default:
-			r.handedBack[sends[remark.Send]] = *remark
+			r.handedBack[subjects[remark.Subject]] = *remark
 		}
 	}
 }

@@ -63,11 +63,12 @@ func (e *endpoint) Atomic(opts ofi.Atomic) error {
 // region records the calls to one region.
 type region struct {
 	ofi.Region
-	owner  *endpoint
-	name   string
-	buf    []byte
-	id     uint64 // of its register
-	shared bool   // under the lock of buffers
+	owner *endpoint
+	name  string
+	buf   []byte
+	id    uint64 // of its register
+
+	open, shared bool // under the lock of buffers
 }
 
 func (e *endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
