@@ -22,7 +22,7 @@ func RecordScenario(t *testing.T, provider, name string) *Log {
 
 var (
 	perturbing  = sync.OnceValues(func() (string, error) { return BuildPerturbing(context.Background(), work) })
-	assumptions = sync.OnceValues(func() (string, error) { return link("assumptions", "assumptions.c", "-lfabric") })
+	assumptions = sync.OnceValues(func() (string, error) { return link("assumptions", "assumptions.c", libfabric...) })
 )
 
 // PerturbAssumption and PerturbScenario return the log of a program of assumptions.c or scenarios.c, and how it failed.

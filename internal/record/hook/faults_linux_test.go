@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var faults = sync.OnceValues(func() (string, error) { return link("faults", "faults.c", "-lfabric", "-lm") })
+var faults = sync.OnceValues(func() (string, error) { return link("faults", "faults.c", append(libfabric, "-lm")...) })
 
 // habits are what a program may do with SIGSEGV and SIGBUS.
 var habits = []string{"plain", "early-handler", "late-handler", "blocks"}

@@ -51,8 +51,11 @@ var (
 		return err == nil && hasHeader(context.Background(), cc, "rdma/fabric.h")
 	})
 	library   = sync.OnceValues(func() (string, error) { return Build(context.Background(), work) })
-	scenarios = sync.OnceValues(func() (string, error) { return link("scenarios", "scenarios.c", "-lfabric") })
+	scenarios = sync.OnceValues(func() (string, error) { return link("scenarios", "scenarios.c", libfabric...) })
 )
+
+// libfabric links a program with it, and makes it start sooner.
+var libfabric = []string{"testdata/nokallsyms.c", "-lfabric", "-ldl"}
 
 // link builds a program of testdata.
 func link(name, source string, libraries ...string) (string, error) {
