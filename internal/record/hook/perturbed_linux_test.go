@@ -84,6 +84,8 @@ func TestPerturbationKeepsTheProvidersPromises(t *testing.T) {
 	}{
 		"expects_order":                   {"shm", []hook.Freedom{hook.Reorder}}, // shm has FI_ORDER_STRICT
 		"closes_after_transmit":           {rxm, []hook.Freedom{hook.Defer, hook.DropAtClose}},
+		"closes_a_bound_queue":            {"sockets", []hook.Freedom{hook.ShortRead}},
+		"exits_after_a_put":               {rxm, []hook.Freedom{hook.Defer, hook.LatePut}},
 		"tells_after_delivery":            {rxm, all},
 		"tells_in_order":                  {rxm, all},
 		"sleeps":                          {rxm, all},

@@ -204,7 +204,9 @@ struct layer {
 	bool (*interpose)(struct object *object, enum table_index index);
 	void (*call_begins)(enum function function);
 	void (*call_ends)(void);
+	/* Before a close, which the provider may refuse, and after one that it did not. */
 	void (*closing)(struct object *object);
+	void (*closed)(struct object *object);
 	/* Somebody is about to wait for an object's entries in a way that no wrapper sees. It may be NULL. */
 	void (*waits_unseen)(const struct object *object);
 };

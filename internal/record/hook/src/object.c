@@ -125,7 +125,8 @@ static int fid_close(struct fid *fid)
 	unlock();
 	count_endpoint(&call, o, -1);
 	call_end(&call, result);
-	free(o->perturbed);
+	if (layer)
+		layer->closed(o);
 	free(o);
 	return result;
 }

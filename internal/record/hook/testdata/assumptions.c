@@ -307,6 +307,48 @@ static void counts_credits(void)
 	close_rig(&r);
 }
 
+/* The provider refuses the close, and so the entries must stay. */
+static void closes_a_bound_queue(void)
+{
+	struct rig r = {0};
+
+	connect_rig(&r);
+	receive_all(&r);
+	inject_all(&r);
+	while (!__atomic_load_n(&slots[ROUNDS - 1][0], __ATOMIC_RELAXED))
+		progress(&r);
+	next(&r, r.b.rx);
+	EXPECT(fi_close(&r.b.rx->fid), -FI_EBUSY);
+	expect_at_b(&r, ROUNDS - 1);
+	close_rig(&r);
+}
+
+static struct rig exiting = {.caps = FI_MSG | FI_TAGGED | FI_RMA};
+
+/* Stands in for a target that outlives the initiator. */
+static void expect_the_put(void)
+{
+	for (int polls = 0; polls < PATIENT_POLLS && slots[0][0] != 'x'; polls++)
+		progress(&exiting);
+	EXPECT(slots[0][0], 'x');
+}
+
+/* An exit may drop the send, but not the put, whose entry has been read. */
+static void exits_after_a_put(void)
+{
+	struct rig *r = &exiting;
+	struct fid_mr *region;
+
+	open_rig(r);
+	MUST(atexit(expect_the_put)); /* before the hook's own, and so it runs later */
+	exchange(r, 0);
+	MUST(fi_mr_reg(r->domain, slots, sizeof slots, FI_REMOTE_WRITE, 0, 9, 0, &region, NULL));
+	POST(r, fi_sendmsg(r->a.ep, &(struct fi_msg){&(struct iovec){"y", 1}, NULL, 1, r->b.addr, CONTEXT(1), 0}, FI_TRANSMIT_COMPLETE));
+	POST(r, fi_write(r->a.ep, "x", 1, NULL, r->b.addr, 0, 9, CONTEXT(3)));
+	while (next(r, r->a.tx).op_context != CONTEXT(3))
+		;
+}
+
 /* The provider itself refuses this at once. */
 static void sends_to_nobody(void)
 {
@@ -328,7 +370,7 @@ int main(int argc, char **argv)
 		SCENARIO(closes_after_entries), SCENARIO(tells_too_soon), SCENARIO(keeps_the_rest), SCENARIO(waits_elsewhere),
 		SCENARIO(tells_after_delivery), SCENARIO(tells_in_order), SCENARIO(closes_after_transmit), SCENARIO(sleeps),
 		SCENARIO(waits_on_a_descriptor), SCENARIO(waits_on_a_counter), SCENARIO(leaves_progress_to_the_provider),
-		SCENARIO(counts_credits), SCENARIO(sends_to_nobody), {0},
+		SCENARIO(counts_credits), SCENARIO(closes_a_bound_queue), SCENARIO(exits_after_a_put), SCENARIO(sends_to_nobody), {0},
 	};
 
 	if (argc < 3)

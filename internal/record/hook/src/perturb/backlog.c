@@ -223,6 +223,14 @@ bool backlog_has_room(void)
 	return held_count < CAPACITY && start_carrier();
 }
 
+bool backlog_is_copied(void)
+{
+	for (const struct held *h = TAILQ_FIRST(&backlog); h; h = TAILQ_NEXT(h, link))
+		if (!h->copied)
+			return false;
+	return true;
+}
+
 void backlog_add(struct held *h)
 {
 	static bool watches_exit;

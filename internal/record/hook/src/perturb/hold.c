@@ -39,7 +39,7 @@ static enum told may_tell(struct place place, const struct transmit *t, uint64_t
 	if (flags & FI_INJECT_COMPLETE && !(flags & FI_TRANSMIT_COMPLETE))
 		return TOLD_COPIED;
 	/* Nobody can tell a put that has arrived and not landed from one that is still here, as long as it does land. */
-	return place.kind == KIND_WRITE ? TOLD_ARRIVED : TOLD_NOTHING;
+	return place.kind == KIND_WRITE && backlog_is_copied() ? TOLD_ARRIVED : TOLD_NOTHING;
 }
 
 static enum function inject_function(enum function function, bool has_data)

@@ -1,4 +1,6 @@
 /* The way in, and the calls that neither post nor read a queue. Most of them only make way for the provider's. */
+#include <stdlib.h>
+
 #include "perturb.h"
 
 /* Returns a call's result, once the visit is over. */
@@ -233,15 +235,21 @@ static void closing(struct object *object)
 	if (!object->perturbed || !enter())
 		return;
 	backlog_close(object);
-	queue_discard(object);
 	leave();
+}
+
+static void closed(struct object *object)
+{
+	if (object->perturbed)
+		queue_discard(object);
+	free(object->perturbed);
 }
 
 __attribute__((constructor)) static void install(void)
 {
 	static const struct layer perturbing = {
 		.interpose = interpose, .call_begins = call_begins, .call_ends = call_ends, .closing = closing,
-		.waits_unseen = waits_unseen};
+		.closed = closed, .waits_unseen = waits_unseen};
 
 	if (read_habits())
 		layer = &perturbing;

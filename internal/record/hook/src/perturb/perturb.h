@@ -185,6 +185,8 @@ bool hold_back(struct place place, const struct transmit *t, uint64_t flags);
 /* backlog.c. All of these need the lock. */
 
 bool backlog_has_room(void);
+/* Whether all of it could still be passed on at an exit. */
+bool backlog_is_copied(void);
 /* Takes over h, which came from malloc. */
 void backlog_add(struct held *h);
 /* Whether a transfer must wait for one of those before `end`, which is NULL for all. */
@@ -206,6 +208,7 @@ extern const struct fi_ops_cq perturbed_cq;
 /* These need the lock. */
 void queue_add(struct object *queue, struct fi_cq_tagged_entry fields, int error);
 bool queue_has_room(const struct object *queue);
+/* For a queue that has closed, which nobody else can reach. */
 void queue_discard(struct object *queue);
 
 #endif
