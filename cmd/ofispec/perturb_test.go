@@ -60,6 +60,23 @@ func TestPerturbAProgramWithNoLibfabric(t *testing.T) {
 	assert.Contains(t, got.stdout, "export OFISPEC_PERTURB=7,")
 }
 
+func TestADamagedLogDoesNotCostTheReport(t *testing.T) {
+	library, err := hook.BuildPerturbing(t.Context(), "")
+	if err != nil {
+		t.Skip(err)
+	}
+	cmd := newPerturbCommand()
+	cmd.SetContext(t.Context())
+	runner := trialRunner{
+		flags: recordFlags{payloads: "sampled"}, cmd: cmd, library: library, dir: t.TempDir(), made: []string{"the first"},
+		command: []string{"sh", "-c", `yes | head -c 99999 >"$OFISPEC_RECORD_DIR/1` + hook.Extension + `"; exit 9`},
+	}
+	run, err := runner.run(perturb.Trial{})
+	require.NoError(t, err)
+	assert.Equal(t, linearizability.Unknown, run.Verdict)
+	assert.Contains(t, run.Account, "1"+hook.Extension)
+}
+
 func TestTheRepeatingCommandSurvivesAShell(t *testing.T) {
 	var flags perturbFlags
 	cmd := newRecordCommand()
@@ -83,6 +100,8 @@ func TestPerturbPassesOnlyWhatWasPerturbedAndJudged(t *testing.T) {
 	broke := []*perturb.Run{{Verdict: linearizability.Violation, Broken: []refmodel.Rule{refmodel.Once}}}
 	misuse := &perturb.Run{Verdict: linearizability.Misuse, Misused: []refmodel.Rule{refmodel.OwnedBuffer}}
 	crash := &perturb.Run{Verdict: linearizability.OK, Failure: "crashed", Freedoms: perturb.Names{Freedoms: hook.Refuse.Set()}}
+	inMPI := *crash
+	inMPI.ByMPI = true
 	for says, c := range map[string]struct {
 		status int
 		found  perturb.Report
@@ -95,6 +114,10 @@ func TestPerturbPassesOnlyWhatWasPerturbedAndJudged(t *testing.T) {
 		"provider breaks once":      {1, perturb.Report{Unperturbed: good, Perturbed: 1, ProviderFaults: broke}},
 		"breaks a rule unperturbed": {3, perturb.Report{Unperturbed: misuse}},
 		"breaks a rule when":        {3, perturb.Report{Unperturbed: good, Failures: []*perturb.Failure{{Run: misuse}}}},
+		"the bug is the library's":  {5, perturb.Report{Unperturbed: good, Failures: []*perturb.Failure{{Run: &inMPI}}}},
+		"nothing shows that a":      {5, perturb.Report{Unperturbed: good, Failures: []*perturb.Failure{{Run: &inMPI, Doubtful: true}}}},
+		"That may be chance":        {5, perturb.Report{Unperturbed: good, Failures: []*perturb.Failure{{Run: crash, Repeats: 5, Doubtful: true}}}},
+		"may be the same failure":   {5, perturb.Report{Unperturbed: crash, Failures: []*perturb.Failure{{Run: crash, Repeats: 5}}}},
 		"fi_msg(3), RETURN VALUE":   {5, perturb.Report{Unperturbed: good, Failures: []*perturb.Failure{{Run: crash}}, ProviderFaults: broke}},
 	} {
 		var text strings.Builder

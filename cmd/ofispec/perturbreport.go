@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -42,9 +41,23 @@ func newPerturbReport(found *perturb.Report, command []string, dir string, repea
 
 func (r *perturbReport) failsUnperturbed() bool { return r.Unperturbed != nil && r.Unperturbed.Bad() }
 
+// surestFailure returns one in which the program did more than break a rule, or nil.
+func (r *perturbReport) surestFailure() (surest *perturb.Failure) {
+	for _, f := range r.Failures {
+		if f.Failure != "" && (surest == nil || surest.Doubtful) {
+			surest = f
+		}
+	}
+	return surest
+}
+
+// isMPIs leaves out a misuse, since a program can write a buffer that it has lent through MPI.
+func isMPIs(f *perturb.Failure) bool { return f.ByMPI && !f.Doubtful && len(f.Misused) == 0 }
+
 // conclude returns the exit status, and what it means here.
 func (r *perturbReport) conclude() (int, string) {
 	violation, misuse, unknown := linearizability.Violation.ExitCode(), linearizability.Misuse.ExitCode(), linearizability.Unknown.ExitCode()
+	failure := r.surestFailure()
 	switch {
 	case r.failsUnperturbed() && r.Unperturbed.Failure == "":
 		return misuse, "the program breaks a rule unperturbed"
@@ -52,7 +65,11 @@ func (r *perturbReport) conclude() (int, string) {
 		return violation, "the program fails unperturbed, and its provider breaks a rule"
 	case r.failsUnperturbed():
 		return exitFailed, "the program fails unperturbed"
-	case slices.ContainsFunc(r.Failures, func(f *perturb.Failure) bool { return f.Failure != "" }):
+	case failure != nil && failure.Doubtful:
+		return exitFailed, "the program failed, but nothing shows that a freedom is why"
+	case failure != nil && isMPIs(failure):
+		return exitFailed, "the program's MPI library seems to fail when its provider takes its freedoms"
+	case failure != nil:
 		return exitFailed, "the program fails when its provider takes its freedoms"
 	case len(r.Failures) > 0:
 		return misuse, "the program breaks a rule when its provider takes its freedoms"
@@ -135,11 +152,31 @@ func (r *perturbReport) counts() string {
 	return text
 }
 
+func (r *perturbReport) howOften(f *perturb.Failure) string {
+	text := fmt.Sprintf("With %s, seed %d went wrong", english.WordSeries(f.Freedoms.Names(), "and"), f.Seed)
+	if f.Repeats == 0 {
+		return text + ". It was interrupted before it had found the fewest freedoms, or repeated the run."
+	}
+	text += fmt.Sprintf(" again in %d of %s. ", f.Failed, english.Plural(f.Repeats, "run", ""))
+	if r.failsUnperturbed() {
+		return text + "That may be the same failure as the unperturbed one."
+	}
+	text += fmt.Sprintf("Unperturbed, none of %d did.", r.UnperturbedRuns)
+	if f.Doubtful {
+		text += " That may be chance, and fewer freedoms or none may do: give a higher --repeats."
+	}
+	return text
+}
+
 func (r *perturbReport) printFailure(b *strings.Builder, f *perturb.Failure) {
-	fmt.Fprintf(b, "\nWith %s, seed %d went wrong again in %d of %s. Unperturbed, none of %d did.\n",
-		english.WordSeries(f.Freedoms.Names(), "and"), f.Seed, f.Failed, english.Plural(f.Repeats, "run", ""), r.UnperturbedRuns)
+	b.WriteString("\n" + wrapped("", r.howOften(f)))
 	if f.Verdict == linearizability.Unknown {
 		b.WriteString("The run has no verdict, so nothing shows that the provider stayed legal.\n")
+	}
+	if isMPIs(f) {
+		b.WriteString("\n" + wrapped("", fmt.Sprintf("Your MPI library made these calls, and it must hide a provider's freedoms from you. "+
+			"So the bug is the library's, and the advice below is for its authors, unless your program counts on timing that MPI does not promise. "+
+			"To look past it, give --without %v.", f.Blamed())))
 	}
 	for freedom := range f.Freedoms.All() {
 		d := perturb.Describe(freedom)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ofispec/ofispec/internal/perturb"
+	"github.com/ofispec/ofispec/internal/printable"
 	"github.com/ofispec/ofispec/internal/record/hook"
 	"github.com/ofispec/ofispec/internal/record/job"
 	"github.com/ofispec/ofispec/linearizability"
@@ -62,8 +63,10 @@ func (r *trialRunner) run(trial perturb.Trial) (*perturb.Run, error) {
 	switch {
 	case r.cmd.Context().Err() != nil:
 		return nil, perturb.ErrInterrupted
-	case err != nil:
+	case err != nil && first:
 		return nil, fmt.Errorf("%s: %w", dir, err)
+	case err != nil: // a program that goes wild can damage its log, which must not cost the whole report
+		run.Verdict, run.Account = linearizability.Unknown, printable.Text(fmt.Sprintf("%s: %v", dir, err))
 	case !first && !run.Bad() && run.Verdict == linearizability.OK:
 		return run, os.RemoveAll(dir)
 	}
@@ -104,7 +107,7 @@ func (r *trialRunner) judge(run *perturb.Run, waive []refmodel.Rule, lenient boo
 	opts := r.opts
 	opts.Waive = slices.Concat(opts.Waive, waive)
 	_, err := check.checkFile(r.cmd, run.Recording+string(filepath.Separator), opts, func(report *checkReport) error {
-		run.Verdict = report.Verdict
+		run.Verdict, run.ByMPI = report.Verdict, report.Recording != nil && report.Recording.ByMPI
 		for _, f := range report.Findings {
 			rules := &run.Broken
 			if f.Rule.Blame() == refmodel.BlameApplication {

@@ -2,6 +2,7 @@ package perturb
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/ofispec/ofispec/internal/record/hook"
 	"github.com/ofispec/ofispec/linearizability"
@@ -28,6 +29,8 @@ type Run struct {
 	// Broken are the rules that the provider broke, and Misused those that the program did. Waived ones are in neither.
 	Broken  []refmodel.Rule `json:"broken,omitempty"`
 	Misused []refmodel.Rule `json:"misused,omitempty"`
+	// ByMPI says that the calls to libfabric were an MPI library's.
+	ByMPI bool `json:"by_mpi,omitempty"`
 	// Recording is its directory, and Account the checker's words on it.
 	Recording string `json:"recording"`
 	Account   string `json:"-"`
@@ -48,9 +51,14 @@ type Failure struct {
 	// Of so many Repeats with its seed and freedoms, so many Failed.
 	Failed  int `json:"failed"`
 	Repeats int `json:"repeats"`
+	// Doubtful says that it came so seldom that the unperturbed runs may have missed it by chance.
+	Doubtful bool `json:"doubtful,omitempty"`
 	// Repeat is for the caller to fill: the command that does it again.
 	Repeat string `json:"repeat"`
 }
+
+// Blamed is the freedom to go on without: the last, since no other needs it.
+func (f *Failure) Blamed() hook.Freedom { return slices.Max(slices.Collect(f.Freedoms.All())) }
 
 // A Report is what a search found.
 type Report struct {

@@ -156,11 +156,14 @@ func (s *search) investigate(run *Run) error {
 		return err
 	}
 	// It is in the report from now on, in case of an interrupt.
-	f := &Failure{Run: run}
+	f := &Failure{Run: run, Doubtful: true}
 	s.Failures = append(s.Failures, f)
 	err := s.shrink(f)
 	if err == nil {
 		err = s.measure(f)
+	}
+	if err == nil {
+		err = s.confirm(f)
 	}
 	if errors.Is(err, errHopeless) {
 		s.Failures = s.Failures[:len(s.Failures)-1]
@@ -168,9 +171,8 @@ func (s *search) investigate(run *Run) error {
 	if err != nil {
 		return err
 	}
-	last := slices.Max(slices.Collect(f.Freedoms.All()))
-	s.Freedoms = less(s.Freedoms, last.Set())
-	s.Tell(fmt.Sprintf("it takes %s; going on without %v", strings.Join(f.Freedoms.Names(), " and "), last))
+	s.Freedoms = less(s.Freedoms, f.Blamed().Set())
+	s.Tell(fmt.Sprintf("it takes %s; going on without %v", strings.Join(f.Freedoms.Names(), " and "), f.Blamed()))
 	return nil
 }
 
@@ -189,4 +191,26 @@ func (s *search) measure(f *Failure) error {
 		}
 	}
 	return nil
+}
+
+// confirm makes more unperturbed runs for a failure that does not always come, since the program may fail as often with no help.
+func (s *search) confirm(f *Failure) error {
+	const mostControlsPerRepeat = 4
+	for f.Doubtful = f.mayBeChance(s.UnperturbedRuns); f.Doubtful && s.UnperturbedRuns < mostControlsPerRepeat*s.Repeats; {
+		if err := s.control(s.UnperturbedRuns + 1); err != nil {
+			return err
+		}
+		f.Doubtful = f.mayBeChance(s.UnperturbedRuns)
+	}
+	return nil
+}
+
+// mayBeChance is Fisher's exact test: if the freedoms did not matter, how likely is it that no failure fell among the controls?
+func (f *Failure) mayBeChance(controls int) bool {
+	const significance = 0.05
+	chance := 1.0
+	for i := range f.Failed {
+		chance *= float64(f.Repeats-i) / float64(f.Repeats+controls-i)
+	}
+	return f.Failed < f.Repeats && chance > significance
 }

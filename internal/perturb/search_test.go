@@ -68,11 +68,24 @@ func TestAFailureThatComesOnlySometimes(t *testing.T) {
 	require.Len(t, r.Failures, 1)
 	assert.Equal(t, hook.ShortRead.Set(), r.Failures[0].Freedoms.Freedoms)
 	assert.Equal(t, 2, r.Failures[0].Failed)
+	assert.False(t, r.Failures[0].Doubtful)
+	assert.Equal(t, 12, r.UnperturbedRuns, "the fewest that put 2 of 4 beyond chance")
+}
+
+func TestAFailureThatNeverComesAgainIsDoubtful(t *testing.T) {
+	r := found(t, func(n int, run *Run) {
+		if n == 2 {
+			run.Failure = "crashed"
+		}
+	})
+	require.Len(t, r.Failures, 1)
+	assert.True(t, r.Failures[0].Doubtful)
 }
 
 func TestAProgramThatFailsUnperturbed(t *testing.T) {
 	for name, fails := range map[string]func(n int) bool{
 		"always": func(int) bool { return true }, "now and then": func(n int) bool { return n%3 == 1 },
+		"seldom": func(n int) bool { return n%7 == 1 },
 	} {
 		r := found(t, func(n int, run *Run) {
 			if fails(n) {
@@ -124,7 +137,8 @@ func TestAnInterruptKeepsWhatWasFound(t *testing.T) {
 	r, err := searchOf(program)
 	require.NoError(t, err)
 	assert.True(t, r.Interrupted)
-	assert.Len(t, r.Failures, 1)
+	require.Len(t, r.Failures, 1)
+	assert.True(t, r.Failures[0].Doubtful)
 
 	stop = errors.New("the disk is full")
 	_, err = searchOf(program)

@@ -61,6 +61,7 @@ func requireFound(t *testing.T, r perturbReport, freedoms ...string) {
 	assert.Equal(t, freedoms, r.Failures[0].Freedoms, r.text)
 	assert.Equal(t, "ok", r.Failures[0].Verdict, r.text)
 	assert.Contains(t, r.text, r.Failures[0].Repeat)
+	assert.Contains(t, r.text, "Your MPI library made these calls")
 }
 
 func TestPerturbFindsTheCrashOnARefusedAck(t *testing.T) {

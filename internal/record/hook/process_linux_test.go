@@ -207,6 +207,7 @@ func TestCallers(t *testing.T) {
 	require.Len(t, r.sends(), 100)
 	for _, send := range r.sends() {
 		assert.Equal(t, []string{1: "solve", 2: "report"}[send.Tag], symbols.Caller(send.Stack))
+		assert.False(t, send.Stack.InMPI())
 		stacks[send.Stack] = true
 	}
 	assert.Len(t, stacks, 2, "each chain is unwound once")

@@ -11,13 +11,21 @@ import (
 )
 
 var (
+	mpiLibrary = regexp.MustCompile(`^(libp?mpi(ch|fort|cxx|_\w+)?|libopen-(pal|rte)|mca_\w+)\.so`)
 	// runtimeLibrary matches the files that lie between a program and its provider.
-	runtimeLibrary = regexp.MustCompile(`^(libofispec-fi|libfabric|libp?mpi(ch|fort|cxx|_\w+)?|libopen-(pal|rte)|mca_\w+)\.so`)
+	runtimeLibrary = regexp.MustCompile(`^(libofispec-fi|libfabric)\.so|` + mpiLibrary.String())
 	// runtimeEntry matches the functions by which a program enters them, for when they are linked statically or inlined.
 	runtimeEntry = regexp.MustCompile(`^(P?MPIX?_[A-Z]|p?mpi_\w+_$|fi_)`)
 	// startup matches what lies above the program.
 	startup = regexp.MustCompile(`^(libc|libpthread|ld-linux[\w-]*)[.-]`)
 )
+
+// InMPI reports whether a shared MPI library made the call. Of a nil stack, that is not known.
+func (s *Stack) InMPI() bool {
+	return s != nil && slices.ContainsFunc(s.Frames, func(f Frame) bool {
+		return f.Module != nil && mpiLibrary.MatchString(filepath.Base(f.Module.Path))
+	})
+}
 
 // Symbols names callers, and keeps the symbol tables that it has read. The zero value is ready, for one goroutine.
 type Symbols struct {

@@ -27,6 +27,8 @@ type Summary struct {
 
 	// Received says that some entry showed a message, whether or not its sender is on record.
 	Received bool `json:"-"`
+	// ByMPI says that an MPI library opened every endpoint, and so the calls are not the program's own.
+	ByMPI bool `json:"-"`
 	// Killed names the processes that ended without exiting, and with an endpoint open.
 	Killed []string `json:"-"`
 	// Unclosed names those that exited with an endpoint open.

@@ -37,6 +37,7 @@ func survey(r *Recording, stop func() error) (*world, error) {
 		}
 		w.endpoints, w.mixedHashes = append(w.endpoints, p.endpoints...), w.mixedHashes || p.Payloads != r.Logs[0].Payloads
 	}
+	w.ByMPI = len(w.endpoints) > 0 && !slices.ContainsFunc(w.endpoints, func(e *endpoint) bool { return !e.open.Stack.InMPI() })
 	w.nameProvider()
 	w.findMissingRanks()
 	w.resolve()
