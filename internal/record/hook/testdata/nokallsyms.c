@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-FILE *fopen(const char *restrict path, const char *restrict mode)
+__attribute__((visibility("default"))) FILE *fopen(const char *restrict path, const char *restrict mode)
 {
 	typeof(fopen) *next = (typeof(fopen) *)dlsym(RTLD_NEXT, "fopen");
 
