@@ -26,13 +26,17 @@ func (s *State) deny(h Handle) {
 func (s *State) harm(from, to calls.Name) {
 	for h := range s.Outbox(from) {
 		if m := s.Post(h); m.At == to && !m.Is(Denied|Harmed) {
-			s.set(h, Harmed)
+			if s.set(h, Harmed); s.Endpoint(to).lingers {
+				s.set(h, harmedLate)
+			}
 		}
 	}
 	if l := s.link(from, to); l.quietCut < l.quiet && !s.QuietIsSilent {
 		s.editLink(from, to).quietCut = l.quiet
 	}
 }
+
+func (p *Post) lostByHarm() bool { return p.Is(Harmed) && !p.Is(harmedLate) }
 
 // Harms reports whether a denial between two connectionless endpoints may still cost them what they post.
 func (s *State) Harms(a, b calls.Name) bool {

@@ -197,7 +197,7 @@ func (s *State) canLose(m *Post) bool {
 		return false
 	}
 	if m.Stage == Matched {
-		return !s.FlushOnBreak && s.Flushes(e) || m.Is(Undefined) && m.Is(losable) || m.Is(Harmed)
+		return !s.FlushOnBreak && s.Flushes(e) || m.Is(Undefined) && m.Is(losable) || m.lostByHarm()
 	}
 	return m.Is(losable) || s.lostByFailure(m)
 }
@@ -206,7 +206,7 @@ func (s *State) canLose(m *Post) bool {
 func (s *State) lostByFailure(m *Post) bool {
 	e := s.Endpoint(m.At)
 	needsSender := m.Stage < Arrived || m.OneSided() && !s.DrainingClose
-	return s.Flushes(e) || m.Is(Harmed) || needsSender && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).stopped())
+	return s.Flushes(e) || m.lostByHarm() || needsSender && (m.Is(stranded) || !e.lingers && s.Endpoint(m.From()).stopped())
 }
 
 // stopped reports whether e may have stopped sending for good.

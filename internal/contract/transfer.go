@@ -105,6 +105,7 @@ const (
 	Deniable   // see State.Deniable
 	Denied     // and so lost
 	Harmed     // another's denial may have it fail, be lost, or give no entry; see denial.go
+	harmedLate // that denial came after its lingering receiver went, and so cannot have it lost there
 	harming    // it is such a denial, until its error is read
 	told       // an error event has answered for its denial
 
