@@ -212,6 +212,16 @@ func TestARaceOfTheApplicationIsNamed(t *testing.T) {
 		}
 		return errors.New("even")
 	}), "has a race of its own")
+
+	refusals := 0
+	once := pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
+		if err := a.Send(nil, toB); err != nil && refusals == 0 {
+			refusals++
+			return err
+		}
+		return nil
+	})
+	assert.Regexp(t, `(?s)It took \d hostile choice.*has a race of its own`, Check(t, once))
 }
 
 func TestWhatTestedNothingIsNoPass(t *testing.T) {

@@ -35,7 +35,7 @@ func Shrink(player Player, failure *play.Outcome) Finding {
 		}
 	}
 	f := Confirm(player, best)
-	f.Fewest = fewest
+	f.Fewest = fewest && !f.Racy()
 	return f
 }
 
