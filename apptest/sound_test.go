@@ -117,6 +117,37 @@ func TestPruningTellsHiddenStatesApart(t *testing.T) {
 	assert.Less(t, pruned.Runs, unpruned.Runs)
 }
 
+// noting notes the states that a strategy comes to.
+type noting struct {
+	play.Strategy
+	states map[uint64]bool
+}
+
+func (n noting) Reach(s play.State) {
+	n.states[s.Hash(false)] = true
+	n.Strategy.Reach(s)
+}
+
+// statesOf returns those that a search comes to, which it must finish.
+func statesOf(t *testing.T, game play.Game, e search.Exhaustive) map[uint64]bool {
+	states := map[uint64]bool{}
+	require.True(t, e.Search(func(s play.Strategy) *play.Outcome { return game.Play(noting{s, states}) }).Complete)
+	return states
+}
+
+func TestAStateDoesNotDependOnWhereMemoryLies(t *testing.T) {
+	game := gameOf(t, history.Libfabric)
+	var kept [][]byte // so that no run gets the memory of another
+	game.App = pair(ofi.Config{Caps: ofi.CapRMA}, func(a, _ ofi.Endpoint) error {
+		rma, _ := ofi.As[ofi.RMA](a)
+		buf := make([]byte, 16)
+		kept = append(kept, buf)
+		must(rma.Register(buf[8:], ofi.Register{}))
+		return errors.Join(must(rma.Register(buf, ofi.Register{})).Store([]byte{1}, 8), a.Close())
+	})
+	assert.Equal(t, statesOf(t, game, upTo(0)), statesOf(t, game, upTo(0)))
+}
+
 // fair keeps a strategy to the answers that an exhaustive search gives.
 type fair struct{ play.Strategy }
 

@@ -3,6 +3,7 @@ package simulator
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/ofispec/ofispec/internal/calls"
@@ -50,7 +51,7 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (registered ofi.Regio
 		e.registered++
 		r := &region{owner: e, name: strconv.Itoa(e.registered), buf: buf, remote: ofi.Remote{Key: e.newKey(), Addr: e.habits.base}}
 		call := r.call(calls.Register, 0, len(buf))
-		call.OneSided.Access, call.OneSided.At = opts.Access, ofi.Some(uint64(address(buf)))
+		call.OneSided.Access, call.OneSided.At = opts.Access, ofi.Some(e.locate(buf))
 		if opts.Counted {
 			call.OneSided.Counter = r.name
 		}
@@ -60,12 +61,26 @@ func (e *endpoint) Register(buf []byte, opts ofi.Register) (registered ofi.Regio
 			r.counter = e.newCounter(r.name)
 		}
 		e.reviewAccesses()
-		if registered = r; e.steered() {
-			e.regions = append(e.regions, buf)
-		}
+		registered = r
 		return nil
 	})
 	return registered, err
+}
+
+// locate returns the address by which the contract knows memory that is being registered. A steered provider
+// makes one up, so that equal states of two runs have one key. Slices of one array keep their
+// distance if their capacities overlap, and are otherwise taken for two arrays.
+func (p *Provider) locate(buf []byte) uint64 {
+	if !p.steered() {
+		return uint64(address(buf))
+	}
+	const apart = 1 << 40
+	at := uint64(len(p.regions)+1) * apart
+	if i := slices.IndexFunc(p.regions, func(r []byte) bool { return Overlap(r[:cap(r)], buf[:cap(buf)]) }); i >= 0 {
+		at = p.places[i] + uint64(address(buf)) - uint64(address(p.regions[i]))
+	}
+	p.regions, p.places = append(p.regions, buf), append(p.places, at)
+	return at
 }
 
 // reviewAccesses is for a region that has opened or closed.

@@ -25,6 +25,7 @@ type steering struct {
 	posts   []transfer // those that may be unfinished, oldest first
 	serial  int        // of the latest
 	regions [][]byte
+	places  []uint64 // of the regions
 	listing bool
 }
 
