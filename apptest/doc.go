@@ -61,6 +61,8 @@
 // a refusal or an empty poll, the random runs start again with no needless ones, and the log says so.
 // Otherwise the test fails as undecided. A lock made of a channel has no such limit.
 //
+// Goroutines that a run leaves waiting for ever cannot be ended, and slow later runs in which a mutex is waited for.
+//
 // The process runs on one processor meanwhile, and parallel tests that call Run take turns.
 //
 // # Environment

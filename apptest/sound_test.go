@@ -135,6 +135,16 @@ func statesOf(t *testing.T, game play.Game, e search.Exhaustive) map[uint64]bool
 	return states
 }
 
+// In this application two states differ only in what is held back, so a third is nearer to one of them.
+func TestPruningTellsTheOrderOfWhatIsHeldBack(t *testing.T) {
+	game := gameOf(t, history.Libfabric)
+	game.Gentle, game.App = true, chaos(91, 4)
+	all := search.Exhaustive{Bound: 2, Budget: search.Budget{Runs: math.MaxInt, Effort: math.MaxInt}}
+	pruned := statesOf(t, game, all)
+	all.Unpruned = true
+	assert.Equal(t, len(statesOf(t, game, all)), len(pruned))
+}
+
 func TestAStateDoesNotDependOnWhereMemoryLies(t *testing.T) {
 	game := gameOf(t, history.Libfabric)
 	var kept [][]byte // so that no run gets the memory of another

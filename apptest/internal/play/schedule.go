@@ -47,7 +47,7 @@ func (r *run) schedule() {
 			return
 		}
 		movers, fair := r.movers()
-		r.strategy.Reach(State{r})
+		r.strategy.Reach(r)
 		if fair == 0 {
 			r.idle(movers)
 		} else if !r.lingers(movers[:fair]) {

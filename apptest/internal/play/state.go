@@ -29,11 +29,12 @@ func (r *run) seeMemory() {
 }
 
 // State is a run between two moves.
-type State struct{ run *run }
+type State interface {
+	// Hash is equal for states from which the same can happen. If ranked, the same also takes as many hostile choices.
+	Hash(ranked bool) uint64
+}
 
-// Hash is equal for states from which the same can happen. If ranked, the same also takes as many hostile choices.
-func (s State) Hash(ranked bool) uint64 {
-	r := s.run
+func (r *run) Hash(ranked bool) uint64 {
 	var h maphash.Hash
 	h.SetSeed(seed)
 	r.key = r.provider.AppendKey(r.key[:0])
