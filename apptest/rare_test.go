@@ -46,7 +46,7 @@ func TestRareChoicesAreLegal(t *testing.T) {
 			}
 			return errors.Join(a.Recv(make([]byte, 8), ofi.Recv{}), poll(), b.Send(make([]byte, 8), ofi.Send{To: "a"}), poll(), b.Close())
 		}},
-		simulator.OtherEvent: {history.Strict, ofi.Config{Type: ofi.Connected}, func(a, b ofi.Endpoint) error {
+		simulator.OtherEvent: {history.Strict, ofi.Config{Type: ofi.Connected}, func(_, b ofi.Endpoint) error {
 			_, err := b.Accept(t.Context())
 			return errors.Join(err, b.Finish(), b.Close())
 		}},
