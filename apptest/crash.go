@@ -1,93 +1,124 @@
 package apptest
 
 import (
-	"bytes"
-	"crypto/sha256"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"runtime/debug"
+	"testing"
 
+	"github.com/ofispec/ofispec/apptest/internal/bubble"
 	"github.com/ofispec/ofispec/apptest/internal/play"
-	"github.com/ofispec/ofispec/apptest/internal/search"
+	"github.com/ofispec/ofispec/apptest/internal/rerun"
 )
 
 // A panic on another goroutine than the function's own ends the process, and nothing can stop that.
-// So each run is written ahead to a journal, to which the runtime adds its last words,
-// and the next run of the test saves and tells the crash. A journal is scratch, and no stored format.
+// So the test is run again by an understudy: a process that may crash. Each time that one does, the next
+// is told where, and ends that run just before it, as a failure like any other. The last one has the report.
+//
+// A watcher sets that going when the test's own process crashes. The test does so itself for a saved crash.
 
-// journal has a line for each time that the application has been let run. Its errors are ignored: it is only a help.
-type journal struct {
-	file    *os.File
-	choices int // that it holds
+// inquiry is what understudies are asked to do.
+type inquiry struct {
+	Test rerun.Test
+	// Call counts the test's calls of Run, up to the one in question.
+	Call int
+	// Replay asks only for the saved failure to be tried.
+	Replay  bool
+	Crashes []crash
 }
 
-type journalLine struct {
-	Gentle  bool          `json:",omitempty"`
-	Choices []play.Choice `json:",omitempty"`
+// crash is a point at which an understudy ended.
+type crash struct {
+	point
+	play.Crash
 }
 
-// openJournal returns the journal of the test that saves its failure there, or nil, and what an earlier process left in it.
-func openJournal(saved string) (j *journal, left []byte) {
-	cache, err := os.UserCacheDir()
-	if saved == "" || err != nil {
-		return nil, nil
+const (
+	watcherVariable    = "OFISPEC_APPTEST_WATCHER"    // holds an inquiry
+	understudyVariable = "OFISPEC_APPTEST_UNDERSTUDY" // names a directory with these files:
+
+	inquiryFile, journalFile, reportFile = "inquiry", "journal", "report"
+
+	mostCrashes = 100
+)
+
+// A watcher gets no further than this, so it runs neither TestMain nor a test.
+func init() {
+	var q inquiry
+	if json.Unmarshal([]byte(os.Getenv(watcherVariable)), &q) != nil {
+		return
 	}
-	saved, _ = filepath.Abs(saved)
-	path := filepath.Join(cache, "ofispec", "apptest", fmt.Sprintf("%.12x", sha256.Sum256([]byte(saved))))
-	left, _ = os.ReadFile(path)
-	_ = writeFile(path, nil)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return nil, nil
-	}
-	_ = debug.SetCrashOutput(file, debug.CrashOptions{})
-	return &journal{file: file}, left
-}
-
-func (j *journal) close() {
-	_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
-	j.file.Close()
-	os.Remove(j.file.Name())
-}
-
-// follow has the next run of the game written down.
-func (j *journal) follow(game *play.Game) {
-	_ = os.Truncate(j.file.Name(), 0)
-	j.choices = 0
-	game.Proceed = func(choices []play.Choice) bool {
-		_ = json.NewEncoder(j.file).Encode(journalLine{game.Gentle, choices[j.choices:]})
-		j.choices = len(choices)
-		return true
-	}
-}
-
-// culprit finds the first goroutine in the runtime's last words, which is the one that crashed.
-var culprit = regexp.MustCompile(`(?m)^goroutine .*`)
-
-// tellCrash plays the run in a journal up to just before its crash, if it had one.
-func (s *session) tellCrash(left []byte) {
-	game, lines := s.game, 0
-	var choices []play.Choice
-	for text := range bytes.Lines(left) {
-		var line journalLine
-		if json.Unmarshal(text, &line) != nil {
-			break
+	rerun.Await(func(goroutine string) string {
+		if !bubble.Inside(goroutine) {
+			return "" // the test timed out, or another one crashed
 		}
-		game.Gentle, choices, lines, left = line.Gentle, append(choices, line.Choices...), lines+1, left[len(text):]
+		err := q.hold()
+		if err == nil {
+			err = fmt.Errorf("apptest: the crash did not come again in a new process. It is another test's, or the application has a race of its own.\n%s", raceCauses)
+		}
+		return fmt.Sprintf("\n%s: %v\n", q.Test.Name, err)
+	})
+}
+
+// calls counts those of Run by each test. It belongs to whoever has the host.
+var calls = map[*testing.T]int{}
+
+func newInquiry(t *testing.T) inquiry {
+	calls[t]++
+	return inquiry{Test: rerun.Of(t), Call: calls[t]}
+}
+
+// watch has the inquiry held if this process crashes.
+func (q inquiry) watch() (stop func(), err error) {
+	text, err := json.Marshal(q)
+	if err != nil {
+		return nil, err
 	}
-	if lines == 0 || !bytes.Contains(culprit.Find(left), []byte("synctest bubble")) {
-		return // the process was killed or timed out, or another test crashed it
+	return rerun.Watch(watcherVariable + "=" + string(text))
+}
+
+// hold starts understudies until one lives to report. It returns nil if that found no failure.
+func (q inquiry) hold() error {
+	for len(q.Crashes) < mostCrashes {
+		c, err := q.attempt()
+		if errors.Is(err, context.DeadlineExceeded) && len(q.Crashes) > 1 {
+			break // an understudy has saved one
+		}
+		if c == nil {
+			return err
+		}
+		q.Crashes = append(q.Crashes, *c)
 	}
-	game.Proceed = func([]play.Choice) bool {
-		lines--
-		return lines > 0
+	return fmt.Errorf("%s\napptest: gave up shrinking after %d crashes; run the test again for the story", q.Crashes[0].Headline, len(q.Crashes))
+}
+
+// attempt returns the crash of one understudy, or else its report.
+func (q inquiry) attempt() (*crash, error) {
+	dir, err := os.MkdirTemp("", "apptest")
+	if err != nil {
+		return nil, fmt.Errorf("apptest: %w", err)
 	}
-	run := game.Play(search.Script(choices))
-	words, _, _ := bytes.Cut(bytes.TrimSpace(left), []byte("\n"))
-	run.Headline, run.Details = fmt.Sprintf("%s: its last run ended the process with %s", s.t.Name(), words), nil
-	// The test's own log is lost in a crash.
-	fmt.Fprintf(os.Stderr, "%s\n\n", report(search.Finding{Outcome: run}, s.save(run, game.Gentle), "A crash cannot be shrunk."))
+	defer os.RemoveAll(dir)
+	text, err := json.Marshal(q)
+	if err = errors.Join(err, writeFile(filepath.Join(dir, inquiryFile), text)); err != nil {
+		return nil, fmt.Errorf("apptest: %w", err)
+	}
+	output, err := q.Test.Run(dir, understudyVariable+"="+dir, watcherVariable+"=")
+
+	if report, err := os.ReadFile(filepath.Join(dir, reportFile)); err == nil {
+		if len(report) == 0 {
+			return nil, nil
+		}
+		return nil, errors.New(string(report))
+	}
+	if c := readJournal(filepath.Join(dir, journalFile)); c != nil {
+		return c, nil
+	}
+	if err == nil {
+		err = errors.New("it did not come to this call of Run")
+	}
+	return nil, fmt.Errorf("apptest: a crash needs the test to be run again, alone in a new process, and that failed: %w\n%s", err, output)
 }

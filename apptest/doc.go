@@ -31,8 +31,17 @@
 //
 // A hang is a long time on the clock in which nothing happens ([Patience]), or a run with no end ([Steps]).
 //
-// Prefer an error to t.Error, after which a failure cannot be shrunk. A panic on another goroutine
-// ends the process, as always in Go: run the test again, and it saves that run and tells its story.
+// Prefer an error to t.Error, after which a failure cannot be shrunk.
+//
+// # A panic on another goroutine
+//
+// That ends the process, as always in Go. But [Run] keeps an idle copy of the test binary as a watcher,
+// which then runs that one test again in new processes, until the failure is shrunk and saved.
+// Its story follows Go's trace. From then on the saved run is tried in a new process,
+// so it is an ordinary failure, and the other tests go on.
+//
+// For this the test must come to the same call of Run when it is run alone, and TestMain must bear
+// being run again meanwhile. Such a failure is not replayed to look for a race of the application's own.
 //
 // # Every behaviour
 //

@@ -3,6 +3,7 @@ package apptest
 import (
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/ofispec/ofispec/apptest/internal/bubble"
@@ -25,7 +26,7 @@ func Run(t *testing.T, app func(ofi.Provider) error, options ...Option) {
 }
 
 // Check is [Run], but returns the report as an error, and neither saves a failure nor
-// reads one. It is for showing that a bug is found.
+// reads one. It is for showing that a bug is found. A panic on another goroutine just ends the process.
 func Check(t *testing.T, app func(ofi.Provider) error, options ...Option) error {
 	t.Helper()
 	return test(t, app, "", options)
@@ -37,8 +38,9 @@ type session struct {
 	t    *testing.T
 	game play.Game
 	// saved is the file for a failure, if there is to be one.
-	saved   string
-	journal *journal
+	saved string
+	// inquiry is for a crash, if there is such a file.
+	inquiry inquiry
 	// failedBefore says that t had failed when it began.
 	failedBefore bool
 }
@@ -53,10 +55,16 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 	s.game = play.Game{Host: bubble.Open(t), App: app, Profile: contract.Profile(c.reading), Patience: c.patience, Steps: c.steps}
 	defer s.game.Host.Close()
 
-	if j, left := openJournal(saved); j != nil {
-		defer j.close()
-		s.journal = j
-		s.tellCrash(left)
+	if saved != "" {
+		s.inquiry = newInquiry(t)
+		if dir := os.Getenv(understudyVariable); dir != "" {
+			return s.understudy(dir)
+		}
+		if stop, err := s.inquiry.watch(); err != nil {
+			t.Logf("apptest: a panic on another goroutine would go unexplained: %v", err)
+		} else {
+			defer stop()
+		}
 	}
 	summary, err := s.search()
 	if err == nil {
@@ -67,11 +75,7 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 
 // play blames a run for what it reports to t itself.
 func (s *session) play(strategy play.Strategy) *play.Outcome {
-	game := s.game
-	if s.journal != nil {
-		s.journal.follow(&game)
-	}
-	o := game.Play(strategy)
+	o := s.game.Play(strategy)
 	if s.toldTest() && o.Kind == play.Passed {
 		o.Kind, o.Headline = play.Error, "error: the test was marked as failed during this run"
 	}
@@ -126,6 +130,12 @@ func (s *session) replay() (summary string, err error) {
 	if saved == nil {
 		return "", err
 	}
+	summary = "the choices saved in " + s.saved + " no longer fail; "
+	if saved.Fatal && s.game.Foresee == nil {
+		q := s.inquiry
+		q.Replay = true
+		return summary, q.hold()
+	}
 	s.game.Gentle = saved.Gentle
 	defer func() { s.game.Gentle = false }()
 	if tally := search.Replay(s.playWarily, saved.Choices); tally.Failure != nil {
@@ -135,7 +145,7 @@ func (s *session) replay() (summary string, err error) {
 		}
 		return "", s.fail(s.playWarily, tally.Failure, origin, false)
 	}
-	return "the choices saved in " + s.saved + " no longer fail; ", nil
+	return summary, nil
 }
 
 // sample plays random runs. If some are undecided, and all of those were provoked, it starts again gently.
@@ -160,7 +170,7 @@ func (s *session) fail(player search.Player, failure *play.Outcome, origin strin
 		finding = search.Confirm(player, failure)
 	}
 	if fresh && s.saved != "" {
-		notes = append(notes, s.save(finding.Outcome, s.game.Gentle))
+		notes = append(notes, s.save(finding.Outcome))
 	}
 	if err := s.writeTimeline(finding.Outcome); err != nil {
 		notes = append(notes, err.Error())
@@ -171,8 +181,8 @@ func (s *session) fail(player search.Player, failure *play.Outcome, origin strin
 }
 
 // save returns a note on how that went.
-func (s *session) save(failure *play.Outcome, gentle bool) string {
-	if err := save(s.saved, failure, gentle); err != nil {
+func (s *session) save(failure *play.Outcome) string {
+	if err := save(s.saved, failure, s.game.Gentle); err != nil {
 		return fmt.Sprintf("It could not be saved: %v.", err)
 	}
 	return "Saved in " + s.saved + ", which this test now tries first."

@@ -22,6 +22,8 @@ type savedFailure struct {
 	Version int `json:"apptest"`
 	// Failure is the headline of its report.
 	Failure string `json:"failure"`
+	// Fatal is [play.Outcome.Fatal]: it must be tried in another process.
+	Fatal bool `json:"fatal,omitempty"`
 	// Gentle is [play.Game.Gentle].
 	Gentle  bool          `json:"gentle,omitempty"`
 	Choices []play.Choice `json:"choices"`
@@ -42,7 +44,7 @@ func savedPath(test string) string {
 }
 
 func save(path string, failure *play.Outcome, gentle bool) error {
-	text, err := json.MarshalIndent(savedFailure{savedVersion, failure.Headline, gentle, append([]play.Choice{}, failure.Choices...)}, "", "  ")
+	text, err := json.MarshalIndent(savedFailure{savedVersion, failure.Headline, failure.Fatal, gentle, append([]play.Choice{}, failure.Choices...)}, "", "  ")
 	if err != nil {
 		return err
 	}

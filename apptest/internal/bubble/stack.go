@@ -38,6 +38,20 @@ func (g Goroutine) Frames() (frames []runtime.Frame) {
 	return frames
 }
 
+// Inside reports whether the heading of a goroutine's stack puts it in a bubble.
+func Inside(heading string) bool { return strings.Contains(heading, ", synctest bubble ") }
+
+var crash = regexp.MustCompile(`(?s)^(.*?)\n+(goroutine \d[^\n]*\]:)\n(.*?)(?:\n\n|$)`)
+
+// Culprit splits the trace of a crash into its message and the goroutine at fault, if that is in a bubble.
+func Culprit(trace string) (message string, g Goroutine, ok bool) {
+	m := crash.FindStringSubmatch(trace)
+	if m == nil || !Inside(m[2]) {
+		return "", Goroutine{}, false
+	}
+	return m[1], Goroutine{stack: m[3]}, true
+}
+
 // Self returns the ID of the calling goroutine. On one processor, younger goroutines have higher ones.
 func Self() uint64 {
 	var head [32]byte

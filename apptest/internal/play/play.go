@@ -26,8 +26,9 @@ type Game struct {
 	// Gentle gives the application no needless cause to sleep: nothing is refused on a whim,
 	// and a poll that would find nothing waits until nothing else can move.
 	Gentle bool
-	// Proceed, if set, is given the choices so far whenever the application is about to run, and can end the run there.
-	Proceed func([]Choice) bool
+	// Foresee, if set, is asked whenever the application is about to run, with the number of earlier
+	// turns and the choices so far. If it knows that a crash comes next, the run ends with that instead.
+	Foresee func(turn int, choices []Choice) *Crash
 	// BeforeEnd, if set, is called when the outcome is known, and before the goroutines are ended.
 	BeforeEnd func()
 }
@@ -83,6 +84,8 @@ type Outcome struct {
 	Headline string
 	Details  []string
 	Choices  []Choice
+	// Fatal says that the run would have ended the process if it had gone on.
+	Fatal bool
 	// Provoked says of an undecided run that a gentle game may not have come to that.
 	Provoked bool
 	// Seen is a hash of all that the application could observe, in order.
@@ -105,6 +108,7 @@ type run struct {
 	provider simulator.Steered
 	asked    map[Place]int
 	start    time.Time
+	turns    int
 	gate
 	line
 	lull
@@ -120,14 +124,21 @@ func (g *Game) Play(strategy Strategy) *Outcome {
 	r.trace.SetSeed(seed)
 	g.Host.Run(func(b *bubble.Bubble) {
 		r.bubble, r.wake, r.start, r.since = b, make(chan struct{}, 1), time.Now(), time.Now()
-		go r.main()
-		r.schedule()
+		if r.proceeds() {
+			go r.main()
+			r.schedule()
+		}
 		r.doubt()
 		if r.Seen = r.trace.Sum64(); g.BeforeEnd != nil {
 			g.BeforeEnd()
 		}
-		r.dismiss()
+		if r.survives() {
+			r.dismiss()
+		}
 	})
+	if r.Fatal && r.Kind == Undecided {
+		r.Kind = Panic // no search can go past it
+	}
 	r.finished.Store(true)
 	return &r.Outcome
 }
@@ -153,14 +164,6 @@ func (r *run) main() {
 	} else {
 		end = &ending{}
 	}
-}
-
-// proceeds reports whether the application may run on.
-func (r *run) proceeds() bool {
-	if r.Kind == Passed && r.Proceed != nil && !r.Proceed(r.Choices) {
-		r.fail(Undecided, "undecided: the run was stopped")
-	}
-	return r.Kind == Passed
 }
 
 // fail ends the run, unless something else has.
