@@ -45,8 +45,18 @@ const (
 	mostCrashes = 100
 )
 
+// understudyDir is set in an understudy. It is read before a test can clear
+// the environment, or else each understudy would start another.
+var understudyDir = os.Getenv(understudyVariable)
+
+var errNoUnderstudy = errors.New("apptest: a crash needs the test to be run again, alone in a new process, and that failed")
+
 // A watcher gets no further than this, so it runs neither TestMain nor a test.
 func init() {
+	if understudyDir != "" {
+		_ = os.Unsetenv(understudyVariable) // what the test starts is no understudy
+		go rerun.EndWithParent()
+	}
 	var q inquiry
 	if json.Unmarshal([]byte(os.Getenv(watcherVariable)), &q) != nil {
 		return
@@ -120,5 +130,5 @@ func (q inquiry) attempt() (*crash, error) {
 	if err == nil {
 		err = errors.New("it did not come to this call of Run")
 	}
-	return nil, fmt.Errorf("apptest: a crash needs the test to be run again, alone in a new process, and that failed: %w\n%s", err, output)
+	return nil, fmt.Errorf("%w: %w\n%s", errNoUnderstudy, err, output)
 }

@@ -1,6 +1,7 @@
 package apptest
 
 import (
+	"errors"
 	"flag"
 	"io"
 	"os"
@@ -17,15 +18,33 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-var bug = flag.String("bug", "", "the bug that TestCrashing is to have")
+var (
+	bug        = flag.String("bug", "", "the bug that TestCrashing is to have")
+	mostStarts = flag.Int("starts", 30, "how often the binary may have started for TestCrashing to work")
+)
 
 const oddName = "a (b|c)/[d"
+
+const startsVariable = "APPTEST_TEST_STARTS"
+
+// startsDir gains an entry whenever this binary starts: before apptest's init function, as with a package of the user's.
+var startsDir = func() string {
+	dir := os.Getenv(startsVariable)
+	if dir != "" {
+		must(os.MkdirTemp(dir, ""))
+	}
+	return dir
+}()
 
 // TestCrashing is what the tests below run, in a process of its own.
 func TestCrashing(t *testing.T) {
 	if *bug == "" {
 		t.Skip("needs -bug")
 	}
+	if starts := len(must(os.ReadDir(startsDir))); starts > *mostStarts {
+		t.Fatalf("started %d times", starts)
+	}
+	os.Clearenv() // which must not make an understudy forget what it is
 	interrupt, never := make(chan struct{}), make(chan struct{})
 	go func() { // as the timeout of go test does
 		<-interrupt
@@ -87,7 +106,9 @@ func crashing(t *testing.T, dir string, args ...string) (output string, saved *s
 	scratch := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()), append(args, "-test.run=^TestCrashing$", "-test.timeout=1m")...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, w, w
-	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "GORACE=atexit_sleep_ms=0", runsVariable+"=", seedVariable+"=")
+	starts := filepath.Join(dir, "starts")
+	require.NoError(t, errors.Join(os.RemoveAll(starts), os.Mkdir(starts, 0o777)))
+	cmd.Env = append(os.Environ(), startsVariable+"="+starts, "TMPDIR="+scratch, "GORACE=atexit_sleep_ms=0", runsVariable+"=", seedVariable+"=")
 	err = cmd.Run()
 	saved = must(load(filepath.Join(dir, savedPath("TestCrashing/a_(b|c)/[d"))))
 	w.Close()
@@ -116,6 +137,24 @@ func TestAPanicOnAnotherGoroutineIsAFailureLikeAnyOther(t *testing.T) {
 	out, _, err = crashing(t, dir, "-bug=none", "-test.v")
 	require.NoError(t, err, out)
 	assert.Contains(t, out, "no longer fail; 100 runs passed")
+
+	out, _, err = crashing(t, dir, "-bug=none", "-test.v", "-starts=1")
+	require.NoError(t, err, "a test that works in no second process: %s", out)
+	assert.Contains(t, out, "no longer fail; 100 runs passed")
+
+	out, _, err = crashing(t, dir, "-bug=refusals", "-starts=1")
+	require.Error(t, err)
+	assert.Contains(t, out, "panic: refused")
+}
+
+func TestATestThatDoesNotCrashStartsOnce(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the watcher is the test binary from the start")
+	}
+	dir := t.TempDir()
+	out, _, err := crashing(t, dir, "-bug=none", "-test.count=3")
+	require.NoError(t, err, out)
+	assert.Len(t, must(os.ReadDir(filepath.Join(dir, "starts"))), 1)
 }
 
 func TestACrashIsToldWhereverItComes(t *testing.T) {

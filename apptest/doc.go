@@ -35,13 +35,18 @@
 //
 // # A panic on another goroutine
 //
-// That ends the process, as always in Go. But [Run] keeps an idle copy of the test binary as a watcher,
+// That ends the process, as always in Go. But [Run] keeps an idle process as a watcher,
 // which then runs that one test again in new processes, until the failure is shrunk and saved.
 // Its story follows Go's trace. From then on the saved run is tried in a new process,
 // so it is an ordinary failure, and the other tests go on.
 //
-// For this the test must come to the same call of Run when it is run alone, and TestMain must bear
-// being run again meanwhile. Such a failure is not replayed to look for a race of the application's own.
+// For this the test must come to the same call of Run when it is run alone, and TestMain and init functions
+// must bear being run again meanwhile, also after the bug is mended, while the file is there. If the new process
+// does not get that far, the saved run is tried in the test's own. Such a failure is not replayed to look for a race
+// of the application's own.
+//
+// On Unix the watcher waits in /bin/sh. Elsewhere it is the test binary, so each call of Run may run init functions again.
+// Run replaces any file given to [runtime/debug.SetCrashOutput].
 //
 // # Every behaviour
 //

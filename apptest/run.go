@@ -3,7 +3,6 @@ package apptest
 import (
 	"errors"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/ofispec/ofispec/apptest/internal/bubble"
@@ -57,8 +56,8 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 
 	if saved != "" {
 		s.inquiry = newInquiry(t)
-		if dir := os.Getenv(understudyVariable); dir != "" {
-			return s.understudy(dir)
+		if understudyDir != "" {
+			return s.understudy(understudyDir)
 		}
 		if stop, err := s.inquiry.watch(); err != nil {
 			t.Logf("apptest: a panic on another goroutine would go unexplained: %v", err)
@@ -134,7 +133,10 @@ func (s *session) replay() (summary string, err error) {
 	if saved.Fatal && s.game.Foresee == nil {
 		q := s.inquiry
 		q.Replay = true
-		return summary, q.hold()
+		if err := q.hold(); !errors.Is(err, errNoUnderstudy) {
+			return summary, err
+		}
+		// Then it is tried here, so that the test can pass once the bug is mended.
 	}
 	s.game.Gentle = saved.Gentle
 	defer func() { s.game.Gentle = false }()

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/ofispec/ofispec/apptest/internal/play"
-	"github.com/ofispec/ofispec/apptest/internal/rerun"
 	"github.com/ofispec/ofispec/apptest/internal/search"
 )
 
@@ -38,7 +37,6 @@ func (s *session) understudy(dir string) error {
 		_, err := s.search()
 		return err
 	}
-	go rerun.EndWithParent()
 	if err := s.keepJournal(filepath.Join(dir, journalFile), q.Crashes); err != nil {
 		return err
 	}

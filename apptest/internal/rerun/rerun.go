@@ -21,8 +21,8 @@ var (
 	startEnv      = os.Environ()
 )
 
-func command(ctx context.Context, args []string, env ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, executable, args...)
+func command(ctx context.Context, argv []string, env ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = startDir, slices.Concat(startEnv, env), time.Second
 	return cmd
 }
@@ -55,7 +55,7 @@ func (t Test) Run(scratch string, env ...string) ([]byte, error) {
 		ctx, cancel = context.WithDeadline(ctx, t.Deadline)
 		defer cancel()
 	}
-	cmd := command(ctx, t.Args, append(env, "TMPDIR="+scratch, "GOTMPDIR="+scratch)...)
+	cmd := command(ctx, append([]string{executable}, t.Args...), append(env, "TMPDIR="+scratch, "GOTMPDIR="+scratch)...)
 	if _, err := cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

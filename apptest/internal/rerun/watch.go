@@ -10,7 +10,7 @@ import (
 	"testing/iotest"
 )
 
-// Watch starts this binary as a watcher, which env should make call [Await].
+// Watch has this binary run as a watcher if this process crashes. The setting env should make it call [Await].
 func Watch(env string) (stop func(), err error) {
 	r, w, err := narrowPipe()
 	if err != nil {
@@ -19,7 +19,7 @@ func Watch(env string) (stop func(), err error) {
 	defer r.Close()
 	defer w.Close()
 	// If the watcher is not recognised, it must at least run no test.
-	cmd := command(context.Background(), []string{"-test.run=^$"}, env)
+	cmd := command(context.Background(), onCrash(executable, "-test.run=^$"), env)
 	cmd.Stdin, cmd.Stderr = r, os.Stderr
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -7,6 +7,12 @@ import (
 	"syscall"
 )
 
+// onCrash puts off a command until a trace begins on its input, of which it loses the first line.
+// So the init functions of a test that does not crash run only once. SIGQUIT asks only for the stacks.
+func onCrash(argv ...string) []string {
+	return append([]string{"/bin/sh", "-c", `read -r line && [ "$line" != "SIGQUIT: quit" ] && exec "$@"`, "apptest-watcher"}, argv...)
+}
+
 // narrowPipe holds as little as the system allows, so that the writer cannot get far ahead.
 func narrowPipe() (r, w *os.File, err error) {
 	syscall.ForkLock.RLock()
