@@ -98,7 +98,8 @@ func (p *Planner) explain() bool {
 		return true
 	}
 	// Like a truncation, a denial is tried where its freedoms may be wanted, or will be out of reach.
-	wanted := p.outcomes == 0 || p.spent > 0 || o.Err != ofi.OK || o.Op == calls.Close || o.Op == calls.Crash || o.Op == calls.Idle
+	wanted := p.outcomes == 0 || p.spent > 0 || o.Err != ofi.OK ||
+		o.Op == calls.Close || o.Op == calls.Crash || o.Op == calls.Shutdown || o.Op == calls.Idle
 	if wanted && p.breakByDenial(p.deniable()) {
 		return true
 	}
