@@ -80,13 +80,15 @@ func TestErrorsAmongQuietTransfersNeedLittleSearch(t *testing.T) {
 	})
 }
 
-// The search moves the slice up to where the release would be legal, and blames the release. The replay has to agree.
-func TestAWaivedEarlyReleaseReplays(t *testing.T) {
-	eachTape(t, "testdata/early-release.jsonl", func(_ string, tp *tape.Tape, profile contract.Profile) {
-		got, _ := check.RunUntil(tp, check.Options{Profile: profile, Waive: 1 << contract.Release}, math.MaxInt)
-		require.Equal(t, check.OK, got.Verdict(), "%+v", got)
-		require.Len(t, got.Findings, 1)
-	})
+// The search decides some things late, and so can blame another rule than the replay would. The replay has to go along.
+func TestAWaivedFindingReplays(t *testing.T) {
+	for name, rule := range map[string]contract.Rule{"early-release": contract.Release, "barred-success": contract.AccessError} {
+		eachTape(t, "testdata/"+name+".jsonl", func(_ string, tp *tape.Tape, profile contract.Profile) {
+			got, _ := check.RunUntil(tp, check.Options{Profile: profile, Waive: 1 << rule}, math.MaxInt)
+			require.Equal(t, check.OK, got.Verdict(), "%+v", got)
+			require.Len(t, got.Findings, 1)
+		})
+	}
 }
 
 // A search that the limit has cut short finds no run, just as one that proves there is none.

@@ -122,6 +122,9 @@ func (r *verifier) verify(m *plan.Move) error {
 	if excused.Has(contract.Release) && o.Is(calls.HasOffset) {
 		excused |= 1 << contract.Slices // the search blames the release that moved the slice; here it has only one offset, the wrong one
 	}
+	if excused.Has(contract.AccessError) && o.IsEntry() {
+		excused |= 1 << contract.PutLevel // here a transfer is lost as its target goes, and with it the reason why it could not land
+	}
 	broken, made := r.state.Apply(m.Action(), about, excused)
 	for rule := range (broken &^ excused).All() {
 		return fmt.Errorf("it breaks %v", rule)
