@@ -23,6 +23,11 @@ type Options struct {
 	SendTimeout time.Duration
 	// MultiRecv is what happens to a message that is too long for the rest of a multi-receive buffer.
 	MultiRecv MultiRecvPolicy
+	// SingleGoroutine promises that no two calls on one endpoint overlap, counting those
+	// on its regions and counters, and Close. The endpoint then takes no lock. It may
+	// pass from one goroutine to another as any variable may, and each endpoint may have its own.
+	// To end a blocking call early, cancel its context.
+	SingleGoroutine bool
 }
 
 // MultiRecvPolicy decides the fate of a message that does not fit the rest of a
@@ -81,6 +86,7 @@ func (p *Provider) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 			return context.WithTimeout(context.Background(), p.options.SendTimeout)
 		},
 		TruncateSlices: p.options.MultiRecv == Truncate,
+		Single:         p.options.SingleGoroutine,
 		Tuning:         engine.DefaultTuning(),
 	})
 	if err != nil {

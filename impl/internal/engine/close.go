@@ -17,7 +17,7 @@ func (e *Endpoint) TryClose() error { return e.close(false) }
 func (e *Endpoint) close(mayBlock bool) (err error) {
 	wait := func() {}
 	defer func() { wait() }()
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	switch {
 	case e.phase != open:

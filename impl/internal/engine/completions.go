@@ -48,7 +48,7 @@ func (c *completions) reportLoss(peer ofi.Addr) {
 
 // Read implements [ofi.Endpoint].
 func (e *Endpoint) Read(ctx context.Context, entries []ofi.Entry) (int, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase == open && len(entries) == 0 {
 		return 0, invalid("Read needs room for an entry")
@@ -83,7 +83,7 @@ func (e *Endpoint) takeEntries(entries []ofi.Entry) int {
 
 // PollEvents implements [ofi.Endpoint].
 func (e *Endpoint) PollEvents(events []ofi.Event) (int, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return 0, ofi.ErrClosed
@@ -94,7 +94,7 @@ func (e *Endpoint) PollEvents(events []ofi.Event) (int, error) {
 
 // ReadEvents implements [ofi.Endpoint].
 func (e *Endpoint) ReadEvents(ctx context.Context, events []ofi.Event) (int, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase == open && len(events) == 0 {
 		return 0, invalid("ReadEvents needs room for an event")

@@ -56,7 +56,7 @@ func (e *Endpoint) checkConnected() error {
 
 // Listen implements [ofi.Endpoint].
 func (e *Endpoint) Listen() error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	err := e.checkUnconnected()
 	e.listening = e.listening || err == nil
@@ -65,7 +65,7 @@ func (e *Endpoint) Listen() error {
 
 // Accept implements [ofi.Endpoint].
 func (e *Endpoint) Accept(ctx context.Context) (ofi.Addr, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	for {
 		if err := e.checkUnconnected(); err != nil {
@@ -102,7 +102,7 @@ func (e *Endpoint) Accept(ctx context.Context) (ofi.Addr, error) {
 
 // Connect implements [ofi.Endpoint].
 func (e *Endpoint) Connect(ctx context.Context, to ofi.Addr) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if err := e.checkUnconnected(); err != nil {
 		return err
@@ -160,7 +160,7 @@ func (e *Endpoint) refuseOffers() {
 
 // Finish implements [ofi.Endpoint].
 func (e *Endpoint) Finish() error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if err := e.checkConnected(); err != nil {
 		return err
@@ -186,7 +186,7 @@ func (out *outbound) markEnd() {
 
 // Shutdown implements [ofi.Endpoint].
 func (e *Endpoint) Shutdown() error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if err := e.checkConnected(); err != nil {
 		return err

@@ -51,7 +51,7 @@ func (c *counter) gather() {
 }
 
 func (c *counter) Read() (ofi.Count, error) {
-	c.e.mu.Lock()
+	c.e.lock()
 	defer c.e.unlock()
 	if c.e.phase != open {
 		return ofi.Count{}, ofi.ErrClosed
@@ -63,7 +63,7 @@ func (c *counter) Read() (ofi.Count, error) {
 
 func (c *counter) Wait(ctx context.Context, threshold uint64) error {
 	e := c.e
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return ofi.ErrClosed
@@ -86,7 +86,7 @@ func (c *counter) Add(n ofi.Count) error {
 func (c *counter) Set(n ofi.Count) error { return c.change(func() { c.Count = n }) }
 
 func (c *counter) change(how func()) error {
-	c.e.mu.Lock()
+	c.e.lock()
 	defer c.e.unlock()
 	if c.e.phase != open {
 		return ofi.ErrClosed

@@ -13,7 +13,7 @@ import (
 
 // Credits implements [ofi.Endpoint].
 func (e *Endpoint) Credits(ofi.Addr) (ofi.Credits, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return ofi.Credits{}, ofi.ErrClosed
@@ -25,7 +25,7 @@ func (e *Endpoint) Credits(ofi.Addr) (ofi.Credits, error) {
 
 // Wait implements [ofi.Endpoint].
 func (e *Endpoint) Wait(ctx context.Context, _ ofi.Addr, want ofi.Credits) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	g := goal{kind: enoughCredits}
 	if want.Tx.Present {

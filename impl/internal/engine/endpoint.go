@@ -1,7 +1,7 @@
 // Package engine is the transport's endpoint: matching, credits, progress and
 // close, over the links of package shm and the kernel of package host.
 //
-// One lock guards an endpoint. Shared memory is touched only with faults turned
+// One lock guards an endpoint (see lock.go). Shared memory is touched only with faults turned
 // into panics (see fault.go), and private state is consistent at each such
 // touch, so that a fault can be answered by failing that one peer.
 package engine
@@ -9,7 +9,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
@@ -18,7 +17,7 @@ import (
 
 // Endpoint implements [ofi.Endpoint], [ofi.Allocator], [ofi.RMA], [ofi.Atomics] and [ofi.Counting].
 type Endpoint struct {
-	mu       sync.Mutex
+	exclusion
 	phase    phase
 	name     ofi.Addr
 	cfg      ofi.Config
@@ -87,6 +86,7 @@ func Open(name ofi.Addr, cfg ofi.Config, settings Settings) (*Endpoint, error) {
 	}
 	e := &Endpoint{
 		name: name, cfg: cfg, settings: settings, home: home,
+		exclusion:   exclusion{single: settings.Single, alarm: make(chan struct{}, 1)},
 		knock:       shm.WordAt(home.Knock(), 0),
 		shortMax:    min(settings.InlineMax, cfg.InjectSize, cfg.MaxLen),
 		peers:       map[host.ID]*peer{},
@@ -111,11 +111,3 @@ func Open(name ofi.Addr, cfg ofi.Config, settings Settings) (*Endpoint, error) {
 
 // Config implements [ofi.Endpoint].
 func (e *Endpoint) Config() ofi.Config { return e.cfg }
-
-// unlock ends a call, waking whoever it has given something to do.
-func (e *Endpoint) unlock() {
-	if len(e.asleep) > 0 {
-		e.wakeSleepers()
-	}
-	e.mu.Unlock()
-}

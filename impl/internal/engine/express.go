@@ -15,17 +15,14 @@ import (
 
 // Send implements [ofi.Endpoint].
 func (e *Endpoint) Send(buf []byte, opts ofi.Send) (err error) {
-	e.mu.Lock()
+	e.lock()
 	before, finished := debug.SetPanicOnFault(true), false
 	defer func() {
 		if debug.SetPanicOnFault(before); !finished {
 			e.rescue(recover())
 			return
 		}
-		if len(e.asleep) > 0 {
-			e.wakeSleepers()
-		}
-		e.mu.Unlock()
+		e.unlock()
 	}()
 	err = ofi.ErrPeerGone // the answer if a fault comes before the message is published
 	out, free := e.recent, len(e.freeSends)
@@ -63,17 +60,14 @@ func identical(a, b ofi.Addr) bool {
 
 // Poll implements [ofi.Endpoint].
 func (e *Endpoint) Poll(entries []ofi.Entry) (n int, err error) {
-	e.mu.Lock()
+	e.lock()
 	before, finished := debug.SetPanicOnFault(true), false
 	defer func() {
 		if debug.SetPanicOnFault(before); !finished {
 			e.rescue(recover())
 			return
 		}
-		if len(e.asleep) > 0 {
-			e.wakeSleepers()
-		}
-		e.mu.Unlock()
+		e.unlock()
 	}()
 	if e.phase != open {
 		err = ofi.ErrClosed

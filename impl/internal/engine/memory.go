@@ -81,7 +81,7 @@ const maxAlloc = min(1<<40, int(^uint(0)>>2))
 
 // Alloc implements [ofi.Allocator].
 func (e *Endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	switch {
 	case e.phase != open:
@@ -108,7 +108,7 @@ func (e *Endpoint) Alloc(size int, class ofi.Memory) ([]byte, error) {
 
 // Free implements [ofi.Allocator].
 func (e *Endpoint) Free(buf []byte) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	i, found := e.searchAllocations(buf)
 	if !found {

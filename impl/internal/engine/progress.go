@@ -109,15 +109,6 @@ func (e *Endpoint) heatAll() {
 	}
 }
 
-// alert runs when the kernel has news. It moves no data: that is left to the application's calls.
-func (e *Endpoint) alert() {
-	e.mu.Lock()
-	defer e.unlock()
-	if e.phase != closed {
-		e.takeNotices()
-	}
-}
-
 func (e *Endpoint) takeNotices() {
 	e.guarded(func() { e.knockSeen = e.knock.Load() })
 	e.notices = e.home.Notices(e.notices[:0])

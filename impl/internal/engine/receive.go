@@ -62,15 +62,12 @@ func (m *message) data() ofi.Optional[uint64] {
 
 // Recv implements [ofi.Endpoint].
 func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
-	e.mu.Lock()
+	e.lock()
 	if e.phase != open || e.broken || e.rxCredits == 0 || opts.Persistent {
 		return e.recvWithCare(buf, &opts)
 	}
 	e.postReceive(buf, &opts, nil, 0)
-	if len(e.asleep) > 0 {
-		e.wakeSleepers()
-	}
-	e.mu.Unlock()
+	e.unlock()
 	return nil
 }
 
@@ -215,7 +212,7 @@ func (e *Endpoint) discard(m *node[message]) {
 
 // Peek implements [ofi.Endpoint].
 func (e *Endpoint) Peek(filter ofi.Filter) (ofi.Envelope, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return ofi.Envelope{}, ofi.ErrClosed
@@ -231,7 +228,7 @@ func (e *Endpoint) Peek(filter ofi.Filter) (ofi.Envelope, error) {
 
 // Cancel implements [ofi.Endpoint].
 func (e *Endpoint) Cancel(post ofi.Context) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return ofi.ErrClosed
@@ -258,7 +255,7 @@ type uncommitted struct {
 
 // Commit implements [ofi.Endpoint]. The ack that it writes is the one that returns the sender's credit.
 func (e *Endpoint) Commit(receipt ofi.Receipt) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.phase != open {
 		return ofi.ErrClosed

@@ -24,7 +24,7 @@ type region struct {
 
 // Register implements [ofi.RMA].
 func (e *Endpoint) Register(buf []byte, opts ofi.Register) (ofi.Region, error) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	switch {
 	case e.phase != open:
@@ -78,8 +78,8 @@ func (r *region) Store(src []byte, offset int) error {
 }
 
 func (r *region) touch(offset, n int, access func()) error {
-	r.e.mu.Lock()
-	defer r.e.mu.Unlock()
+	r.e.lock()
+	defer r.e.unlock()
 	switch {
 	case offset < 0 || offset > len(r.buf) || n > len(r.buf)-offset:
 		return invalid("%d bytes at %d are outside a region of %d", n, offset, len(r.buf))
@@ -93,7 +93,7 @@ func (r *region) touch(offset, n int, access func()) error {
 
 func (r *region) Close() error {
 	e := r.e
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	if e.regions[r.key] == r {
 		e.shut(r)

@@ -22,6 +22,8 @@ type Settings struct {
 	// TruncateSlices cuts a message that does not fit a part-used multi-receive
 	// buffer, rather than release the buffer and try the next.
 	TruncateSlices bool
+	// Single promises that no two calls overlap.
+	Single bool
 	Tuning
 }
 

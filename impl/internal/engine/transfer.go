@@ -76,7 +76,7 @@ func (e *Endpoint) Atomic(opts ofi.Atomic) error {
 const notAnOp = ^shm.RequestOp(0)
 
 func (e *Endpoint) transfer(buf []byte, t *transfer) error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	switch {
 	case e.phase != open || e.shutDown:

@@ -111,7 +111,7 @@ func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (
 			e.sleep(ctx, g, 0)
 		default:
 			e.unlock()
-			e.mu.Lock()
+			e.lock()
 		}
 	}
 }
@@ -129,6 +129,10 @@ func timeout(cause error) error {
 }
 
 func (e *Endpoint) sleep(ctx context.Context, g goal, limit time.Duration) {
+	if e.single {
+		e.sleepAlone(ctx, limit)
+		return
+	}
 	var s *sleeper
 	if n := len(e.spare); n > 0 {
 		s, e.spare = e.spare[n-1], e.spare[:n-1]
@@ -144,7 +148,7 @@ func (e *Endpoint) sleep(ctx context.Context, g goal, limit time.Duration) {
 }
 
 func (e *Endpoint) rise(s *sleeper) {
-	e.mu.Lock()
+	e.lock()
 	if i := slices.Index(e.asleep, s); i >= 0 {
 		e.wake(i)
 	}

@@ -50,10 +50,12 @@ func decodeNotice(word uint64) Notice {
 
 func (h *home) Watch(alert func()) {
 	conn, _ := h.epoll.SyscallConn() // it fails only for a nil file
+	h.heard = make(chan struct{}, 1)
 	h.watcher.Go(func() {
 		ready := func(epoll uintptr) bool { return poll(fd(epoll), unix.POLLIN) != 0 }
 		for conn.Read(ready) == nil {
 			alert()
+			<-h.heard
 		}
 	})
 }
@@ -75,7 +77,16 @@ func (h *home) Notices(to []Notice) []Notice {
 			to = append(to, notice)
 		}
 	}
+	h.rearm()
 	return to
+}
+
+// rearm lets the watcher go on after its alert.
+func (h *home) rearm() {
+	select {
+	case h.heard <- struct{}{}:
+	default:
+	}
 }
 
 func (h *home) readBell(to []Notice) []Notice {

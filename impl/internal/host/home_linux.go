@@ -25,6 +25,7 @@ type home struct {
 	epoll   *os.File // the bell, and the bells of peers for their deaths
 	epollFD int
 	watcher sync.WaitGroup
+	heard   chan struct{}
 }
 
 func (h *home) furnish(card []byte) (err error) {
@@ -91,6 +92,7 @@ func (h *home) draftName() string {
 func (h *home) Close() (wait func()) {
 	if h.epoll != nil {
 		_ = h.epoll.Close()
+		h.rearm()
 	}
 	if h.bell >= 0 {
 		h.bell.close()

@@ -40,6 +40,7 @@ type Home interface {
 	// hint, which lets a polling endpoint do without system calls.
 	Knock() []byte
 	// Watch has alert called, from another goroutine, whenever there are notices.
+	// After each alert it waits for a call of Notices.
 	Watch(alert func())
 	// Notices appends what has happened since the last call. It does not block.
 	Notices(to []Notice) []Notice
