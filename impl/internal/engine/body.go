@@ -74,15 +74,10 @@ func (e *Endpoint) takeIn(in *inbound) (done bool, err error) {
 		if err := e.serveClaims(in); err != nil || in.spilling != nil || in.claims.first != nil {
 			return false, err
 		}
-		for n := range e.waiting.all {
-			if m := &n.value; m.in == in && m.Mode > shm.Eager {
-				in.spilling, m.spilled = n, make([]byte, m.Len)
-				break
-			}
-		}
-		if in.spilling == nil {
+		if in.spilling = e.unfetched(in); in.spilling == nil {
 			return true, nil
 		}
+		in.spilling.value.spilled = make([]byte, in.spilling.value.Len)
 	}
 }
 

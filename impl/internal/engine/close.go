@@ -41,7 +41,7 @@ func (e *Endpoint) close(mayBlock bool) (err error) {
 	e.abandonStores()
 	wait = e.home.Close()
 	// Let go of the application's buffers.
-	e.posted, e.waiting = list[receive]{}, list[message]{}
+	e.posted, e.waiting, e.indexes = list[receive]{}, list[message]{}, indexes{}
 	e.sends, e.transfers, e.freeSends, e.injectRoom, e.hot = nil, nil, nil, nil, nil
 	return err
 }

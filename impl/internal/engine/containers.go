@@ -42,11 +42,16 @@ func (q *queue[T]) grow() {
 // node is a value that is in at most one list or pool at a time.
 type node[T any] struct {
 	prev, next *node[T]
-	value      T
+	// rank grows along a list, as far as an [index] has seen it, and is otherwise zero.
+	rank  uint64
+	value T
 }
 
 // list is a doubly linked list that, unlike container/list, moves nodes without allocating.
-type list[T any] struct{ first, last *node[T] }
+type list[T any] struct {
+	first, last *node[T]
+	ranks       uint64 // how many have been given
+}
 
 func (l *list[T]) append(n *node[T]) {
 	n.prev, n.next = l.last, nil
@@ -59,6 +64,7 @@ func (l *list[T]) append(n *node[T]) {
 }
 
 func (l *list[T]) remove(n *node[T]) {
+	n.rank = 0
 	if n.prev == nil {
 		l.first = n.next
 	} else {

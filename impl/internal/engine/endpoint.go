@@ -58,6 +58,7 @@ type Endpoint struct {
 	memory
 	lending
 	counting
+	indexes
 }
 
 type phase uint8

@@ -150,18 +150,7 @@ func (e *Endpoint) takeHeaders(in *inbound) (emptied bool, err error) {
 
 // heed acts on the cancels and the end mark in a status, all of whose headers have been taken.
 func (e *Endpoint) heed(in *inbound, status shm.Status) {
-	if status.Cancels() != in.cancelsSeen {
-		in.cancelsSeen = status.Cancels()
-		for n := range e.waiting.all {
-			// One that a fence has taken in may have succeeded since it was canceled.
-			if m := &n.value; m.in == in && m.spilled == nil && in.Canceled(m.Descriptor, m.position) {
-				descriptor := m.Descriptor
-				e.waiting.remove(n)
-				e.discard(n)
-				in.finish(descriptor, shm.AckDropped)
-			}
-		}
-	}
+	e.heedCancels(in, status.Cancels())
 	if status&shm.Finished != 0 && in.peer == e.partner && in.held == 0 && !in.lossy && !e.sawEnd {
 		e.sawEnd = true
 		*e.events.push() = ofi.Event{Kind: ofi.EventEnd, Peer: in.peer.name}
@@ -182,13 +171,13 @@ func (e *Endpoint) endIn(in *inbound) {
 
 // dropWaiting drops a link's waiting messages of some mode or a later one.
 func (e *Endpoint) dropWaiting(in *inbound, from shm.Mode) {
-	for n := range e.waiting.all {
-		if n.value.in == in && n.value.Mode >= from && n != in.spilling {
+	e.eachWaiting(in, func(n *node[message]) {
+		if n.value.Mode >= from && n != in.spilling {
 			in.lossy = true
 			e.waiting.remove(n)
 			e.discard(n)
 		}
-	}
+	})
 }
 
 // abandonIn loses every message that a link still has, and frees the link.

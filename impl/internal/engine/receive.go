@@ -101,8 +101,13 @@ func (e *Endpoint) postReceive(buf []byte, opts *ofi.Recv, kept *store, offset i
 	r.store, r.storeOffset = kept, offset
 	e.posted.append(n)
 	for m := e.waiting.first; m != nil && r.posted; {
+		if !m.value.fits(&r.filter) {
+			if m = e.seekMessage(m.next, &r.filter); m == nil {
+				return
+			}
+		}
 		next := m.next
-		if m.value.fits(&r.filter) && e.takes(n, m.value.Len) {
+		if e.takes(n, m.value.Len) {
 			e.waiting.remove(m)
 			e.claim(m, n)
 			e.heat(m.value.in.peer)
@@ -114,8 +119,13 @@ func (e *Endpoint) postReceive(buf []byte, opts *ofi.Recv, kept *store, offset i
 // match gives a new message to the oldest receive that takes it, or else makes it wait.
 func (e *Endpoint) match(m *node[message]) {
 	for r := e.posted.first; r != nil; {
+		if !m.value.fits(&r.value.filter) {
+			if r = e.seekReceive(r.next, &m.value); r == nil {
+				break
+			}
+		}
 		next := r.next
-		if m.value.fits(&r.value.filter) && e.takes(r, m.value.Len) {
+		if e.takes(r, m.value.Len) {
 			e.claim(m, r)
 			return
 		}
@@ -218,32 +228,12 @@ func (e *Endpoint) Peek(filter ofi.Filter) (ofi.Envelope, error) {
 		return ofi.Envelope{}, ofi.ErrClosed
 	}
 	e.progress()
-	for n := range e.waiting.all {
-		if m := &n.value; m.fits(&filter) {
-			return ofi.Envelope{Source: m.in.peer.name, Len: m.Len, Tag: m.tag(), Data: m.data()}, nil
-		}
+	n := e.seekMessage(e.waiting.first, &filter)
+	if n == nil {
+		return ofi.Envelope{}, ofi.ErrAgain
 	}
-	return ofi.Envelope{}, ofi.ErrAgain
-}
-
-// Cancel implements [ofi.Endpoint].
-func (e *Endpoint) Cancel(post ofi.Context) error {
-	e.lock()
-	defer e.unlock()
-	if e.phase != open {
-		return ofi.ErrClosed
-	}
-	if post == 0 {
-		return nil
-	}
-	for r := range e.posted.all {
-		if r.value.context == post {
-			e.withdraw(r, ofi.ErrCanceled)
-			return nil
-		}
-	}
-	e.cancelSend(post)
-	return nil
+	m := &n.value
+	return ofi.Envelope{Source: m.in.peer.name, Len: m.Len, Tag: m.tag(), Data: m.data()}, nil
 }
 
 // uncommitted is a delivered message whose credit, or only its count if it is quiet, waits for the application.

@@ -183,6 +183,7 @@ func (e *Endpoint) track(out *outbound, s *send, opts *ofi.Send) {
 	}
 	if s.awaited = s.owed || !s.arrived; s.awaited {
 		out.awaited++
+		e.noteCancelable(s)
 	}
 }
 
@@ -270,24 +271,5 @@ func (e *Endpoint) report(s *send, result ofi.Errno) {
 func (e *Endpoint) recycle(s *send) {
 	if s.out == nil && !s.unread {
 		e.freeSends = append(e.freeSends, s)
-	}
-}
-
-// cancelSend asks the receiver to drop a message whose send has not yet ended.
-// A post that is held is dropped when its turn comes, and a transfer that has begun goes on.
-func (e *Endpoint) cancelSend(post ofi.Context) {
-	for i := range e.sends {
-		s := &e.sends[i]
-		if out := s.out; out != nil && s.owed && !s.quiet && !s.canceled && s.context == post {
-			if s.canceled = true; s.pending == nil {
-				e.guarded(func() {
-					out.RequestCancel(s.index, s.position)
-					out.wake()
-				})
-			} else {
-				e.attend(out.peer)
-			}
-			return
-		}
 	}
 }

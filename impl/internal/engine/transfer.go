@@ -133,6 +133,7 @@ func (e *Endpoint) hold(out *outbound, buf []byte, opts *ofi.Send, t *transfer) 
 		e.recent, e.recentTo = out, opts.To
 	}
 	if s.pending != nil {
+		e.noteCancelable(s)
 		if opts.Inject && !s.arrived {
 			s.pending.buf = e.inject(s, buf)
 		}

@@ -148,8 +148,8 @@ var bugs = []bug{
 		[]string{"case out.acting == 0", "OLD || BUG"},
 	},
 	{
-		"fence that leaves a message behind", "fence", "fence", "engine/body.go",
-		[]string{"m.in == in && m.Mode > shm.Eager", "OLD && !BUG"},
+		"fence that leaves a message behind", "fence", "fence", "engine/search.go",
+		[]string{"n.value.Mode <= shm.Eager", "OLD || BUG"},
 	},
 }
 

@@ -93,6 +93,7 @@ const (
 //	1024  headers    one slot for each send that can be unfinished
 //	      acks       two words for each slot: at most a pull and a last ack
 //	      cancels    one word for each slot
+//	      cancel log a ring of one word for every eight slots: bits 0-15 a count of cancels, 16-31 the descriptor of that one
 //	      eager      bodies that wait for their receive; page-aligned
 //	      stream     a ring of bytes for bodies that have one; page-aligned
 //	      requests   one Request for each slot; page-aligned
@@ -131,8 +132,11 @@ func (g Geometry) slots() int     { return 1 << bits.Len(uint(g.TxSize-1)) }
 func (g Geometry) acksAt() int    { return headersAt + g.slots()*lineSize }
 func (g Geometry) cancelsAt() int { return g.acksAt() + 2*g.slots()*8 }
 
+// cancelWords includes the log. That can be short, since so many cancels as overrun it pay for a look at every message.
+func (g Geometry) cancelWords() int { return g.slots() + max(g.slots()/8, 1) }
+
 // Rings is the part of a link that every message needs.
-func (g Geometry) Rings() Span { return Span{0, g.cancelsAt() + g.slots()*8} }
+func (g Geometry) Rings() Span { return Span{0, g.cancelsAt() + g.cancelWords()*8} }
 
 // Eager is the part of a link that holds eager bodies.
 func (g Geometry) Eager() Span { return Span{roundUp(g.Rings().End(), pageSize), g.EagerSize} }

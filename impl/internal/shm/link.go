@@ -46,7 +46,7 @@ type link struct {
 
 	headers  []slot
 	acks     []Word
-	cancels  []Word
+	cancels  []Word // and then their log
 	eager    []byte
 	stream   []byte
 	requests []Request
@@ -68,7 +68,7 @@ func newLink(mem []byte, g Geometry, ownStatusAt, peerStatusAt int) link {
 		Geometry:  g,
 		headers:   arrayAt[slot](mem, headersAt, g.slots()),
 		acks:      arrayAt[Word](mem, g.acksAt(), 2*g.slots()),
-		cancels:   arrayAt[Word](mem, g.cancelsAt(), g.slots()),
+		cancels:   arrayAt[Word](mem, g.cancelsAt(), g.cancelWords()),
 		eager:     mem[g.Eager().Offset:g.Eager().End()],
 		stream:    mem[g.Stream().Offset:g.Stream().End()],
 		requests:  arrayAt[Request](mem, g.Relay().Offset, g.slots()),
@@ -128,6 +128,12 @@ func copyShort(dst, src []byte) {
 
 // cancelMark is never zero, so that a fresh word cancels nothing.
 func cancelMark(position uint64) uint64 { return position<<1 | 1 }
+
+// cancelLog returns the word that tells of the cancel with some count.
+func (l *link) cancelLog(count uint16) *Word {
+	log := l.cancels[len(l.headers):]
+	return &log[int(count)&(len(log)-1)]
+}
 
 // Format lays out a new link in zeroed memory that no peer can see yet.
 func Format(mem []byte, g Geometry, h Handshake) Sender {

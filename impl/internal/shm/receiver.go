@@ -122,5 +122,11 @@ func (r *Receiver) Canceled(descriptor int, position uint64) bool {
 	return r.cancels[descriptor].Load() == cancelMark(position)
 }
 
+// LoggedCancel returns the descriptor, unchecked, of the cancel with some count, unless a later one has taken its place in the log.
+func (r *Receiver) LoggedCancel(count uint16) (descriptor int, ok bool) {
+	word := r.cancelLog(count).Load()
+	return int(uint16(word >> 16)), uint16(word) == count
+}
+
 // CountCommit tells the sender that one more of its quiet messages is committed.
 func (r *Receiver) CountCommit() { r.commits.Add(1) }

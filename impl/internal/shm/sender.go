@@ -119,6 +119,8 @@ func (s *Sender) Produce(data []byte) (int, error) {
 // RequestCancel asks the receiver to drop the message at a position unless it has claimed a receive.
 func (s *Sender) RequestCancel(descriptor int, position uint64) {
 	s.cancels[descriptor].Store(cancelMark(position))
+	count := s.status.Cancels() + 1
+	s.cancelLog(count).Store(uint64(descriptor)<<16 | uint64(count))
 	s.countCancel()
 }
 
