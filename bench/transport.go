@@ -18,10 +18,11 @@ func newTransportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "transport",
 		Short: "Measure the shared-memory transport beside libfabric and UCX",
-		Long: `Measure latency, message rate, bandwidth and the cost of each completion level,
+		Long: `Measure latency, message rate, puts, bandwidth and the cost of each completion level,
 between two processes pinned to the first two CPUs allowed (choose them with taskset).
 Each round also runs libfabric's and UCX's own tools, in a network namespace that
-has only lo, and ratios are taken within a round.`,
+has only lo, and ratios are taken within a round. The rounds in which the two CPUs
+were near each other, and those in which they were far apart, are also shown apart.`,
 		Example: "  go run ./bench transport --libfabric-lib $CONDA_PREFIX/lib --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,6 +56,7 @@ has only lo, and ratios are taken within a round.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	flags.IntVar(&options.Rounds, "rounds", 15, "how often to measure each figure")
+	flags.StringSliceVar(&options.Only, "only", nil, "run only these heats: latency, rate, put, bandwidth, tails, levels")
 	flags.DurationVar(&options.Duration, "duration", 50*time.Millisecond, "length of one measurement")
 	flags.StringVar(&options.FiPingpong, "fi-pingpong", "fi_pingpong", "libfabric's benchmark tool")
 	flags.StringVar(&options.LibfabricLib, "libfabric-lib", "", "directory of the libfabric for that tool to load")

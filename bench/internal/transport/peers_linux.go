@@ -4,55 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
-
-// The peers' tools listen on every interface, so they run only where there is none but lo.
-
-// isolated reports whether this process's network has only a loopback interface, and brings that up.
-func isolated() bool {
-	interfaces, err := net.Interfaces()
-	if err != nil || len(interfaces) != 1 || interfaces[0].Flags&net.FlagLoopback == 0 {
-		return false
-	}
-	return interfaces[0].Flags&net.FlagUp != 0 || bringUp(interfaces[0].Name) == nil
-}
-
-func bringUp(name string) error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	request, err := unix.NewIfreq(name)
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
-}
-
-// ownNetwork gives a child a new network namespace. A user namespace makes that possible for any user.
-func ownNetwork() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-	}
-}
-
-func listening(port int) bool {
-	sockets, _ := os.ReadFile("/proc/self/net/tcp")
-	return strings.Contains(string(sockets), fmt.Sprintf(":%04X 00000000:0000 0A", port))
-}
 
 // peer is another transport's benchmark tool.
 type peer struct {
@@ -64,6 +21,10 @@ const (
 	installLibfabric = "install Debian's libfabric-bin, and for 2.6 give --libfabric-lib the lib directory of conda-forge's libfabric"
 	installUCX       = "install conda-forge's ucx, and put its bin directory on PATH or give --ucx-perftest"
 )
+
+// ucxQuickStart has UCX hook mmap by relocation. By default it patches libc, which keeps
+// each process waiting for 0.4 s, and that is time enough for the CPUs to be moved.
+const ucxQuickStart = "UCX_MEM_MMAP_HOOK_MODE=reloc"
 
 // findPeers returns the peers that can run, and notes in the report their versions or why they cannot.
 func (b *bench) findPeers(ctx context.Context, r *Report) (libfabric, ucx *peer) {
@@ -90,7 +51,7 @@ func (b *bench) findPeers(ctx context.Context, r *Report) (libfabric, ucx *peer)
 		return &peer{path, env}
 	}
 	return find("libfabric", b.FiPingpong, installLibfabric, libraryPath, "fi_info", "--version", "libfabric: "),
-		find("ucx", b.UCXPerftest, installUCX, []string{"UCX_TLS=posix,self"}, "ucx_info", "-v", "Library version: ")
+		find("ucx", b.UCXPerftest, installUCX, []string{ucxQuickStart}, "ucx_info", "-v", "Library version: ")
 }
 
 // runPeer runs a tool's server and client, and returns a column of the last line of its table.
@@ -113,27 +74,50 @@ func (b *bench) runPeer(ctx context.Context, p *peer, server, client []string, c
 }
 
 // iterations returns how many of something that takes about so many nanoseconds fill the duration.
-func (b *bench) iterations(nanoseconds int) string {
-	return strconv.Itoa(max(100, int(b.Duration)/nanoseconds))
+func (b *bench) iterations(nanoseconds int) int {
+	return max(10, int(b.Duration)/nanoseconds)
 }
 
+// roundTrip is a rough guess at a ping-pong's nanoseconds, since the tools count iterations and not time.
+func roundTrip(size int) int { return 500 + size/5 }
+
 // fiPingpong returns libfabric's nanoseconds one way.
-func (b *bench) fiPingpong(ctx context.Context, p *peer, size int) (float64, error) {
+func (b *bench) fiPingpong(ctx context.Context, size int) (float64, error) {
 	const megabytesPerSecond = 5 // the column with the most digits
+	// The tool has no warm-up, so it runs for twice as long as ours does.
+	iterations := 2 * b.iterations(roundTrip(size))
 	args := func(more ...string) []string {
-		// The tool has no warm-up, so it runs for longer than ours does.
-		return append([]string{"-p", "shm", "-e", "rdm", "-S", strconv.Itoa(size), "-I", b.iterations(300 + size/8)}, more...)
+		return append([]string{"-p", "shm", "-e", "rdm", "-S", strconv.Itoa(size), "-I", strconv.Itoa(iterations)}, more...)
 	}
 	port := strconv.Itoa(b.port)
-	rate, err := b.runPeer(ctx, p, args("-B", port), args("-P", port, "127.0.0.1"), megabytesPerSecond)
+	rate, err := b.runPeer(ctx, b.libfabric, args("-B", port), args("-P", port, "127.0.0.1"), megabytesPerSecond)
 	return float64(size) / rate * 1e3, err
 }
 
-// ucxPerftest returns UCX's nanoseconds for each 8 B message of a test.
-func (b *bench) ucxPerftest(ctx context.Context, p *peer, test string, estimate int) (float64, error) {
+// ucxTest is one run of ucx_perftest.
+type ucxTest struct {
+	name string
+	size int
+	// guess is about how many nanoseconds an iteration takes.
+	guess int
+	// transports is the value of UCX_TLS.
+	transports string
+}
+
+const ucxTwoCopies = "posix,self"
+
+// ucxPerftest returns UCX's nanoseconds for each message of a test.
+func (b *bench) ucxPerftest(ctx context.Context, t ucxTest) (float64, error) {
 	const overallMessageRate = 7
-	port := strconv.Itoa(b.port)
-	client := []string{"127.0.0.1", "-p", port, "-t", test, "-s", "8", "-n", b.iterations(estimate), "-f", "-v"}
+	port, iterations := strconv.Itoa(b.port), b.iterations(t.guess)
+	client := []string{
+		"127.0.0.1", "-p", port, "-t", t.name, "-s", strconv.Itoa(t.size),
+		"-n", strconv.Itoa(iterations), "-w", strconv.Itoa(iterations / 8), "-f", "-v",
+	}
+	if t.name == "ucp_put_lat" {
+		client = append(client, "-o") // like ours, it then only watches its word, and makes no progress calls
+	}
+	p := &peer{b.ucx.tool, slices.Concat(b.ucx.env, []string{"UCX_TLS=" + t.transports})}
 	rate, err := b.runPeer(ctx, p, []string{"-p", port}, client, overallMessageRate)
 	return 1e9 / rate, err
 }

@@ -1,9 +1,7 @@
 package transport
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -43,7 +41,7 @@ func (j job) do() ([]float64, error) {
 	case j.Work == death && !j.Leader:
 		return nil, nil // the leader starts a follower of its own
 	}
-	provider, err := impl.New(impl.Options{Dir: j.Dir})
+	provider, err := impl.New(impl.Options{Dir: j.Dir, SingleGoroutine: j.Single})
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +50,11 @@ func (j job) do() ([]float64, error) {
 		name, peer = peer, name
 	}
 	s := &side{job: j, peer: peer}
-	if s.ep, err = provider.Open(name, ofi.Config{}); err != nil {
+	var config ofi.Config
+	if j.Work == putPong {
+		config.Caps = ofi.CapRMA
+	}
+	if s.ep, err = provider.Open(name, config); err != nil {
 		return nil, err
 	}
 	defer s.ep.Close()
@@ -66,6 +68,8 @@ func (j job) do() ([]float64, error) {
 		return nil, errors.New("no one killed this process")
 	case j.Work == pingPong || j.Work == tail:
 		return s.pingPong(), nil
+	case j.Work == putPong:
+		return s.putPong(), nil
 	case !j.Leader:
 		s.sink()
 		return nil, nil
@@ -140,82 +144,4 @@ func (s *side) buffer() []byte {
 		return s.alloc(ofi.SharedMemory)
 	}
 	return make([]byte, s.Size)
-}
-
-// Each message carries its number at the start of every page and in its last
-// word, and the receiver checks them all. The rest is a pattern, checked at the
-// end. With Rewrite, every word of every message is the number.
-const (
-	stampEvery = 4096
-	// lastMessage, added to a number, tells the follower to stop.
-	lastMessage = 1 << 63
-)
-
-func pattern(buf []byte) []byte {
-	for i := range buf {
-		buf[i] = byte(i*7 + i>>8)
-	}
-	return buf
-}
-
-func (s *side) stamp(buf []byte, number uint64) {
-	binary.LittleEndian.PutUint64(buf[len(buf)-8:], number)
-	for at := 0; at < len(buf)-8; at += stampEvery {
-		binary.LittleEndian.PutUint64(buf[at:], number)
-	}
-	if s.Rewrite {
-		for n := 8; n < len(buf); n *= 2 {
-			copy(buf[n:], buf[:n])
-		}
-	}
-}
-
-// verify returns the number that a message carries, which must be the expected one, perhaps marked as the last.
-func (s *side) verify(buf []byte, expected uint64) uint64 {
-	number := binary.LittleEndian.Uint64(buf[len(buf)-8:])
-	ok := number&^lastMessage == expected
-	for at := 0; at < len(buf)-8; at += stampEvery {
-		ok = ok && binary.LittleEndian.Uint64(buf[at:]) == number
-	}
-	if !ok || s.Rewrite && !bytes.Equal(buf[8:], buf[:len(buf)-8]) {
-		check(fmt.Errorf("message %d is damaged", expected))
-	}
-	return number
-}
-
-// clock numbers a leader's messages, and times those after a warm-up.
-type clock struct {
-	duration      time.Duration
-	origin, start time.Time
-	number        uint64
-	firstTimed    uint64
-	// The time is read only when number&mask is zero.
-	mask uint64
-}
-
-func (j job) newClock() *clock {
-	c := &clock{duration: j.Duration, origin: time.Now(), start: time.Now(), mask: 1023}
-	if j.Size > stampEvery {
-		c.mask = 7
-	}
-	return c
-}
-
-// next returns the next message's number.
-func (c *clock) next() uint64 {
-	if c.number++; c.number&c.mask != 0 {
-		return c.number
-	}
-	switch elapsed := time.Since(c.start); {
-	case c.firstTimed == 0 && elapsed > c.duration/8:
-		c.start, c.firstTimed = time.Now(), c.number
-	case c.firstTimed != 0 && elapsed > c.duration:
-		return c.number | lastMessage
-	}
-	return c.number
-}
-
-// each returns the nanoseconds for each timed message, once the last has ended.
-func (c *clock) each() float64 {
-	return float64(time.Since(c.start)) / float64(c.number-c.firstTimed+1)
 }

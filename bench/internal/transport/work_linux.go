@@ -2,54 +2,14 @@ package transport
 
 import (
 	"bytes"
-	"context"
 	"errors"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/ofispec/ofispec/ofi"
-	"golang.org/x/sys/unix"
 )
 
 var tag = ofi.Some[uint64](1)
-
-// bounce passes a counter back and forth with nothing but a store and a load: the limit for any transport.
-func (j job) bounce() ([]float64, error) {
-	file, err := os.OpenFile(filepath.Join(j.Dir, "line"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if err := file.Truncate(4096); err != nil {
-		return nil, err
-	}
-	mem, err := unix.Mmap(int(file.Fd()), 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	ping, pong := (*atomic.Uint64)(unsafe.Pointer(&mem[0])), (*atomic.Uint64)(unsafe.Pointer(&mem[8]))
-	if !j.Leader {
-		for seen := uint64(0); seen < lastMessage; {
-			if number := ping.Load(); number != seen {
-				seen = number
-				pong.Store(number)
-			}
-		}
-		return nil, nil
-	}
-	c := j.newClock()
-	for number := uint64(0); number < lastMessage; {
-		number = c.next()
-		for ping.Store(number); pong.Load() != number; { //nolint:revive // spinning is the point
-		}
-	}
-	return []float64{c.each() / 2}, nil
-}
 
 // pingPong sends tagged messages in turn. Like the peers' tools, it injects the short ones.
 func (s *side) pingPong() []float64 {
@@ -99,10 +59,11 @@ func (s *side) pingPong() []float64 {
 		}
 		s.stamp(out, number)
 	}
+	// The clock stops where in a turn it started, so that it covers whole round trips.
+	oneWay := c.each() / 2
 	if s.Leader {
 		s.awaitRecv(expected)
 	}
-	oneWay := c.each() / 2
 	// The stamps differ only in the mark of the last message.
 	s.stamp(out, s.verify(in, number&^lastMessage))
 	if !bytes.Equal(in, out) {
@@ -170,29 +131,4 @@ func (s *side) sink() {
 			check(s.ep.Recv(in, recv))
 		}
 	}
-}
-
-// death kills a peer that owes this side an entry, while this side sleeps in Read.
-func (s *side) death() ([]float64, error) {
-	follower := s.job
-	follower.Work = victim
-	args := follower.command(false)
-	cmd := exec.Command(args[0], args[1:]...)
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	s.meet()
-	s.send(nil, &ofi.Send{To: s.peer, Level: ofi.LevelMatch})
-	killed := make(chan time.Time, 1)
-	time.AfterFunc(5*time.Millisecond, func() {
-		killed <- time.Now()
-		check(cmd.Process.Kill())
-	})
-	_, err := s.ep.Read(context.Background(), s.entries[:])
-	elapsed := time.Since(<-killed)
-	_ = cmd.Wait() // it reports the kill
-	if err == nil && s.entries[0].Err != ofi.ErrPeerGone {
-		err = errors.New("the send to a killed peer did not fail")
-	}
-	return []float64{float64(elapsed)}, err
 }
