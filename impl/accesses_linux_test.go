@@ -28,8 +28,12 @@ func newUnwatchedWorld(t *testing.T) *world {
 func (u unwatched) Open(name ofi.Addr, cfg ofi.Config) (ofi.Endpoint, error) {
 	tuning := engine.DefaultTuning()
 	tuning.Grace = tuning.CloseGrace
+	return openOn(u, name, cfg, tuning)
+}
+
+func openOn(h host.Host, name ofi.Addr, cfg ofi.Config, tuning engine.Tuning) (ofi.Endpoint, error) {
 	return engine.Open(name, cfg, engine.Settings{
-		Host: u, ID: rand.N[host.ID](1 << host.IDBits), Tuning: tuning,
+		Host: h, ID: rand.N[host.ID](1 << host.IDBits), Tuning: tuning,
 		DrainContext: func() (context.Context, context.CancelFunc) { return ended(), func() {} },
 	})
 }

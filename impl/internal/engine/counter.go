@@ -12,14 +12,15 @@ import (
 type counting struct {
 	// counters has every kind, since to count costs less than to ask whether to.
 	counters [len(ofi.CountKinds{})]counter
-	// watched has the counter of each call that is waiting on one.
+	// watched has each counter that a call is waiting on.
 	watched []*counter
 }
 
 // counter implements [ofi.Counter].
 type counter struct {
 	ofi.Count
-	e *Endpoint
+	e       *Endpoint
+	waiters int
 	// shared, if set, is where initiators count their direct transfers. Value includes it up to seen.
 	shared *shm.Word
 	seen   uint64
@@ -68,10 +69,13 @@ func (c *counter) Wait(ctx context.Context, threshold uint64) error {
 	if e.phase != open {
 		return ofi.ErrClosed
 	}
-	e.watched = append(e.watched, c)
+	if c.waiters++; c.waiters == 1 {
+		e.watched = append(e.watched, c)
+	}
 	defer func() {
-		i := slices.Index(e.watched, c)
-		e.watched = slices.Delete(e.watched, i, i+1)
+		if c.waiters--; c.waiters == 0 {
+			e.watched = slices.DeleteFunc(e.watched, func(w *counter) bool { return w == c })
+		}
 	}()
 	if err := e.await(ctx, goal{kind: aCount, counter: c, threshold: threshold}); err != nil || c.Value >= threshold {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ofispec/ofispec/ofi"
@@ -28,6 +27,7 @@ const (
 	anOffer
 	anAnswer
 	allArrived
+	goalKinds
 )
 
 func (e *Endpoint) reached(g goal) bool {
@@ -51,21 +51,6 @@ func (e *Endpoint) reached(g goal) bool {
 
 func (e *Endpoint) interrupted(g goal) bool { return e.phase != open && g.kind != allArrived }
 
-// sleepers tracks the goroutines in blocking calls. While any is asleep, either
-// every peer is parked or another is awake to park them.
-type sleepers struct {
-	asleep        []*sleeper
-	spare         []*sleeper
-	awake         int
-	creditWaiters int
-}
-
-type sleeper struct {
-	goal    goal
-	napping bool
-	wake    chan struct{}
-}
-
 // nap is how long a reader of events sleeps while other goroutines are polling.
 // Were it to park the peers, each of their messages would cost a system call.
 const nap = 2 * time.Millisecond
@@ -79,7 +64,12 @@ func (e *Endpoint) await(ctx context.Context, g goal) error {
 // awaitInto is await, but also returns once it has put short messages straight into entries.
 func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (n int, err error) {
 	e.awake++
-	defer func() { e.awake-- }()
+	leads := false
+	defer func() {
+		if e.awake--; leads {
+			e.led[g.kind] = false
+		}
+	}()
 	polls, moves := e.polls, e.moves
 	for vain := 0; ; vain += max(len(e.hot), 1) {
 		if e.interrupted(g) {
@@ -104,10 +94,16 @@ func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (
 			vain = 0
 		}
 		polls, moves = e.polls, e.moves
+		if !e.led[g.kind] {
+			e.led[g.kind], leads = true, true
+		}
 		switch {
+		case !leads:
+			e.sleep(ctx, g, 0)
 		case busy:
 			e.sleep(ctx, g, nap)
 		case sleepy && len(e.hot) == 0:
+			e.led[g.kind], leads = false, false
 			e.sleep(ctx, g, 0)
 		default:
 			e.unlock()
@@ -126,54 +122,4 @@ func timeout(cause error) error {
 		return errCanceled
 	}
 	return errDeadline
-}
-
-func (e *Endpoint) sleep(ctx context.Context, g goal, limit time.Duration) {
-	if e.single {
-		e.sleepAlone(ctx, limit)
-		return
-	}
-	var s *sleeper
-	if n := len(e.spare); n > 0 {
-		s, e.spare = e.spare[n-1], e.spare[:n-1]
-	} else {
-		s = &sleeper{wake: make(chan struct{}, 1)}
-	}
-	s.goal, s.napping = g, limit > 0
-	e.asleep = append(e.asleep, s)
-	e.awake--
-	e.unlock()
-	defer e.rise(s)
-	e.home.Sleep(ctx, s.wake, limit)
-}
-
-func (e *Endpoint) rise(s *sleeper) {
-	e.lock()
-	if i := slices.Index(e.asleep, s); i >= 0 {
-		e.wake(i)
-	}
-	select {
-	case <-s.wake:
-	default:
-	}
-	e.spare = append(e.spare, s)
-}
-
-func (e *Endpoint) wakeSleepers() {
-	for i := len(e.asleep) - 1; i >= 0; i-- {
-		if g := e.asleep[i].goal; e.interrupted(g) || e.reached(g) {
-			e.wake(i)
-		}
-	}
-	if e.awake == 0 && len(e.hot) > 0 {
-		if i := slices.IndexFunc(e.asleep, func(s *sleeper) bool { return !s.napping }); i >= 0 {
-			e.wake(i)
-		}
-	}
-}
-
-func (e *Endpoint) wake(i int) {
-	e.asleep[i].wake <- struct{}{}
-	e.asleep = slices.Delete(e.asleep, i, i+1)
-	e.awake++
 }
