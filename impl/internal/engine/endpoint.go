@@ -51,6 +51,8 @@ type Endpoint struct {
 	receives    pool[receive]
 	messages    pool[message]
 	uncommitted map[ofi.Receipt]uncommitted
+	// uncommittedKept is how many of those were left when those of ended links were last dropped.
+	uncommittedKept int
 
 	completions
 	sleepers

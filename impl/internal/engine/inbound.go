@@ -163,7 +163,10 @@ func (e *Endpoint) endIn(in *inbound) {
 	in.ended = true
 	e.moves++
 	e.dropWaiting(in, shm.Streamed)
-	maps.DeleteFunc(e.uncommitted, func(_ ofi.Receipt, u uncommitted) bool { return u.in == in })
+	if len(e.uncommitted) > 2*e.uncommittedKept { // not each time, so that many can end at once
+		maps.DeleteFunc(e.uncommitted, func(_ ofi.Receipt, u uncommitted) bool { return u.in.ended })
+		e.uncommittedKept = len(e.uncommitted)
+	}
 	if in.peer == e.partner {
 		e.lose(in.peer)
 	}

@@ -232,7 +232,7 @@ func (e *Endpoint) settle(s *send, result ofi.Errno) {
 
 // endOut fails every send that a link still has, and frees the link.
 func (e *Endpoint) endOut(out *outbound, reason ofi.Errno) {
-	for i := range e.sends {
+	for i := 0; i < len(e.sends) && out.unacked > 0; i++ {
 		if s := &e.sends[i]; s.out == out {
 			if (!s.owed || s.quiet) && e.cfg.Type == ofi.Connectionless {
 				e.reportLoss(out.peer.name)

@@ -238,7 +238,9 @@ func (e *Endpoint) forget(p *peer) {
 	}
 	e.disown(p)
 	p.gone, e.recent = true, nil
-	e.owing = slices.DeleteFunc(e.owing, func(q *peer) bool { return q == p })
+	if len(e.owing) > 2*len(e.peers) { // not each time, so that many can go at once
+		e.owing = slices.DeleteFunc(e.owing, func(q *peer) bool { return q.out == nil })
+	}
 	if e.peers[p.id] == p {
 		delete(e.peers, p.id)
 		e.advertise()

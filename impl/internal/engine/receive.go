@@ -253,8 +253,8 @@ func (e *Endpoint) Commit(receipt ofi.Receipt) error {
 	if receipt <= e.receiptBase || receipt > e.receiptRead {
 		return invalid("receipt %#x is of no message read here", uint64(receipt))
 	}
-	if u, ok := e.uncommitted[receipt]; ok {
-		delete(e.uncommitted, receipt)
+	u, ok := e.uncommitted[receipt]
+	if delete(e.uncommitted, receipt); ok && !u.in.ended {
 		e.guarded(func() {
 			if u.quiet {
 				u.in.CountCommit()

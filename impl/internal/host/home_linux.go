@@ -13,7 +13,7 @@ import (
 const knockSize = 8
 
 type home struct {
-	directory     directory
+	*names
 	root, dir     fd
 	id            ID
 	name, dirName string
@@ -111,9 +111,9 @@ func (h *home) Close() (wait func()) {
 	if h.dir >= 0 {
 		h.dir.close()
 	}
-	sweep(h.root)
+	h.sweep(h.root)
 	h.root.close()
-	h.directory.tidy()
+	h.tidy()
 	h.root, h.dir, h.bell = -1, -1, -1
 	return h.watcher.Wait
 }

@@ -25,7 +25,7 @@ var ErrNameInUse = errors.New("a live endpoint has that name")
 
 // Host is a space of endpoint names.
 type Host interface {
-	// Claim takes a name, reclaiming what dead endpoints left, and shows the card under it.
+	// Claim takes a name, from a dead owner if need be, and shows the card under it.
 	Claim(name string, id ID, card []byte) (Home, error)
 	// Stores calls visit with each store that gone endpoints of this name left.
 	Stores(name string, visit func(file []byte) error) error

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,13 @@ const (
 // raceAttempts bounds the repeats of a step that another process can undo by making or removing a file.
 const raceAttempts = 16
 
-// directory is a Host. It holds nothing open, so it needs no closing.
+// names is a Host. It holds nothing open, so it needs no closing.
+type names struct {
+	directory
+	// sweepIn is how many files the last sweep left, less the share of each claim and close since.
+	sweepIn atomic.Int64
+}
+
 type directory string
 
 // Open returns the host whose names live in a directory, which it creates if need be.
@@ -57,7 +64,7 @@ func Open(path string) (Host, error) {
 	}
 	root.close()
 	directory(path).tidy()
-	return directory(path), nil
+	return &names{directory: directory(path)}, nil
 }
 
 func defaultDirectory() directory { return directory(fmt.Sprintf("/dev/shm/ofispec-%d", os.Geteuid())) }
@@ -83,17 +90,19 @@ func (d directory) open() (fd, error) {
 
 // Claim builds the endpoint's directory under a private name and renames it into
 // place, so that a peer never finds one half made.
-func (d directory) Claim(name string, id ID, card []byte) (Home, error) {
+func (n *names) Claim(name string, id ID, card []byte) (Home, error) {
 	// Another process may be reclaiming this name, or may take the unnamed
 	// directory for a dead one's in the instant before it is locked.
 	const attempts, pause = 600, 5 * time.Millisecond
 	for attempt := 1; ; attempt++ {
-		h, err := d.claim(name, id, card)
+		h, err := n.claim(name, id, card)
 		switch {
 		case err == nil:
 			return h, nil
+		case attempt == 1 && errors.Is(err, unix.ENOSPC):
+			n.sweepIn.Store(0) // the dead may hold the room
 		case attempt == attempts || !errors.Is(err, errContended) && !errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("in %s: %w", d, err)
+			return nil, fmt.Errorf("in %s: %w", n.directory, err)
 		}
 		time.Sleep(pause)
 	}
@@ -101,13 +110,14 @@ func (d directory) Claim(name string, id ID, card []byte) (Home, error) {
 
 var errContended = errors.New("another process is holding the name, or something else has it")
 
-func (d directory) claim(name string, id ID, card []byte) (*home, error) {
-	root, err := d.open()
+func (n *names) claim(name string, id ID, card []byte) (*home, error) {
+	root, err := n.open()
 	if err != nil {
 		return nil, err
 	}
-	sweep(root)
-	h := &home{directory: d, root: root, dir: -1, bell: -1, id: id, name: name, dirName: hex(id) + unnamedTail}
+	n.sweep(root)
+	reclaim(root, name+homeSuffix)
+	h := &home{names: n, root: root, dir: -1, bell: -1, id: id, name: name, dirName: hex(id) + unnamedTail}
 	if err := h.furnish(card); err != nil {
 		h.Close()
 		return nil, err
@@ -141,34 +151,42 @@ func answers(dir fd) bool {
 	return err == nil
 }
 
-// sweep reclaims the directories of all dead endpoints.
-func sweep(root fd) {
-	names, _ := root.list()
-	for _, name := range names {
-		if strings.HasSuffix(name, homeSuffix) || strings.HasSuffix(name, unnamedTail) {
-			reclaim(root, name)
-		}
-	}
-}
+// sweepShare is how many files of the next sweep each claim and close pays for.
+const sweepShare = 8
 
-// reclaim removes an endpoint's directory if its owner is dead. The lock passes
-// from the owner to one cleaner at a time.
-func reclaim(root fd, name string) {
-	dir, err := root.openDir(name)
-	if err != nil {
+// sweep reclaims the directories of all dead endpoints, if that is due. The first always is.
+func (n *names) sweep(root fd) {
+	if n.sweepIn.Add(-sweepShare) > 0 {
 		return
 	}
-	defer dir.close()
-	if dir.tryLock(unix.LOCK_EX) {
-		defer dir.unlock()
-		if root.holds(name, dir) && !answers(dir) {
-			demolish(root, name, dir)
+	files, _ := root.list()
+	var left int64
+	for _, file := range files {
+		if isHome := strings.HasSuffix(file, homeSuffix) || strings.HasSuffix(file, unnamedTail); !isHome || !reclaim(root, file) {
+			left++
 		}
 	}
+	n.sweepIn.Store(left)
+}
+
+// reclaim removes an endpoint's directory if its owner is dead, and reports whether
+// it did. The lock passes from the owner to one cleaner at a time.
+func reclaim(root fd, name string) bool {
+	dir, err := root.openDir(name)
+	if err != nil {
+		return false
+	}
+	defer dir.close()
+	if !dir.tryLock(unix.LOCK_EX) {
+		return false
+	}
+	defer dir.unlock()
+	return root.holds(name, dir) && !answers(dir) && demolish(root, name, dir)
 }
 
 // demolish removes a directory whose lock the caller holds, unless it has files of others in it.
-func demolish(root fd, name string, dir fd) {
+// It reports whether it did.
+func demolish(root fd, name string, dir fd) bool {
 	for range raceAttempts { // a peer may offer a link meanwhile
 		files, _ := dir.list()
 		for _, file := range files {
@@ -181,7 +199,8 @@ func demolish(root fd, name string, dir fd) {
 			dir.unlink(file)
 		}
 		if err := root.rmdir(name); !errors.Is(err, unix.ENOTEMPTY) {
-			return
+			return err == nil
 		}
 	}
+	return false
 }
