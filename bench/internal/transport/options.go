@@ -9,6 +9,8 @@ type Options struct {
 	Rounds int
 	// Only names the heats to run. If it is empty, all are.
 	Only []string
+	// Sweep measures ping-pong at every size, for [Report.WritePlot], in place of the heats.
+	Sweep bool
 	// Duration is the length of one measurement.
 	Duration                time.Duration
 	FiPingpong, UCXPerftest string

@@ -104,8 +104,6 @@ type ucxTest struct {
 	transports string
 }
 
-const ucxTwoCopies = "posix,self"
-
 // ucxPerftest returns UCX's nanoseconds for each message of a test.
 func (b *bench) ucxPerftest(ctx context.Context, t ucxTest) (float64, error) {
 	const overallMessageRate = 7

@@ -11,6 +11,8 @@ type Report struct {
 	Missing []string
 	// Unsettled counts the comparisons kept although the cache line's latency changed during each attempt.
 	Unsettled int
+	// Sweep takes the place of Figures if the options ask for it.
+	Sweep map[placement]bySize
 }
 
 // section is a part of the text report.

@@ -66,6 +66,9 @@ func run(ctx context.Context, options Options, progress io.Writer) (*Report, err
 	report := &Report{Rounds: options.Rounds, Versions: map[string]string{}}
 	b.libfabric, b.ucx = b.findPeers(ctx, report)
 	defer fmt.Fprintln(progress)
+	if options.Sweep {
+		return report, b.sweep(ctx, report, progress)
+	}
 	return report, b.rounds(ctx, report, progress)
 }
 
