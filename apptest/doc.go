@@ -62,18 +62,18 @@
 //
 // # Limits
 //
-// What goroutines do between two calls is not steered: which gets a lock first, or which case a
-// select takes. If that defeats a replay, the report says so.
+// What goroutines do between two calls is not steered: which gets a lock first, which of two timers
+// for the same instant fires first, or which case a select takes. If that defeats a replay, the report says so.
 //
 // The function runs in a bubble of [testing/synctest], so it must not wait for real input or for
 // goroutines from outside, nor leave a channel or a cancel function to t.Cleanup.
 //
-// The bubble's clock stands still while a goroutine waits for a mutex. One may be held across any call,
-// but no timer can fire meanwhile. If nothing else can move, a wait in the provider of up to a second
-// times out early. A run is undecided if it cannot go on and a timer might help, or if it fails after
-// such a timeout that was not followed by the same call again. If each undecided run had a goroutine asleep after
-// a refusal or an empty poll, the random runs start again with no needless ones, and the log says so.
-// Otherwise the test fails as undecided. A lock made of a channel has no such limit.
+// Time passes while goroutines wait for a sync.Mutex, RWMutex or Once, though in a plain bubble it does not.
+// For that, one file writes to the private data of Go's runtime, once a probe has found its layout to be as expected.
+// On a release of Go where it is not, a run that needs this fails as undecided, and names the release. Other runs are unaffected.
+//
+// Nobody can tell who holds a mutex. If that is a goroutine from outside, as it may be for a log, it gets 100 ms
+// of real time while it computes or writes, and 1 ms otherwise. Then the clock moves on without it.
 //
 // Goroutines that a run leaves waiting for ever cannot be ended, and slow later runs in which a mutex is waited for.
 //

@@ -72,18 +72,7 @@ func TestFailuresAreTold(t *testing.T) {
 				next(b)
 				return nil
 			},
-			says: []string{`hang: no goroutine can go on`, `main waits in b.Read`, `g1 waits for a mutex \(failure_test.go`},
-		},
-		"sleeping with a lock that is wanted": {
-			app: func(_, _ ofi.Endpoint) error {
-				var mu sync.Mutex
-				mu.Lock()
-				defer mu.Unlock()
-				go func() { mu.Lock(); defer mu.Unlock() }()
-				time.Sleep(time.Millisecond)
-				return nil
-			},
-			says: []string{`^undecided`, `main sleeps`, `g1 waits for a mutex`},
+			says: []string{`^hang: nothing has happened`, `main waits in b.Read`, `g1 waits for a mutex \(failure_test.go`},
 		},
 		"send buffer written": {
 			app: func(a, _ ofi.Endpoint) error {

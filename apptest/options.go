@@ -50,7 +50,7 @@ func Exhaustive(choices int) Option { return func(c *config) { c.bound = ofi.Som
 func Patience(d time.Duration) Option { return func(c *config) { c.patience = d } }
 
 // Steps sets how many calls and hidden steps one run may take before that is a hang. The default is 500,000.
-// A call counts about sixty times while a goroutine waits for a mutex, as it is that much slower.
+// While a goroutine waits for a mutex, a call or a timer may count about sixty times, as it is that much slower.
 func Steps(n int) Option { return func(c *config) { c.steps = n } }
 
 // Timeline writes a failing run to an HTML file, or the friendly run if none fails.

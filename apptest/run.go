@@ -81,16 +81,6 @@ func (s *session) play(strategy play.Strategy) *play.Outcome {
 	return o
 }
 
-// playWarily takes an undecided run for a hang, unless it was provoked, so that it can be shrunk and replayed.
-func (s *session) playWarily(strategy play.Strategy) *play.Outcome { return wary(s.play(strategy)) }
-
-func wary(o *play.Outcome) *play.Outcome {
-	if o.Kind == play.Undecided && !o.Provoked {
-		o.Kind = play.Hang
-	}
-	return o
-}
-
 func (s *session) toldTest() bool { return s.t.Failed() && !s.failedBefore }
 
 func (s *session) search() (summary string, err error) {
@@ -104,17 +94,12 @@ func (s *session) search() (summary string, err error) {
 		tally = coverage.Tally
 		covered, err = s.judge(coverage)
 	} else {
-		tally, covered = s.sample()
+		tally = search.Random(s.play, s.seed, s.budget())
+		covered = fmt.Sprintf("%s passed in the %s profile", count(tally.Runs, "run"), s.profile)
 	}
 	switch {
 	case tally.Failure != nil:
-		return "", s.fail(s.play, tally.Failure, fmt.Sprintf("Found in run %d, in the %s profile.", tally.Runs, s.profile), true)
-	case tally.Undecided != nil:
-		origin := fmt.Sprintf("No run failed, but %d of %d could not be played to their end.", tally.Undecideds, tally.Runs)
-		if tally.Undecided.Provoked {
-			return "", errors.New(report(search.Finding{Outcome: tally.Undecided}, origin))
-		}
-		return "", s.fail(s.playWarily, wary(tally.Undecided), origin, true)
+		return "", s.fail(tally.Failure, fmt.Sprintf("Found in run %d, in the %s profile.", tally.Runs, s.profile), true)
 	case err != nil:
 		return "", err
 	case tally.Calls == 0:
@@ -138,38 +123,26 @@ func (s *session) replay() (summary string, err error) {
 		}
 		// Then it is tried here, so that the test can pass once the bug is mended.
 	}
-	s.game.Gentle = saved.Gentle
-	defer func() { s.game.Gentle = false }()
-	if tally := search.Replay(s.playWarily, saved.Choices); tally.Failure != nil {
+	if tally := search.Replay(s.play, saved.Choices); tally.Failure != nil {
 		origin := "This is the failure saved in " + s.saved + "."
 		if tally.Failure.Headline != saved.Failure {
 			origin = fmt.Sprintf("Found with the choices in %s, which were saved for %q. Delete that file to search afresh.", s.saved, saved.Failure)
 		}
-		return "", s.fail(s.playWarily, tally.Failure, origin, false)
+		return "", s.fail(tally.Failure, origin, false)
 	}
 	return summary, nil
 }
 
-// sample plays random runs. If some are undecided, and all of those were provoked, it starts again gently.
-func (s *session) sample() (tally search.Tally, summary string) {
-	if tally = search.Random(s.play, s.seed, s.budget()); tally.Failure == nil && tally.Undecided != nil && tally.Undecided.Provoked {
-		summary = ", but with no needless refusal or empty poll: after those, time had to pass while a goroutine waited for a mutex, and Go's test clock cannot"
-		s.game.Gentle = true
-		tally = search.Random(s.play, s.seed, s.budget())
-	}
-	return tally, fmt.Sprintf("%s passed in the %s profile%s", count(tally.Runs, "run"), s.profile, summary)
-}
-
 // fail returns the report on a failure, which it shrinks and saves if it is new.
-func (s *session) fail(player search.Player, failure *play.Outcome, origin string, fresh bool) error {
+func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
 	finding, notes := search.Finding{Outcome: failure}, []string{origin}
 	switch {
 	case s.toldTest():
 		notes = append(notes, "It cannot be shrunk, since a test that has failed stays so. Return an error instead.")
 	case fresh:
-		finding = search.Shrink(player, failure)
+		finding = search.Shrink(s.play, failure)
 	default:
-		finding = search.Confirm(player, failure)
+		finding = search.Confirm(s.play, failure)
 	}
 	if fresh && s.saved != "" {
 		notes = append(notes, s.save(finding.Outcome))
@@ -184,7 +157,7 @@ func (s *session) fail(player search.Player, failure *play.Outcome, origin strin
 
 // save returns a note on how that went.
 func (s *session) save(failure *play.Outcome) string {
-	if err := save(s.saved, failure, s.game.Gentle); err != nil {
+	if err := save(s.saved, failure); err != nil {
 		return fmt.Sprintf("It could not be saved: %v.", err)
 	}
 	return "Saved in " + s.saved + ", which this test now tries first."

@@ -23,9 +23,7 @@ type savedFailure struct {
 	// Failure is the headline of its report.
 	Failure string `json:"failure"`
 	// Fatal is [play.Outcome.Fatal]: it must be tried in another process.
-	Fatal bool `json:"fatal,omitempty"`
-	// Gentle is [play.Game.Gentle].
-	Gentle  bool          `json:"gentle,omitempty"`
+	Fatal   bool          `json:"fatal,omitempty"`
 	Choices []play.Choice `json:"choices"`
 }
 
@@ -43,8 +41,8 @@ func savedPath(test string) string {
 	return filepath.Join("testdata", "apptest", name+".json")
 }
 
-func save(path string, failure *play.Outcome, gentle bool) error {
-	text, err := json.MarshalIndent(savedFailure{savedVersion, failure.Headline, failure.Fatal, gentle, append([]play.Choice{}, failure.Choices...)}, "", "  ")
+func save(path string, failure *play.Outcome) error {
+	text, err := json.MarshalIndent(savedFailure{savedVersion, failure.Headline, failure.Fatal, append([]play.Choice{}, failure.Choices...)}, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ofispec/ofispec/apptest/internal/play"
 	"github.com/ofispec/ofispec/apptest/internal/search"
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/internal/simulator"
 	"github.com/ofispec/ofispec/linearizability"
 	"github.com/ofispec/ofispec/ofi"
 	"github.com/ofispec/ofispec/refmodel"
@@ -95,10 +97,25 @@ func TestPruningLosesNoBehaviour(t *testing.T) {
 	assert.Positive(t, saved)
 }
 
+// ordering plays the game with no needless refusal or empty answer, which leaves more of a bound to the hidden steps.
+func ordering(game play.Game) search.Player {
+	return func(s play.Strategy) *play.Outcome { return game.Play(willing{s}) }
+}
+
+var whims = []simulator.Topic{simulator.Refuse, simulator.RefuseCancel, simulator.RefuseClose, simulator.FewCredits, simulator.EmptyPoll}
+
+type willing struct{ play.Strategy }
+
+func (w willing) Choose(q play.Question) int {
+	if slices.Contains(whims, q.Topic) {
+		return 0
+	}
+	return w.Strategy.Choose(q)
+}
+
 // Here all hangs on how far two messages have come when their sender closes, which only the hidden state tells.
 func TestPruningTellsHiddenStatesApart(t *testing.T) {
 	game := gameOf(t, history.Libfabric)
-	game.Gentle = true // which leaves more of the bound to the hidden steps
 	game.App = pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
 		err := errors.Join(
 			b.Recv(make([]byte, 1), ofi.Recv{Context: 1}), a.Send([]byte("x"), toB), a.Send([]byte("y"), toB),
@@ -108,9 +125,9 @@ func TestPruningTellsHiddenStatesApart(t *testing.T) {
 		return err
 	})
 	all := search.Exhaustive{Bound: 3, Budget: search.Budget{Runs: math.MaxInt, Effort: math.MaxInt}}
-	pruned := all.Search(game.Play)
+	pruned := all.Search(ordering(game))
 	all.Unpruned = true
-	unpruned := all.Search(game.Play)
+	unpruned := all.Search(ordering(game))
 	t.Logf("%d behaviours in %d runs, or %d unpruned", len(pruned.Behaviours), pruned.Runs, unpruned.Runs)
 	require.True(t, pruned.Complete && unpruned.Complete)
 	assert.Equal(t, unpruned.Behaviours, pruned.Behaviours)
@@ -129,20 +146,20 @@ func (n noting) Reach(s play.State) {
 }
 
 // statesOf returns those that a search comes to, which it must finish.
-func statesOf(t *testing.T, game play.Game, e search.Exhaustive) map[uint64]bool {
+func statesOf(t *testing.T, player search.Player, e search.Exhaustive) map[uint64]bool {
 	states := map[uint64]bool{}
-	require.True(t, e.Search(func(s play.Strategy) *play.Outcome { return game.Play(noting{s, states}) }).Complete)
+	require.True(t, e.Search(func(s play.Strategy) *play.Outcome { return player(noting{s, states}) }).Complete)
 	return states
 }
 
 // In this application two states differ only in what is held back, so a third is nearer to one of them.
 func TestPruningTellsTheOrderOfWhatIsHeldBack(t *testing.T) {
 	game := gameOf(t, history.Libfabric)
-	game.Gentle, game.App = true, chaos(91, 4)
+	game.App = chaos(116, 4)
 	all := search.Exhaustive{Bound: 2, Budget: search.Budget{Runs: math.MaxInt, Effort: math.MaxInt}}
-	pruned := statesOf(t, game, all)
+	pruned := statesOf(t, ordering(game), all)
 	all.Unpruned = true
-	assert.Equal(t, len(statesOf(t, game, all)), len(pruned))
+	assert.Equal(t, len(statesOf(t, ordering(game), all)), len(pruned))
 }
 
 func TestAStateDoesNotDependOnWhereMemoryLies(t *testing.T) {
@@ -155,7 +172,7 @@ func TestAStateDoesNotDependOnWhereMemoryLies(t *testing.T) {
 		must(rma.Register(buf[8:], ofi.Register{}))
 		return errors.Join(must(rma.Register(buf, ofi.Register{})).Store([]byte{1}, 8), a.Close())
 	})
-	assert.Equal(t, statesOf(t, game, upTo(0)), statesOf(t, game, upTo(0)))
+	assert.Equal(t, statesOf(t, game.Play, upTo(0)), statesOf(t, game.Play, upTo(0)))
 }
 
 // fair keeps a strategy to the answers that an exhaustive search gives.

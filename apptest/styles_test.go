@@ -73,37 +73,6 @@ func TestCorrectApplicationsPassInAnyStyle(t *testing.T) {
 	}
 }
 
-func TestSleepsAfterRefusalsAreAvoidedWhileAMutexIsWaitedFor(t *testing.T) {
-	app := func(reuse bool) func(ofi.Provider) error {
-		return pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
-			var mu sync.Mutex
-			var callers sync.WaitGroup
-			for range 2 {
-				callers.Go(func() {
-					mu.Lock()
-					defer mu.Unlock()
-					buf := []byte("x")
-					for a.Recv(make([]byte, 1), ofi.Recv{}) != nil || a.Send(buf, ofi.Send{To: "a"}) != nil {
-						<-time.After(time.Millisecond)
-					}
-					for entries := 0; entries < 2; {
-						for must(a.Poll(make([]ofi.Entry, 1))) == 0 {
-							time.Sleep(time.Millisecond)
-						}
-						if entries++; reuse {
-							clear(buf)
-						}
-					}
-				})
-			}
-			callers.Wait()
-			return nil
-		})
-	}
-	assert.NoError(t, Check(t, app(false), Runs(30)))
-	assert.ErrorContains(t, Check(t, app(true), Runs(100)), "was written while it was lent")
-}
-
 func TestASleepBeforeEachPollHidesNoLoss(t *testing.T) {
 	app := func(level ofi.Level) func(ofi.Provider) error {
 		return pair(ofi.Config{}, func(a, b ofi.Endpoint) error {

@@ -30,7 +30,7 @@ func (s *session) drawTimeline(run *play.Outcome) error {
 	if err != nil {
 		return err
 	}
-	if wary(again).Kind != run.Kind && !s.toldTest() {
+	if again.Kind != run.Kind && !s.toldTest() {
 		return errors.New("the run went another way when it was recorded")
 	}
 	result, err := linearizability.Check(s.t.Context(), h, linearizability.Options{})

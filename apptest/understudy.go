@@ -16,14 +16,11 @@ import (
 
 // point is a place in a run at which the application is let go on.
 type point struct {
-	Gentle  bool          `json:",omitempty"`
 	Turn    int           `json:",omitempty"`
 	Choices []play.Choice `json:",omitempty"`
 }
 
-func (p point) equal(q point) bool {
-	return p.Gentle == q.Gentle && p.Turn == q.Turn && slices.Equal(p.Choices, q.Choices)
-}
+func (p point) equal(q point) bool { return p.Turn == q.Turn && slices.Equal(p.Choices, q.Choices) }
 
 // understudy answers the inquiry in dir and ends the test, if this is the call in question.
 func (s *session) understudy(dir string) error {
@@ -59,12 +56,10 @@ func (s *session) answer(q inquiry) (err error) {
 	if len(q.Crashes) > 0 {
 		// The shrinker would have gone on from the last crash.
 		last := q.Crashes[len(q.Crashes)-1]
-		s.game.Gentle = last.Gentle
-		if failure := search.Replay(s.playWarily, last.Choices).Failure; failure != nil {
+		if failure := search.Replay(s.play, last.Choices).Failure; failure != nil {
 			s.save(failure) // in case there is no time to finish
-			return s.fail(s.play, failure, fmt.Sprintf("Found in the %s profile.", s.profile), true)
+			return s.fail(failure, fmt.Sprintf("Found in the %s profile.", s.profile), true)
 		}
-		s.game.Gentle = false
 	}
 	_, err = s.search()
 	return err
@@ -80,13 +75,13 @@ func (s *session) keepJournal(path string, known []crash) error {
 	s.t.Cleanup(func() { file.Close() })
 	written := 0
 	s.game.Foresee = func(turn int, choices []play.Choice) *play.Crash {
-		if i := slices.IndexFunc(known, func(c crash) bool { return c.equal(point{s.game.Gentle, turn, choices}) }); i >= 0 {
+		if i := slices.IndexFunc(known, func(c crash) bool { return c.equal(point{turn, choices}) }); i >= 0 {
 			return &known[i].Crash
 		}
 		if turn == 0 {
 			_, written = os.Truncate(path, 0), 0
 		}
-		_ = json.NewEncoder(file).Encode(point{s.game.Gentle, turn, choices[written:]})
+		_ = json.NewEncoder(file).Encode(point{turn, choices[written:]})
 		written = len(choices)
 		return nil
 	}
@@ -102,7 +97,7 @@ func readJournal(path string) *crash {
 		if json.Unmarshal(line, &p) != nil {
 			break
 		}
-		last, rest = point{p.Gentle, p.Turn, append(last.Choices, p.Choices...)}, rest[len(line):]
+		last, rest = point{p.Turn, append(last.Choices, p.Choices...)}, rest[len(line):]
 	}
 	if c, ok := play.ParseCrash(string(rest)); ok {
 		return &crash{last, c}

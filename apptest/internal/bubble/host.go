@@ -2,11 +2,9 @@ package bubble
 
 import (
 	"runtime"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 )
 
 // Host runs bubbles, one after the other.
@@ -16,7 +14,9 @@ type Host struct {
 	// errands are run in a bubble of the host's own, and done says when one or all are over.
 	errands chan func()
 	done    chan struct{}
-	stacks  []byte
+	// stuck says why clocks cannot be moved, if so.
+	stuck error
+	watcher
 }
 
 // turn has the hosts of parallel tests take turns.
@@ -36,6 +36,8 @@ func Open(t *testing.T) *Host {
 			<-served // a channel from outside, so that this bubble never seems to be deadlocked
 		})
 	}()
+	h.stuck = errLayout
+	h.Run(func(*Bubble) { h.stuck = probe() })
 	return h
 }
 
@@ -57,7 +59,7 @@ func (h *Host) Close() {
 
 // Run calls f in a new bubble. Goroutines that cannot end are left behind.
 func (h *Host) Run(f func(*Bubble)) {
-	b, over := &Bubble{}, make(chan struct{})
+	b, over := &Bubble{stuck: h.stuck}, make(chan struct{})
 	go func() {
 		defer close(over)
 		defer func() {
@@ -68,57 +70,15 @@ func (h *Host) Run(f func(*Bubble)) {
 		}()
 		synctest.Test(h.t, func(*testing.T) { b.run(f) })
 	}()
-	h.watch(b)
-	if !b.watching {
+	for !b.ended.Load() {
+		if current := b.waiting.Load(); current == nil {
+			runtime.Gosched()
+		} else if holdouts := h.watch(b, current); holdouts != nil {
+			h.errands <- func() { b.ring(ring{current, holdouts}) }
+			<-h.done
+		}
+	}
+	if !b.asked {
 		<-over
 	}
-}
-
-const (
-	// firstLook and mostYields bound the yields between two looks at the stacks.
-	firstLook, mostYields = 2, 256
-	// spinning is the yields after which a goroutine that keeps yielding too counts as stopped.
-	spinning = 64
-	// starvation is how long a sync.Mutex lets others overtake a waiter, by the real clock.
-	starvation = time.Millisecond
-)
-
-// watch rings the bell whenever a wait cannot end by itself.
-func (h *Host) watch(b *Bubble) {
-	var last ring
-	for wait, yields, look := uint64(0), 0, firstLook; !b.ended.Load(); yields++ {
-		runtime.Gosched()
-		if now := b.waits.Load(); now != wait || wait%2 == 0 {
-			wait, yields, look = now, 0, firstLook
-		}
-		if yields < look {
-			continue
-		}
-		look += min(look, mostYields)
-		holdouts := holdouts(goroutines(&h.stacks, b.scheduler), yields >= spinning)
-		if len(holdouts) == 0 {
-			continue
-		}
-		// If every waiter has starved, who gets a mutex next does not depend on the speed of the machine.
-		if wait != last.wait+2 || slices.ContainsFunc(holdouts, func(g Goroutine) bool { return !slices.Contains(last.holdouts, g) }) {
-			time.Sleep(starvation + starvation/16)
-		}
-		last = ring{wait, holdouts}
-		h.errands <- func() { b.ring(last) }
-		<-h.done
-	}
-}
-
-// holdouts returns the goroutines that keep synctest from seeing that none can move, or nothing if one can.
-func holdouts(all []Goroutine, patienceOver bool) (found []Goroutine) {
-	for _, g := range all {
-		switch {
-		case g.durable():
-		case g.blocked() || g.Yielding() && patienceOver:
-			found = append(found, g)
-		default:
-			return nil
-		}
-	}
-	return found
 }

@@ -24,8 +24,12 @@ func (g Goroutine) blocked() bool {
 	return slices.ContainsFunc([]string{"sync.", "chan ", "select", "IO wait"}, func(s string) bool { return strings.HasPrefix(g.State, s) })
 }
 
-// Yielding reports whether it is in runtime.Gosched.
-func (g Goroutine) Yielding() bool { return strings.HasPrefix(g.stack, "runtime.Gosched(") }
+func (g Goroutine) yielding() bool { return strings.HasPrefix(g.stack, "runtime.Gosched(") }
+
+// busy reports whether it is computing or writing, as the holder of a mutex would be.
+func (g Goroutine) busy() bool {
+	return g.State == "runnable" && !g.yielding() || strings.Contains(g.stack, "internal/poll.(*FD).Write(")
+}
 
 var frame = regexp.MustCompile(`(?m)^(?:created by (\S+).*|(\S+)\(.*\))\n\t(.*):(\d+)`)
 
@@ -64,8 +68,8 @@ func idOf(header []byte) uint64 {
 	return id
 }
 
-// goroutines returns those in the same bubble as member, oldest first.
-func goroutines(buf *[]byte, member uint64) []Goroutine {
+// goroutines returns those in the same bubble as member, oldest first, and reports whether any other is busy.
+func goroutines(buf *[]byte, member uint64) (inside []Goroutine, busy bool) {
 	n := runtime.Stack(*buf, true)
 	for ; n == len(*buf); n = runtime.Stack(*buf, true) {
 		*buf = make([]byte, max(2*len(*buf), 1<<16))
@@ -75,10 +79,7 @@ func goroutines(buf *[]byte, member uint64) []Goroutine {
 		// Such as: goroutine 7 [chan receive (durable), 2 minutes, synctest bubble 3]:
 		header, stack, _ := bytes.Cut(text, []byte("\n"))
 		_, details, _ := strings.Cut(strings.TrimSuffix(string(header), "]:"), "[")
-		_, bubble, inOne := strings.Cut(details, ", synctest bubble ")
-		if !inOne {
-			continue
-		}
+		_, bubble, _ := strings.Cut(details, ", synctest bubble ")
 		bubble, _, _ = strings.Cut(bubble, " ")
 		state, _, _ := strings.Cut(details, ",")
 		g := Goroutine{ID: idOf(header), State: strings.Replace(state, " (scan)", "", 1), stack: string(stack)}
@@ -86,5 +87,8 @@ func goroutines(buf *[]byte, member uint64) []Goroutine {
 			wanted = bubble
 		}
 	}
-	return slices.SortedFunc(slices.Values(byBubble[wanted]), func(a, b Goroutine) int { return cmp.Compare(a.ID, b.ID) })
+	for bubble, members := range byBubble {
+		busy = busy || bubble != wanted && slices.ContainsFunc(members, Goroutine.busy)
+	}
+	return slices.SortedFunc(slices.Values(byBubble[wanted]), func(a, b Goroutine) int { return cmp.Compare(a.ID, b.ID) }), busy
 }

@@ -23,8 +23,8 @@ type call struct {
 	args, answer func() string
 	ctx          context.Context // nil unless it can block
 	do           func(context.Context) error
-	// blocking, for a poll, is the same call if it could wait. It is only probed.
-	blocking func(context.Context) error
+	// poll says that it looks for entries or events, and does not wait.
+	poll bool
 	// seen, if set, notes the answer as observed. It is apart from do, which is also called to probe.
 	seen func()
 
@@ -54,7 +54,6 @@ func (c *call) String() string {
 // goroutine is one that has called the provider. They are numbered in that order, after the function's own.
 type goroutine struct {
 	number, calls int
-	putOff        bool // by its last call
 	pace
 }
 
@@ -154,10 +153,10 @@ func (r *run) dismiss() {
 	for _, c := range append(r.calls, late...) {
 		c.resume <- false
 	}
-	if r.bubble.Settle() != nil {
-		r.Effort += litterEffort
-		return
-	}
-	r.bubble.Sleep(grace, nil)
 	r.bubble.Settle()
+	_ = r.bubble.Sleep(grace, nil) // if it fails, more are left
+	if !r.bubble.Settle() {
+		r.Effort += litterEffort
+	}
+	r.Effort += r.bubble.Looks() * lookMoves
 }

@@ -24,7 +24,7 @@ func (r *run) notePace(c *call) {
 	if p.last.IsZero() {
 		p.last = r.start
 	}
-	if c.blocking != nil && time.Since(p.last) > 0 {
+	if c.poll && time.Since(p.last) > 0 {
 		p.nap = time.Since(p.last)
 	}
 	p.last = time.Now()
@@ -42,7 +42,7 @@ func (r *run) untilPolls() (d time.Duration) {
 
 // lingers may let time pass if only posts can move, once between two hidden steps. It reports whether it did.
 func (r *run) lingers(movers []mover) bool {
-	if r.lingered || r.Gentle || r.holdouts != nil || slices.ContainsFunc(movers, func(m mover) bool { return m.call != nil }) {
+	if r.lingered || slices.ContainsFunc(movers, func(m mover) bool { return m.call != nil }) {
 		return false
 	}
 	d := r.untilPolls()

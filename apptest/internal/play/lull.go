@@ -15,8 +15,6 @@ type lull struct {
 	vain []site
 	// spins counts those that came again, and nextTick is the count at which time passes.
 	spins, nextTick int
-	// stalls counts the moves since the clock last could.
-	stalls int
 }
 
 // site is where a goroutine calls from.
@@ -55,19 +53,14 @@ const (
 
 // idle is the move when there is no other than the futile ones.
 func (r *run) idle(futile []mover) {
-	if r.holdouts != nil {
-		r.stall(futile)
-		return
-	}
-	r.stalls = 0
 	length := time.Since(r.since)
 	switch {
 	case length >= r.Patience:
 		r.Effort += hangEffort
 		r.fail(Hang, fmt.Sprintf("hang: nothing has happened for %v", r.Patience), r.waits()...)
-	case len(futile) == 0:
+	case len(futile) == 0 && !r.bubble.Spinning():
 		r.sleep(r.Patience - length)
-	case r.spins < freeSpins+r.nextTick:
+	case len(futile) > 0 && r.spins < freeSpins+r.nextTick:
 		r.spins++
 		r.carryOut(futile[0].call)
 	default:
@@ -97,7 +90,9 @@ func (r *run) passTime(d time.Duration) {
 		}
 	}
 	before := time.Now()
-	r.bubble.Sleep(d, r.wake)
+	if err := r.bubble.Sleep(d, r.wake); err != nil {
+		r.fail(Undecided, "undecided: "+err.Error(), r.waits()...)
+	}
 	see(r, time.Since(before))
 	r.Story.slept(time.Since(before), r.lingered, r.outstanding)
 }

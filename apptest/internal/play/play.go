@@ -23,9 +23,6 @@ type Game struct {
 	Patience time.Duration
 	// Steps is the number of moves after which a run that goes on and on is a hang too.
 	Steps int
-	// Gentle gives the application no needless cause to sleep: nothing is refused on a whim,
-	// and a poll that would find nothing waits until nothing else can move.
-	Gentle bool
 	// Foresee, if set, is asked whenever the application is about to run, with the number of earlier
 	// turns and the choices so far. If it knows that a crash comes next, the run ends with that instead.
 	Foresee func(turn int, choices []Choice) *Crash
@@ -73,7 +70,7 @@ const (
 	Panic
 	Hang
 	Misuse
-	// Undecided is a run that could not be played to its end.
+	// Undecided is a run that needed the clock when that could not be moved. It is no pass, so it is treated as a failure.
 	Undecided
 )
 
@@ -86,8 +83,6 @@ type Outcome struct {
 	Choices  []Choice
 	// Fatal says that the run would have ended the process if it had gone on.
 	Fatal bool
-	// Provoked says of an undecided run that a gentle game may not have come to that.
-	Provoked bool
 	// Seen is a hash of all that the application could observe, in order.
 	Seen uint64
 	// Effort stands for the time that the run took, in moves, and is the same on any machine.
@@ -96,8 +91,8 @@ type Outcome struct {
 	Story  *Story
 }
 
-// Failed reports whether the run shows a fault of the application.
-func (o *Outcome) Failed() bool { return o.Kind != Passed && o.Kind != Undecided }
+// Failed reports whether the run did not pass.
+func (o *Outcome) Failed() bool { return o.Kind != Passed }
 
 // run is one run of a game. Only the scheduler touches it, but for its gate.
 type run struct {
@@ -112,7 +107,6 @@ type run struct {
 	gate
 	line
 	lull
-	standstill
 	loans
 	sight
 }
@@ -128,7 +122,6 @@ func (g *Game) Play(strategy Strategy) *Outcome {
 			go r.main()
 			r.schedule()
 		}
-		r.doubt()
 		if r.Seen = r.trace.Sum64(); g.BeforeEnd != nil {
 			g.BeforeEnd()
 		}
@@ -136,9 +129,6 @@ func (g *Game) Play(strategy Strategy) *Outcome {
 			r.dismiss()
 		}
 	})
-	if r.Fatal && r.Kind == Undecided {
-		r.Kind = Panic // no search can go past it
-	}
 	r.finished.Store(true)
 	return &r.Outcome
 }
@@ -175,9 +165,6 @@ func (r *run) fail(kind Kind, headline string, details ...string) {
 
 // Choose is the simulator's way to the strategy.
 func (r *run) Choose(q simulator.Question) int {
-	if q.Whim && r.Gentle {
-		return 0
-	}
 	place := Place{Topic: q.Topic, Who: q.Number}
 	if q.Post != nil {
 		place.Item = q.Post.Number

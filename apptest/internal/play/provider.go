@@ -178,22 +178,14 @@ func read[T comparable](r *run, c *call, out []T, do func(context.Context, []T) 
 	return len(got), err
 }
 
-// polling returns the call for a poll, of which wait is the form that blocks.
-func polling[T any](e *endpoint, method string, wait func(context.Context, []T) (int, error)) *call {
-	return &call{endpoint: e.name, method: method, blocking: func(ctx context.Context) error {
-		_, err := wait(ctx, make([]T, 1))
-		return err
-	}}
-}
-
 func (e *endpoint) Poll(out []ofi.Entry) (int, error) {
 	poll := func(_ context.Context, out []ofi.Entry) (int, error) { return e.inner.Poll(out) }
-	return read(e.run, polling(e, "Poll", e.inner.Read), out, poll, tellEntry)
+	return read(e.run, &call{endpoint: e.name, method: "Poll", poll: true}, out, poll, tellEntry)
 }
 
 func (e *endpoint) PollEvents(out []ofi.Event) (int, error) {
 	poll := func(_ context.Context, out []ofi.Event) (int, error) { return e.inner.PollEvents(out) }
-	return read(e.run, polling(e, "PollEvents", e.inner.ReadEvents), out, poll, tellEvent)
+	return read(e.run, &call{endpoint: e.name, method: "PollEvents", poll: true}, out, poll, tellEvent)
 }
 
 func (e *endpoint) Read(ctx context.Context, out []ofi.Entry) (int, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ofispec/ofispec/apptest/internal/bubble"
 	"github.com/ofispec/ofispec/internal/simulator"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -26,14 +25,12 @@ type line struct {
 	moves int
 	// lingered says that time has passed with a step due, since the last was taken.
 	lingered bool
-	// holdouts are the goroutines that keep the clock from moving.
-	holdouts []bubble.Goroutine
 }
 
 const (
 	// amnesty is the number of calls after which nothing is held back any more, lest a busy goroutine starve it.
 	amnesty = 512
-	// lookMoves is what the finding of holdouts counts for.
+	// lookMoves is what a look at the stacks counts for.
 	lookMoves = 60
 	// postsPerEffort is how many outstanding posts make a move take twice as long.
 	postsPerEffort = 8
@@ -64,12 +61,11 @@ func (r *run) schedule() {
 
 // settle lets the application run until it stops, and reports whether its function has yet to return.
 func (r *run) settle() bool {
-	if r.holdouts = r.bubble.Settle(); r.holdouts != nil {
-		r.Effort, r.moves = r.Effort+lookMoves, r.moves+lookMoves
-	}
+	r.bubble.Settle()
+	cost := r.bubble.Looks() * lookMoves
+	r.Effort, r.moves = r.Effort+cost, r.moves+cost
 	arrived, end := r.admit()
 	r.calls = append(r.calls, arrived...)
-	r.forgive(arrived)
 	r.inspectLoans()
 	if end != nil && end.kind != Passed {
 		r.fail(end.kind, end.headline, end.details...)
@@ -86,7 +82,7 @@ func (r *run) movers() (movers []mover, fair int) {
 	for _, c := range r.calls {
 		switch {
 		case c.ctx != nil && r.provider.WouldBlock(c.do) && c.ctx.Err() == nil:
-		case r.inVain(c) || r.Gentle && c.blocking != nil && r.provider.WouldBlock(c.blocking):
+		case r.inVain(c):
 			futile = append(futile, mover{call: c})
 		default:
 			movers = append(movers, mover{call: c})
@@ -99,9 +95,6 @@ func (r *run) movers() (movers []mover, fair int) {
 		}
 	}
 	slices.SortStableFunc(movers, func(a, b mover) int { return slices.Index(r.held, a) - slices.Index(r.held, b) })
-	if r.Gentle && len(movers) > 0 {
-		futile = nil
-	}
 	return append(movers, futile...), len(movers)
 }
 
@@ -152,7 +145,6 @@ func (r *run) carryOut(c *call) {
 	c.err = c.do(c.ctx)
 
 	c.vain = !r.noteChange()
-	c.goroutine.putOff = c.putOff()
 	r.notePace(c)
 	r.Story.made(c)
 	see(r, [...]int{c.goroutine.number, int(ofi.ErrnoOf(c.err))})

@@ -39,7 +39,7 @@ func (r *run) Hash(ranked bool) uint64 {
 	h.SetSeed(seed)
 	r.key = r.provider.AppendKey(r.key[:0])
 	h.Write(r.key)
-	maphash.WriteComparable(&h, [...]uint64{r.trace.Sum64(), uint64(r.spins), uint64(r.nextTick), uint64(r.stalls), uint64(time.Since(r.since))})
+	maphash.WriteComparable(&h, [...]uint64{r.trace.Sum64(), uint64(r.spins), uint64(r.nextTick), uint64(time.Since(r.since))})
 	maphash.WriteComparable(&h, r.lingered)
 	for _, l := range r.lent {
 		h.Write(l.Buf)

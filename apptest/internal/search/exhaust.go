@@ -58,8 +58,7 @@ func (e Exhaustive) Search(player Player) Coverage {
 		default:
 			c.Behaviours[outcome.Seen] = true
 			if !w.advance() {
-				c.Complete = c.Undecideds == 0
-				c.Whole = c.Complete && !w.cut
+				c.Complete, c.Whole = true, !w.cut
 				return c
 			}
 		}
