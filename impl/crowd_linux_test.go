@@ -103,8 +103,13 @@ func (c *waiters) waitToSend(credits int) error {
 }
 
 func (c *waiters) spendCredits() {
-	for c.b.Send(nil, ofi.Send{To: "A", Inject: true, Quiet: true}) == nil {
+	for sent := true; sent; {
+		sent = c.spendCredit()
 	}
+}
+
+func (c *waiters) spendCredit() bool {
+	return c.b.Send(nil, ofi.Send{To: "A", Inject: true, Quiet: true}) == nil
 }
 
 func (c *waiters) returnCredit() {
@@ -175,7 +180,7 @@ func BenchmarkCrowd(b *testing.B) {
 			c := newWaiters(b, size, engine.DefaultTuning())
 			c.spendCredits()
 			send := func() (err error) {
-				for err == nil && c.b.Send(nil, ofi.Send{To: "A", Inject: true, Quiet: true}) != nil {
+				for err == nil && !c.spendCredit() {
 					err = c.waitToSend(1)
 				}
 				return err
