@@ -7,8 +7,6 @@ type Question struct {
 	// Fair is how many of the options, from the first, do not put off again what has just been put off.
 	// A driver that keeps to those cannot starve the application.
 	Fair int
-	// Whim says that the application answers a hostile choice by trying again.
-	Whim bool
 	// It is about the endpoint with this number and name, and about a post of that if there is one.
 	Number int
 	Name   string
@@ -84,7 +82,7 @@ func (e *endpoint) whim(topic Topic, o odds) bool {
 		return e.chance(o)
 	}
 	q := e.question(topic, 2)
-	q.Whim, q.Fair = true, 2-int(e.whims>>topic&1)
+	q.Fair = 2 - int(e.whims>>topic&1)
 	answer := e.ask(q)
 	e.whims = e.whims&^(1<<topic) | uint64(answer)<<topic
 	return answer == 1
