@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 	"testing/synctest"
 	"time"
@@ -109,14 +110,23 @@ var (
 // probe reports whether the runtime is as this file has it. It needs a bubble in which nothing else goes on.
 func probe() error {
 	// Until this is known to be a pointer, neither we nor the collector may follow it.
-	address := *bubbleOf(make(chan struct{}))
-	if address == 0 || address != *bubbleOf(make(chan int, 1)) || *bubbleOf(outside) != 0 {
-		return errLayout
-	}
-	if c := ownClock(); !c.reads() || !c.works() {
+	word := *bubbleOf(make(chan struct{}))
+	if word != *bubbleOf(make(chan int, 1)) || *bubbleOf(outside) != 0 || !leadsToClock(word) || !ownClock().works() {
 		return errLayout
 	}
 	return nil
+}
+
+// leastAddress is the lowest that the runtime bears in a pointer.
+const leastAddress = 4096
+
+// leadsToClock reports whether word is the address of the caller's clock. It may be no address at all, but the bubble's number.
+//
+//go:nocheckptr
+func leadsToClock(word uintptr) bool {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }()
+	return word >= leastAddress && (*(**clock)(unsafe.Pointer(&word))).reads()
 }
 
 // reads reports whether each field follows what it stands for. It writes to none.

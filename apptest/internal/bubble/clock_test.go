@@ -64,16 +64,14 @@ func TestThisReleaseOfGoIsKnown(t *testing.T) {
 	require.NoError(t, open(t).stuck, "compare clock.go with the runtime's synctest.go, time.go and chan.go")
 }
 
-//go:nocheckptr
-func shifted(c *clock, words int) *clock {
-	return (*clock)(unsafe.Add(unsafe.Pointer(c), words*int(unsafe.Sizeof(uintptr(0)))))
-}
-
 func TestAnotherLayoutIsNoticed(t *testing.T) {
-	h := open(t)
-	for words := range 3 {
-		h.Run(func(b *Bubble) { assert.Equal(t, words == 0, shifted(b.clock, words).reads(), words) })
-	}
+	open(t).Run(func(*Bubble) {
+		own, size := *bubbleOf(make(chan int)), unsafe.Sizeof(uintptr(0))
+		assert.True(t, leadsToClock(own))
+		for _, word := range []uintptr{own + size, own + 2*size, 0, 7, leastAddress} {
+			assert.False(t, leadsToClock(word), word)
+		}
+	})
 }
 
 func TestAnUnknownReleaseOfGoIsNamed(t *testing.T) {
