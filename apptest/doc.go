@@ -76,6 +76,7 @@
 // of real time while it computes or writes, and 1 ms otherwise. Then the clock moves on without it.
 //
 // Goroutines that a run leaves waiting for ever cannot be ended, and slow later runs in which a mutex is waited for.
+// A test that passes logs those of its first run.
 //
 // The process runs on one processor meanwhile, and parallel tests that call Run take turns.
 //

@@ -16,6 +16,8 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ofispec/ofispec/apptest/internal/search"
+	"github.com/ofispec/ofispec/history"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -241,6 +243,18 @@ func TestADeadlockIsAHangThoughATickerGoesOn(t *testing.T) {
 		return nil
 	}), Patience(time.Minute))
 	assert.Regexp(t, `^hang: nothing has happened for 1m0s\n  main waits for a mutex \(locks_test.go.*\n.*select.*\n  g2 waits for a mutex \(locks_test.go`, err)
+}
+
+func TestGoroutinesLeftBehindAreNamed(t *testing.T) {
+	game := gameOf(t, history.Strict)
+	game.App = pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
+		go next(a) // ends with the run
+		go time.Sleep(time.Millisecond)
+		ticking(time.Second)
+		return nil
+	})
+	require.False(t, game.Play(search.Script(nil)).Failed())
+	assert.Regexp(t, `pile up.*\n  g\d waits in a select \(locks_test.go.*$`, tellLitter(game.Litter))
 }
 
 func TestAClockThatCannotBeMovedIsNoPass(t *testing.T) {

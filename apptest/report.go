@@ -49,6 +49,13 @@ func report(f search.Finding, notes ...string) string {
 
 const raceCauses = "Look for a select with two ready cases, a range over a map, random numbers, goroutines that race for a lock, or state that outlives a run."
 
+func tellLitter(goroutines []string) string {
+	if len(goroutines) == 0 {
+		return ""
+	}
+	return "\nThe function leaves goroutines behind. They pile up, and slow every later run in which a mutex is waited for:\n  " + strings.Join(goroutines, "\n  ")
+}
+
 // judge says what an exhaustive search covered, as an error unless it is all.
 func (s *session) judge(c search.Coverage) (string, error) {
 	bound := "with at most " + count(s.bound.Value, "hostile choice")

@@ -67,7 +67,7 @@ func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Op
 	}
 	summary, err := s.search()
 	if err == nil {
-		t.Log(summary)
+		t.Log(summary + tellLitter(s.game.Litter))
 	}
 	return err
 }

@@ -159,4 +159,7 @@ func (r *run) dismiss() {
 		r.Effort += litterEffort
 	}
 	r.Effort += r.bubble.Looks() * lookMoves
+	if !r.looked {
+		r.Litter, r.looked = r.waiters(), true
+	}
 }

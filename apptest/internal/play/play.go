@@ -28,6 +28,10 @@ type Game struct {
 	Foresee func(turn int, choices []Choice) *Crash
 	// BeforeEnd, if set, is called when the outcome is known, and before the goroutines are ended.
 	BeforeEnd func()
+
+	// Litter is the goroutines that the first run left behind. To look after every run would be slow.
+	Litter []string
+	looked bool
 }
 
 // Place names a question in a way that tends to survive a change to earlier answers.

@@ -31,7 +31,10 @@ func (r *run) callOf(g bubble.Goroutine) *call {
 }
 
 // waits says who waits for what.
-func (r *run) waits() (lines []string) {
+func (r *run) waits() []string { return append(r.waiters(), r.outstanding()...) }
+
+// waiters has a line for each of the application's goroutines.
+func (r *run) waiters() (lines []string) {
 	for _, g := range r.bubble.Goroutines() {
 		source := sourceOf(g.Frames(), 3)
 		if source == "" {
@@ -45,7 +48,7 @@ func (r *run) waits() (lines []string) {
 		}
 		lines = append(lines, fmt.Sprintf("%v %s (%s)", r.goroutine(g.ID), what, source))
 	}
-	return append(lines, r.outstanding()...)
+	return lines
 }
 
 var awaited = map[string]string{
