@@ -74,18 +74,19 @@ func TestEachBugIsFound(t *testing.T) {
 	for _, test := range []struct {
 		name string
 		bug  rpc.Bug
-		says string
+		says string // a pattern
 	}{
 		{"ReuseAfterSend", rpc.ReuseAfterSend, "while it was lent"},
 		{"ReuseAfterReply", rpc.ReuseAfterReply, "was received by server, with its own entry unread"},
 		{"CloseAfterInject", rpc.CloseAfterInject, "was still at its sender when server closed"},
-		{"EntriesInOrder", rpc.EntriesInOrder, "is overtaken by a younger one"},
-		{"CancelWins", rpc.CancelWins, "server.Cancel("},
+		// One choice will do in two ways: an entry passes an older one, or an older receive's message is slow to land.
+		{"EntriesInOrder", rpc.EntriesInOrder, "is overtaken by a younger one|was at server, and not yet in its receive"},
+		{"CancelWins", rpc.CancelWins, `server\.Cancel\(`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			err := apptest.Check(t, exchange(test.bug, 2, 2))
 			t.Log(err)
-			require.ErrorContains(t, err, test.says)
+			require.Regexp(t, test.says, err)
 		})
 	}
 }
