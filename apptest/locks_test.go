@@ -245,6 +245,19 @@ func TestADeadlockIsAHangThoughATickerGoesOn(t *testing.T) {
 	assert.Regexp(t, `^hang: nothing has happened for 1m0s\n  main waits for a mutex \(locks_test.go.*\n.*select.*\n  g2 waits for a mutex \(locks_test.go`, err)
 }
 
+func TestALockThatOutlivesARunIsNotTakenForTheBug(t *testing.T) {
+	var mu sync.Mutex // as if it were a package's
+	err := Check(t, pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {
+		mu.Lock()
+		if err := a.Send(nil, toB); err != nil {
+			return err
+		}
+		mu.Unlock()
+		return nil
+	}))
+	assert.Regexp(t, `(?s)^error: again.*a refuses a post.*something outlives a run`, err)
+}
+
 func TestGoroutinesLeftBehindAreNamed(t *testing.T) {
 	game := gameOf(t, history.Strict)
 	game.App = pair(ofi.Config{}, func(a, _ ofi.Endpoint) error {

@@ -49,6 +49,9 @@ func report(f search.Finding, notes ...string) string {
 
 const raceCauses = "Look for a select with two ready cases, a range over a map, random numbers, goroutines that race for a lock, or state that outlives a run."
 
+const outlived = "It cannot be shrunk: the run with no hostile choice passed at first and keeps failing now, so something outlives a run.\n" +
+	"Look for a package's variable, or its mutex left locked. A goroutine that is in a call when a run ends only runs its deferred functions."
+
 func tellLitter(goroutines []string) string {
 	if len(goroutines) == 0 {
 		return ""

@@ -42,6 +42,8 @@ type session struct {
 	inquiry inquiry
 	// failedBefore says that t had failed when it began.
 	failedBefore bool
+	// friendlyPassed says that a run with no hostile choice has passed.
+	friendlyPassed bool
 }
 
 func test(t *testing.T, app func(ofi.Provider) error, saved string, options []Option) error {
@@ -78,6 +80,7 @@ func (s *session) play(strategy play.Strategy) *play.Outcome {
 	if s.toldTest() && o.Kind == play.Passed {
 		o.Kind, o.Headline = play.Error, "error: the test was marked as failed during this run"
 	}
+	s.friendlyPassed = s.friendlyPassed || !o.Failed() && len(o.Choices) == 0
 	return o
 }
 
@@ -143,6 +146,10 @@ func (s *session) fail(failure *play.Outcome, origin string, fresh bool) error {
 		finding = search.Shrink(s.play, failure)
 	default:
 		finding = search.Confirm(s.play, failure)
+	}
+	if s.friendlyPassed && len(finding.Choices) == 0 && finding.Replays > 0 && !finding.Racy() {
+		// The later runs only show what an earlier one left behind.
+		finding, notes = search.Finding{Outcome: failure}, append(notes, outlived)
 	}
 	if fresh && s.saved != "" {
 		notes = append(notes, s.save(finding.Outcome))
