@@ -17,7 +17,8 @@
 //
 // In the friendly run, messages move at once, goroutines take turns, and nothing is refused, lost
 // or reordered. Each departure from that is one hostile choice: to refuse a post, say, or to hold a
-// message or a goroutine back until nothing else can move. If the application pauses for up to 100 ms before
+// message or a goroutine back until nothing else can move. A goroutine may be held before its call takes effect or after,
+// so another may read the entry of a post that has yet to return. If the application pauses for up to 100 ms before
 // each poll, one choice also leaves the transfers where they are for such a pause. A failure is shrunk to as few
 // choices as can be found, told as a story, and saved as the list of them.
 //
@@ -56,6 +57,7 @@
 //
 //   - an endpoint does not make the same needless refusal or empty answer twice running;
 //   - a call that changed nothing, made again from the same place, waits until something has changed or nothing else can move;
+//   - with [Unbounded], a call returns as soon as it has taken effect;
 //   - a gap in a multi-receive buffer is 0, 1 or 63 bytes, a credit answer is all or nothing, and a put or get is torn once, at its first, middle or last word.
 //
 // Random runs keep only to the last.
@@ -64,6 +66,10 @@
 //
 // What goroutines do between two calls is not steered: which gets a lock first, which of two timers
 // for the same instant fires first, or which case a select takes. If that defeats a replay, the report says so.
+//
+// A loop that waits must block, call the provider or call [runtime.Gosched]. One that only spins is never stopped.
+//
+// A goroutine that is in a call when its run ends is ended there, and runs only its deferred functions.
 //
 // The function runs in a bubble of [testing/synctest], so it must not wait for real input or for
 // goroutines from outside, nor leave a channel or a cancel function to t.Cleanup.

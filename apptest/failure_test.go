@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,6 +183,29 @@ func TestFailuresAreTold(t *testing.T) {
 			}
 			assert.NotContains(t, err.Error(), "race of its own")
 		})
+	}
+}
+
+func TestAnEntryMayBeReadBeforeItsPostReturns(t *testing.T) {
+	noting := func(early bool) func(ofi.Provider) error {
+		return pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
+			var noted atomic.Bool
+			noted.Store(early)
+			known := make(chan bool, 1)
+			go func() { next(a); known <- noted.Load() }()
+			err := errors.Join(recv(b, nil, ofi.Recv{}), send(a, nil, toB))
+			if noted.Store(true); !<-known {
+				return errors.New("an entry for no known post")
+			}
+			return err
+		})
+	}
+	assert.NoError(t, Check(t, noting(true), Runs(100)))
+
+	path := filepath.Join(t.TempDir(), "saved.json")
+	for _, err := range []error{test(t, noting(false), path, nil), test(t, noting(false), path, onlyFriendly), Check(t, noting(false), Exhaustive(1))} {
+		require.Regexp(t, `(?s)no known post.* 1 hostile choice.*main's call of a.Send .* does not return until.*a.Read\(\) gives \[send`, err)
+		assert.NotContains(t, err.Error(), "race of its own")
 	}
 }
 

@@ -38,7 +38,8 @@ func Runs(n int) Option { return func(c *config) { c.runs = ofi.Some(n) } }
 // Seed chooses other random runs. The default is 1.
 func Seed(seed uint64) Option { return func(c *config) { c.seed = seed } }
 
-// Unbounded has [Exhaustive] try every behaviour, however many hostile choices it takes.
+// Unbounded has [Exhaustive] try every behaviour, however many hostile choices it takes,
+// but none in which a call returns late.
 const Unbounded = math.MaxInt32
 
 // Exhaustive tries every behaviour that takes at most so many hostile choices, in place of

@@ -175,10 +175,15 @@ func TestAStateDoesNotDependOnWhereMemoryLies(t *testing.T) {
 	assert.Equal(t, statesOf(t, game.Play, upTo(0)), statesOf(t, game.Play, upTo(0)))
 }
 
-// fair keeps a strategy to the answers that an exhaustive search gives.
+// fair keeps a strategy to the answers that an exhaustive search with no bound gives.
 type fair struct{ play.Strategy }
 
-func (f fair) Choose(q play.Question) int { return f.Strategy.Choose(q) % q.Fair }
+func (f fair) Choose(q play.Question) int {
+	if q.Topic == simulator.LateReturn {
+		return 0
+	}
+	return f.Strategy.Choose(q) % q.Fair
+}
 
 // With no bound an unpruned search has no end in sight, so random runs stand in for it.
 func TestAWholeSearchHoldsEveryRandomRun(t *testing.T) {

@@ -64,6 +64,8 @@ func TestOneCallInEveryWay(t *testing.T) {
 	bound := 3
 	if *whole {
 		bound = apptest.Unbounded
+	} else if testing.Short() {
+		bound = 2
 	}
 	apptest.Run(t, exchange(rpc.None, 1, 1), apptest.Exhaustive(bound))
 	apptest.Run(t, exchange(rpc.None, 1, 1), apptest.Exhaustive(apptest.Unbounded), apptest.Profile(history.Strict))

@@ -13,6 +13,7 @@ const (
 	_ Topic = iota
 	Delay
 	Stall
+	LateReturn
 	Linger
 	OtherStep
 	Refuse
@@ -71,6 +72,7 @@ type topicInfo struct{ name, hostile string }
 var topics = [Topics]topicInfo{
 	Delay:        {"delay", "%s is held back until nothing else can move"},
 	Stall:        {"stall", "%s is held back until nothing else can move"},
+	LateReturn:   {"late-return", "%s has taken effect, but does not return until nothing else can move"},
 	Linger:       {"linger", "%s stays where it is while the clock goes on to the next poll"},
 	OtherStep:    {"other-step", "%s takes its steps in an unusual order"},
 	Refuse:       {"refuse", "%s refuses a post, though it has room"},

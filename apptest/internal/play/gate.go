@@ -34,6 +34,7 @@ type call struct {
 	number    int // among the calls of its goroutine
 	post      *simulator.Post
 	err       error
+	made      bool            // and has only to return
 	vain      bool            // it changed nothing
 	remarks   []func() string // for the story, if it takes effect
 	// resume says whether the call was made, or the run is over.

@@ -37,7 +37,7 @@ type Game struct {
 // Place names a question in a way that tends to survive a change to earlier answers.
 type Place struct {
 	Topic simulator.Topic `json:"topic"`
-	// Who is the number of an endpoint, or for a stall of a goroutine. Item is that of its post or call, if any.
+	// Who is the number of an endpoint, or for a stall or a late return of a goroutine. Item is that of its post or call, if any.
 	Who  int `json:"who"`
 	Item int `json:"item"`
 	// Nth counts the earlier questions that agree in all that.

@@ -20,7 +20,7 @@ type mover struct {
 // oldest first, and then what has been held back. One hostile choice lets any other go first, and holds back the head.
 // So every order can be had, and a bug that needs one thing to be very late needs one choice.
 type line struct {
-	calls []*call // that have not been made
+	calls []*call // that have not returned
 	held  []mover
 	moves int
 	// lingered says that time has passed with a step due, since the last was taken.
@@ -49,11 +49,16 @@ func (r *run) schedule() {
 			r.idle(movers)
 		} else if !r.lingers(movers[:fair]) {
 			next := r.choose(movers, fair)
-			if next.call == nil {
+			switch {
+			case next.call == nil:
 				r.step(next)
 				continue
+			case next.call.made:
+				see(r, ^next.call.goroutine.number)
+				r.finish(next.call)
+			default:
+				r.carryOut(next.call)
 			}
-			r.carryOut(next.call)
 		}
 		running = r.Kind == Passed && r.settle()
 	}
@@ -81,6 +86,8 @@ func (r *run) movers() (movers []mover, fair int) {
 	}
 	for _, c := range r.calls {
 		switch {
+		case c.made:
+			movers = append(movers, mover{call: c})
 		case c.ctx != nil && r.provider.WouldBlock(c.do) && c.ctx.Err() == nil:
 		case r.inVain(c):
 			futile = append(futile, mover{call: c})
@@ -129,9 +136,8 @@ func (r *run) step(m mover) {
 	r.noteChange()
 }
 
-// carryOut makes a call, and lets its goroutine go on.
+// carryOut makes a call, and as a rule lets its goroutine go on.
 func (r *run) carryOut(c *call) {
-	r.calls = slices.DeleteFunc(r.calls, func(other *call) bool { return other == c })
 	if r.release(mover{call: c}); r.Calls%amnesty == amnesty-1 {
 		r.held = nil
 		for _, post := range r.provider.Tardy() {
@@ -140,9 +146,9 @@ func (r *run) carryOut(c *call) {
 	}
 	r.Calls++
 	r.making = c
-	choices := len(r.Choices)
+	choices, again := len(r.Choices), r.inVain(c)
 
-	c.err = c.do(c.ctx)
+	c.err, c.made = c.do(c.ctx), true
 
 	c.vain = !r.noteChange()
 	r.notePace(c)
@@ -151,16 +157,32 @@ func (r *run) carryOut(c *call) {
 	if c.seen != nil {
 		c.seen()
 	}
-	r.seeMemory()
 	if c.vain && len(r.Choices) == choices {
 		r.noteVain(c)
 	}
 	if errors.Is(c.err, ofi.ErrPendingSends) && r.Profile.PendingSends {
 		r.fail(Misuse, fmt.Sprintf("misuse: %v ends a connection with sends outstanding (rule pending-sends)", c))
 	}
-	if r.proceeds() {
-		c.resume <- true
+	if !again && r.returnsLate(c) {
+		r.seeMemory()
+		see(r, simulator.LateReturn)
+		r.held = append(r.held, mover{call: c})
 	} else {
-		r.calls = append(r.calls, c)
+		r.finish(c)
+	}
+}
+
+// returnsLate reports whether other goroutines get to see what a call did before its own does.
+func (r *run) returnsLate(c *call) bool {
+	place := Place{Topic: simulator.LateReturn, Who: c.goroutine.number, Item: c.number}
+	return r.Kind == Passed && len(r.calls) > 1 && r.ask(Question{place, 2, 2}, c.String) == 1
+}
+
+// finish lets a call that has been made return.
+func (r *run) finish(c *call) {
+	r.release(mover{call: c})
+	if r.seeMemory(); r.proceeds() {
+		r.calls = slices.DeleteFunc(r.calls, func(other *call) bool { return other == c })
+		c.resume <- true
 	}
 }

@@ -4,9 +4,10 @@ import (
 	"math"
 
 	"github.com/ofispec/ofispec/apptest/internal/play"
+	"github.com/ofispec/ofispec/internal/simulator"
 )
 
-// Unbounded is a bound that cuts off nothing.
+// Unbounded is a bound that cuts off nothing but late returns.
 const Unbounded = math.MaxInt32
 
 // Exhaustive is a search of every fair run with at most Bound hostile choices.
@@ -96,6 +97,8 @@ func (w *walk) Choose(q play.Question) int {
 	switch {
 	case w.pruned || w.strayed || q.Fair < 2:
 		return 0
+	case q.Topic == simulator.LateReturn && w.Bound == Unbounded:
+		return 0 // each would double the search: it shows only in the application's own memory, so nothing can be pruned
 	case w.depth < w.known:
 		b := w.path[w.depth]
 		if w.strayed = b.Question != q; w.strayed {

@@ -39,6 +39,7 @@ func Habits(seed, run uint64) play.Strategy {
 	}
 	// These are asked at every move, and one answer has a long effect.
 	h.odds[simulator.Delay], h.odds[simulator.Stall] = oneOf(0, 0.01, 0.05, 0.2, 0.5, 0.9), oneOf(0, 0.01, 0.05, 0.2, 0.5)
+	h.odds[simulator.LateReturn] = oneOf(0, 0, 0.05, 0.5)
 	h.odds[simulator.Linger] = oneOf(0, 0.5, 0.9, 1)
 	return h
 }
