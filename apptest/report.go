@@ -63,7 +63,7 @@ func tellLitter(goroutines []string) string {
 func (s *session) judge(c search.Coverage) (string, error) {
 	bound := "with at most " + count(s.bound.Value, "hostile choice")
 	if s.bound.Value >= Unbounded {
-		bound = "with any number of hostile choices"
+		bound = "with no late return"
 	}
 	covered := fmt.Sprintf("%s in %s", count(len(c.Behaviours), "behaviour"), count(c.Runs, "run"))
 	switch {
@@ -71,7 +71,7 @@ func (s *session) judge(c search.Coverage) (string, error) {
 		return "", fmt.Errorf("incomplete: after %s, the application no longer did the same after the same choices, so it has a race of its own.\n%s", covered, raceCauses)
 	case !c.Complete:
 		return "", fmt.Errorf("incomplete: %s passed, but there are more %s. Lower the bound, make the exchange smaller, or raise Runs", covered, bound)
-	case c.Whole:
+	case c.Whole && !c.Prompt:
 		bound = "that there is"
 	}
 	return fmt.Sprintf("every behaviour %s passed in the %s profile: %s", bound, s.profile, covered), nil

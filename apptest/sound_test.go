@@ -223,3 +223,24 @@ func TestTheWholeSearchSeesAllThatSeedsDo(t *testing.T) {
 		assert.True(t, searched[story], story)
 	}
 }
+
+func TestAPassSaysWhatItLeftOut(t *testing.T) {
+	for want, covered := range map[string]search.Coverage{
+		"that there is":       {Complete: true, Whole: true},
+		"with no late return": upTo(search.Unbounded).Search(twoCallers(t)),
+	} {
+		summary, err := (&session{config: config{bound: ofi.Some(Unbounded)}}).judge(covered)
+		require.NoError(t, err)
+		assert.Contains(t, summary, "every behaviour "+want+" passed")
+	}
+}
+
+func twoCallers(t *testing.T) search.Player {
+	game := gameOf(t, history.Strict)
+	game.App = pair(ofi.Config{}, func(a, b ofi.Endpoint) error {
+		received := make(chan error)
+		go func() { received <- recv(b, nil, ofi.Recv{}) }()
+		return errors.Join(send(a, nil, toB), <-received)
+	})
+	return game.Play
+}

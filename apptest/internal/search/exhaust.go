@@ -28,6 +28,8 @@ type Coverage struct {
 	Behaviours map[uint64]bool
 	// Complete says that no run within the bound is left, and Whole that there is none beyond it.
 	Complete, Whole bool
+	// Prompt says that it left out late returns, though some were possible.
+	Prompt bool
 	// Racy says that it ended because the same answers led to different questions.
 	Racy bool
 }
@@ -59,7 +61,7 @@ func (e Exhaustive) Search(player Player) Coverage {
 		default:
 			c.Behaviours[outcome.Seen] = true
 			if !w.advance() {
-				c.Complete, c.Whole = true, !w.cut
+				c.Complete, c.Whole, c.Prompt = true, !w.cut, w.prompt
 				return c
 			}
 		}
@@ -76,6 +78,7 @@ type walk struct {
 	// retreats counts the paths that were given up.
 	retreats int
 	cut      bool // the bound has kept it from an answer
+	prompt   bool // it has left out a late return
 	position
 }
 
@@ -98,6 +101,7 @@ func (w *walk) Choose(q play.Question) int {
 	case w.pruned || w.strayed || q.Fair < 2:
 		return 0
 	case q.Topic == simulator.LateReturn && w.Bound == Unbounded:
+		w.prompt = true
 		return 0 // each would double the search: it shows only in the application's own memory, so nothing can be pruned
 	case w.depth < w.known:
 		b := w.path[w.depth]
