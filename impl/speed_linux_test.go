@@ -15,16 +15,24 @@ import (
 
 // BenchmarkOneMessage is the work for an 8 B message, both sides together, with no cache line to cross.
 func BenchmarkOneMessage(b *testing.B) {
-	sender, receiver := newWorld(b, impl.Options{}).pair(ofi.Config{})
-	out, in, entries := make([]byte, 8), make([]byte, 8), make([]ofi.Entry, 1)
-	b.ReportAllocs()
-	for b.Loop() {
-		_ = receiver.Recv(in, ofi.Recv{})
-		_ = sender.Send(out, quiet)
-		if n, err := receiver.Poll(entries); n != 1 {
-			b.Fatal(n, err)
+	inEachMode(b, func(b *testing.B, w *world) {
+		sender, receiver := w.pair(ofi.Config{})
+		from, to := sender.Endpoint, receiver.Endpoint
+		out, in, entries := make([]byte, 8), make([]byte, 8), make([]ofi.Entry, 1)
+		for b.Loop() {
+			_ = to.Recv(in, ofi.Recv{})
+			_ = from.Send(out, quiet)
+			if n, err := to.Poll(entries); n != 1 {
+				b.Fatal(n, err)
+			}
 		}
-	}
+	})
+}
+
+func inEachMode(b *testing.B, run func(*testing.B, *world)) {
+	b.Helper()
+	b.Run("locked", func(b *testing.B) { run(b, newWorld(b, impl.Options{})) })
+	b.Run("single", func(b *testing.B) { run(b, newWorld(b, impl.Options{SingleGoroutine: true})) })
 }
 
 // readsAndWrites counts this thread's system calls of the kinds that ring a bell and answer one.
@@ -97,15 +105,16 @@ func TestTheLongestMessage(t *testing.T) {
 
 // BenchmarkOnePut is the work for a direct 8 B put.
 func BenchmarkOnePut(b *testing.B) {
-	initiator, target := newWorld(b, impl.Options{}).pair(ofi.Config{Caps: ofi.CapRMA})
-	r := must(target.Register(target.alloc(8, ofi.SharedMemory), ofi.Register{Access: ofi.RemoteWrite}))
-	out, opts := make([]byte, 8), ofi.Put{To: "B", At: r.Remote(), Inject: true, Quiet: true}
-	b.ReportAllocs()
-	for b.Loop() {
-		if err := initiator.Put(out, opts); err != nil {
-			b.Fatal(err)
+	inEachMode(b, func(b *testing.B, w *world) {
+		initiator, target := w.pair(ofi.Config{Caps: ofi.CapRMA})
+		r := must(target.Register(target.alloc(8, ofi.SharedMemory), ofi.Register{Access: ofi.RemoteWrite}))
+		out, opts := make([]byte, 8), ofi.Put{To: "B", At: r.Remote(), Inject: true, Quiet: true}
+		for b.Loop() {
+			if err := initiator.Put(out, opts); err != nil {
+				b.Fatal(err)
+			}
 		}
-	}
+	})
 }
 
 func TestATransferNeedsNoAllocationOrSystemCall(t *testing.T) {
