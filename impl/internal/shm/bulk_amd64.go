@@ -1,12 +1,16 @@
 package shm
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // writeBulk is Write for equal lengths, past the cache. An ordinary store would
 // first have to take each line back from the receiver, which halves the bandwidth
 // between processors that share no cache.
 func writeBulk(shared, src []byte) {
-	if len(src) < pageSize {
+	if len(src) < pageSize || !cpu.X86.HasAVX {
 		Write(shared, src)
 		return
 	}
