@@ -70,6 +70,9 @@ func (j job) do() ([]float64, error) {
 		return s.pingPong(), nil
 	case j.Work == putPong:
 		return s.putPong(), nil
+	case j.Work == stream && !j.Leader:
+		s.drain()
+		return nil, nil
 	case !j.Leader:
 		s.sink()
 		return nil, nil

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -31,7 +32,14 @@ func (s *side) pingPong() []float64 {
 	s.stamp(out, number)
 	check(ep.Recv(in, recv))
 	for count, last := uint64(1), time.Duration(0); ; count++ {
-		if !s.Leader || count > 1 {
+		switch {
+		case s.Leader && count == 1:
+		case short && !s.Blocking:
+			// The only entry to come is the receive's, and the answer need not wait for a look at it.
+			for n, err := 0, error(nil); n == 0; check(err) {
+				n, err = ep.Poll(s.entries[:])
+			}
+		default:
 			s.awaitRecv(expected)
 		}
 		check(ep.Send(out, send))
@@ -43,6 +51,7 @@ func (s *side) pingPong() []float64 {
 			last = now
 		}
 		if !s.Leader || count > 1 {
+			s.recvs = expected
 			number |= s.verify(in, expected) & lastMessage
 			if expected++; s.Leader || number < lastMessage {
 				check(ep.Recv(in, recv))
@@ -80,15 +89,40 @@ func (s *side) pingPong() []float64 {
 // stream sends messages one way as fast as credits allow.
 func (s *side) stream() []float64 {
 	send := ofi.Send{To: s.peer, Tag: tag, Inject: true, Quiet: true}
-	out, c := s.buffer(), s.newClock()
+	out, c, ep := s.buffer(), s.newClock(), s.ep
 	check(s.ep.Recv(nil, ofi.Recv{}))
 	for number := uint64(0); number < lastMessage; {
 		number = c.next()
 		s.stamp(out, number)
-		s.send(out, &send)
+		if err := ep.Send(out, send); err != nil {
+			s.send(out, &send)
+		}
 	}
 	s.awaitRecv(1)
 	return []float64{c.each()}
+}
+
+// drain is the follower of stream. It keeps a window of receives posted, and answers the last message.
+func (s *side) drain() {
+	ep, recv := s.ep, ofi.Recv{Filter: ofi.Filter{Tag: tag}}
+	var window [len(s.entries)][8]byte
+	for i := range window {
+		check(ep.Recv(window[i][:], recv))
+	}
+	for expected := uint64(1); ; {
+		n, err := ep.Poll(s.entries[:])
+		check(err)
+		for i := range n {
+			in := window[(expected-1)%uint64(len(window))][:]
+			if number := binary.LittleEndian.Uint64(in); number != expected || s.entries[i].Err != ofi.OK {
+				s.verify(in, expected)
+				s.send(nil, &ofi.Send{To: s.peer, Inject: true, Quiet: true})
+				return
+			}
+			expected++
+			check(ep.Recv(in, recv))
+		}
+	}
 }
 
 // level sends one message at a time, and waits for its entry.

@@ -77,6 +77,17 @@ func (l *list[T]) remove(n *node[T]) {
 	}
 }
 
+// removeUpTo removes the nodes from the first, which it returns, to last. They stay linked, and the caller must clear their ranks.
+func (l *list[T]) removeUpTo(last *node[T]) (first *node[T]) {
+	first, l.first = l.first, last.next
+	if last.next == nil {
+		l.last = nil
+	} else {
+		last.next.prev = nil
+	}
+	return first
+}
+
 // all yields each node in order. The one yielded may be removed.
 func (l *list[T]) all(yield func(*node[T]) bool) {
 	for n := l.first; n != nil; {
@@ -100,7 +111,10 @@ func (p *pool[T]) get() *node[T] {
 	return n
 }
 
-func (p *pool[T]) put(n *node[T]) { n.next, p.free = p.free, n }
+func (p *pool[T]) put(n *node[T]) { p.putRun(n, n) }
+
+// putRun puts nodes that are linked from first to last.
+func (p *pool[T]) putRun(first, last *node[T]) { last.next, p.free = p.free, first }
 
 const cellsPerGroup = 64
 

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"runtime/debug"
-	"unsafe"
 
 	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
@@ -13,91 +12,55 @@ import (
 // receive. It does just what the general path would, and leaves to that whatever
 // else it meets. Calls are a large part of the cost here, so it makes few.
 
-// Send implements [ofi.Endpoint].
-func (e *Endpoint) Send(buf []byte, opts ofi.Send) (err error) {
-	e.lock()
-	before, finished := debug.SetPanicOnFault(true), false
-	defer func() {
-		if debug.SetPanicOnFault(before); !finished {
-			e.rescue(recover())
-			return
-		}
-		e.unlock()
-	}()
-	err = ofi.ErrPeerGone // the answer if a fault comes before the message is published
-	out, free := e.recent, len(e.freeSends)
-	if out == nil || free == 0 || len(buf) > e.shortMax || opts.Level > ofi.LevelTransmit || opts.Quiet && !opts.Inject ||
-		opts.Fence || opts.Data.Present || !identical(opts.To, e.recentTo) && opts.To != e.recentTo || out.Peer()&shm.Closed != 0 {
-		err = e.send(buf, &opts, nil)
-		finished = true
-		return err
-	}
-	s := e.freeSends[free-1]
-	out.PublishShort(s.index, opts.Tag.Value, opts.Tag.Present, buf)
-	err = nil
-
-	e.freeSends = e.freeSends[:free-1]
-	s.out, s.level, s.mode, s.cells = out, opts.Level, shm.Inline, 0
-	s.quiet, s.arrived, s.awaited, s.canceled = opts.Quiet, true, false, false
-	out.unacked++
-	if opts.Quiet {
-		e.counters[ofi.CountSend].Value++
-	} else {
-		s.context = opts.Context
-		e.report(s, ofi.OK)
-	}
-	if out.Peer()&shm.Parked != 0 || !out.peer.owing || e.creditWaiters > 0 || out.creditsDue() {
-		e.published(out)
-	}
-	finished = true
-	return nil
-}
-
-// identical reports whether two names are the very same string, which takes no call to find out.
-func identical(a, b ofi.Addr) bool {
-	return len(a) == len(b) && unsafe.StringData(string(a)) == unsafe.StringData(string(b))
-}
-
 // Poll implements [ofi.Endpoint].
 func (e *Endpoint) Poll(entries []ofi.Entry) (n int, err error) {
-	e.lock()
+	e.enter()
 	before, finished := debug.SetPanicOnFault(true), false
 	defer func() {
-		if debug.SetPanicOnFault(before); !finished {
+		if !finished {
+			debug.SetPanicOnFault(before)
 			e.rescue(recover())
-			return
 		}
-		e.unlock()
 	}()
 	if e.phase != open {
 		err = ofi.ErrClosed
 	} else if !e.express(entries, &n) {
+		e.heedAlert()
 		e.progress()
 		n += e.takeEntries(entries[n:])
 	}
 	finished = true
+	debug.SetPanicOnFault(before)
+	e.unlock()
 	return n, err
 }
 
-// spinning is how many polls in vain show that the application is waiting for one message.
-const spinning = 8
-
-// express takes queued entries, and then short messages straight from their rings,
-// into the caller's entries, counting them in n. It reports whether that left
-// nothing for progress to do, and no entry queued.
+// express takes queued entries, and then short messages straight from their rings, into
+// the caller's entries, counting them in n. It reports false if progress is needed too.
 func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 	e.polls++
 	if e.entries.len() > 0 {
 		*n = e.takeEntries(entries)
 	}
-	if e.entries.len() > 0 || len(e.hot) > e.settings.MaxHot || len(e.watched) > 0 || e.knock.Load() != e.knockSeen {
+	if e.entries.len() > 0 || len(e.hot) > e.settings.MaxHot || len(e.watched) > 0 || e.alerted.Load() || e.knock.Load() != e.knockSeen {
 		return false
 	}
 	for _, p := range e.hot {
 		in := p.in
-		if in == nil || p.parked || p.gone || p.attention || in.claims.first != nil || in.ended ||
-			p.out != nil && e.expects(p.out) || in.Peer() != in.calm {
+		if in == nil || p.parked || p.gone || p.attention || in.ended || p.out != nil && e.expects(p.out) || in.Peer() != in.calm {
 			return false
+		}
+		if in.claims.first != nil {
+			return e.posted.first == nil && e.workOff(in, entries, n)
+		}
+		room, vain := entries[*n:], p.vainPolls
+		answering := p.out != nil && p.out.Position() != p.askedAt
+		switch {
+		case len(e.hot) > 1 || *n > 0:
+		case answering && vain == 0:
+			p.awaitAnswer()
+		case p.streak >= streaming && p.trail(&in.Receiver):
+			room = room[:min(len(room), lead/2)]
 		}
 		stamp := in.Look()
 		if in.HasRequest() {
@@ -107,61 +70,85 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 			p.vainPolls++
 			continue
 		}
-		answering := p.out != nil && p.out.Position() != p.out.warmedAt
 		if answering {
-			// The answer's slot is fetched while the caller thinks.
+			// The slot for what may follow is fetched while the caller thinks.
 			p.out.Warm()
-			p.out.warmedAt = p.out.Position()
+			p.answered(p.out.Position(), vain)
 		}
-		room := entries[*n:]
-		if len(room) > 1 && (p.vainPolls >= spinning || answering && p.vainPolls > 0) {
+		if vain >= spinning || answering && p.patience > 0 {
 			// A look at the slot after this one would hold it up by a cache miss.
-			room = room[:1]
+			room, p.streak = room[:min(len(room), 1)], 0
 		}
-		taken := 0
-		for ; taken < len(room); taken++ {
-			if taken > 0 {
-				if stamp = in.Look(); in.Empty(stamp) || in.HasRequest() {
-					break
-				}
-			}
-			rn := e.posted.first
-			if rn == nil || !in.Short(stamp) || in.inUse[stamp.Descriptor()] {
-				break
-			}
-			r, tag := &rn.value, ofi.Optional[uint64]{}
-			if stamp.Tagged() {
-				tag = ofi.Some(in.ShortTag())
-			}
-			if r.multi || r.store != nil || len(r.buf) < stamp.Len() || !fits(&r.filter, tag, p) {
-				break
-			}
-			in.TakeShort(stamp, r.buf)
-			e.receiptGiven++
-			e.receiptRead = e.receiptGiven
-			entry := &room[taken]
-			entry.Kind, entry.Err, entry.Release, entry.Context = ofi.EntryRecv, ofi.OK, false, r.context
-			entry.Len, entry.Overflow, entry.Offset = stamp.Len(), 0, ofi.Optional[int]{}
-			entry.Source, entry.Tag, entry.Receipt = p.name, tag, e.receiptGiven
-			entry.Data, entry.Old = ofi.Optional[uint64]{}, ofi.Optional[uint64]{}
-			*n++
-			e.counters[ofi.CountRecv].Value++
-			e.rxCredits++
-			r.buf = nil
-			e.posted.remove(rn)
-			e.receives.put(rn)
-		}
-		if taken == 0 {
+		taken, stamp := e.takeShorts(in, stamp, room)
+		if p.vainPolls = 0; taken == 0 {
 			return false
 		}
-		p.vainPolls = 0
-		e.moves++
+		*n, p.streak = *n+taken, p.streak+taken
 		if in.PublishAcks(); in.Peer()&shm.Parked != 0 && in.MustRing() {
 			p.ring(host.Wrote)
 		}
-		if taken < len(room) && !in.Empty(stamp) {
+		if taken < len(room) && !in.Empty(stamp) && e.posted.first != nil {
 			return false
 		}
 	}
 	return true
+}
+
+// takeShorts gives short messages, from the one with a stamp on, to the oldest receives while those are
+// plain and fit. It returns how many, and the last stamp that it saw. A fault leaves the receives posted.
+func (e *Endpoint) takeShorts(in *inbound, stamp shm.Stamp, entries []ofi.Entry) (taken int, _ shm.Stamp) {
+	for rn := e.posted.first; rn != nil && taken < len(entries) && in.IsShort(stamp) && !in.inUse[stamp.Descriptor()]; rn = rn.next {
+		m, r, entry := in.Short(), &rn.value, &entries[taken]
+		if r.multi || r.store != nil || len(r.buf) < stamp.Len() {
+			break
+		}
+		var tag ofi.Optional[uint64]
+		if stamp.Tagged() {
+			tag = ofi.Some(m.Tag)
+		}
+		if !fits(&r.filter, tag, in.peer) {
+			break
+		}
+		taken++
+		entry.Source, entry.Tag, entry.Receipt = in.peer.name, tag, e.receiptGiven+ofi.Receipt(taken)
+		entry.Kind, entry.Err, entry.Release, entry.Context = ofi.EntryRecv, ofi.OK, false, r.context
+		entry.Len, entry.Overflow, entry.Offset = stamp.Len(), 0, ofi.Optional[int]{}
+		entry.Data, entry.Old = ofi.Optional[uint64]{}, ofi.Optional[uint64]{}
+		shm.CopyShort(r.buf, m.Body[:stamp.Len()])
+		if in.TakeShort(stamp); taken < len(entries) {
+			if stamp = in.Look(); in.HasRequest() {
+				break
+			}
+		}
+	}
+	if taken == 0 {
+		return 0, stamp
+	}
+	last := e.posted.first
+	for range taken - 1 {
+		last.value.buf, last.rank, last = nil, 0, last.next
+	}
+	last.value.buf, last.rank = nil, 0
+	e.receives.putRun(e.posted.removeUpTo(last), last)
+	e.receiptGiven += ofi.Receipt(taken)
+	e.receiptRead = e.receiptGiven
+	e.counters[ofi.CountRecv].Value += uint64(taken)
+	e.rxCredits += taken
+	e.moves++
+	return taken, stamp
+}
+
+// workOff delivers messages that had to wait for their receives, and reports whether it has. It
+// leaves the ring alone: what is there would have to wait too, and a busy receiver would never catch up.
+func (e *Endpoint) workOff(in *inbound, entries []ofi.Entry, n *int) bool {
+	if err := e.serveClaims(in); err != nil {
+		e.fail(in.peer, err)
+		return false
+	}
+	if in.HasAcks() {
+		in.publishAcks()
+	}
+	taken := e.takeEntries(entries[*n:])
+	*n += taken
+	return taken > 0
 }

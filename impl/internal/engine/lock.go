@@ -19,18 +19,31 @@ type exclusion struct {
 
 // lock begins a call.
 func (e *Endpoint) lock() {
-	if !e.single {
-		e.mu.Lock()
-	} else if e.alerted.Load() {
+	e.enter()
+	e.heedAlert()
+}
+
+// enter is lock for a call that looks at alerted itself.
+func (x *exclusion) enter() {
+	if !x.single {
+		x.mu.Lock()
+	}
+}
+
+func (e *Endpoint) heedAlert() {
+	if e.alerted.Load() {
 		e.answerAlert()
 	}
 }
 
 // unlock ends a call, waking whoever it has given something to do.
 func (e *Endpoint) unlock() {
-	if e.single {
-		return
+	if !e.single {
+		e.letOthersIn()
 	}
+}
+
+func (e *Endpoint) letOthersIn() {
 	if len(e.asleep) > 0 {
 		e.wakeSleepers()
 	}

@@ -17,8 +17,6 @@ type outbound struct {
 	unacked, awaited int
 	// streaming is the send that the receiver is pulling.
 	streaming *send
-	// warmedAt is its position when a message last came the other way.
-	warmedAt uint64
 
 	// uncommitted counts the quiet sends that are placed and wait for a commit to be counted, and commits those that had one.
 	uncommitted, commits uint64
@@ -109,7 +107,7 @@ func (e *Endpoint) takeCommits(out *outbound) {
 const allAcks = 2 * shm.MaxTxSize
 
 func (e *Endpoint) takeAcks(out *outbound, limit int) error {
-	for range limit {
+	for range limit - e.takeCredits(out, limit) {
 		ack := out.LookAck()
 		if !out.TakeAck(ack) {
 			return out.CheckNoAck(ack)
@@ -129,13 +127,7 @@ func (e *Endpoint) takeAcks(out *outbound, limit int) error {
 			}
 			out.streaming, s.body = s, s.body[:ack.Len()]
 		case shm.AckDone:
-			if s.awaited || s.cells > 0 {
-				e.settle(s, ofi.OK)
-				break
-			}
-			out.unacked--
-			s.out = nil
-			e.recycle(s)
+			e.settle(s, ofi.OK)
 		case shm.AckTruncated:
 			e.settle(s, ofi.ErrTruncated)
 		case shm.AckDropped:

@@ -30,6 +30,7 @@ type peer struct {
 
 	hot, parked, attention, owing bool
 	vainPolls                     int
+	pace
 }
 
 // allPeers returns the peers in an order that does not vary between runs.

@@ -19,7 +19,11 @@ type receive struct {
 	reason ofi.Errno
 	// used is how many bytes messages have claimed, and claims how many of those have no entry yet.
 	used, claims int
-	// store holds the buffer from storeOffset on, if that is persistent.
+	keeping
+}
+
+// keeping says which store holds a persistent buffer, and from where on.
+type keeping struct {
 	store       *store
 	storeOffset int
 }
@@ -62,44 +66,48 @@ func (m *message) data() ofi.Optional[uint64] {
 
 // Recv implements [ofi.Endpoint].
 func (e *Endpoint) Recv(buf []byte, opts ofi.Recv) error {
-	e.lock()
+	e.enter()
+	var place keeping
 	if e.phase != open || e.broken || e.rxCredits == 0 || opts.Persistent {
-		return e.recvWithCare(buf, &opts)
+		var err error
+		if place, err = e.prepareRecv(buf, opts.Context); err != nil {
+			e.unlock()
+			return err
+		}
 	}
-	e.postReceive(buf, &opts, nil, 0)
-	e.unlock()
-	return nil
-}
-
-// recvWithCare finishes a Recv that is to be refused, or that touches a journal.
-func (e *Endpoint) recvWithCare(buf []byte, opts *ofi.Recv) error {
-	defer e.unlock()
-	switch {
-	case e.phase != open || e.shutDown:
-		return ofi.ErrClosed
-	case e.broken:
-		return e.partner.refusal()
-	case e.rxCredits == 0:
-		return ofi.ErrAgain
-	}
-	kept, offset, err := e.repost(buf, opts.Context)
-	if err == nil {
-		e.postReceive(buf, opts, kept, offset)
-	}
-	return err
-}
-
-func (e *Endpoint) postReceive(buf []byte, opts *ofi.Recv, kept *store, offset int) {
 	e.rxCredits--
 	n := e.receives.get()
 	r := &n.value
 	// Field by field: a wider load of what the caller has just stored would stall.
-	r.buf, r.context, r.multi = buf, opts.Context, opts.Multi
-	r.filter.From, r.filter.Ignore = opts.Filter.From, opts.Filter.Ignore
-	r.filter.Tag.Value, r.filter.Tag.Present = opts.Filter.Tag.Value, opts.Filter.Tag.Present
-	r.posted, r.reason, r.used, r.claims = true, ofi.OK, 0, 0
-	r.store, r.storeOffset = kept, offset
+	r.context, r.multi, r.posted, r.reason, r.used, r.claims = opts.Context, opts.Multi, true, ofi.OK, 0, 0
+	r.filter.Tag.Value, r.filter.Tag.Present, r.filter.Ignore = opts.Filter.Tag.Value, opts.Filter.Tag.Present, opts.Filter.Ignore
+	r.buf, r.filter.From, r.keeping = buf, opts.Filter.From, place
 	e.posted.append(n)
+	if e.waiting.first != nil {
+		e.offer(n)
+	}
+	e.unlock()
+	return nil
+}
+
+// prepareRecv refuses a receive, or else readies the journal for a persistent one.
+func (e *Endpoint) prepareRecv(buf []byte, context ofi.Context) (place keeping, err error) {
+	switch {
+	case e.phase != open || e.shutDown:
+		err = ofi.ErrClosed
+	case e.broken:
+		err = e.partner.refusal()
+	case e.rxCredits == 0:
+		err = ofi.ErrAgain
+	default:
+		place.store, place.storeOffset, err = e.repost(buf, context)
+	}
+	return place, err
+}
+
+// offer lets the waiting messages claim a new receive.
+func (e *Endpoint) offer(n *node[receive]) {
+	r := &n.value
 	for m := e.waiting.first; m != nil && r.posted; {
 		if !m.value.fits(&r.filter) {
 			if m = e.seekMessage(m.next, &r.filter); m == nil {

@@ -3,6 +3,7 @@
 package shm
 
 import (
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 )
@@ -45,6 +46,22 @@ func (w *Word) Store(v uint64) {
 		w.announce(OpStore)
 	}
 	atomic.StoreUint64(&w.v, v)
+}
+
+// storeLast is Store for a word that follows plain writes to its own cache line, which a peer is
+// polling. An exchange on amd64 would wait for those, and then have to win the line a second time.
+// There a plain store keeps its place among stores, and an exchange of any word is a full fence.
+func (w *Word) storeLast(v uint64) {
+	if Hook != nil {
+		w.announce(OpStore)
+	}
+	var fence uint64
+	if runtime.GOARCH == "amd64" {
+		w.v = v
+		atomic.StoreUint64(&fence, 0)
+	} else {
+		atomic.StoreUint64(&w.v, v)
+	}
 }
 
 // Add adds to the word, and returns what it held before.

@@ -2,12 +2,17 @@
 
 package shm
 
-// prefetchForRead asks for some cache lines from a word on, without waiting for them. It never faults.
+import "unsafe"
+
+// prefetchForRead asks for some cache lines from an address on, without waiting for them. It never faults.
 //
 //go:noescape
-func prefetchForRead(w *Word, lines int)
+func prefetchForRead(at unsafe.Pointer, lines int)
 
 // prefetchForWrite is prefetchForRead, but takes the lines away from other processors.
 //
 //go:noescape
-func prefetchForWrite(w *Word, lines int)
+func prefetchForWrite(at unsafe.Pointer, lines int)
+
+// Spin lets so many rounds pass, at least one, of about a nanosecond each. No later load starts meanwhile.
+func Spin(rounds int)

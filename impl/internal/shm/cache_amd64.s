@@ -1,7 +1,7 @@
 #include "textflag.h"
 
 TEXT ·prefetchForRead(SB), NOSPLIT, $0-16
-	MOVQ w+0(FP), AX
+	MOVQ at+0(FP), AX
 	MOVQ lines+8(FP), CX
 
 next:
@@ -12,7 +12,7 @@ next:
 	RET
 
 TEXT ·prefetchForWrite(SB), NOSPLIT, $0-16
-	MOVQ w+0(FP), AX
+	MOVQ at+0(FP), AX
 	MOVQ lines+8(FP), CX
 
 next:
@@ -20,4 +20,16 @@ next:
 	ADDQ $64, AX
 	DECQ CX
 	JG   next
+	RET
+
+// Each round waits for a multiplication, whose time is much the same on every processor.
+TEXT ·Spin(SB), NOSPLIT, $0-8
+	MOVQ rounds+0(FP), CX
+	MOVQ $1, AX
+
+next:
+	IMULQ AX, CX
+	DECQ  CX
+	JG    next
+	LFENCE
 	RET

@@ -2,5 +2,10 @@
 
 package shm
 
-func prefetchForRead(*Word, int)  {}
-func prefetchForWrite(*Word, int) {}
+import "unsafe"
+
+func prefetchForRead(unsafe.Pointer, int)  {}
+func prefetchForWrite(unsafe.Pointer, int) {}
+
+// Spin does nothing here.
+func Spin(int) {}

@@ -156,8 +156,7 @@ func (g Geometry) Relay() Span {
 // The body holds an inline payload, or three words: length, offset and buffer. CQ data is its last word.
 type slot struct {
 	stamp Word
-	tag   uint64
-	body  [MaxInline]byte
+	Short
 }
 
 const (

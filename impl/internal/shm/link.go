@@ -117,15 +117,6 @@ func (l *link) Answer(h Handshake) bool {
 // prefetchLines is how many slots are asked for at a time.
 const prefetchLines = 4
 
-// copyShort is copy for a dst that is long enough. It needs no call for one or two words.
-func copyShort(dst, src []byte) {
-	if n := len(src); uint(n-8) <= 8 {
-		*(*[8]byte)(dst), *(*[8]byte)(dst[n-8:]) = [8]byte(src), [8]byte(src[n-8:])
-	} else {
-		copy(dst, src)
-	}
-}
-
 // cancelMark is never zero, so that a fresh word cancels nothing.
 func cancelMark(position uint64) uint64 { return position<<1 | 1 }
 

@@ -29,32 +29,13 @@ func (r *Receiver) Look() Stamp { return Stamp(r.next.stamp.Load()) }
 // Empty reports whether a stamp from Look shows that nothing new has been published.
 func (r *Receiver) Empty(s Stamp) bool { return uint32(s) == r.lap-1 }
 
-// Short reports whether a stamp from Look is a sound one, of an inline message with no commit and no data.
-func (r *Receiver) Short(s Stamp) bool {
-	return uint32(s) == r.lap && s&^stampTagged>>stampLenShift <= MaxInline && s.Descriptor() < r.Geometry.TxSize
-}
-
-// ShortTag returns the tag of the short message that is next.
-func (r *Receiver) ShortTag() uint64 {
-	touch(OpRead, unsafe.Pointer(&r.next.tag), 8)
-	return r.next.tag
-}
-
-// TakeShort copies that message to a buffer that is long enough, and notes its ack.
-func (r *Receiver) TakeShort(s Stamp, dst []byte) {
-	touch(OpRead, unsafe.Pointer(&r.next.body), s.Len())
-	copyShort(dst, r.next.body[:s.Len()])
-	r.Ack(AckDone, s.Descriptor(), 0)
-	r.advance()
-}
-
 // Next takes the header in a slot that is not empty, with its inline payload. It reads
 // the slot once and checks the copy, so a later scribble changes nothing.
 func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
 	slot := r.next
 	touch(OpRead, unsafe.Pointer(slot), lineSize)
 	stamp := slot.stamp.v
-	h.Tag, *inline = slot.tag, slot.body
+	h.Tag, *inline = slot.Tag, slot.Body
 	h.Descriptor, h.Len, h.Tagged = Stamp(stamp).Descriptor(), Stamp(stamp).Len(), Stamp(stamp).Tagged()
 	h.Mode = Mode(stamp >> stampModeShift & 3)
 	h.Commit, h.Quiet, h.HasData = stamp&stampCommit != 0, stamp&stampQuiet != 0, stamp&stampData != 0
@@ -102,18 +83,18 @@ func (r *Receiver) HasAcks() bool { return len(r.unpublished) > 0 }
 // PublishAcks makes the noted acks, of which there must be some, visible by one
 // store: the first is written last, and the sender does not look past it.
 func (r *Receiver) PublishAcks() {
-	first := r.ackAt
-	for i, ack := range r.unpublished[1:] {
+	acks, first := r.unpublished, r.ackAt
+	next := first + uint64(len(acks))
+	for i, ack := range acks[1:] {
 		at := first + 1 + uint64(i)
 		word := r.ack(at)
 		touch(OpWrite, unsafe.Pointer(word), 8)
 		word.v = ack | r.ackLap(at)
 	}
-	r.ack(first).Store(r.unpublished[0] | r.ackLap(first))
-	r.ackAt += uint64(len(r.unpublished))
-	r.unpublished = r.unpublished[:0]
-	if r.ackAt/acksPerLine != first/acksPerLine {
-		prefetchForWrite(r.ack(r.ackAt+acksPerLine), 1)
+	r.ack(first).Store(acks[0] | r.ackLap(first))
+	r.ackAt, r.unpublished = next, r.unpublished[:0]
+	if next/acksPerLine != first/acksPerLine {
+		prefetchForWrite(unsafe.Pointer(r.ack(next+acksPerLine)), 1)
 	}
 }
 

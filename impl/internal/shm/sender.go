@@ -14,15 +14,15 @@ type Sender struct {
 }
 
 // Warm starts to fetch the next slot for writing.
-func (s *Sender) Warm() { prefetchForWrite(&s.next.stamp, 1) }
+func (s *Sender) Warm() { prefetchForWrite(unsafe.Pointer(s.next), 1) }
 
 // ReadAcksAhead starts to fetch the next n acks.
-func (s *Sender) ReadAcksAhead(n int) { prefetchForRead(s.nextAck, n/acksPerLine+1) }
+func (s *Sender) ReadAcksAhead(n int) { prefetchForRead(unsafe.Pointer(s.nextAck), n/acksPerLine+1) }
 
 // Publish writes a header, with the payload if that is inline or eager, and
 // makes it visible by one store.
 func (s *Sender) Publish(h *Header, payload []byte) {
-	slot := s.next
+	slot := s.slot(s.headerAt)
 	stamp := uint64(s.lap) | uint64(h.Descriptor)<<stampDescriptorShift | uint64(h.Mode)<<stampModeShift
 	if h.Tagged {
 		stamp |= stampTagged
@@ -36,37 +36,21 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 	if h.Mode == Eager {
 		Write(s.eager[h.Offset:], payload)
 	}
-	touch(OpWrite, unsafe.Pointer(&slot.tag), lineSize-8)
+	touch(OpWrite, unsafe.Pointer(&slot.Tag), lineSize-8)
 	if h.Mode == Inline {
 		stamp |= uint64(len(payload)) << stampLenShift
-		copy(slot.body[:], payload)
+		copy(slot.Body[:], payload)
 	} else {
-		binary.LittleEndian.PutUint64(slot.body[0:], uint64(h.Len))
-		binary.LittleEndian.PutUint64(slot.body[8:], uint64(h.Offset))
-		binary.LittleEndian.PutUint64(slot.body[16:], h.Buffer)
+		binary.LittleEndian.PutUint64(slot.Body[0:], uint64(h.Len))
+		binary.LittleEndian.PutUint64(slot.Body[8:], uint64(h.Offset))
+		binary.LittleEndian.PutUint64(slot.Body[16:], h.Buffer)
 	}
 	if h.HasData {
 		stamp |= stampData
-		binary.LittleEndian.PutUint64(slot.body[MaxInlineWithData:], h.Data)
+		binary.LittleEndian.PutUint64(slot.Body[MaxInlineWithData:], h.Data)
 	}
-	slot.tag = h.Tag
-	slot.stamp.Store(stamp)
-	if s.advance(); s.headerAt%prefetchLines == 0 {
-		s.writeAhead()
-	}
-}
-
-// PublishShort is Publish for an inline message with no commit and no data.
-func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload []byte) {
-	slot := s.next
-	stamp := uint64(s.lap) | uint64(descriptor)<<stampDescriptorShift | uint64(len(payload))<<stampLenShift
-	if tagged {
-		stamp |= stampTagged
-	}
-	touch(OpWrite, unsafe.Pointer(&slot.tag), lineSize-8)
-	copyShort(slot.body[:], payload)
-	slot.tag = tag
-	slot.stamp.Store(stamp)
+	slot.Tag = h.Tag
+	slot.stamp.storeLast(stamp)
 	if s.advance(); s.headerAt%prefetchLines == 0 {
 		s.writeAhead()
 	}
@@ -74,7 +58,7 @@ func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload [
 
 // writeAhead asks for later slots now, since a store that publishes waits for its cache line.
 func (s *Sender) writeAhead() {
-	prefetchForWrite(&s.slot(s.headerAt+prefetchLines).stamp, prefetchLines)
+	prefetchForWrite(unsafe.Pointer(s.slot(s.headerAt+prefetchLines)), prefetchLines)
 }
 
 // LookAck returns the word where the next ack goes.
@@ -85,8 +69,7 @@ func (s *Sender) TakeAck(a Ack) bool {
 	if uint64(a)&ackLapMask != s.ackLap(s.ackAt) {
 		return false
 	}
-	s.ackAt++
-	s.nextAck = s.ack(s.ackAt)
+	s.SkipAcks(1)
 	return true
 }
 

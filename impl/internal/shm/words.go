@@ -104,3 +104,10 @@ func readPart(dst, region []byte, offset int) {
 	binary.NativeEndian.PutUint64(bytes[:], w.Load())
 	copy(dst, bytes[place:])
 }
+
+// WarmForWrite starts to fetch the line at an offset of a region, if it has that.
+func WarmForWrite(region []byte, offset uint64) {
+	if offset < uint64(len(region)) {
+		prefetchForWrite(unsafe.Pointer(&region[offset]), 1)
+	}
+}

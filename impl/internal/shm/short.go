@@ -1,0 +1,94 @@
+package shm
+
+import (
+	"math/bits"
+	"unsafe"
+)
+
+// A short message is an inline one with no commit and no data. This file does
+// for those what Publish and Next do, in parts that need few calls or none.
+
+// PublishShort publishes a message, unless the receiver has closed.
+func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload []byte) (published bool) {
+	stamp := uint64(s.lap) | uint64(descriptor)<<stampDescriptorShift | uint64(len(payload))<<stampLenShift
+	if tagged {
+		stamp |= stampTagged
+	}
+	if s.Peer()&Closed != 0 {
+		return false
+	}
+	// Through a kept pointer, the check for nil would fetch the line for reading first.
+	slot := s.slot(s.headerAt)
+	touch(OpWrite, unsafe.Pointer(&slot.Tag), lineSize-8)
+	CopyShort(slot.Body[:], payload)
+	slot.Tag = tag
+	slot.stamp.storeLast(stamp)
+	if s.advance(); s.headerAt%prefetchLines == 0 {
+		s.writeAhead()
+	}
+	return true
+}
+
+// CopyShort is copy for a dst that is long enough. It needs no call for one or two words.
+func CopyShort(dst, src []byte) {
+	if n := len(src); uint(n-8) <= 8 {
+		*(*[8]byte)(dst), *wordBefore(&dst[n-1]) = [8]byte(src), *wordBefore(&src[n-1])
+	} else {
+		copy(dst, src)
+	}
+}
+
+// wordBefore returns the eight bytes that end with last.
+func wordBefore(last *byte) *[8]byte { return (*[8]byte)(unsafe.Add(unsafe.Pointer(last), -7)) }
+
+// IsShort reports whether a stamp from Look is a sound one, of a short message.
+func (r *Receiver) IsShort(s Stamp) bool {
+	return uint32(s) == r.lap && s&^stampTagged>>stampLenShift <= MaxInline && s.Descriptor() < r.Geometry.TxSize
+}
+
+// Short is the rest of such a message's slot, in shared memory.
+type Short struct {
+	Tag  uint64
+	Body [MaxInline]byte
+}
+
+// Short returns the message that is next, to be read before any other access to shared memory.
+func (r *Receiver) Short() *Short {
+	if Hook != nil {
+		r.announceShort()
+	}
+	return &r.next.Short
+}
+
+//go:noinline
+func (r *Receiver) announceShort() {
+	Hook(OpRead, unsafe.Pointer(&r.next.Short), lineSize-8)
+}
+
+// TakeShort moves past it, and notes its ack.
+func (r *Receiver) TakeShort(s Stamp) {
+	r.Ack(AckDone, s.Descriptor(), 0)
+	r.advance()
+}
+
+// AcksAhead returns the places of up to n of the next acks, and what AckDone would
+// be there for descriptor 0. It takes none of them.
+func (s *Sender) AcksAhead(n int) (places []Word, done Ack) {
+	places = s.acks[s.ackAt&uint64(len(s.acks)-1):]
+	return places[:min(n, len(places))], Ack(s.ackLap(s.ackAt)) | Ack(AckDone)<<ackKindShift
+}
+
+// Minus returns the descriptor by which an ack differs from that one, or more than any if it differs otherwise.
+func (a Ack) Minus(done Ack) uint64 { return bits.RotateLeft64(uint64(a^done), -ackDescriptorShift) }
+
+// SkipAcks takes n acks.
+func (s *Sender) SkipAcks(n int) {
+	s.ackAt += uint64(n)
+	s.nextAck = s.ack(s.ackAt)
+}
+
+// Holds reports whether n headers are waiting.
+func (r *Receiver) Holds(n int) bool {
+	at := r.headerAt + uint64(n) - 1
+	return uint32(r.slot(at).stamp.Load()) == r.headerLap(at)
+}
