@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"runtime/debug"
+
 	"github.com/ofispec/ofispec/impl/internal/host"
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
@@ -68,8 +70,7 @@ func vacate(gate *shm.Gate) {
 // must be relayed. It reports false if that has to wait.
 func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error) {
 	n := e.nextPiece(t)
-	last := t.Done+n == t.Len
-	if t.Notice != 0 && last {
+	if t.Notice != 0 && t.Done+n == t.Len {
 		if room, err := out.makeRoom(); !room {
 			return err != nil && e.conclude(out, ofi.ErrIO), nil
 		}
@@ -81,24 +82,37 @@ func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error)
 		t.relayed = true
 		return true, nil
 	}
+	result, ended, err := out.land(t, t.buf, n)
+	if ended {
+		e.conclude(out, result)
+	}
+	return err == nil, err
+}
+
+// land takes the next n bytes of a transfer through the gate, and gives the
+// result if that ends it. If it does not begin, the transfer must be relayed.
+func (out *outbound) land(t *transfer, buf []byte, n uint32) (result ofi.Errno, ended bool, err error) {
+	last := t.Done+n == t.Len
 	gate, slot := &out.gate.State, &out.table.Slots[shm.SlotOf(t.Key)]
 	gate.Store(t.Key | shm.Inside)
 	key := slot.Key.Load()
 	if key == t.Key && out.viewKey != key {
 		if err := out.see(key, slot); err != nil {
-			return false, err
+			return ofi.ErrIO, false, err
 		}
 	}
 	// The memory of a dead target may be a store that its successor has yet to recover.
 	if key != t.Key || out.viewKey != key || !out.view.allows(&t.Request) || !out.table.Alive() {
 		gate.Store(0)
-		t.relayed = key == t.Key|shm.Relayed || key == t.Key && out.viewKey != key
-		return t.relayed || e.conclude(out, out.refusal()), nil
+		if t.relayed = key == t.Key|shm.Relayed || key == t.Key && out.viewKey != key; t.relayed {
+			return ofi.OK, false, nil
+		}
+		return out.refusal(), true, nil
 	}
 
 	var piece []byte
 	if !t.Op.Atomic() {
-		piece = t.buf[t.Done:][:n]
+		piece = buf[t.Done:][:n]
 	}
 	t.begun, t.old = true, out.view.act(&t.Request, piece)
 	var counts shm.GrantFlags
@@ -111,15 +125,15 @@ func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error)
 	// The piece has landed only if the target still lives, and has not cut it off.
 	if !out.table.Alive() || !gate.CompareAndSwap(key|shm.Inside, after) {
 		gate.Store(0)
-		return e.conclude(out, out.refusal()), nil
+		return out.refusal(), true, nil
 	}
 	if t.Done += n; !last {
-		return true, nil
+		return ofi.OK, false, nil
 	}
 	// The target counts a put that has a notice, so that no kill can come between the two.
 	if t.Notice != 0 {
 		out.notify(t)
-	} else {
+	} else if counts != 0 {
 		out.count(slot, counts)
 	}
 	if counts != 0 {
@@ -130,9 +144,30 @@ func (e *Endpoint) movePiece(out *outbound, t *transfer) (moved bool, err error)
 	}
 	// A target that hangs up takes a last look for notices afterwards.
 	if t.Notice != 0 && out.Peer()&shm.Closed != 0 {
-		return e.conclude(out, ofi.ErrPeerGone), nil
+		return ofi.ErrPeerGone, true, nil
 	}
-	return e.conclude(out, ofi.OK), nil
+	return ofi.OK, true, nil
+}
+
+// straight returns the link by which a transfer can land in its call, as one piece and
+// in the region last used, or nil. Such a transfer needs no descriptor until it has ended.
+func (e *Endpoint) straight(t *transfer) *outbound {
+	out := e.recent
+	if out == nil || out.viewKey != t.Key || t.Key == 0 || out.acting > 0 || len(e.freeSends) == 0 ||
+		t.opts.Fence || t.Notice != 0 || e.nextPiece(t) != t.Len || t.opts.To != e.recentTo {
+		return nil
+	}
+	return out
+}
+
+// landStraight reports false if the transfer has not begun, and must take the general path.
+func (e *Endpoint) landStraight(out *outbound, t *transfer, buf []byte) (result ofi.Errno, ended bool) {
+	defer e.catchFault(debug.SetPanicOnFault(true))
+	if out.Peer()&shm.Closed == 0 {
+		result, ended = ofi.ErrIO, true            // if there is a fault
+		result, ended, _ = out.land(t, buf, t.Len) // only a new view gives an error
+	}
+	return result, ended
 }
 
 // refusal is the result of a transfer that the table did not let through.

@@ -252,19 +252,26 @@ func (e *Endpoint) inject(s *send, buf []byte) []byte {
 func (e *Endpoint) report(s *send, result ofi.Errno) {
 	entry, count, old := ofi.EntrySend, ofi.CountSend, ofi.Optional[uint64]{}
 	if t := s.pending; t != nil && !t.message {
-		entry, count = actions[t.Op].entry, actions[t.Op].local
-		if entry == ofi.EntryAtomic && count == ofi.CountRead && result == ofi.OK {
-			old = ofi.Some(t.old)
-		}
+		entry, count, old = actions[t.Op].entry, actions[t.Op].local, t.fetched(result)
 	}
 	e.counters[count].count(result)
-	if s.owed = false; s.quiet {
-		return
+	if s.owed = false; !s.quiet {
+		e.queueEntry(s, entry, result, old)
 	}
+}
+
+func (e *Endpoint) queueEntry(s *send, kind ofi.EntryKind, result ofi.Errno, old ofi.Optional[uint64]) {
 	s.unread = true
 	c := e.entries.push()
 	*c = completion{}
-	c.Kind, c.Err, c.Context, c.Old, c.send = entry, result, s.context, old, s
+	c.Kind, c.Err, c.Context, c.Old, c.send = kind, result, s.context, old, s
+}
+
+func (e *Endpoint) takeDescriptor() *send {
+	last := len(e.freeSends) - 1
+	s := e.freeSends[last]
+	e.freeSends = e.freeSends[:last]
+	return s
 }
 
 // recycle frees a descriptor if nothing needs it any more.

@@ -41,24 +41,26 @@ var actions = [...]struct {
 	shm.OpCompareSwap: {ofi.RemoteRead | ofi.RemoteWrite, ofi.EntryAtomic, ofi.CountRead, ofi.CountRemoteRead},
 }
 
+// The three calls set a transfer's fields one by one. A literal is built aside and copied, which takes a quarter of a short put's time.
+
 // Put implements [ofi.RMA].
 func (e *Endpoint) Put(buf []byte, opts ofi.Put) error {
-	t := transfer{
-		opts:    ofi.Send{To: opts.To, Context: opts.Context, Level: opts.Level, Inject: opts.Inject, Quiet: opts.Quiet, Fence: opts.Fence, Data: opts.Data},
-		Request: shm.Request{Op: shm.OpPut, Key: opts.At.Key, Addr: opts.At.Addr, Len: uint32(len(buf))},
-	}
+	var t transfer
+	t.aim(shm.OpPut, opts.To, opts.At, len(buf))
+	t.opts.Context, t.opts.Level, t.opts.Fence = opts.Context, opts.Level, opts.Fence
+	t.opts.Inject, t.opts.Quiet = opts.Inject, opts.Quiet
 	if opts.Data.Present {
-		t.Notice, t.Operand = 1, opts.Data.Value
+		t.opts.Data, t.Notice, t.Operand = opts.Data, 1, opts.Data.Value
 	}
 	return e.transfer(buf, &t)
 }
 
 // Get implements [ofi.RMA].
 func (e *Endpoint) Get(buf []byte, opts ofi.Get) error {
-	return e.transfer(buf, &transfer{
-		opts:    ofi.Send{To: opts.To, Context: opts.Context, Fence: opts.Fence},
-		Request: shm.Request{Op: shm.OpGet, Key: opts.At.Key, Addr: opts.At.Addr, Len: uint32(len(buf))},
-	})
+	var t transfer
+	t.aim(shm.OpGet, opts.To, opts.At, len(buf))
+	t.opts.Context, t.opts.Fence = opts.Context, opts.Fence
+	return e.transfer(buf, &t)
 }
 
 // Atomic implements [ofi.Atomics].
@@ -67,16 +69,27 @@ func (e *Endpoint) Atomic(opts ofi.Atomic) error {
 	if opts.Fn <= ofi.CompareSwap {
 		op = shm.OpSum + shm.RequestOp(opts.Fn)
 	}
-	return e.transfer(nil, &transfer{
-		opts:    ofi.Send{To: opts.To, Context: opts.Context, Level: opts.Level, Inject: true, Quiet: opts.Quiet, Fence: opts.Fence},
-		Request: shm.Request{Op: op, Key: opts.At.Key, Addr: opts.At.Addr, Len: 8, Operand: opts.Operand, Compare: opts.Compare},
-	})
+	var t transfer
+	t.aim(op, opts.To, opts.At, 8)
+	t.opts.Context, t.opts.Level, t.opts.Fence = opts.Context, opts.Level, opts.Fence
+	t.opts.Inject, t.opts.Quiet = true, opts.Quiet
+	t.Operand, t.Compare = opts.Operand, opts.Compare
+	return e.transfer(nil, &t)
+}
+
+func (t *transfer) aim(op shm.RequestOp, to ofi.Addr, at ofi.Remote, size int) {
+	t.Op, t.opts.To, t.Key, t.Addr, t.Len = op, to, at.Key, at.Addr, uint32(size)
 }
 
 const notAnOp = ^shm.RequestOp(0)
 
 func (e *Endpoint) transfer(buf []byte, t *transfer) error {
-	e.lock()
+	e.enter()
+	if out := e.recent; out != nil && out.viewKey == t.Key && t.Op != shm.OpGet {
+		// The target may be polling that word. Its line is on the way while the call is checked.
+		shm.WarmForWrite(out.view.buf, t.Addr-out.view.base)
+	}
+	e.heedAlert()
 	defer e.unlock()
 	switch {
 	case e.phase != open || e.shutDown:
@@ -95,6 +108,12 @@ func (e *Endpoint) transfer(buf []byte, t *transfer) error {
 	case t.opts.Quiet && t.Op != shm.OpSum:
 		return invalid("an atomic that fetches cannot be quiet, or nothing would bring its result")
 	}
+	if out := e.straight(t); out != nil && e.checkSend(len(buf), &t.opts) == nil {
+		if result, ended := e.landStraight(out, t, buf); ended {
+			e.endStraight(out.peer, t, result)
+			return nil
+		}
+	}
 	return e.send(buf, &t.opts, t)
 }
 
@@ -103,8 +122,7 @@ func (e *Endpoint) hold(out *outbound, buf []byte, opts *ofi.Send, t *transfer) 
 	if e.transfers == nil {
 		e.transfers = make([]transfer, len(e.sends))
 	}
-	s := e.freeSends[len(e.freeSends)-1]
-	e.freeSends = e.freeSends[:len(e.freeSends)-1]
+	s := e.takeDescriptor()
 	if s.pending = &e.transfers[s.index]; t != nil {
 		*s.pending = *t
 	} else if *s.pending = (transfer{opts: *opts, message: true}); opts.Fence {
@@ -177,11 +195,37 @@ func (e *Endpoint) conclude(out *outbound, result ofi.Errno) bool {
 }
 
 func (e *Endpoint) endTransfer(s *send, result ofi.Errno) {
-	// On a connection, the shutdown event tells of a peer that has gone.
-	if s.quiet && result != ofi.OK && (result != ofi.ErrPeerGone || e.cfg.Type == ofi.Connectionless) {
-		e.reportLoss(s.out.peer.name)
+	if s.quiet {
+		e.endQuietly(s.out.peer, result)
 	}
 	e.settle(s, result)
+}
+
+// endStraight is endTransfer for one that has no descriptor yet.
+func (e *Endpoint) endStraight(p *peer, t *transfer, result ofi.Errno) {
+	e.counters[actions[t.Op].local].count(result)
+	if t.opts.Quiet {
+		e.endQuietly(p, result)
+		return
+	}
+	s := e.takeDescriptor()
+	s.context = t.opts.Context
+	e.queueEntry(s, actions[t.Op].entry, result, t.fetched(result))
+}
+
+func (e *Endpoint) endQuietly(p *peer, result ofi.Errno) {
+	// On a connection, the shutdown event tells of a peer that has gone.
+	if result != ofi.OK && (result != ofi.ErrPeerGone || e.cfg.Type == ofi.Connectionless) {
+		e.reportLoss(p.name)
+	}
+}
+
+// fetched returns what an atomic brings back, if anything.
+func (t *transfer) fetched(result ofi.Errno) ofi.Optional[uint64] {
+	if result == ofi.OK && (t.Op == shm.OpFetchSum || t.Op == shm.OpCompareSwap) {
+		return ofi.Some(t.old)
+	}
+	return ofi.Optional[uint64]{}
 }
 
 // release publishes the first held post, a message, and reports true.
