@@ -145,7 +145,7 @@ func (e *Endpoint) fetch(in *inbound, m *message, dst []byte) error {
 		if m.Offset+m.Len > len(source) {
 			return shm.Corrupt("a body of %d bytes at %d is outside its buffer of %d", m.Len, m.Offset, len(source))
 		}
-		n = shm.Read(dst[m.copied:], source[m.Offset+m.copied:][:min(m.Len-m.copied, copyBudget)])
+		n = shm.ReadBulk(dst[m.copied:], source[m.Offset+m.copied:][:min(m.Len-m.copied, copyBudget)])
 	}
 	// A sender that closes takes its buffers back, so the copy counts only if it
 	// had not closed by the end. The store keeps the copy ahead of that load.

@@ -15,8 +15,7 @@ type outbound struct {
 	// unacked counts the sends whose last ack is to come, and awaited those of
 	// them that need it for more than their credit.
 	unacked, awaited int
-	// streaming is the send that the receiver is pulling.
-	streaming *send
+	feeding
 
 	// uncommitted counts the quiet sends that are placed and wait for a commit to be counted, and commits those that had one.
 	uncommitted, commits uint64
@@ -85,7 +84,7 @@ func (e *Endpoint) pollOut(out *outbound, gone bool) error {
 		e.lose(out.peer)
 	default:
 		if out.streaming != nil {
-			if err := e.stream(out); err != nil {
+			if err := e.feed(out); err != nil {
 				return err
 			}
 		}
@@ -146,26 +145,6 @@ func (e *Endpoint) takeAcks(out *outbound, limit int) error {
 			return shm.Corrupt("an ack of kind %d", ack.Kind())
 		}
 	}
-	return nil
-}
-
-// stream feeds the pulled body to the receiver in chunks, so that both copy at once.
-func (e *Endpoint) stream(out *outbound) error {
-	s := out.streaming
-	for budget := copyBudget; len(s.body) > 0; {
-		n, err := out.Produce(s.body[:min(len(s.body), e.settings.ChunkSize)])
-		if n == 0 {
-			return err
-		}
-		e.moves++
-		s.body = s.body[n:]
-		out.wake()
-		if budget -= n; budget <= 0 && len(s.body) > 0 {
-			return nil
-		}
-	}
-	out.streaming = nil
-	e.handOver(s)
 	return nil
 }
 

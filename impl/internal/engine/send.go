@@ -143,7 +143,11 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send, t *transfer) (accep
 	e.recent, e.recentTo = out, opts.To
 	e.freeSends = e.freeSends[:len(e.freeSends)-1]
 	e.track(out, s, opts)
-	e.published(out)
+	if e.published(out); s.mode == shm.Streamed && !s.arrived {
+		if err := e.stage(out, s); err != nil {
+			e.fail(p, err)
+		}
+	}
 	return true, nil
 }
 

@@ -33,7 +33,7 @@ type Tuning struct {
 	InlineMax int
 	// The eager area has CellGroups groups of 64 cells. A body lies within one group.
 	CellSize, CellGroups int
-	// StreamSize, a power of two, is the size of the stream, and ChunkSize that of its pieces.
+	// StreamSize, a power of two, is the size of the stream, and ChunkSize that of its smallest pieces.
 	StreamSize, ChunkSize int
 	// RelaySize is the size of the relay area, and PieceSize, a multiple of 8, the most that one step of a transfer moves.
 	RelaySize, PieceSize int

@@ -1,19 +1,63 @@
 package shm
 
 import (
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
 
-// writeBulk is Write for equal lengths, past the cache. An ordinary store would
-// first have to take each line back from the receiver, which halves the bandwidth
-// between processors that share no cache.
-func writeBulk(shared, src []byte) {
+// bulkWriter writes the pieces of a stream in whichever of two ways has lately been faster.
+//
+// Ordinary stores are best if the two processors share a cache. If they do not, each line must first be
+// taken back from the receiver, and stores that pass the cache by are twice as fast. Threads move,
+// and a virtual machine is not told where it runs, so the only way to know is to time both.
+type bulkWriter struct {
+	// cached and uncached are the times that a page takes.
+	cached, uncached time.Duration
+	pieces           uint
+}
+
+// The first two pieces of every round are timed, one in each way. To read the clock for all would cost a tenth of the bandwidth.
+const round = 128
+
+var epoch = time.Now()
+
+// write is Write for equal lengths.
+func (w *bulkWriter) write(shared, src []byte) {
 	if len(src) < pageSize || !cpu.X86.HasAVX {
 		Write(shared, src)
 		return
 	}
+	switch w.pieces++; {
+	case w.pieces%round == 1:
+		learn(&w.cached, timePage(writeCached, shared, src))
+	case w.pieces%round == 2:
+		learn(&w.uncached, timePage(writeUncached, shared, src))
+	case w.cached < w.uncached:
+		writeCached(shared, src)
+	default:
+		writeUncached(shared, src)
+	}
+}
+
+func timePage(write func(shared, src []byte), shared, src []byte) time.Duration {
+	began := time.Since(epoch)
+	write(shared, src)
+	return (time.Since(epoch) - began) * pageSize / time.Duration(len(src))
+}
+
+func writeCached(shared, src []byte) { Write(shared, src) }
+
+// learn follows a fall at once and a rise slowly, since an interrupt can only add time.
+func learn(cost *time.Duration, took time.Duration) {
+	if *cost == 0 {
+		*cost = took
+	}
+	*cost = min(took, *cost+*cost/2)
+}
+
+func writeUncached(shared, src []byte) {
 	touch(OpWrite, unsafe.Pointer(&shared[0]), len(src))
 	head := int(-Address(shared) % lineSize)
 	tail := len(src) - (len(src)-head)%lineSize
@@ -26,3 +70,23 @@ func writeBulk(shared, src []byte) {
 //
 //go:noescape
 func copyUncached(dst, src *byte, n int)
+
+// manyPages is where a copy has outgrown the nearest caches, and gains by asking for its lines early.
+const manyPages = 64 * pageSize
+
+// ReadBulk is Read for a body that may be very long.
+func ReadBulk(dst, shared []byte) int {
+	n := min(len(dst), len(shared))
+	if n < manyPages || !cpu.X86.HasAVX {
+		return Read(dst, shared)
+	}
+	touch(OpRead, unsafe.Pointer(&shared[0]), n)
+	whole := n - n%lineSize
+	copyAhead(&dst[0], &shared[0], whole)
+	return whole + copy(dst[whole:], shared[whole:])
+}
+
+// copyAhead copies a multiple of the line size, and not zero.
+//
+//go:noescape
+func copyAhead(dst, src *byte, n int)

@@ -2,4 +2,9 @@
 
 package shm
 
-func writeBulk(shared, src []byte) { Write(shared, src) }
+type bulkWriter struct{}
+
+func (*bulkWriter) write(shared, src []byte) { Write(shared, src) }
+
+// ReadBulk is Read for a body that may be very long.
+func ReadBulk(dst, shared []byte) int { return Read(dst, shared) }

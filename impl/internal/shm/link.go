@@ -97,12 +97,6 @@ func (l *link) ack(at uint64) *Word        { return &l.acks[at&uint64(len(l.acks
 func (l *link) headerLap(at uint64) uint32 { return uint32(at >> (l.lapShift & 63)) }
 func (l *link) ackLap(at uint64) uint64    { return at >> ((l.lapShift + 1) & 63) & ackLapMask }
 
-// streamSpan returns up to n bytes of the stream at the cursor, short of its wrap.
-func (l *link) streamSpan(n int) []byte {
-	rest := l.stream[l.streamAt&uint64(len(l.stream)-1):]
-	return rest[:min(n, len(rest))]
-}
-
 // Position returns the place in the link of the next header.
 func (l *link) Position() uint64 { return l.headerAt }
 

@@ -58,20 +58,6 @@ func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {
 // ReadEager copies the start of an eager body.
 func (r *Receiver) ReadEager(dst []byte, h *Header) { Read(dst, r.eager[h.Offset:h.Offset+h.Len]) }
 
-// Consume takes one piece of the stream, as much as is there and fits, and returns how much.
-func (r *Receiver) Consume(dst []byte) (int, error) {
-	available := r.produced.Load() - r.streamAt
-	if available > uint64(len(r.stream)) {
-		return 0, Corrupt("the stream of %d bytes claims to hold %d", len(r.stream), available)
-	}
-	piece := r.streamSpan(min(len(dst), int(available)))
-	if len(piece) > 0 {
-		r.streamAt += uint64(Read(dst, piece))
-		r.consumed.Store(r.streamAt)
-	}
-	return len(piece), nil
-}
-
 // Ack notes an ack for PublishAcks.
 func (r *Receiver) Ack(kind AckKind, descriptor, n int) {
 	r.unpublished = append(r.unpublished, uint64(kind)<<ackKindShift|uint64(descriptor)<<ackDescriptorShift|uint64(n)<<ackLenShift)

@@ -11,6 +11,7 @@ type Sender struct {
 	nextAck     *Word
 	streamLimit uint64 // how far the stream is known to have room
 	answerAt    uint64
+	bulk        bulkWriter
 }
 
 // Warm starts to fetch the next slot for writing.
@@ -79,24 +80,6 @@ func (s *Sender) CheckNoAck(a Ack) error {
 		return Corrupt("ack %#x is out of turn", uint64(a))
 	}
 	return nil
-}
-
-// Produce puts as much of data in the stream as fits in one piece, and returns how much.
-func (s *Sender) Produce(data []byte) (int, error) {
-	if s.streamLimit-s.streamAt < uint64(len(data)) {
-		consumed := s.consumed.Load()
-		if s.streamAt-consumed > uint64(len(s.stream)) {
-			return 0, Corrupt("the stream is consumed to %d but produced to %d", consumed, s.streamAt)
-		}
-		s.streamLimit = consumed + uint64(len(s.stream))
-	}
-	room := s.streamSpan(min(len(data), int(s.streamLimit-s.streamAt)))
-	if len(room) > 0 {
-		writeBulk(room, data[:len(room)])
-		s.streamAt += uint64(len(room))
-		s.produced.Store(s.streamAt)
-	}
-	return len(room), nil
 }
 
 // RequestCancel asks the receiver to drop the message at a position unless it has claimed a receive.
