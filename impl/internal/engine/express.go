@@ -97,24 +97,28 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 // takeShorts gives short messages, from the one with a stamp on, to the oldest receives while those are
 // plain and fit. It returns how many, and the last stamp that it saw. A fault leaves the receives posted.
 func (e *Endpoint) takeShorts(in *inbound, stamp shm.Stamp, entries []ofi.Entry) (taken int, _ shm.Stamp) {
-	for rn := e.posted.first; rn != nil && taken < len(entries) && in.IsShort(stamp) && !in.inUse[stamp.Descriptor()]; rn = rn.next {
-		m, r, entry := in.Short(), &rn.value, &entries[taken]
-		if r.multi || r.store != nil || len(r.buf) < stamp.Len() {
+	for rn := e.posted.first; rn != nil && taken < len(entries); rn = rn.next {
+		var body []byte
+		var tag ofi.Optional[uint64]
+		if in.IsShort(stamp) {
+			m := in.Short()
+			tag.Value, body = m.Tag, m.Body[:stamp.Len()]
+		} else if tag.Value, body = in.Eager(stamp); body == nil {
 			break
 		}
-		var tag ofi.Optional[uint64]
-		if stamp.Tagged() {
-			tag = ofi.Some(m.Tag)
+		if tag.Present = stamp.Tagged(); !tag.Present {
+			tag.Value = 0
 		}
-		if !fits(&r.filter, tag, in.peer) {
+		r, entry := &rn.value, &entries[taken]
+		if in.inUse[stamp.Descriptor()] || r.multi || r.store != nil || len(r.buf) < len(body) || !fits(&r.filter, tag, in.peer) {
 			break
 		}
 		taken++
 		entry.Source, entry.Tag, entry.Receipt = in.peer.name, tag, e.receiptGiven+ofi.Receipt(taken)
 		entry.Kind, entry.Err, entry.Release, entry.Context = ofi.EntryRecv, ofi.OK, false, r.context
-		entry.Len, entry.Overflow, entry.Offset = stamp.Len(), 0, ofi.Optional[int]{}
+		entry.Len, entry.Overflow, entry.Offset = len(body), 0, ofi.Optional[int]{}
 		entry.Data, entry.Old = ofi.Optional[uint64]{}, ofi.Optional[uint64]{}
-		shm.CopyShort(r.buf, m.Body[:stamp.Len()])
+		shm.CopyShort(r.buf, body)
 		if in.TakeShort(stamp); taken < len(entries) {
 			if stamp = in.Look(); in.HasRequest() {
 				break

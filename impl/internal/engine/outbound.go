@@ -41,9 +41,9 @@ func (out *outbound) wake() {
 }
 
 // reserve backs an area with memory when it is first used.
-func (out *outbound) reserve(done *bool, area shm.Span) (err error) {
+func (out *outbound) reserve(done *bool, area func(shm.Geometry) shm.Span) (err error) {
 	if !*done {
-		err = out.memory.Reserve(area)
+		err = out.memory.Reserve(area(out.Geometry))
 		*done = err == nil
 	}
 	return err

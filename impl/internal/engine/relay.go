@@ -23,7 +23,7 @@ type piece struct {
 
 // makeRoom reports whether the link has a place for one more request.
 func (out *outbound) makeRoom() (bool, error) {
-	err := out.reserve(&out.relayReserved, out.Geometry.Relay())
+	err := out.reserve(&out.relayReserved, shm.Geometry.Relay)
 	return err == nil && out.pieces.len() < out.Geometry.TxSize, err
 }
 

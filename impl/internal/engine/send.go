@@ -166,7 +166,9 @@ func (e *Endpoint) publish(out *outbound, s *send, buf []byte, opts *ofi.Send) e
 		}
 	}
 	s.position, s.mode = out.Position(), header.Mode
-	out.Publish(&header, buf)
+	if out.Publish(&header, buf); s.cells == 1 {
+		out.WarmEager((s.cell+1)*e.settings.CellSize, len(buf)) // the next body is likely to be like this one
+	}
 	return nil
 }
 
@@ -221,7 +223,7 @@ func (e *Endpoint) published(out *outbound) {
 // placeBody chooses where a body that is too long for its header will wait.
 func (e *Endpoint) placeBody(out *outbound, s *send, h *shm.Header, buf []byte, inject bool) error {
 	if t := &e.settings.Tuning; len(buf) <= t.eagerMax() {
-		if err := out.reserve(&out.eagerReserved, out.Geometry.Eager()); err != nil {
+		if err := out.reserve(&out.eagerReserved, shm.Geometry.Eager); err != nil {
 			return err
 		}
 		cells := (len(buf) + t.CellSize - 1) / t.CellSize
@@ -235,7 +237,7 @@ func (e *Endpoint) placeBody(out *outbound, s *send, h *shm.Header, buf []byte, 
 		h.Mode, h.Buffer, h.Offset, s.body = shm.Direct, r.number, offset, buf
 		return nil
 	}
-	if err := out.reserve(&out.streamReserved, out.Geometry.Stream()); err != nil {
+	if err := out.reserve(&out.streamReserved, shm.Geometry.Stream); err != nil {
 		return err
 	}
 	h.Mode, s.body = shm.Streamed, buf

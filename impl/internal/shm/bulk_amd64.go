@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// bulkWriter writes the pieces of a stream in whichever of two ways has lately been faster.
+// bulkWriter writes bodies, or pieces of them, in whichever of two ways has lately been faster.
 //
 // Ordinary stores are best if the two processors share a cache. If they do not, each line must first be
 // taken back from the receiver, and stores that pass the cache by are twice as fast. Threads move,

@@ -17,6 +17,13 @@ type Sender struct {
 // Warm starts to fetch the next slot for writing.
 func (s *Sender) Warm() { prefetchForWrite(unsafe.Pointer(s.next), 1) }
 
+// WarmEager starts to fetch n bytes of the eager area for writing, if it has them.
+func (s *Sender) WarmEager(offset, n int) {
+	if n > 0 && offset+n <= len(s.eager) {
+		prefetchForWrite(unsafe.Pointer(&s.eager[offset]), (n+lineSize-1)/lineSize)
+	}
+}
+
 // ReadAcksAhead starts to fetch the next n acks.
 func (s *Sender) ReadAcksAhead(n int) { prefetchForRead(unsafe.Pointer(s.nextAck), n/acksPerLine+1) }
 
@@ -35,7 +42,7 @@ func (s *Sender) Publish(h *Header, payload []byte) {
 		stamp |= stampQuiet
 	}
 	if h.Mode == Eager {
-		Write(s.eager[h.Offset:], payload)
+		s.bulk.write(s.eager[h.Offset:][:len(payload)], payload)
 	}
 	touch(OpWrite, unsafe.Pointer(&slot.Tag), lineSize-8)
 	if h.Mode == Inline {

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"unsafe"
 )
@@ -63,6 +64,21 @@ func (r *Receiver) Short() *Short {
 //go:noinline
 func (r *Receiver) announceShort() {
 	Hook(OpRead, unsafe.Pointer(&r.next.Short), lineSize-8)
+}
+
+// Eager is Short for an eager message with no commit and no data. For any other stamp, or damage, the body is nil.
+func (r *Receiver) Eager(s Stamp) (tag uint64, body []byte) {
+	const eager = Stamp(Eager) << stampModeShift
+	if s&eager == 0 || !r.IsShort(s^eager) {
+		return 0, nil
+	}
+	m := r.Short()
+	tag, length, offset := m.Tag, binary.LittleEndian.Uint64(m.Body[0:]), binary.LittleEndian.Uint64(m.Body[8:])
+	if size := uint64(len(r.eager)); offset >= size || length > size-offset {
+		return 0, nil
+	}
+	touch(OpRead, unsafe.Pointer(&r.eager[offset]), int(length))
+	return tag, r.eager[offset:][:length]
 }
 
 // TakeShort moves past it, and notes its ack.
