@@ -158,9 +158,11 @@ func Refinements() []Model {
 		{"ring-close", "MCRing", "MCRing-close.cfg", ""},
 		{"ring-laps", "MCRing", "MCRing-laps.cfg", ""},
 		{"ring-pair", "MCRing", "MCRing-pair.cfg", ""},
+		{"ring-two-streams", "MCRing", "MCRing-two-streams.cfg", ""},
 
 		{"ring-publish-before-copy", "MCRing", "MCRing-publish-before-copy.cfg", "Payload"},
 		{"ring-missed-wake-up", "MCRing", "MCRing-missed-wake-up.cfg", "Wake"},
 		{"ring-early-ack", "MCRing", "MCRing-early-ack.cfg", "Refines"},
+		{"ring-stale-piece", "MCRing", "MCRing-stale-piece.cfg", "Payload"},
 	}
 }

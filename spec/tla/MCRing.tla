@@ -91,5 +91,8 @@ LateError   == Asleep /\ Gone("B") /\ ~Gone("A") /\ ~a.warned =>
 SurvivorFinishes == <>[](/\ a.close # "draining" \/ Gone("A")
                          /\ Contract!Owed = {}
                          /\ Gone("B") \/ (a.arrived \subseteq Placed(b.read) /\ b.read = Len(Claims)))
+
+(* A bound for the models that are not about sleep.                        *)
+Awake == \A e \in Procs : ~link.parked[e]
 ASSUME Receives >= Sends
 =============================================================================

@@ -13,7 +13,7 @@ CONSTANTS Slots,     \* A's descriptors, and so the slots of the header ring
           Modes,     \* of "plain", and "quiet", which injects and wants no entry
           Bodies,    \* of "inline", written with its header, and "streamed"
           Ends,      \* of "kill A", "kill B", "close A" and "close B"
-          Bug        \* "none", "publish before copy", "missed wake-up" or "early ack"
+          Bug        \* "none", "publish before copy", "missed wake-up", "early ack" or "stale piece"
 
 VARIABLES link,  \* shared memory, which outlasts either process
           bell,  \* the notices that the kernel holds for each process
@@ -40,15 +40,15 @@ Init ==
   /\ link = [stamp  |-> [i \in 0..(Slots - 1) |-> [lap |-> 1]],
              body   |-> [i \in 0..(Slots - 1) |-> Junk],
              ack    |-> [i \in 0..(AckSlots - 1) |-> [lap |-> 1]],
-             stream |-> Junk, produced |-> 0, journal |-> {},
+             stream |-> Junk, produced |-> 0, consumed |-> 0, journal |-> {},
              parked |-> [e \in Procs |-> FALSE], closed |-> [e \in Procs |-> FALSE]]
   /\ bell = [e \in Procs |-> {}]
   /\ proc = [e \in Procs |-> [pc |-> "idle", watch |-> IF e = "A" THEN "cold" ELSE "hot",
                               rung |-> FALSE, bereaved |-> FALSE, ended |-> FALSE]]
   /\ a = [posts |-> <<>>, draft |-> <<>>, owner |-> [d \in 1..Slots |-> 0], acks |-> 0,
-          streaming |-> 0, arrived |-> {}, settled |-> {}, entry |-> [m \in Msgs |-> "none"],
+          streaming |-> 0, staged |-> 0, arrived |-> {}, settled |-> {}, entry |-> [m \in Msgs |-> "none"],
           read |-> {}, warned |-> FALSE, close |-> "not called"]
-  /\ b = [posted |-> 0, headers |-> 0, held |-> <<>>, pulled |-> FALSE, consumed |-> 0,
+  /\ b = [posted |-> 0, headers |-> 0, held |-> <<>>, pulled |-> FALSE,
           noted |-> <<>>, acks |-> 0, entries |-> <<>>, read |-> 0, committed |-> {}, dropped |-> {}]
 
 Posted   == DOMAIN a.posts
@@ -135,6 +135,7 @@ Stamp ==
 (* is left is lost: A says so by an entry if one is owed, else by an event. *)
 Settle(ms, outcome) == [a EXCEPT !.settled = @ \cup ms,
                                  !.entry = [m \in Msgs |-> IF m \in ms /\ Owed(m) THEN outcome ELSE @[m]]]
+Ready == a.staged = a.streaming \/ (Bug = "stale piece" /\ a.staged # 0)
 TakeAck ==
   /\ At("A", "acks") /\ UNCHANGED <<link, bell, b>>
   /\ LET ack == link.ack[a.acks % AckSlots]   m == a.owner[ack.descriptor]   left == Posted \ a.settled IN
@@ -144,14 +145,24 @@ TakeAck ==
                     ELSE [Settle({m}, "ok") EXCEPT !.acks = @ + 1]
        [] OTHER -> IF proc["A"].ended
             THEN Rest("A") /\ a' = [Settle(left, "peer_gone") EXCEPT !.streaming = 0, !.warned = @ \/ \E k \in left : ~Owed(k)]
-            ELSE a' = a /\ IF a.streaming = 0 THEN Rest("A") ELSE Moved("A", "copy")
+            ELSE a' = a /\ IF a.streaming = 0 THEN Rest("A") ELSE Moved("A", IF Ready THEN "produce" ELSE "copy")
 
 (* The application overwrites a buffer as soon as it has read the entry.   *)
-Copy == /\ At("A", "copy") /\ Goto("A", "produce") /\ UNCHANGED <<bell, a, b>>
-        /\ link' = [link EXCEPT !.stream = IF a.streaming \in a.read THEN Junk ELSE a.streaming]
+CopyOf(m) == /\ link' = [link EXCEPT !.stream = IF m \in a.read THEN Junk ELSE m]
+             /\ a' = [a EXCEPT !.staged = m] /\ UNCHANGED <<bell, b>>
+Copy == At("A", "copy") /\ CopyOf(a.streaming) /\ Goto("A", "produce")
+
+(* A may copy its newest body before the pull, if the stream has room, and *)
+(* then looks for acks at once.  B sees nothing until Produce, so the copy *)
+(* is simply written over if another body is pulled first.                 *)
+CopyEarly == LET m == Len(a.posts) IN
+  /\ At("A", "idle") /\ a.close = "not called" /\ m \in Posted \ (a.arrived \cup a.settled)
+  /\ a.streaming = 0 /\ a.staged = 0 /\ link.consumed = link.produced
+  /\ CopyOf(m) /\ Moved("A", "acks")
+
 Produce == /\ At("A", "produce") /\ Goto("A", "check") /\ UNCHANGED <<bell, b>>
            /\ link' = [link EXCEPT !.produced = @ + 1]
-           /\ a' = [a EXCEPT !.streaming = 0, !.arrived = @ \cup {a.streaming},
+           /\ a' = [a EXCEPT !.streaming = 0, !.staged = 0, !.arrived = @ \cup {a.streaming},
                              !.entry[a.streaming] = IF Early(a.posts[a.streaming]) THEN "ok" ELSE @]
 
 ReadSend(m) == /\ At("A", "idle") /\ a.close = "not called" /\ a.entry[m] # "none" /\ m \notin a.read
@@ -163,14 +174,15 @@ ReadSend(m) == /\ At("A", "idle") /\ a.close = "not called" /\ a.entry[m] # "non
 (* goes, and publishes them together at the end of the poll.               *)
 Ack(kind, h) == IF proc["B"].ended THEN b.noted ELSE Append(b.noted, [kind |-> kind, descriptor |-> h.descriptor])
 Deliver(fate) == [b EXCEPT !.held = Tail(@), !.pulled = FALSE, !.entries = Append(@, [h |-> Head(b.held), fate |-> fate])]
+Fed == b.pulled /\ link.produced > link.consumed
 
 Serve ==
-  /\ At("B", "serve") /\ UNCHANGED <<link, bell, a>>
+  /\ At("B", "serve") /\ UNCHANGED <<bell, a>>
+  /\ link' = IF Fed THEN [link EXCEPT !.consumed = @ + 1] ELSE link
   /\ LET h == Head(b.held) IN
      IF Claimed = 0 THEN Goto("B", "header") /\ b' = b
      ELSE IF ~h.streamed THEN Moved("B", "record") /\ b' = b
-     ELSE IF b.pulled /\ link.produced > b.consumed
-       THEN Moved("B", "record") /\ b' = [b EXCEPT !.held[1].bytes = link.stream, !.consumed = @ + 1]
+     ELSE IF Fed THEN Moved("B", "record") /\ b' = [b EXCEPT !.held[1].bytes = link.stream]
      ELSE IF proc["B"].ended
        THEN Moved("B", "serve") /\ b' = [Deliver("peer_gone") EXCEPT !.dropped = @ \cup {h.msg}]
      ELSE IF b.pulled THEN Goto("B", "header") /\ b' = b
@@ -265,6 +277,7 @@ Steps(Did(_)) ==
                       \/ ("kill " \o e) \in Ends /\ ~Gone(e) /\ ~Gone(Peer(e)) /\ Die(e) /\ Did(<<e, "is killed">>)
   \/ \E level \in Levels, mode \in Modes, body \in Bodies :
        Send(level, mode, body) /\ Did(<<"A", "begins a send:", level, mode, body>>)
+  \/ CopyEarly /\ Did(<<"A", "copies to the stream before the pull">>)
   \/ Begin /\ Did(<<"A", "begins to close">>)
   \/ Return("timeout") /\ Did(<<"A", "closes by timeout">>)
   \/ CloseB /\ Did(<<"B", "closes">>)
