@@ -81,13 +81,15 @@ func TestAMessageFromSharedMemoryIsCopiedOnce(t *testing.T) {
 	a, b := newUnwatchedWorld(t).pair(ofi.Config{})
 	copies := func(source []byte) int {
 		b.recv(streamed, ofi.Recv{})
-		a.send(source, ofi.Send{To: "B"})
 		moved := 0
 		watchAccesses(func(op shm.Op, size int) {
 			if op == shm.OpRead || op == shm.OpWrite {
 				moved += size
 			}
-		}, func() { b.expect(received(0, streamed)) })
+		}, func() {
+			a.send(source, ofi.Send{To: "B"})
+			b.expect(received(0, streamed))
+		})
 		return moved / streamed
 	}
 	require.Equal(t, 2, copies(make([]byte, streamed)))

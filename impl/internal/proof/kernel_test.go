@@ -109,7 +109,10 @@ func (h *home) Sleep(_ context.Context, wake <-chan struct{}, _ time.Duration) {
 			h.starve()
 			return
 		}
-		h.alert()
+		if h.alert(); len(wake) == 0 && h.world.scenario.single {
+			h.world.fail(hang, "%s sleeps through its alert, and no other comes before it has taken its notices", h.label)
+			h.world.search.Exit()
+		}
 	}
 }
 

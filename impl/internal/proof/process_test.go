@@ -68,7 +68,7 @@ func (p *process) open() {
 	p.begin(history.Call{Op: history.Open})
 	var err error
 	p.endpoint, err = engine.Open(p.name, cfg, engine.Settings{
-		Host: p.home, ID: p.home.id(), Born: uint64(p.index), Tuning: sc.tuning(),
+		Host: p.home, ID: p.home.id(), Born: uint64(p.index), Single: sc.single, Tuning: sc.tuning(),
 		DrainContext: func() (context.Context, context.CancelFunc) { return &p.patience, func() {} },
 	})
 	if err != nil {
@@ -99,9 +99,10 @@ var (
 	inline = message{size: 1}
 	// A body is eager if the scenario has an eager area, and otherwise streamed: a
 	// short one in one piece, and a long one round the stream and back.
-	shortBody = message{size: 2}
-	longBody  = message{size: 7}
-	direct    = message{size: 7, direct: true}
+	shortBody  = message{size: 2}
+	threeBytes = message{size: 3}
+	longBody   = message{size: 7}
+	direct     = message{size: 7, direct: true}
 )
 
 func quiet(m message) message {

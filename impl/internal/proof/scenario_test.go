@@ -24,6 +24,8 @@ type scenario struct {
 	spins int
 	// alerts is how often each process may answer its bell between two calls, and not only when asleep or knocked.
 	alerts int
+	// single gives the endpoints no lock, so that an alert only leaves a flag for the next call.
+	single bool
 	// starves allows a call to time out once no process can move.
 	starves bool
 
@@ -67,6 +69,18 @@ func (sc *scenario) caps() ofi.Caps {
 		return ofi.CapRMA | ofi.CapAtomics | ofi.CapData | ofi.CapFence | ofi.CapRegionCounters
 	}
 	return 0
+}
+
+// inBothModes adds a twin of each scenario for the single mode. Only the named ones have a quick twin.
+func inBothModes(scenarios []*scenario, quick ...string) []*scenario {
+	for _, sc := range scenarios {
+		if !sc.deep {
+			twin := *sc
+			twin.name, twin.single, twin.deep = "single-"+sc.name, true, !slices.Contains(quick, sc.name)
+			scenarios = append(scenarios, &twin)
+		}
+	}
+	return scenarios
 }
 
 // lends has B register a region of so many words, and direct or not.

@@ -8,7 +8,9 @@ var (
 	awaitsEntries = (*process).awaitEntries
 )
 
-var scenarios = []*scenario{
+var scenarios = inBothModes(everyScenario, "wake-twice", "laps", "connect", "count-wakes")
+
+var everyScenario = []*scenario{
 	{
 		name: "attach", txSize: 1,
 		a:     sends(inline, ofi.LevelDelivery),
@@ -56,6 +58,24 @@ var scenarios = []*scenario{
 		a:     then(posts(longBody, ofi.LevelTransmit), polls(3)),
 		b:     then(offersRoom, polls(3)),
 		shows: []string{"B recv entry ok", "B recv entry peer_gone", "A send entry peer_gone"},
+	},
+	{
+		name: "stream-reuse", txSize: 2, setUp: linked, victims: []string{"", "A"},
+		a:     then(posts(shortBody, ofi.LevelInject), polls(1), posts(threeBytes, ofi.LevelInject), polls(1)),
+		b:     then(offersRoom, offersRoom, polls(2)),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		name: "stream-canceled", txSize: 2, setUp: linked, victims: []string{"", "A"},
+		a:     then(posts(shortBody, ofi.LevelInject), (*process).cancel, posts(threeBytes, ofi.LevelInject), polls(1)),
+		b:     then(polls(1), offersRoom, polls(1)),
+		shows: []string{"A send entry canceled", "B recv entry ok"},
+	},
+	{
+		name: "stream-truncated", txSize: 2, setUp: linked, victims: []string{""},
+		a:     then(times(2, posts(longBody, ofi.LevelMatch)), polls(1)),
+		b:     then(func(p *process) { p.recv(2) }, offersRoom, polls(2)),
+		shows: []string{"B recv entry truncated", "B recv entry ok"},
 	},
 	{
 		name: "truncate", txSize: 1, setUp: linked, eagerArea: true,
@@ -245,6 +265,12 @@ var scenarios = []*scenario{
 		a:     then(puts(2, withNotice), puts(0, ofi.Put{Data: ofi.Some[uint64](8)}), polls(1)),
 		b:     then(polls(1), deregisters(2)),
 		shows: []string{"B notice entry ok", "A put entry ok", "A put entry denied"},
+	},
+	{
+		name: "straight-after-relayed", oneSided: true, txSize: 2, setUp: lending(lendsBothWays), victims: []string{"", "B"},
+		a:     then(puts(2, delivered), gets, polls(1)),
+		b:     polls(1),
+		shows: []string{"A put entry ok", "A get entry ok"},
 	},
 	{
 		name: "fence", oneSided: true, txSize: 2, setUp: lending(lends(1, true)), victims: []string{"", "A"},

@@ -30,11 +30,31 @@ type bug struct {
 var bugs = []bug{
 	{
 		"publish before copy", "persistent", "payload", "shm/sender.go",
-		[]string{"Write(s.eager[h.Offset:], payload)", "if BUG { defer OLD } else { OLD }"},
+		[]string{"s.bulk.write(s.eager[h.Offset:][:len(payload)], payload)", "if BUG { defer OLD } else { OLD }"},
 	},
 	{
-		"produce before copy", "stream", "payload", "shm/sender.go",
-		[]string{"writeBulk(room, data[:len(room)])", "if BUG { defer OLD } else { OLD }"},
+		"produce before copy", "stream", "payload", "shm/stream.go",
+		[]string{"s.bulk.write(room, data[:len(room)])", "if BUG { s.produced.Store(s.streamAt + uint64(len(room))) }; OLD"},
+	},
+	{
+		"short message published before copy", "wake-twice", "payload", "shm/short.go",
+		[]string{"CopyShort(slot.Body[:], payload)", "if BUG { defer Write(slot.Body[:], payload) } else { OLD }"},
+	},
+	{
+		"staged piece given to another body", "stream-canceled", "payload", "engine/feed.go",
+		[]string{"out.stagedFor == s.position", "OLD || BUG"},
+	},
+	{
+		"piece staged over unread bytes", "stream-reuse", "payload", "shm/stream.go",
+		[]string{"s.streamLimit = consumed + uint64(len(s.stream))", "if BUG { consumed = s.streamAt }; OLD"},
+	},
+	{
+		"alert that no call answers", "single-wake-twice", hang, "engine/lock.go",
+		[]string{"if e.alerted.Load()", "OLD && !BUG"},
+	},
+	{
+		"get in one piece that overtakes a relayed put", "straight-after-relayed", "data-order", "engine/direct.go",
+		[]string{"out.acting > 0 ||", "out.acting > 0 && !BUG ||"},
 	},
 	{
 		"no look after parking", "wake", hang, "engine/progress.go",
@@ -64,7 +84,7 @@ var bugs = []bug{
 		[]string{"case e.unarrived == 0", "OLD || BUG"},
 	},
 	{
-		"counter that cannot overflow", "stream", "completes", "shm/receiver.go",
+		"counter that cannot overflow", "stream", "completes", "shm/stream.go",
 		[]string{"available := r.produced.Load() - r.streamAt", "OLD; if BUG && r.streamAt+available < r.streamAt { available = 0 }"},
 	},
 	{
@@ -141,7 +161,7 @@ var bugs = []bug{
 	},
 	{
 		"message that overtakes a request", "send-after-put", "error-cause", "engine/express.go",
-		[]string{"if in.HasRequest() {", "if !BUG && in.HasRequest() {"},
+		[]string{"stamp := in.Look()\n\t\tif in.HasRequest()", "OLD && !BUG"},
 	},
 	{
 		"direct put that overtakes a relayed one", "direct-after-relayed", "data-order", "engine/transfer.go",

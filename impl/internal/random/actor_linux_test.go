@@ -105,7 +105,8 @@ func act() {
 }
 
 func (a *actor) open(o order) *history.Recorder {
-	recorder := must(history.NewRecorder(must(impl.New(impl.Options{Dir: o.Dir, SendTimeout: time.Millisecond})), o.Journal))
+	single := (o.Seed/2+uint64(o.Name[0]))%2 == 1
+	recorder := must(history.NewRecorder(must(impl.New(impl.Options{Dir: o.Dir, SendTimeout: time.Millisecond, SingleGoroutine: single})), o.Journal))
 	a.Endpoint = must(recorder.Open(o.Name, ofi.Config{
 		Type: o.Type, TxSize: 64,
 		Caps:     ofi.CapRMA | ofi.CapAtomics | ofi.CapData | ofi.CapFence | ofi.CapRegionCounters,

@@ -11,11 +11,11 @@ type id struct{ round, seq uint32 }
 
 const (
 	idSize = 8
-	maxLen = 48 << 10
+	maxLen = 320 << 10
 )
 
-// lengths has inline, eager and long messages.
-var lengths = [...]int{idSize, 48, 49, 1000, 16 << 10, 16<<10 + 1, maxLen}
+// lengths has inline, eager and long messages. The last laps the stream, in pieces of more than one size.
+var lengths = [...]int{idSize, 48, 49, 1000, 16 << 10, 16<<10 + 1, 48 << 10, maxLen}
 
 func (m id) mix() uint64 { return (uint64(m.round)<<32 | uint64(m.seq) + 1) * 0x9e3779b97f4a7c15 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ofispec/ofispec/impl"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -39,7 +38,7 @@ func (n *neighbour) adds() func() bool {
 func addForever(o orders) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*hangAfter)
 	defer cancel()
-	provider, err := impl.New(impl.Options{Dir: o.Dir})
+	provider, err := o.provider()
 	if err != nil {
 		return err
 	}

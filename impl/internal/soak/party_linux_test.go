@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ofispec/ofispec/impl"
 	"github.com/ofispec/ofispec/ofi"
 )
 
@@ -89,6 +88,8 @@ func (p *party) takeTurn() error {
 		p.ep.(ofi.RMA).Put(p.put, ofi.Put{To: p.peer, At: p.remotes[1], Data: ofi.Some(uint64(p.turn))}),
 		p.ep.(ofi.RMA).Get(p.got, ofi.Get{To: p.peer, At: p.remotes[1]}),
 		p.ep.(ofi.Atomics).Atomic(ofi.Atomic{To: p.peer, At: p.remotes[0], Fn: ofi.FetchSum, Operand: 1, Fence: p.turn%2 == 0}),
+		// This one goes straight, to the region last used. It writes the sum that is there, so it shows only if it is early or late.
+		p.ep.(ofi.RMA).Put(binary.NativeEndian.AppendUint64(nil, uint64(p.turn)), ofi.Put{To: p.peer, At: p.remotes[0]}),
 	} {
 		switch {
 		case err == nil:
@@ -157,7 +158,7 @@ func (p *party) check(e ofi.Entry) error {
 func oneSidedVictim(o orders) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*hangAfter)
 	defer cancel()
-	provider, err := impl.New(impl.Options{Dir: o.Dir})
+	provider, err := o.provider()
 	if err != nil {
 		return err
 	}

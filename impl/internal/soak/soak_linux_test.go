@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 		case err != nil:
 		case o.Neighbour != 0:
 			err = addForever(o)
+		case o.Flood:
+			err = floodForever(o)
 		case o.OneSided:
 			err = oneSidedVictim(o)
 		default:
@@ -92,15 +94,12 @@ func (s *survivor) report(took time.Duration) {
 	s.t.Logf("%d kills in %v; %d before the victim was reached", s.kills, took.Round(time.Millisecond), s.unheard)
 	s.t.Logf("%d persistent sends succeeded, of which %d were found only by recovery; %d receives were cut short",
 		s.acknowledged, s.onlyRecovered, s.cutShort)
-	const target = 100 * time.Millisecond
 	for m, name := range [...]string{starting: "starting", busy: "busy", asleep: "asleep"} {
 		times := slices.Sorted(slices.Values(s.notices[m]))
 		if len(times) == 0 {
 			continue
 		}
-		inTime, _ := slices.BinarySearch(times, target)
 		at := func(percent int) time.Duration { return times[(len(times)-1)*percent/100].Round(time.Microsecond) }
-		s.t.Logf("kill to error entry, victim %-8s  median %v, 99%% %v, most %v; %d of %d over %v",
-			name, at(50), at(99), at(100), len(times)-inTime, len(times), target)
+		s.t.Logf("kill to error entry, victim %-8s  median %v, 99%% %v, most %v, of %d", name, at(50), at(99), at(100), len(times))
 	}
 }

@@ -25,6 +25,12 @@ type orders struct {
 	OneSided   bool
 	// Neighbour, if set, is the key of the one word that it is to use.
 	Neighbour uint64
+	Flood     bool
+}
+
+// provider is in the single mode for seven rounds, and then not for seven. No other choice of a round has that period.
+func (o orders) provider() (*impl.Provider, error) {
+	return impl.New(impl.Options{Dir: o.Dir, SingleGoroutine: o.Round/7%2 == 1})
 }
 
 // victim takes over from the last one, says hello by message 0, and then echoes
@@ -36,7 +42,7 @@ func victim(o orders) error {
 	if _, err := os.Stdout.WriteString("."); err != nil {
 		return err
 	}
-	provider, err := impl.New(impl.Options{Dir: o.Dir})
+	provider, err := o.provider()
 	if err != nil {
 		return err
 	}
