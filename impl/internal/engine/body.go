@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"sync/atomic"
-
 	"github.com/ofispec/ofispec/impl/internal/shm"
 	"github.com/ofispec/ofispec/ofi"
 )
@@ -148,9 +146,8 @@ func (e *Endpoint) fetch(in *inbound, m *message, dst []byte) error {
 		n = shm.ReadBulk(dst[m.copied:], source[m.Offset+m.copied:][:min(m.Len-m.copied, copyBudget)])
 	}
 	// A sender that closes takes its buffers back, so the copy counts only if it
-	// had not closed by the end. The store keeps the copy ahead of that load.
-	var fence atomic.Bool
-	fence.Store(true)
+	// had not closed by the end.
+	shm.Fence()
 	if in.Peer()&shm.Closed != 0 {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// This file is a short cut for the commonest case: an inline message into a plain
+// This file is a short cut for the commonest case: a message that has arrived, into a plain
 // receive. It does just what the general path would, and leaves to that whatever
 // else it meets. Calls are a large part of the cost here, so it makes few.
 
@@ -35,7 +35,7 @@ func (e *Endpoint) Poll(entries []ofi.Entry) (n int, err error) {
 	return n, err
 }
 
-// express takes queued entries, and then short messages straight from their rings, into
+// express takes queued entries, and then inline and eager messages straight from their rings, into
 // the caller's entries, counting them in n. It reports false if progress is needed too.
 func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 	e.polls++
@@ -79,7 +79,7 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 			// A look at the slot after this one would hold it up by a cache miss.
 			room, p.streak = room[:min(len(room), 1)], 0
 		}
-		taken, stamp := e.takeShorts(in, stamp, room)
+		taken, stamp := e.takeArrived(in, stamp, room)
 		if p.vainPolls = 0; taken == 0 {
 			return false
 		}
@@ -94,9 +94,9 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 	return true
 }
 
-// takeShorts gives short messages, from the one with a stamp on, to the oldest receives while those are
+// takeArrived gives inline and eager messages, from the one with a stamp on, to the oldest receives while those are
 // plain and fit. It returns how many, and the last stamp that it saw. A fault leaves the receives posted.
-func (e *Endpoint) takeShorts(in *inbound, stamp shm.Stamp, entries []ofi.Entry) (taken int, _ shm.Stamp) {
+func (e *Endpoint) takeArrived(in *inbound, stamp shm.Stamp, entries []ofi.Entry) (taken int, _ shm.Stamp) {
 	for rn := e.posted.first; rn != nil && taken < len(entries); rn = rn.next {
 		var body []byte
 		var tag ofi.Optional[uint64]

@@ -8,7 +8,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// This is the sender's half of the short cut in express.go.
+// This is the sender's half of the short cut in express.go. It serves inline messages only.
 
 // Send implements [ofi.Endpoint].
 func (e *Endpoint) Send(buf []byte, opts ofi.Send) (err error) {

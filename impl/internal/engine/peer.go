@@ -63,6 +63,7 @@ func (p *peer) unpark() {
 func (p *peer) hangUp() {
 	if p.out != nil {
 		regardless(func() { p.out.Raise(shm.Closed) })
+		shm.Fence() // before the application writes to a buffer that the peer is copying
 	}
 	if p.in != nil && !p.in.ended {
 		regardless(func() { p.in.Raise(shm.Closed) })

@@ -80,6 +80,9 @@ func (r *region) Store(src []byte, offset int) error {
 func (r *region) touch(offset, n int, access func()) error {
 	r.e.lock()
 	defer r.e.unlock()
+	// The access is a plain one, and in the single mode no lock keeps it in its place.
+	shm.Fence()
+	defer shm.Fence()
 	switch {
 	case offset < 0 || offset > len(r.buf) || n > len(r.buf)-offset:
 		return invalid("%d bytes at %d are outside a region of %d", n, offset, len(r.buf))

@@ -61,7 +61,7 @@ func (e *Endpoint) await(ctx context.Context, g goal) error {
 	return err
 }
 
-// awaitInto is await, but also returns once it has put short messages straight into entries.
+// awaitInto is await, but also returns once it has put messages straight into entries.
 func (e *Endpoint) awaitInto(ctx context.Context, g goal, entries []ofi.Entry) (n int, err error) {
 	e.awake++
 	leads := false

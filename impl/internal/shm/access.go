@@ -83,6 +83,14 @@ func (w *Word) CompareAndSwap(from, to uint64) bool {
 //go:noinline
 func (w *Word) announce(op Op) { Hook(op, unsafe.Pointer(w), 8) }
 
+// Fence keeps every access before it, plain ones too, ahead of every access after it.
+// On arm64 that takes both a store and a load.
+func Fence() {
+	var private atomic.Bool
+	private.Store(true)
+	private.Load()
+}
+
 // Read copies from shared memory, as the built-in copy does.
 func Read(dst, shared []byte) int {
 	touch(OpRead, unsafe.Pointer(unsafe.SliceData(shared)), min(len(dst), len(shared)))
