@@ -115,7 +115,9 @@ func (s *side) drain() {
 		for i := range n {
 			in := window[(expected-1)%uint64(len(window))][:]
 			if number := binary.LittleEndian.Uint64(in); number != expected || s.entries[i].Err != ofi.OK {
-				s.verify(in, expected)
+				if s.verify(in, expected) < lastMessage {
+					check(s.entries[i].Err)
+				}
 				s.send(nil, &ofi.Send{To: s.peer, Inject: true, Quiet: true})
 				return
 			}
@@ -141,7 +143,7 @@ func (s *side) level() []float64 {
 	return []float64{each}
 }
 
-// sink is the follower of stream and level. It keeps a window of receives posted, and answers the last message.
+// sink is the follower of level. It is drain for any kind of receive.
 func (s *side) sink() {
 	recv := ofi.Recv{Filter: ofi.Filter{Tag: tag}, Persistent: s.Level == ofi.LevelPersistent}
 	var window [len(s.entries)][]byte
