@@ -24,6 +24,9 @@
 // sleeps. A message of up to 16 KiB normally leaves its sender at once. A longer
 // one waits there until the peer has posted a receive for it.
 //
+// An endpoint is safe for any number of goroutines. If only one uses it at a time,
+// [Options].SingleGoroutine saves the lock.
+//
 // # Memory
 //
 // Every endpoint is an [ofi.Allocator]. A long message from [ofi.SharedMemory] is
