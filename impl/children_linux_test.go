@@ -24,7 +24,7 @@ const roleVariable = "OFISPEC_TEST_ROLE"
 // roles are what this binary does when a test starts it as a child.
 var roles = map[string]func(ofi.Endpoint, ofi.Addr){
 	"idle": idle, "keeper": keeper, "sender": sender, "everyone": everyone,
-	"lender": lender, "writer": writer, "adder": adder, "archivist": archivist,
+	"lender": lender, "writer": writer, "adder": adder, "archivist": archivist, "ancestor": ancestor,
 }
 
 func TestMain(m *testing.M) {

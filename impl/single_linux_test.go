@@ -3,6 +3,8 @@ package impl_test
 import (
 	"context"
 	"errors"
+	"os"
+	"strconv"
 	"testing"
 
 	"github.com/ofispec/ofispec/impl"
@@ -59,4 +61,28 @@ func TestASingleSleeperHearsOfACloseOrItsContext(t *testing.T) {
 	require.NoError(t, b.Close())
 	require.NoError(t, reading())
 	require.Equal(t, sent(1, ofi.ErrPeerGone), entries[0])
+}
+
+// clan is more endpoints than one question to the kernel tells of.
+const clan = 100
+
+// ancestor opens a clan, whose names are numbers.
+func ancestor(ofi.Endpoint, ofi.Addr) {
+	provider := must(impl.New(impl.Options{Dir: os.Args[1]}))
+	for i := range clan {
+		must(provider.Open(ofi.Addr(strconv.Itoa(i)), ofi.Config{}))
+	}
+	ready()
+}
+
+// Between calls no one takes the news, so it piles up.
+func TestASingleEndpointHearsOfAllDeathsAtOnce(t *testing.T) {
+	w := newWorld(t, single)
+	dead, a := w.start("ancestor", "C").awaitReady(), w.endpoint("A", ofi.Config{})
+	for i := range clan {
+		a.send(nil, ofi.Send{To: ofi.Addr(strconv.Itoa(i)), Level: ofi.LevelMatch})
+	}
+	dead.kill()
+	entries := make([]ofi.Entry, clan)
+	require.Equal(t, clan, must(a.Read(w.context(), entries)))
 }

@@ -67,18 +67,25 @@ func poll(file fd, events int16) int16 {
 }
 
 func (h *home) Notices(to []Notice) []Notice {
-	var events [64]unix.EpollEvent
-	n, _ := retry(func() (int, error) { return unix.EpollWait(h.epollFD, events[:], 0) })
-	n = max(n, 0)
-	// The bell comes first, since what a peer rang precedes its death.
-	to = h.readBell(to)
-	for _, event := range events[:n] {
-		if notice := decodeNotice(uint64(uint32(event.Pad))<<32 | uint64(uint32(event.Fd))); notice.Kind == Died {
-			to = append(to, notice)
-		}
-	}
+	// What a peer rang precedes its death, so the bell is read last and told first.
+	deaths := h.deaths()
+	to = append(h.readBell(to), deaths...)
 	h.rearm()
 	return to
+}
+
+// deaths returns all that the kernel has yet to tell of. It tells of each once.
+func (h *home) deaths() (deaths []Notice) {
+	var events [64]unix.EpollEvent
+	for n := len(events); n == len(events); {
+		n, _ = retry(func() (int, error) { return unix.EpollWait(h.epollFD, events[:], 0) })
+		for _, event := range events[:max(n, 0)] {
+			if notice := decodeNotice(uint64(uint32(event.Pad))<<32 | uint64(uint32(event.Fd))); notice.Kind == Died {
+				deaths = append(deaths, notice)
+			}
+		}
+	}
+	return deaths
 }
 
 // rearm lets the watcher go on after its alert.
