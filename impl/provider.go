@@ -26,7 +26,8 @@ type Options struct {
 	// SingleGoroutine promises that no two calls on one endpoint overlap, counting those
 	// on its regions and counters, and Close. The endpoint then takes no lock. It may
 	// pass from one goroutine to another as any variable may, and each endpoint may have its own.
-	// To end a blocking call early, cancel its context.
+	// To end a blocking call early, cancel its context. Between its calls the endpoint
+	// refuses no one: a Connect to it waits, and new senders may pass its MaxPeers.
 	SingleGoroutine bool
 }
 

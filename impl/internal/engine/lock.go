@@ -23,7 +23,7 @@ func (e *Endpoint) lock() {
 	e.heedAlert()
 }
 
-// enter is lock for a call that looks at alerted itself.
+// enter is lock for a call that looks at alerted itself, or needs no news.
 func (x *exclusion) enter() {
 	if !x.single {
 		x.mu.Lock()
