@@ -15,11 +15,13 @@ import (
 type bulkWriter struct {
 	// cached and uncached are the times that a page takes.
 	cached, uncached time.Duration
-	pieces           uint
+	// pieces have been written in this round, which has length of them.
+	pieces, length int
 }
 
-// The first two pieces of every round are timed, one in each way. To read the clock for all would cost a tenth of the bandwidth.
-const round = 128
+// The first two pieces of every round are timed, one in each way. That is dear, so rounds grow
+// long. They begin short, since the first times are mostly those of page faults.
+const shortestRound, longestRound = 4, 1024
 
 var epoch = time.Now()
 
@@ -29,10 +31,13 @@ func (w *bulkWriter) write(shared, src []byte) {
 		Write(shared, src)
 		return
 	}
+	if w.pieces == w.length {
+		w.pieces, w.length = 0, min(max(w.length*3/2, shortestRound), longestRound)
+	}
 	switch w.pieces++; {
-	case w.pieces%round == 1:
+	case w.pieces == 1:
 		learn(&w.cached, timePage(writeCached, shared, src))
-	case w.pieces%round == 2:
+	case w.pieces == 2:
 		learn(&w.uncached, timePage(writeUncached, shared, src))
 	case w.cached < w.uncached:
 		writeCached(shared, src)
