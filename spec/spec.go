@@ -148,9 +148,9 @@ func Models() []Model {
 	}
 }
 
-// Refinements returns the configurations of the transport's own protocol,
-// tla/Ring.tla: those that must refine the contract, then the seeded bugs.
-// Only TLC checks them.
+// Refinements returns the configurations of the transport's own protocols,
+// tla/Ring.tla and tla/Gate.tla: those that must keep the contract, then the
+// seeded bugs. Only TLC checks them.
 func Refinements() []Model {
 	return []Model{
 		{"ring", "MCRing", "MCRing.cfg", ""},
@@ -159,10 +159,25 @@ func Refinements() []Model {
 		{"ring-laps", "MCRing", "MCRing-laps.cfg", ""},
 		{"ring-pair", "MCRing", "MCRing-pair.cfg", ""},
 		{"ring-two-streams", "MCRing", "MCRing-two-streams.cfg", ""},
+		{"ring-eager", "MCRing", "MCRing-eager.cfg", ""},
+		{"ring-direct", "MCRing", "MCRing-direct.cfg", ""},
+		{"ring-cancel", "MCRing", "MCRing-cancel.cfg", ""},
+		{"ring-cancel-log", "MCRing", "MCRing-cancel-log.cfg", ""},
+		{"ring-cancel-reuse", "MCRing", "MCRing-cancel-reuse.cfg", ""},
+		{"gate", "MCGate", "MCGate.cfg", ""},
+		{"gate-pair", "MCGate", "MCGate-pair.cfg", ""},
 
 		{"ring-publish-before-copy", "MCRing", "MCRing-publish-before-copy.cfg", "Payload"},
 		{"ring-missed-wake-up", "MCRing", "MCRing-missed-wake-up.cfg", "Wake"},
 		{"ring-early-ack", "MCRing", "MCRing-early-ack.cfg", "Refines"},
 		{"ring-stale-piece", "MCRing", "MCRing-stale-piece.cfg", "Payload"},
+		{"ring-early-cell", "MCRing", "MCRing-early-cell.cfg", "Payload"},
+		{"ring-trusted-copy", "MCRing", "MCRing-trusted-copy.cfg", "Payload"},
+		{"ring-overrun-log", "MCRing", "MCRing-overrun-log.cfg", "Heeded"},
+		{"ring-stale-cancel", "MCRing", "MCRing-stale-cancel.cfg", "Refines"},
+		{"gate-trusted-view", "MCGate", "MCGate-trusted-view.cfg", "RegionGuard"},
+		{"gate-ignored-cut", "MCGate", "MCGate-ignored-cut.cfg", "PutLevel"},
+		{"gate-dead-target", "MCGate", "MCGate-dead-target.cfg", "PutLevel"},
+		{"gate-early-reuse", "MCGate", "MCGate-early-reuse.cfg", "Counts"},
 	}
 }

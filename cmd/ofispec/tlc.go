@@ -33,7 +33,7 @@ func newTLCCommand() *cobra.Command {
 		Short: "Check our specs or yours, or judge a short history, with TLC",
 		Long: fmt.Sprintf(`Run the TLC model checker on each model's spec, and compare the result with the
 reference model's state graph and with the lock. "ofispec explore --list" names the models.
-TLC alone checks those of the transport's protocol: ring, and others that begin with ring-.
+TLC alone checks those of the transport's protocols, whose names begin with ring or gate.
 
 Given a .tla file, check it with the .cfg file beside it and our modules on the path.
 Extend Fabric to put your own protocol on the contract. The exit status is 0 if it holds,

@@ -26,15 +26,15 @@ Stage(m)   == IF m \notin Posted THEN 0
 
 (* To Completion, an endpoint that closes is one that is killed.           *)
 Contract == INSTANCE Completion WITH
-  Profile <- "strict", Long <- {}, Extras <- {"kill A", "kill B"},
+  Profile <- "strict", Long <- {}, Extras <- {"kill A", "kill B", "cancel"},
   stage   <- [m \in Msgs |-> Stage(m)],
   claims  <- SubSeq(Claims, 1, shown.claims),
   lost    <- shown.lost \cup If(Gone("B"), {m \in Posted : Stage(m) < 5}),
-  doomed  <- recovered.doomed, missing <- recovered.missing, late <- {},
+  doomed  <- shown.doomed \cup recovered.doomed, missing <- recovered.missing, late <- {},
   open    <- Open,
   unread  <- (b.read + 1)..b.posted,
   posts   <- [m \in Posted |-> [level |-> a.posts[m].level, mode |-> a.posts[m].mode, ready |-> {}]],
-  did     <- [recv |-> 1..b.posted, cancel |-> {}, reuse |-> {}, commit |-> b.committed,
+  did     <- [recv |-> 1..b.posted, cancel |-> a.canceled, reuse |-> {}, commit |-> b.committed,
               kill |-> {e \in Procs : Gone(e)}],
   sent    <- [m \in Msgs |-> Sent(m)],
   got     <- [r \in 1..b.read |-> LET e == b.entries[r] IN
@@ -44,7 +44,8 @@ Behind   == {m \in Msgs : Stage(m) < Reached(m)}
 CaughtUp == shown.lost = b.dropped /\ shown.claims = Len(b.entries) + Claimed /\ Behind = {}
 CatchUp  == /\ ~CaughtUp /\ UNCHANGED <<vars, recovered>> /\ last' = <<"(the mapping catches up)">>
             /\ shown' = IF shown.lost # b.dropped
-                        THEN [shown EXCEPT !.lost = @ \cup {CHOOSE m \in b.dropped \ @ : TRUE}]
+                        THEN LET m == CHOOSE m \in b.dropped \ shown.lost : TRUE IN
+                             [shown EXCEPT !.lost = @ \cup {m}, !.doomed = @ \cup ({m} \cap Open)]
                         ELSE IF shown.claims # Len(b.entries) + Claimed THEN [shown EXCEPT !.claims = @ + 1]
                         ELSE LET m == CHOOSE m \in Behind : TRUE IN [shown EXCEPT !.rung[m] = Stage(m) + 1]
 
@@ -55,7 +56,7 @@ Recover == /\ At("B", "dead") /\ At("A", "idle") /\ recovered.missing = {} /\ UN
 
 Named(step) == last' = step
 View   == <<vars, shown, recovered>>
-MCInit == /\ Init /\ shown = [rung |-> [m \in Msgs |-> 1], claims |-> 0, lost |-> {}]
+MCInit == /\ Init /\ shown = [rung |-> [m \in Msgs |-> 1], claims |-> 0, lost |-> {}, doomed |-> {}]
           /\ recovered = [missing |-> {}, doomed |-> {}] /\ last = <<>>
 MCNext == \/ CatchUp
           \/ CaughtUp /\ (Recover \/ (Steps(Named) /\ UNCHANGED <<shown, recovered>>))
@@ -71,26 +72,32 @@ Payload == Contract!Payload
 
 (* Everyone is cold and has read all there is, so nothing will move unless *)
 (* an application makes a new call.  Then nothing may be owed: not a       *)
-(* receive's entry, nor a send's, nor a credit that A is waiting for.      *)
+(* receive's entry, nor a send's, nor a credit that A is waiting for, nor  *)
+(* a look at a cancel.                                                     *)
 Asleep == /\ CaughtUp /\ \A e \in Procs : At(e, "dead") \/ (At(e, "idle") /\ proc[e].watch = "cold" /\ bell[e] = {})
           /\ Gone("B") \/ b.read = Len(b.entries)
           /\ Gone("A") \/ (a.close = "not called" /\ \A m \in Msgs \ a.read : a.entry[m] = "none")
-Done(m) == m \in Placed(b.read) /\ (a.posts[m].level = "commit" => m \in b.committed)
-Wake == Asleep => /\ Gone("B") \/ Contract!IsIdle
+Recalled == a.canceled \cap b.dropped
+Done(m)  == m \in Recalled \/ (m \in Placed(b.read) /\ (a.posts[m].level = "commit" => m \in b.committed))
+Wake == Asleep => /\ Gone("B") \/ (Contract!IsIdle /\ b.heeded = link.cancels)
                   /\ ~Gone("A") /\ Len(a.posts) < Sends /\ (\A m \in Posted : Done(m)) => Free # {}
+
+(* Once B has heeded every cancel, none of their messages is left waiting. *)
+Heeded == At("A", "idle") /\ At("B", "idle") /\ b.heeded = link.cancels =>
+            \A m \in a.canceled : m \in b.dropped \/ \E r \in DOMAIN Claims : Claims[r] = m
 
 (* The rules of Close.  After ok, no message is lost while B lives.  If B  *)
 (* goes first, each send ends, and A hears of a loss that no entry shows.  *)
-CloseDrains == a.close = "ok" => b.dropped = {} /\ (Gone("B") \/ \A m \in Posted : Reached(m) >= 3)
+CloseDrains == a.close = "ok" => b.dropped = Recalled /\ (Gone("B") \/ \A m \in Posted \ Recalled : Reached(m) >= 3)
 PeerGone    == Asleep /\ Gone("B") /\ ~Gone("A") => \A m \in Posted : ~Owed(m)
 LateError   == Asleep /\ Gone("B") /\ ~Gone("A") /\ ~a.warned =>
-                 \A m \in Posted : Reached(m) = 6 \/ a.entry[m] = "peer_gone"
+                 \A m \in Posted : Reached(m) = 6 \/ a.entry[m] \in {"peer_gone", "canceled"}
 
 (* The survivor finishes, whoever dies: each send ends, close returns, and *)
 (* B reads each message that has arrived and each receive that was claimed.*)
 SurvivorFinishes == <>[](/\ a.close # "draining" \/ Gone("A")
                          /\ Contract!Owed = {}
-                         /\ Gone("B") \/ (a.arrived \subseteq Placed(b.read) /\ b.read = Len(Claims)))
+                         /\ Gone("B") \/ (a.arrived \subseteq Placed(b.read) \cup Recalled /\ b.read = Len(Claims)))
 
 (* A bound for the models that are not about sleep.                        *)
 Awake == \A e \in Procs : ~link.parked[e]

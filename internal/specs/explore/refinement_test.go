@@ -18,7 +18,9 @@ func TestTLCHasCheckedEachRefinementAsItIsNow(t *testing.T) {
 		require.Equal(t, listed.Breaks, locked.Property, listed.Name)
 		require.Equal(t, listed.Breaks == "", locked.Outcome == modelcheck.Passed.String(), listed.Name)
 
-		for _, module := range []string{"Ring", "Completion"} {
+		modules := map[string][]string{"MCRing": {"Ring", "Completion"}, "MCGate": {"Gate"}}[listed.Module]
+		require.NotEmpty(t, modules, listed.Name)
+		for _, module := range modules {
 			_, err = models[0].lockedRecord(edited(t, module, "EXTENDS Naturals", "EXTENDS Integers"))
 			require.Error(t, err, "%s after a change to %s", listed.Name, module)
 		}
