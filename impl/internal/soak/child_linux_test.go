@@ -17,7 +17,7 @@ import (
 	"github.com/ofispec/ofispec/ofi"
 )
 
-// child is a process of the one-sided soak.
+// child is a process that a soak has started.
 type child struct {
 	t         *testing.T
 	cmd       *exec.Cmd

@@ -24,11 +24,15 @@ func (m id) shared() bool { return m.mix()>>20&1 == 1 }
 
 // write puts the message at the start of buf, and returns that part.
 func (m id) write(buf []byte) []byte {
-	word := m.mix()
-	n := lengths[word>>40%uint64(len(lengths))]
 	if m.seq == 0 {
-		n = idSize
+		return m.fill(buf, idSize)
 	}
+	return m.fill(buf, lengths[m.mix()>>40%uint64(len(lengths))])
+}
+
+// fill is write for a length of the caller's choice.
+func (m id) fill(buf []byte, n int) []byte {
+	word := m.mix()
 	binary.LittleEndian.PutUint32(buf, m.round)
 	binary.LittleEndian.PutUint32(buf[4:], m.seq)
 	for at := idSize; at < n; at += 8 {

@@ -15,7 +15,6 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/ofispec/ofispec/impl/internal/engine"
 	"github.com/ofispec/ofispec/impl/internal/host"
@@ -143,7 +142,7 @@ func oneSidedRound(t *testing.T, p *party, o orders, rng *rand.Rand) (timedOut b
 	turns := 1 + rng.Uint64N(20)
 	stepUntil(func() bool { return p.noticed >= turns && p.turn > 0 || p.failure != ofi.OK })
 	require.Equal(t, ofi.OK, p.failure, "round %d: a live peer was taken for dead", o.Round)
-	_ = unix.Nanosleep(new(unix.NsecToTimespec(rng.Int64N(int64(50*time.Microsecond)))), nil)
+	pause(time.Duration(rng.Int64N(int64(50 * time.Microsecond))))
 
 	switch closing {
 	case whileStopped:

@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 			err = addForever(o)
 		case o.Flood:
 			err = floodForever(o)
+		case o.Cancels:
+			err = cancelForever(o)
 		case o.OneSided:
 			err = oneSidedVictim(o)
 		default:

@@ -115,7 +115,7 @@ func (s *survivor) kill(number uint32, rng *rand.Rand) {
 	killer.Go(func() {
 		defer dead()
 		<-armed
-		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(delay))), nil) // Go's timers are too coarse
+		pause(delay)
 		killed = time.Now()
 		_ = victim.Process.Kill()
 		_ = victim.Wait()
@@ -147,6 +147,9 @@ func (s *survivor) kill(number uint32, rng *rand.Rand) {
 	}
 	r.checkPersistence()
 }
+
+// pause sleeps in the kernel, since Go's timers are too coarse.
+func pause(d time.Duration) { _ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) }
 
 // start returns once the victim is about to use the transport.
 func start(t *testing.T, o orders) (_ *exec.Cmd, stderr *bytes.Buffer, stdout io.Reader) {

@@ -26,6 +26,7 @@ type orders struct {
 	// Neighbour, if set, is the key of the one word that it is to use.
 	Neighbour uint64
 	Flood     bool
+	Cancels   bool
 }
 
 // provider is in the single mode for seven rounds, and then not for seven. No other choice of a round has that period.
