@@ -135,14 +135,13 @@ func (e *Endpoint) post(p *peer, buf []byte, opts *ofi.Send, t *transfer) (accep
 			return false, nil
 		}
 	}
-	s := e.freeSends[len(e.freeSends)-1]
+	s := e.nextDescriptor() // taken only once published, so that an error or a fault leaves it free
 	if err := e.publish(out, s, buf, opts); err != nil {
 		return false, reachError(p.name, err)
 	}
 	accepted = true
 	e.recent, e.recentTo = out, opts.To
-	e.freeSends = e.freeSends[:len(e.freeSends)-1]
-	e.track(out, s, opts)
+	e.track(out, e.takeDescriptor(), opts)
 	if e.published(out); s.mode == shm.Streamed && !s.arrived {
 		if err := e.stage(out, s); err != nil {
 			e.fail(p, err)
@@ -273,10 +272,11 @@ func (e *Endpoint) queueEntry(s *send, kind ofi.EntryKind, result ofi.Errno, old
 	c.Kind, c.Err, c.Context, c.Old, c.send = kind, result, s.context, old, s
 }
 
+func (e *Endpoint) nextDescriptor() *send { return e.freeSends[len(e.freeSends)-1] }
+
 func (e *Endpoint) takeDescriptor() *send {
-	last := len(e.freeSends) - 1
-	s := e.freeSends[last]
-	e.freeSends = e.freeSends[:last]
+	s := e.nextDescriptor()
+	e.freeSends = e.freeSends[:len(e.freeSends)-1]
 	return s
 }
 

@@ -7,9 +7,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/cpu"
 )
 
 func TestBulkCopiesTouchTheirOwnBytesOnly(t *testing.T) {
+	if !cpu.X86.HasAVX {
+		t.Skip("the bulk copies need AVX")
+	}
 	source := make([]byte, manyPages+3*lineSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
 	for name, copyTo := range map[string]func(dst, src []byte){

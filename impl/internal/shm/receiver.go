@@ -29,6 +29,12 @@ func (r *Receiver) Look() Stamp { return Stamp(r.next.stamp.Load()) }
 // Empty reports whether a stamp from Look shows that nothing new has been published.
 func (r *Receiver) Empty(s Stamp) bool { return uint32(s) == r.lap-1 }
 
+// Holds reports whether n headers are waiting.
+func (r *Receiver) Holds(n int) bool {
+	at := r.headerAt + uint64(n) - 1
+	return uint32(r.slot(at).stamp.Load()) == r.headerLap(at)
+}
+
 // Next takes the header in a slot that is not empty, with its inline payload. It reads
 // the slot once and checks the copy, so a later scribble changes nothing.
 func (r *Receiver) Next(h *Header, inline *[MaxInline]byte) error {

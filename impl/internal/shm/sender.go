@@ -2,6 +2,7 @@ package shm
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unsafe"
 )
 
@@ -79,6 +80,22 @@ func (s *Sender) TakeAck(a Ack) bool {
 	}
 	s.SkipAcks(1)
 	return true
+}
+
+// AcksAhead returns the places of up to n of the next acks, and what AckDone would
+// be there for descriptor 0. It takes none of them.
+func (s *Sender) AcksAhead(n int) (places []Word, done Ack) {
+	places = s.acks[s.ackAt&uint64(len(s.acks)-1):]
+	return places[:min(n, len(places))], Ack(s.ackLap(s.ackAt)) | Ack(AckDone)<<ackKindShift
+}
+
+// Minus returns the descriptor by which an ack differs from that one, or more than any if it differs otherwise.
+func (a Ack) Minus(done Ack) uint64 { return bits.RotateLeft64(uint64(a^done), -ackDescriptorShift) }
+
+// SkipAcks takes n acks.
+func (s *Sender) SkipAcks(n int) {
+	s.ackAt += uint64(n)
+	s.nextAck = s.ack(s.ackAt)
 }
 
 // CheckNoAck checks that a word which TakeAck refused is what the lap before left.

@@ -2,12 +2,12 @@ package shm
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"unsafe"
 )
 
 // A short message is an inline one with no commit and no data. This file does
 // for those what Publish and Next do, in parts that need few calls or none.
+// A receiver can take an eager message of that kind in the same way.
 
 // PublishShort publishes a message, unless the receiver has closed.
 func (s *Sender) PublishShort(descriptor int, tag uint64, tagged bool, payload []byte) (published bool) {
@@ -81,30 +81,8 @@ func (r *Receiver) Eager(s Stamp) (tag uint64, body []byte) {
 	return tag, r.eager[offset:][:length]
 }
 
-// TakeShort moves past it, and notes its ack.
+// TakeShort moves past the message from Short or Eager, and notes its ack.
 func (r *Receiver) TakeShort(s Stamp) {
 	r.Ack(AckDone, s.Descriptor(), 0)
 	r.advance()
-}
-
-// AcksAhead returns the places of up to n of the next acks, and what AckDone would
-// be there for descriptor 0. It takes none of them.
-func (s *Sender) AcksAhead(n int) (places []Word, done Ack) {
-	places = s.acks[s.ackAt&uint64(len(s.acks)-1):]
-	return places[:min(n, len(places))], Ack(s.ackLap(s.ackAt)) | Ack(AckDone)<<ackKindShift
-}
-
-// Minus returns the descriptor by which an ack differs from that one, or more than any if it differs otherwise.
-func (a Ack) Minus(done Ack) uint64 { return bits.RotateLeft64(uint64(a^done), -ackDescriptorShift) }
-
-// SkipAcks takes n acks.
-func (s *Sender) SkipAcks(n int) {
-	s.ackAt += uint64(n)
-	s.nextAck = s.ack(s.ackAt)
-}
-
-// Holds reports whether n headers are waiting.
-func (r *Receiver) Holds(n int) bool {
-	at := r.headerAt + uint64(n) - 1
-	return uint32(r.slot(at).stamp.Load()) == r.headerLap(at)
 }
