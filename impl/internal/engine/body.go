@@ -113,7 +113,7 @@ func (e *Endpoint) pull(in *inbound, m *message, dst []byte) error {
 		}
 		return nil
 	}
-	for budget := copyBudget; m.copied < len(dst) && (budget > 0 || in.ended); {
+	for budget := e.settings.CopyBudget; m.copied < len(dst) && (budget > 0 || in.ended); {
 		n, err := in.Consume(dst[m.copied:min(len(dst), m.copied+e.settings.ChunkSize)])
 		if n == 0 {
 			return err
@@ -143,7 +143,7 @@ func (e *Endpoint) fetch(in *inbound, m *message, dst []byte) error {
 		if m.Offset+m.Len > len(source) {
 			return shm.Corrupt("a body of %d bytes at %d is outside its buffer of %d", m.Len, m.Offset, len(source))
 		}
-		n = shm.ReadBulk(dst[m.copied:], source[m.Offset+m.copied:][:min(m.Len-m.copied, copyBudget)])
+		n = shm.ReadBulk(dst[m.copied:], source[m.Offset+m.copied:][:min(m.Len-m.copied, e.settings.CopyBudget)])
 	}
 	// A sender that closes takes its buffers back, so the copy counts only if it
 	// had not closed by the end.

@@ -59,8 +59,8 @@ func (e *Endpoint) express(entries []ofi.Entry, n *int) bool {
 		case len(e.hot) > 1 || *n > 0:
 		case answering && vain == 0:
 			p.awaitAnswer()
-		case p.streak >= streaming && p.trail(&in.Receiver):
-			room = room[:min(len(room), lead/2)]
+		case p.streak >= e.settings.Streak && p.trail(&in.Receiver, &e.settings.Tuning):
+			room = room[:min(len(room), e.settings.Lead/2)]
 		}
 		stamp := in.Look()
 		if in.HasRequest() {

@@ -32,7 +32,7 @@ func (e *Endpoint) feed(out *outbound) (err error) {
 		n = min(out.staged, len(s.body))
 	}
 	out.staged = 0
-	for budget := copyBudget; len(s.body) > 0; n = 0 {
+	for budget := e.settings.CopyBudget; len(s.body) > 0; n = 0 {
 		if n == 0 {
 			if n, err = out.Stage(s.body[:e.nextChunk(len(s.body))]); n == 0 {
 				return err

@@ -160,9 +160,6 @@ func (e *Endpoint) handOver(s *send) {
 	}
 }
 
-// copyBudget is how many bytes one poll copies for one link, so that a huge message holds up no one else.
-const copyBudget = 4 << 20
-
 func (e *Endpoint) arrive(s *send) {
 	if !s.arrived {
 		s.arrived, s.body = true, nil

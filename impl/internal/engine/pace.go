@@ -47,17 +47,12 @@ func (p *pace) answered(position uint64, vain int) {
 	}
 }
 
-// A streak of streaming messages is a stream. Its receiver lets it get lead messages ahead and
-// then takes only half, since a processor also fetches the lines beyond those that are read.
-const (
-	streaming    = 256
-	lead, stride = 64, 16
-	strideRounds = 700
-)
+// strideRounds is how long a stream may take to gain one stride.
+const strideRounds = 700
 
 // trail waits for a stream to gain its lead, and reports whether it has. One that pauses or is slow is no stream any more.
-func (p *pace) trail(in *shm.Receiver) bool {
-	for n := stride; n <= lead; n += stride {
+func (p *pace) trail(in *shm.Receiver, t *Tuning) bool {
+	for n := t.Stride; n <= t.Lead; n += t.Stride {
 		if !in.Holds(n) {
 			if shm.Spin(strideRounds); !in.Holds(n) {
 				p.streak = 0

@@ -50,6 +50,11 @@ type Tuning struct {
 	MaxHot, ParkAfter int
 	// Backlog is how many entries may be unread, beyond the queue sizes, before messages are left in their rings.
 	Backlog int
+	// Streak messages in a row are a stream. Its receiver lets it get Lead messages ahead, Stride at a time,
+	// and then takes only half, since a processor also fetches the lines beyond those that are read.
+	Streak, Lead, Stride int
+	// CopyBudget is how many bytes one poll copies for one link, so that a huge message holds up no one else.
+	CopyBudget int
 }
 
 // DefaultTuning returns the values that ship.
@@ -64,6 +69,8 @@ func DefaultTuning() Tuning {
 		Spins:  2000,
 		MaxHot: 4, ParkAfter: 1024,
 		Backlog: 1024,
+		Streak:  256, Lead: 64, Stride: 16,
+		CopyBudget: 4 << 20,
 	}
 }
 

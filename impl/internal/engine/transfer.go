@@ -161,7 +161,7 @@ func (e *Endpoint) hold(out *outbound, buf []byte, opts *ofi.Send, t *transfer) 
 
 // advance starts or finishes a link's held posts, in order, as far as it can.
 func (e *Endpoint) advance(out *outbound) error {
-	for budget := copyBudget; out.held.len() > 0 && budget > 0; budget -= e.settings.PieceSize {
+	for budget := e.settings.CopyBudget; out.held.len() > 0 && budget > 0; budget -= e.settings.PieceSize {
 		s := *out.held.first()
 		t := s.pending
 		var moved bool
