@@ -14,6 +14,7 @@ type post struct {
 	buf               []byte
 	guard             []byte // the rest of its capacity
 	kind              ofi.EntryKind
+	tag               ofi.Optional[uint64]
 	shared, persisted bool
 	open, handedBack  bool
 }
@@ -24,10 +25,10 @@ const (
 	reused   byte = 0xfd
 )
 
-// payload gives each byte its message's number and its own place.
+// payload gives each byte its message's number and its own place, with a period that no cache line or piece has.
 func payload(buf []byte, msg history.MsgID) []byte {
 	for i := range buf {
-		buf[i] = byte(msg)<<4 | byte(i&15)
+		buf[i] = byte(msg)<<4 | byte(i%13)
 	}
 	return buf
 }

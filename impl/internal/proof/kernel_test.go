@@ -211,11 +211,14 @@ func (r *remote) NewLink(size int) (host.Link, error) {
 
 func (r *remote) MapShared(region uint64, _ bool) (host.Mapping, error) {
 	r.from.step(kernelCall("map a region", namesAt, false))
-	if s := r.to.regions[region]; s != nil {
+	// Any process may sweep a dead one's files away, but for its stores.
+	if s := r.to.regions[region]; s != nil && (!r.to.gone || s.kind == storeSegment || !r.from.world.sweeps()) {
 		return s, nil
 	}
 	return nil, fmt.Errorf("no region %d", region)
 }
+
+func (w *world) sweeps() bool { return w.phase == scheduled && w.search.Choose(2) == 1 }
 
 type link struct {
 	*segment

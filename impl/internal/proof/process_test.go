@@ -93,6 +93,7 @@ func (p *process) peer() *process {
 type message struct {
 	size          int
 	direct, quiet bool
+	tag           ofi.Optional[uint64]
 }
 
 var (
@@ -103,6 +104,12 @@ var (
 	threeBytes = message{size: 3}
 	longBody   = message{size: 7}
 	direct     = message{size: 7, direct: true}
+
+	// This is inline only if InlineMax is raised, and is then copied as two words that overlap.
+	taggedWords = message{size: 9, tag: ofi.Some[uint64](3)}
+	// These are long enough for the bulk copies of amd64, and end inside a cache line.
+	overAPage  = message{size: 4<<10 + 3}
+	longDirect = message{size: 256<<10 + 3, direct: true}
 )
 
 func quiet(m message) message {
@@ -120,9 +127,9 @@ func (p *process) send(m message, level ofi.Level) bool {
 	}
 	// Numbers are the process's own, so that they do not depend on the schedule.
 	msg, to := history.MsgID([...]int{1, 9, 12}[p.index]+p.sent), p.peer()
-	p.begin(history.Call{Op: history.Send, Peer: to.label, Context: b.context, Len: m.size, Msg: msg, Level: level, Inject: m.quiet, Quiet: m.quiet})
+	p.begin(history.Call{Op: history.Send, Peer: to.label, Context: b.context, Len: m.size, Msg: msg, Tag: m.tag, Level: level, Inject: m.quiet, Quiet: m.quiet})
 	p.wroteTo = nil
-	err := p.endpoint.Send(payload(b.buf, msg), ofi.Send{To: to.name, Context: b.context, Level: level, Inject: m.quiet, Quiet: m.quiet})
+	err := p.endpoint.Send(payload(b.buf, msg), ofi.Send{To: to.name, Context: b.context, Tag: m.tag, Level: level, Inject: m.quiet, Quiet: m.quiet})
 	p.end(err)
 	p.sent++
 	if b.kind, b.open = ofi.EntrySend, true; err != nil || m.quiet {
@@ -139,8 +146,8 @@ func (p *process) recv(size int, class ...ofi.Memory) *post {
 }
 
 func (p *process) repost(b *post) {
-	p.begin(history.Call{Op: history.Recv, Context: b.context, Len: len(b.buf), Persistent: b.persisted})
-	err := p.endpoint.Recv(b.buf, ofi.Recv{Context: b.context, Persistent: b.persisted})
+	p.begin(history.Call{Op: history.Recv, Context: b.context, Len: len(b.buf), Tag: b.tag, Persistent: b.persisted})
+	err := p.endpoint.Recv(b.buf, ofi.Recv{Context: b.context, Filter: ofi.Filter{Tag: b.tag}, Persistent: b.persisted})
 	p.end(err)
 	if b.open, b.handedBack = true, false; err != nil {
 		b.handBack()

@@ -20,6 +20,8 @@ type scenario struct {
 	txSize int
 	// eagerArea gives links one. Without it, what is not inline is streamed or direct.
 	eagerArea bool
+	// tune, if set, changes the tuning that all scenarios start from.
+	tune func(*engine.Tuning)
 	// spins is how often a blocking call looks before it parks.
 	spins int
 	// alerts is how often each process may answer its bell between two calls, and not only when asleep or knocked.
@@ -60,6 +62,9 @@ func (sc *scenario) tuning() engine.Tuning {
 	}
 	if sc.setUp != nil && sc.typ == ofi.Connectionless {
 		t.Start-- // for the message that made the link
+	}
+	if sc.tune != nil {
+		sc.tune(&t)
 	}
 	return t
 }
@@ -129,6 +134,25 @@ func linked(a, b *process) {
 	b.awaitEntries()
 	a.awaitEntries()
 	b.receipts = nil
+}
+
+// linkedAndPassed also passes another message.
+func linkedAndPassed(m message) func(a, b *process) {
+	return func(a, b *process) {
+		linked(a, b)
+		a.send(m, ofi.LevelDelivery)
+		for b.recv(m.size); a.poll() == 0; {
+			b.poll()
+		}
+	}
+}
+
+func linkedToAll(b *process) {
+	for _, p := range b.world.processes {
+		if p != b {
+			linked(p, b)
+		}
+	}
 }
 
 func linkedBothWays(a, b *process) {
@@ -203,6 +227,30 @@ func posts(m message, level ofi.Level) script {
 }
 
 func offersRoom(p *process) { p.recv(8) }
+
+// expects posts a receive that a message just fits.
+func expects(m message) script {
+	return func(p *process) {
+		b := p.newPost(m.size)
+		b.tag = m.tag
+		p.repost(b)
+	}
+}
+
+// hasNoPostLeft asks for more than the oracle does, which lets a canceled send go on, and a poll find nothing.
+func hasNoPostLeft(p *process) {
+	if !p.world.someoneHasGone() && slices.ContainsFunc(p.posts, func(b *post) bool { return b.open }) {
+		p.world.fail(hang, "a post of %s's has had every chance to end, and has not", p.label)
+	}
+}
+
+func pollIfAlive(processes ...*process) {
+	for _, p := range processes {
+		if !p.killed {
+			p.poll()
+		}
+	}
+}
 
 func keeps(p *process) { p.recv(8, ofi.PersistentMemory); p.awaitEntries() }
 

@@ -1,8 +1,12 @@
 package proof
 
-import "github.com/ofispec/ofispec/ofi"
+import (
+	"github.com/ofispec/ofispec/impl/internal/engine"
+	"github.com/ofispec/ofispec/ofi"
+)
 
 var (
+	cancels       = (*process).cancel
 	closes        = (*process).close
 	commits       = (*process).commit
 	awaitsEntries = (*process).awaitEntries
@@ -42,10 +46,40 @@ var everyScenario = []*scenario{
 		shows: []string{"A send again", "B recv entry ok", "A events error"},
 	},
 	{
+		name: "trail", txSize: 4, setUp: linked,
+		tune:       func(t *engine.Tuning) { t.Streak, t.Lead, t.Stride = 1, 2, 1 },
+		a:          times(3, posts(quiet(inline), ofi.LevelInject)),
+		b:          then(offersRoom, polls(1), offersRoom, offersRoom, polls(1)),
+		afterwards: func(_, b *process) { pollIfAlive(b, b, b); hasNoPostLeft(b) },
+		shows:      []string{"B recv entry ok", "A events error"},
+	},
+	{
+		// From the usual start, A's first question would leave its link at 0, and so not count as one.
+		name: "answer", txSize: 2, setUp: linkedBothWays,
+		tune:  func(t *engine.Tuning) { t.InlineMax, t.Start = taggedWords.size, t.Start-1 },
+		a:     times(2, then(expects(taggedWords), posts(quiet(taggedWords), ofi.LevelInject), polls(2))),
+		b:     times(2, posts(quiet(taggedWords), ofi.LevelInject)),
+		shows: []string{"A recv entry ok"},
+	},
+	{
+		name: "short-then-general", txSize: 2, setUp: linked,
+		a:     then(posts(quiet(inline), ofi.LevelInject), posts(inline, ofi.LevelCommit)),
+		b:     then(offersRoom, offersRoom, polls(1), commits),
+		shows: []string{"A send entry ok", "B commit ok"},
+	},
+	{
 		name: "eager-reuse", txSize: 1, setUp: linked, eagerArea: true,
 		a:     times(3, posts(quiet(longBody), ofi.LevelInject)),
 		b:     times(3, then(offersRoom, polls(1))),
 		shows: []string{"A send again", "B recv entry ok"},
+	},
+	{
+		// A link's second long write is the one that is sure to pass the cache by. Later ones go by the clock, but take the same step.
+		name: "eager-bulk", txSize: 1, setUp: linkedAndPassed(overAPage),
+		tune:  func(t *engine.Tuning) { t.CellSize = 128 },
+		a:     then(posts(overAPage, ofi.LevelTransmit), polls(1), posts(overAPage, ofi.LevelTransmit)),
+		b:     then(expects(overAPage), polls(1)),
+		shows: []string{"B recv entry ok"},
 	},
 	{
 		name: "credit-wait", txSize: 1, setUp: linked, eagerArea: true,
@@ -67,7 +101,7 @@ var everyScenario = []*scenario{
 	},
 	{
 		name: "stream-canceled", txSize: 2, setUp: linked, victims: []string{"", "A"},
-		a:     then(posts(shortBody, ofi.LevelInject), (*process).cancel, posts(threeBytes, ofi.LevelInject), polls(1)),
+		a:     then(posts(shortBody, ofi.LevelInject), cancels, posts(threeBytes, ofi.LevelInject), polls(1)),
 		b:     then(polls(1), offersRoom, polls(1)),
 		shows: []string{"A send entry canceled", "B recv entry ok"},
 	},
@@ -76,6 +110,20 @@ var everyScenario = []*scenario{
 		a:     then(times(2, posts(longBody, ofi.LevelMatch)), polls(1)),
 		b:     then(func(p *process) { p.recv(2) }, offersRoom, polls(2)),
 		shows: []string{"B recv entry truncated", "B recv entry ok"},
+	},
+	{
+		name: "stream-budget", txSize: 1, setUp: linked,
+		tune:  func(t *engine.Tuning) { t.ChunkSize, t.CopyBudget = 1, 1 },
+		a:     then(posts(shortBody, ofi.LevelTransmit), polls(1)),
+		b:     then(offersRoom, polls(2)),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		name: "stream-bulk", txSize: 1, setUp: linkedAndPassed(overAPage),
+		tune:  func(t *engine.Tuning) { t.StreamSize, t.ChunkSize = 16<<10, 8<<10 },
+		a:     then(posts(overAPage, ofi.LevelTransmit), polls(1)),
+		b:     then(expects(overAPage), polls(2)),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone"},
 	},
 	{
 		name: "truncate", txSize: 1, setUp: linked, eagerArea: true,
@@ -94,6 +142,19 @@ var everyScenario = []*scenario{
 		a:     then(posts(direct, ofi.LevelInject), losesPatience, closes),
 		b:     then(offersRoom, polls(1)),
 		shows: []string{"A close timeout", "A close ok", "B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		name: "direct-budget", txSize: 1, setUp: linked,
+		tune:  func(t *engine.Tuning) { t.CopyBudget = 4 },
+		a:     then(posts(direct, ofi.LevelInject), losesPatience, closes),
+		b:     then(offersRoom, polls(2)),
+		shows: []string{"A close ok", "B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		name: "direct-bulk", txSize: 1, setUp: linked,
+		a:     then(posts(longDirect, ofi.LevelInject), losesPatience, closes),
+		b:     then(expects(longDirect), polls(1)),
+		shows: []string{"A close ok", "B recv entry ok", "B recv entry peer_gone"},
 	},
 	{
 		name: "persistent", txSize: 1, setUp: linked, eagerArea: true,
@@ -120,9 +181,36 @@ var everyScenario = []*scenario{
 	},
 	{
 		name: "cancel", txSize: 1, setUp: linked, alerts: 1,
-		a:     then(posts(inline, ofi.LevelDelivery), (*process).cancel, polls(1), posts(inline, ofi.LevelDelivery)),
+		a:     then(posts(inline, ofi.LevelDelivery), cancels, polls(1), posts(inline, ofi.LevelDelivery)),
 		b:     then(polls(2), offersRoom, polls(1)),
 		shows: []string{"A send entry canceled", "A send entry ok"},
+	},
+	{
+		name: "cancel-wakes", txSize: 1, starves: true,
+		setUp: func(a, b *process) { linked(a, b); a.send(inline, ofi.LevelDelivery); b.poll() },
+		a:     then(cancels, awaitsEntries, hasNoPostLeft),
+		b:     (*process).awaitEntry,
+		shows: []string{"A send entry canceled", "A send entry peer_gone"},
+	},
+	{
+		// The log holds one cancel.
+		name: "cancel-overrun", txSize: 2, setUp: linked,
+		a:          times(2, then(posts(inline, ofi.LevelDelivery), cancels)),
+		b:          polls(2),
+		afterwards: func(a, b *process) { pollIfAlive(b, a); hasNoPostLeft(a) },
+		shows:      []string{"A send entry canceled"},
+	},
+	{
+		name: "cancel-too-late", txSize: 1, setUp: linked,
+		a:     then(posts(inline, ofi.LevelDelivery), cancels, polls(1), posts(inline, ofi.LevelDelivery)),
+		b:     then(offersRoom, polls(2)),
+		shows: []string{"A send entry ok"},
+	},
+	{
+		name: "cancel-receive", txSize: 1, setUp: linked,
+		a:     then(posts(shortBody, ofi.LevelTransmit), polls(1)),
+		b:     then(offersRoom, polls(1), cancels, polls(1)),
+		shows: []string{"B recv entry canceled", "B recv entry ok"},
 	},
 	{
 		name: "close-waits", txSize: 1, setUp: linked, starves: true,
@@ -199,6 +287,26 @@ var everyScenario = []*scenario{
 		shows: []string{"A put entry ok", "A put entry denied", "A put entry peer_gone"},
 	},
 	{
+		name: "first-put-at-close", oneSided: true, txSize: 1, setUp: func(a, b *process) { linked(a, b); lends(1, true)(b) },
+		a:     puts(0, delivered),
+		b:     then(closes, looks),
+		shows: []string{"A put entry ok", "A put entry peer_gone"},
+	},
+	{
+		name: "last-gate", oneSided: true, txSize: 1, setUp: func(_, b *process) { linkedToAll(b); lends(1, true)(b) }, victims: []string{"", "A"},
+		tune:  func(t *engine.Tuning) { t.Gates = 1 },
+		a:     changes(0, ofi.FetchSum, 1),
+		b:     then(deregisters(0), looks),
+		c:     changes(0, ofi.FetchSum, 2),
+		shows: []string{"A atomic entry ok", "C atomic entry ok", "A atomic entry denied", "C atomic entry denied"},
+	},
+	{
+		name: "notices-fill-the-link", oneSided: true, txSize: 1, setUp: lending(lends(1, true)), alerts: 1,
+		a:     times(2, then(puts(0, withNotice), polls(1))),
+		b:     polls(1),
+		shows: []string{"A put entry ok", "A put entry peer_gone", "B notice entry ok"},
+	},
+	{
 		name: "deregister", oneSided: true, txSize: 2, setUp: lending(lends(2, true)),
 		a:     then(puts(0, delivered), gets),
 		b:     then(deregisters(0), looks),
@@ -242,6 +350,12 @@ var everyScenario = []*scenario{
 		shows: []string{"B count_wait ok", "B count_wait timeout"},
 	},
 	{
+		name: "counted-get", oneSided: true, counters: []ofi.CountKind{ofi.CountRemoteRead}, txSize: 1, setUp: lending(lends(1, true)),
+		a:     gets,
+		b:     awaitsCount(ofi.CountRemoteRead, 2),
+		shows: []string{"B count_wait ok", "B count_wait timeout"},
+	},
+	{
 		name: "atomics", oneSided: true, txSize: 1, setUp: lending(lendsBothWays), victims: []string{"", "A"},
 		a:     changes(0, ofi.CompareSwap, 5),
 		b:     polls(1),
@@ -261,6 +375,12 @@ var everyScenario = []*scenario{
 		shows: []string{"B recv entry ok", "A events error"},
 	},
 	{
+		name: "put-between-sends", oneSided: true, txSize: 3, setUp: lending(lends(1, false)),
+		a:     then(posts(quiet(inline), ofi.LevelInject), puts(0, quietly), posts(quiet(inline), ofi.LevelInject)),
+		b:     then(offersRoom, offersRoom, polls(1), looks),
+		shows: []string{"B recv entry ok"},
+	},
+	{
 		name: "direct-after-relayed", oneSided: true, txSize: 2, setUp: lending(lendsBothWays),
 		a:     then(puts(2, withNotice), puts(0, ofi.Put{Data: ofi.Some[uint64](8)}), polls(1)),
 		b:     then(polls(1), deregisters(2)),
@@ -271,6 +391,20 @@ var everyScenario = []*scenario{
 		a:     then(puts(2, delivered), gets, polls(1)),
 		b:     polls(1),
 		shows: []string{"A put entry ok", "A get entry ok"},
+	},
+	{
+		name: "cancel-held", oneSided: true, txSize: 2, setUp: lending(lendsBothWays),
+		a:     then(puts(2, delivered), puts(0, delivered), cancels, polls(1)),
+		b:     then(polls(1), looks),
+		shows: []string{"A put entry ok", "A put entry canceled"},
+	},
+	{
+		// A finds B dead when it tries to map B's buffer, in the same poll that would start the second put.
+		name: "held-put-at-death", oneSided: true, txSize: 2, victims: []string{"B"},
+		setUp: func(a, b *process) { lending(lendsBothWays)(a, b); linked(b, a) },
+		a:     then(offersRoom, puts(2, delivered), puts(0, delivered), polls(1)),
+		b:     then(posts(direct, ofi.LevelInject), polls(1)),
+		shows: []string{"A put entry ok", "A put entry peer_gone", "A recv entry peer_gone"},
 	},
 	{
 		name: "fence", oneSided: true, txSize: 2, setUp: lending(lends(1, true)), victims: []string{"", "A"},

@@ -49,6 +49,30 @@ var bugs = []bug{
 		[]string{"s.streamLimit = consumed + uint64(len(s.stream))", "if BUG { consumed = s.streamAt }; OLD"},
 	},
 	{
+		"no look at a stream that falls short of its lead", "trail", hang, "engine/express.go",
+		[]string{"case p.streak >= e.settings.Streak", "case BUG && p.streak >= e.settings.Streak && !p.trail(&in.Receiver, &e.settings.Tuning): p.streak = e.settings.Streak; continue; OLD"},
+	},
+	{
+		"message passed over once a stream has its lead", "trail", hang, "engine/express.go",
+		[]string{"room = room[:min(len(room), e.settings.Lead/2)]", "OLD; if BUG { in.TakeShort(in.Look()) }"},
+	},
+	{
+		"cancel that rings no bell", "cancel-wakes", hang, "engine/cancel.go",
+		[]string{"out.wake()", "if !BUG { OLD }"},
+	},
+	{
+		"no search after the cancel log is overrun", "cancel-overrun", hang, "engine/cancel.go",
+		[]string{"e.eachWaiting(in, e.dropIfCanceled)", "if !BUG { OLD }"},
+	},
+	{
+		"late cancel that hits the next message", "cancel-too-late", "error-cause", "shm/receiver.go",
+		[]string{"== cancelMark(position)", "OLD || BUG"},
+	},
+	{
+		"second message of a poll that overtakes a request", "put-between-sends", "signal-order", "engine/express.go",
+		[]string{"stamp = in.Look(); in.HasRequest()", "OLD && !BUG"},
+	},
+	{
 		"alert that no call answers", "single-wake-twice", hang, "engine/lock.go",
 		[]string{"if e.alerted.Load()", "OLD && !BUG"},
 	},

@@ -146,7 +146,7 @@ func (p *process) allocate(kind segmentKind, size int) *segment {
 
 // arena is memory that runs use in turn.
 type arena struct {
-	bytes [256 << 10]byte
+	bytes [512 << 10]byte
 	used  int
 }
 
