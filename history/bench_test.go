@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ofispec/ofispec/history"
+	"github.com/ofispec/ofispec/impl"
+	"github.com/ofispec/ofispec/ofi"
 )
 
 // millionLines writes a timed history in which every message is sent, received and read at both ends.
@@ -67,4 +69,33 @@ func BenchmarkMillionLines(b *testing.B) {
 		}
 		return err
 	})
+}
+
+// BenchmarkOneContext posts and cancels receives that all share a context. Its time for each should not grow with their number.
+func BenchmarkOneContext(b *testing.B) {
+	provider, err := impl.New(impl.Options{})
+	if err != nil {
+		b.Skip(err)
+	}
+	for _, depth := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(depth), func(b *testing.B) {
+			for b.Loop() {
+				recorder, err := history.NewRecorder(provider, b.TempDir())
+				require.NoError(b, err)
+				ep, err := recorder.Open("one-context", ofi.Config{RxSize: depth})
+				require.NoError(b, err)
+				for range depth {
+					require.NoError(b, ep.Recv(make([]byte, 8), ofi.Recv{Context: 1}))
+				}
+				for range depth {
+					require.NoError(b, ep.Cancel(1))
+					n, err := ep.Poll(make([]ofi.Entry, 1))
+					require.NoError(b, err)
+					require.Equal(b, 1, n)
+				}
+				require.NoError(b, recorder.Close())
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*depth), "ns/post")
+		})
+	}
 }

@@ -15,7 +15,7 @@ type buffers struct {
 	journal *journal
 
 	mu     sync.Mutex
-	posted map[postKey][]*post
+	posted map[postKey]*namesakes
 	// stored are the persistent buffers that have come back, and are still untouched.
 	stored map[postKey]*post
 	gone   map[ofi.Addr]bool
@@ -53,7 +53,7 @@ type post struct {
 
 func newBuffers(j *journal) *buffers {
 	return &buffers{
-		journal: j, posted: map[postKey][]*post{}, stored: map[postKey]*post{},
+		journal: j, posted: map[postKey]*namesakes{}, stored: map[postKey]*post{},
 		gone: map[ofi.Addr]bool{}, released: map[postKey]uint64{},
 	}
 }
@@ -124,7 +124,10 @@ func (b *buffers) add(rec *record, buf []byte) *post {
 	if !p.unsure {
 		b.sure.add(p)
 	}
-	b.posted[p.postKey] = append(b.posted[p.postKey], p)
+	if b.posted[p.postKey] == nil {
+		b.posted[p.postKey] = &namesakes{}
+	}
+	b.posted[p.postKey].add(p)
 	return p
 }
 
@@ -154,13 +157,14 @@ func (b *buffers) withdraw(p *post) {
 	defer b.mu.Unlock()
 	if p != nil && b.posted[p.postKey] != nil {
 		// If an entry was put down to p, a namesake was meant, and goes instead.
-		b.remove(p.postKey, max(0, slices.Index(b.posted[p.postKey], p)))
+		b.remove(p.postKey, b.posted[p.postKey].find(p))
 	}
 }
 
 func (b *buffers) remove(key postKey, i int) {
-	b.forgetMemory(b.posted[key][i])
-	if b.posted[key] = slices.Delete(b.posted[key], i, i+1); len(b.posted[key]) == 0 {
+	n := b.posted[key]
+	b.forgetMemory(n.posts[i])
+	if n.remove(i); len(n.posts) == 0 {
 		delete(b.posted, key)
 	}
 }
@@ -203,19 +207,21 @@ func (b *buffers) endRead(name ofi.Addr, began uint64, entries []ofi.Entry) (sig
 }
 
 func (b *buffers) doubt(key postKey) {
-	for _, p := range b.posted[key] {
-		b.doubtPost(p)
+	if n := b.posted[key]; n != nil {
+		for _, p := range n.undoubted() {
+			b.doubtPost(p)
+		}
 	}
 }
 
 func (b *buffers) take(key postKey, entry ofi.Entry) (s sighting) {
-	namesakes := b.posted[key]
-	if len(namesakes) == 0 {
+	n := b.posted[key]
+	if n == nil {
 		return s
-	} else if len(namesakes) > 1 {
+	} else if len(n.posts) > 1 {
 		b.doubt(key)
 	}
-	p := namesakes[0]
+	p := n.posts[0]
 	if entry.Kind == ofi.EntryRecv && entry.Err == ofi.OK {
 		s = p.look(entry)
 	} else if entry.Kind == ofi.EntryGet && entry.Err == ofi.OK && p.fills && !p.unsure {
@@ -225,7 +231,7 @@ func (b *buffers) take(key postKey, entry ofi.Entry) (s sighting) {
 	case entry.Releases():
 		b.releases++
 		b.released[key] = b.releases
-	case slices.ContainsFunc(namesakes, func(p *post) bool { return p.multi }):
+	case n.multi > 0:
 		return s
 	}
 	b.remove(key, 0)
@@ -268,11 +274,11 @@ func (b *buffers) end(name ofi.Addr, crashed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.gone[name] = true
-	for key, namesakes := range b.posted {
+	for key, n := range b.posted {
 		if key.endpoint != name {
 			continue
 		}
-		for _, p := range namesakes {
+		for _, p := range n.posts {
 			b.forgetMemory(p)
 			p.unsure = p.unsure || crashed
 			b.cameBack(p)
