@@ -171,6 +171,7 @@ func Refinements() []Model {
 		{"ring-missed-wake-up", "MCRing", "MCRing-missed-wake-up.cfg", "Wake"},
 		{"ring-early-ack", "MCRing", "MCRing-early-ack.cfg", "Refines"},
 		{"ring-stale-piece", "MCRing", "MCRing-stale-piece.cfg", "Payload"},
+		{"ring-late-copy", "MCRing", "MCRing-late-copy.cfg", "HandsOff"},
 		{"ring-early-cell", "MCRing", "MCRing-early-cell.cfg", "Payload"},
 		{"ring-trusted-copy", "MCRing", "MCRing-trusted-copy.cfg", "Payload"},
 		{"ring-overrun-log", "MCRing", "MCRing-overrun-log.cfg", "Heeded"},

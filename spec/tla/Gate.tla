@@ -31,7 +31,7 @@ Init ==
   /\ a = [i \in Peers |-> [pc |-> "idle", posts |-> <<>>, entries |-> <<>>, piece |-> 0,
                            view |-> [key |-> 0, region |-> 0]]]
   /\ b = [pc |-> "idle", next |-> 0, cut |-> FALSE, opened |-> 0, shut |-> 0,
-          base |-> 0, counted |-> <<>>, private |-> {}, final |-> <<>>]
+          base |-> 0, counted |-> <<>>, private |-> {}, final |-> <<>>, admitted |-> {}]
 
 -----------------------------------------------------------------------------
 (* AN INITIATOR takes each piece through its gate.  It marks the gate and  *)
@@ -40,6 +40,7 @@ Init ==
 At(i, pc)    == a[i].pc = pc
 Goto(i, pc)  == a' = [a EXCEPT ![i].pc = pc]
 Put(i)       == a[i].posts[Len(a[i].posts)]
+Piece(i)     == <<i, Len(a[i].posts), a[i].piece>>
 Marked(i, m) == [key |-> Put(i).key, mark |-> m]
 Mark(i, g)   == table' = [table EXCEPT !.gate[i] = g]
 End(i, how)  == a' = [a EXCEPT ![i].pc = "idle", ![i].piece = 0, ![i].entries = Append(@, how)]
@@ -62,7 +63,7 @@ Map(i)    == /\ At(i, "map") /\ UNCHANGED <<table, pages>>
 (* No piece begins at a dead target, and none counts unless B outlived it. *)
 Admit(i) == At(i, "admit") /\ Goto(i, IF table.alive THEN "write" ELSE "back out") /\ UNCHANGED <<table, pages>>
 Write(i) == /\ At(i, "write") /\ Goto(i, IF Bug = "dead target" THEN "leave" ELSE "confirm") /\ UNCHANGED table
-            /\ pages' = [pages EXCEPT ![a[i].view.region] = @ \cup {<<i, Len(a[i].posts), a[i].piece>>}]
+            /\ pages' = [pages EXCEPT ![a[i].view.region] = @ \cup {Piece(i)}]
 Confirm(i) == At(i, "confirm") /\ Goto(i, IF table.alive THEN "leave" ELSE "back out") /\ UNCHANGED <<table, pages>>
 
 (* A compare-swap leaves, and fails if B has cut the initiator off.  After *)
@@ -81,17 +82,17 @@ Refuse(i)  == At(i, "refuse") /\ End(i, IF table.alive THEN "denied" ELSE "peer_
 -----------------------------------------------------------------------------
 (* THE TARGET goes through the gates one by one, from `next`.  It has no   *)
 (* need to wait for an initiator that the kernel says is dead.             *)
-Scan(pc)      == [b EXCEPT !.pc = pc, !.next = 1]
-Onward(after) == IF b.next < Initiators THEN [b EXCEPT !.next = @ + 1] ELSE after
-Stop(pc)      == [b EXCEPT !.pc = pc, !.next = 0]
-Gate          == table.gate[b.next]
-Holds(marks)  == Gate.key = b.opened /\ Gate.mark \in marks /\ ~At(b.next, "dead")
+Scan(pc)         == [b EXCEPT !.pc = pc, !.next = 1]
+Stop(pc)         == [b EXCEPT !.pc = pc, !.next = 0]
+Onward(pc, then) == IF b.next < Initiators THEN [b EXCEPT !.pc = pc, !.next = @ + 1] ELSE Stop(then)
+Loaded           == table.gate[b.next]
+Holds(marks)     == Loaded.key = b.opened /\ Loaded.mark \in marks /\ ~At(b.next, "dead")
 
 (* The slot gets a new region only once no gate names the old one, whose   *)
 (* count is final from then on.                                            *)
 Register == b.pc = "idle" /\ b.opened < Regions /\ Len(b.final) = b.opened /\ b' = Scan("vacant") /\ UNCHANGED table
 Vacant   == /\ b.pc = "vacant" /\ UNCHANGED table
-            /\ b' = IF Gate # Clear /\ Bug # "early reuse" THEN Stop("idle") ELSE Onward(Stop("retire"))
+            /\ b' = IF Loaded # Clear /\ Bug # "early reuse" THEN Stop("idle") ELSE Onward("vacant", "retire")
 Retire   == /\ b.pc = "retire" /\ UNCHANGED table
             /\ b' = [b EXCEPT !.pc = "grant", !.base = table.count,
                               !.counted = IF b.opened = 0 THEN @ ELSE Append(@, table.count - b.base)]
@@ -99,21 +100,22 @@ Grant    == b.pc = "grant" /\ table' = [table EXCEPT !.grant = b.opened + 1] /\ 
 Open     == b.pc = "open" /\ table' = [table EXCEPT !.key = b.opened + 1] /\ b' = [b EXCEPT !.pc = "idle", !.opened = @ + 1]
 
 (* Close clears the slot, and waits until it has seen every gate free of   *)
-(* the key, or until its patience ends, which may be at any time.          *)
+(* the key, or until its patience ends, which may be at any time.  To wait *)
+(* for a count is only a courtesy: one that comes later still counts.      *)
 Shut   == /\ b.pc = "idle" /\ b.shut < b.opened /\ table' = [table EXCEPT !.key = 0]
           /\ b' = [Scan("wait") EXCEPT !.shut = b.opened]
 Busy   == Holds({"inside", "counting"})
-Wait   == b.pc = "wait" /\ ~Busy /\ b' = Onward(Stop("return")) /\ UNCHANGED table
+Wait   == b.pc = "wait" /\ ~Busy /\ b' = Onward("wait", "return") /\ UNCHANGED table
 Again  == b.pc = "wait" /\ Busy /\ b' = Scan("wait") /\ UNCHANGED table
 GiveUp == b.pc = "wait" /\ Busy /\ b' = Scan("sweep") /\ UNCHANGED table
 
 (* If it gave up, it cuts off those still inside, each by a compare-swap,  *)
 (* and maps a private copy over the pages, so what they write goes unread. *)
 Sweep  == /\ b.pc = "sweep" /\ UNCHANGED table
-          /\ b' = IF Holds({"inside"}) THEN [b EXCEPT !.pc = "cut"] ELSE Onward(Stop("return"))
-Cut    == LET inside == Gate = [key |-> b.opened, mark |-> "inside"] IN
+          /\ b' = IF Holds({"inside"}) THEN [b EXCEPT !.pc = "cut"] ELSE Onward("sweep", "return")
+Cut    == LET inside == Loaded = [key |-> b.opened, mark |-> "inside"] IN
           /\ b.pc = "cut" /\ table' = IF inside THEN [table EXCEPT !.gate[b.next].mark = "cut"] ELSE table
-          /\ b' = [Onward(Stop("return")) EXCEPT !.pc = IF @ = "cut" THEN "sweep" ELSE @, !.cut = @ \/ inside]
+          /\ b' = [Onward("sweep", "return") EXCEPT !.cut = @ \/ inside]
 Return == /\ b.pc = "return" /\ UNCHANGED table
           /\ b' = [b EXCEPT !.pc = "idle", !.cut = FALSE, !.final = Append(@, pages[b.opened]),
                             !.private = IF b.cut THEN @ \cup {b.opened} ELSE @]
@@ -122,7 +124,8 @@ FreeGate(i) == b.pc = "idle" /\ At(i, "dead") /\ Mark(i, Clear) /\ b' = b
 
 (* The word `alive` is a robust futex, so it falls in the step of death.   *)
 Die == /\ "kill B" \in Ends /\ b.pc # "dead" /\ table' = [table EXCEPT !.alive = FALSE]
-       /\ b' = [b EXCEPT !.pc = "dead", !.final = [r \in 1..b.opened |-> IF r \in DOMAIN @ THEN @[r] ELSE pages[r]]]
+       /\ b' = [b EXCEPT !.pc = "dead", !.final = [r \in 1..b.opened |-> IF r \in DOMAIN @ THEN @[r] ELSE pages[r]],
+                         !.admitted = {Piece(i) : i \in {i \in Peers : At(i, "write")}}]
 Kill(i) == "kill an initiator" \in Ends /\ ~At(i, "dead") /\ Goto(i, "dead") /\ UNCHANGED <<table, pages>>
 
 -----------------------------------------------------------------------------

@@ -18,9 +18,10 @@ Ended(as) == {p \in Posts : p[2] \in DOMAIN a[p[1]].entries /\ a[p[1]].entries[p
 Seen(r) == IF r \in DOMAIN b.final THEN b.final[r] ELSE pages[r]
 
 (* A piece goes to the region that its key names.  Once that has closed,   *)
-(* its memory stands still, unless B no longer maps it.                    *)
+(* its memory stands still, unless B no longer maps it.  So it does once B *)
+(* has died, but for the pieces that had been admitted.                    *)
 RegionGuard == \A r \in Keys : /\ \A piece \in pages[r] : KeyOf(piece) = r
-                               /\ r \in DOMAIN b.final \ b.private /\ table.alive => pages[r] = b.final[r]
+                               /\ r \in DOMAIN b.final \ b.private => pages[r] \subseteq b.final[r] \cup b.admitted
 
 (* Success means that every piece landed while B could still see it.       *)
 PutLevel == \A p \in Ended("ok") : Pieces(p) \subseteq Seen(KeyOf(p))

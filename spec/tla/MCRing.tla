@@ -30,7 +30,7 @@ Contract == INSTANCE Completion WITH
   stage   <- [m \in Msgs |-> Stage(m)],
   claims  <- SubSeq(Claims, 1, shown.claims),
   lost    <- shown.lost \cup If(Gone("B"), {m \in Posted : Stage(m) < 5}),
-  doomed  <- shown.doomed \cup recovered.doomed, missing <- recovered.missing, late <- {},
+  doomed  <- shown.doomed \cup recovered.doomed, missing <- recovered.missing, late <- a.late \cup b.late,
   open    <- Open,
   unread  <- (b.read + 1)..b.posted,
   posts   <- [m \in Posted |-> [level |-> a.posts[m].level, mode |-> a.posts[m].mode, ready |-> {}]],
@@ -64,11 +64,12 @@ MCSpec == MCInit /\ [][MCNext]_<<View, last>> /\ Fairness /\ WF_shown(CatchUp)
 
 -----------------------------------------------------------------------------
 (* THE THEOREM.  Every step of Ring is one of Completion, or changes       *)
-(* nothing that Completion can see.  Its rules follow; one is named here   *)
-(* for a seeded bug to break.                                              *)
-Starts  == Contract!Init
-Refines == [][UNCHANGED Contract!vars \/ Contract!Next]_View
-Payload == Contract!Payload
+(* nothing that Completion can see.  Its rules follow; two are named here  *)
+(* for seeded bugs to break.                                               *)
+Starts   == Contract!Init
+Refines  == [][UNCHANGED Contract!vars \/ Contract!Next]_View
+Payload  == Contract!Payload
+HandsOff == Contract!HandsOff
 
 (* Everyone is cold and has read all there is, so nothing will move unless *)
 (* an application makes a new call.  Then nothing may be owed: not a       *)

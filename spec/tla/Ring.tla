@@ -2,9 +2,9 @@
 (* The protocol of package impl, on one link from endpoint A to endpoint   *)
 (* B: a ring of headers, a ring of acks, four ways for a body to travel,   *)
 (* parking and ringing, cancel, and close.  A step is one access to shared *)
-(* memory or one call to the kernel, and either process may be killed      *)
-(* between any two.  MCRing shows that this refines Completion.  Gate has  *)
-(* the one-sided transfers.                                                *)
+(* memory or one call to the kernel, except that a load which finds bytes  *)
+(* published reads them too.  Either process may be killed between any two *)
+(* steps.  MCRing shows that this refines Completion.  Gate has the puts.  *)
 EXTENDS Naturals, Sequences
 
 CONSTANTS Slots,     \* A's descriptors, and so the slots of the header ring
@@ -53,9 +53,9 @@ Init ==
                               rung |-> FALSE, bereaved |-> FALSE, ended |-> FALSE]]
   /\ a = [posts |-> <<>>, draft |-> <<>>, owner |-> [d \in 1..Slots |-> 0], acks |-> 0,
           streaming |-> 0, staged |-> 0, arrived |-> {}, settled |-> {}, entry |-> [m \in Msgs |-> "none"],
-          read |-> {}, canceled |-> {}, warned |-> FALSE, close |-> "not called"]
+          read |-> {}, late |-> {}, canceled |-> {}, logging |-> 0, warned |-> FALSE, close |-> "not called"]
   /\ b = [posted |-> 0, headers |-> 0, held |-> <<>>, pulled |-> FALSE, told |-> 0, heeded |-> 0, suspects |-> <<>>,
-          noted |-> <<>>, acks |-> 0, entries |-> <<>>, read |-> 0, committed |-> {}, dropped |-> {}]
+          noted |-> <<>>, acks |-> 0, entries |-> <<>>, read |-> 0, committed |-> {}, dropped |-> {}, late |-> {}]
 
 Posted   == DOMAIN a.posts
 Calling  == At("A", "idle") /\ a.close = "not called"
@@ -148,33 +148,35 @@ Stamp ==
 Settle(ms, outcome) == [a EXCEPT !.settled = @ \cup ms,
                                  !.entry = [m \in Msgs |-> IF m \in ms /\ Owed(m) THEN outcome ELSE @[m]]]
 Acked == link.ack[a.acks % AckSlots].lap = Lap(a.acks, AckSlots)
+Taken == LET ack == link.ack[a.acks % AckSlots]   m == a.owner[ack.descriptor] IN
+         IF ack.kind = "pull" THEN [a EXCEPT !.acks = @ + 1, !.streaming = m]
+         ELSE [Settle({m}, IF ack.kind = "dropped" THEN "canceled" ELSE "ok") EXCEPT !.acks = @ + 1]
 Ready == a.staged = a.streaming \/ (Bug = "stale piece" /\ a.staged # 0)
 TakeAck ==
   /\ At("A", "acks") /\ UNCHANGED <<link, bell, b>>
-  /\ LET ack == link.ack[a.acks % AckSlots]   m == a.owner[ack.descriptor]   left == Posted \ a.settled IN
-     CASE Acked ->
-            /\ Moved("A", "acks")
-            /\ a' = IF ack.kind = "pull" THEN [a EXCEPT !.acks = @ + 1, !.streaming = m]
-                    ELSE [Settle({m}, IF ack.kind = "dropped" THEN "canceled" ELSE "ok") EXCEPT !.acks = @ + 1]
-       [] OTHER -> IF proc["A"].ended
-            THEN Rest("A") /\ a' = [Settle(left, "peer_gone") EXCEPT !.streaming = 0, !.warned = @ \/ \E k \in left : ~Owed(k)]
-            ELSE a' = a /\ IF a.streaming = 0 THEN Rest("A") ELSE Moved("A", IF Ready THEN "produce" ELSE "copy")
+  /\ LET left == Posted \ a.settled IN
+     IF Acked THEN Moved("A", "acks") /\ a' = Taken
+     ELSE IF proc["A"].ended
+       THEN Rest("A") /\ a' = [Settle(left, "peer_gone") EXCEPT !.streaming = 0, !.warned = @ \/ \E k \in left : ~Owed(k)]
+     ELSE a' = a /\ IF a.streaming = 0 THEN Rest("A") ELSE Moved("A", IF Ready THEN "produce" ELSE "copy")
 
-(* A send may also take acks outside a poll, for credits or for the cell.  *)
-Glean == Calling /\ Len(a.posts) < Sends /\ Acked /\ Goto("A", "acks") /\ UNCHANGED <<link, bell, a, b>>
+(* Between sends A may take acks too, for credits or for the cell.  That   *)
+(* is no poll: a pull that it finds is left for the next one to feed.      *)
+Glean == Calling /\ Len(a.posts) < Sends /\ Acked /\ a' = Taken /\ UNCHANGED <<link, bell, proc, b>>
 
 (* The application overwrites a buffer as soon as it has read the entry,   *)
-(* or has closed.                                                          *)
-Source(m) == IF m \in a.read \/ link.closed["A"] THEN Junk ELSE m
-CopyOf(m) == /\ link' = [link EXCEPT !.stream = Source(m)]
-             /\ a' = [a EXCEPT !.staged = m] /\ UNCHANGED <<bell, b>>
+(* or has closed.  A read from then on is late.                            *)
+HandedBack(m) == m \in a.read \/ link.closed["A"]
+Source(m) == IF HandedBack(m) THEN Junk ELSE m
+CopyOf(m) == /\ link' = [link EXCEPT !.stream = Source(m)] /\ UNCHANGED <<bell, b>>
+             /\ a' = [a EXCEPT !.staged = m, !.late = @ \cup If(HandedBack(m), {m})]
 Copy == At("A", "copy") /\ CopyOf(a.streaming) /\ Goto("A", "produce")
 
 (* A may copy its newest body before the pull, if the stream has room, and *)
 (* then looks for acks at once.  B sees nothing until Produce, so the copy *)
 (* is simply written over if another body is pulled first.                 *)
 CopyEarly == LET m == Len(a.posts) IN
-  /\ Calling /\ m \in Posted \ (a.arrived \cup a.settled) /\ a.posts[m].body = "streamed"
+  /\ Calling /\ m \in Posted /\ a.posts[m].body = "streamed" /\ (m \notin a.arrived \cup a.settled \/ Bug = "late copy")
   /\ a.streaming = 0 /\ a.staged = 0 /\ link.consumed = link.produced
   /\ CopyOf(m) /\ Moved("A", "acks")
 
@@ -189,27 +191,29 @@ ReadSend(m) == /\ Calling /\ a.entry[m] # "none" /\ m \notin a.read
 -----------------------------------------------------------------------------
 (* THE RECEIVER holds the headers that it has taken.  The first Claimed of *)
 (* them have a receive each, and are served in order.  It notes acks as it *)
-(* goes, and publishes them together at the end of the poll.  The short    *)
-(* cut in Poll takes these same steps, but for the record.                 *)
+(* goes, and publishes them together at the end of the poll.               *)
 Ack(kind, h) == IF proc["B"].ended THEN b.noted ELSE Append(b.noted, [kind |-> kind, descriptor |-> h.descriptor])
 Deliver(fate) == [b EXCEPT !.held = Tail(@), !.pulled = FALSE, !.entries = Append(@, [h |-> Head(b.held), fate |-> fate])]
 Fed == b.pulled /\ link.produced > link.consumed
 
 Serve ==
-  /\ At("B", "serve") /\ UNCHANGED <<bell, a>>
-  /\ link' = IF Fed THEN [link EXCEPT !.consumed = @ + 1] ELSE link
+  /\ At("B", "serve") /\ UNCHANGED <<link, bell, a>>
   /\ LET h == Head(b.held)   Take(bytes, pc) == Moved("B", pc) /\ b' = [b EXCEPT !.held[1].bytes = bytes] IN
      IF Claimed = 0 THEN Goto("B", "header") /\ b' = b
      ELSE IF h.body = "inline" THEN Take(h.bytes, "record")
      ELSE IF h.body = "eager" THEN Take(link.cell, "record")
-     ELSE IF Fed THEN Take(link.stream, "record")
+     ELSE IF Fed THEN Take(link.stream, "consume")
      ELSE IF proc["B"].ended
        THEN Moved("B", "serve") /\ b' = [Deliver("peer_gone") EXCEPT !.dropped = @ \cup {h.msg}]
-     ELSE IF h.body = "direct" THEN Take(Source(h.msg), "verify")
+     ELSE IF h.body = "direct"
+       THEN Moved("B", "verify") /\ b' = [b EXCEPT !.held[1].bytes = Source(h.msg), !.late = @ \cup ({h.msg} \cap a.read)]
      ELSE IF b.pulled THEN Goto("B", "header") /\ b' = b
      ELSE Moved("B", "header") /\ b' = [b EXCEPT !.pulled = TRUE, !.noted = Ack("pull", h)]
 
-(* A direct copy counts only if A had not closed by the end of it.         *)
+Consume == At("B", "consume") /\ link' = [link EXCEPT !.consumed = @ + 1] /\ Goto("B", "record") /\ UNCHANGED <<bell, a, b>>
+
+(* A's close cannot stop a direct copy, since B may be stopped in it.  So  *)
+(* the copy is thrown away if A has closed by the end.                     *)
 Verify == /\ At("B", "verify") /\ UNCHANGED <<link, bell, a, b>>
           /\ Goto("B", IF link.closed["A"] /\ Bug # "trusted copy" THEN "header" ELSE "record")
 
@@ -233,6 +237,11 @@ TakeHeader ==
      ELSE /\ Moved("B", "serve")
           /\ b' = IF WithA(h) /\ proc["B"].ended THEN [b EXCEPT !.headers = m, !.dropped = @ \cup {m}]
                   ELSE [b EXCEPT !.headers = m, !.held = Append(@, h), !.noted = IF Rash THEN Ack("done", h) ELSE @]
+
+(* A poll that has delivered something may end with headers left, as the   *)
+(* short cut does once the caller's entries are full.  B then stays hot.   *)
+Break == /\ At("B", "header") /\ b.noted # <<>> /\ ~proc["B"].ended
+         /\ Moved("B", "publish") /\ UNCHANGED <<link, bell, a, b>>
 
 (* The first ack is written last, and A looks no further than the first    *)
 (* that is missing, so they all appear at once.                            *)
@@ -262,10 +271,10 @@ Commit(r) == /\ At("B", "idle") /\ r <= b.read /\ UNCHANGED <<link, bell, a>>
 Cancel(m) == /\ "cancel" \in Ends /\ Calling /\ m \in Posted \ a.canceled /\ Owed(m)
              /\ LET d == CHOOSE d \in 1..Slots : a.owner[d] = m IN
                 /\ link' = [link EXCEPT !.mark[d] = m]
-                /\ a' = [a EXCEPT !.canceled = @ \cup {m}, !.draft = [descriptor |-> d]]
+                /\ a' = [a EXCEPT !.canceled = @ \cup {m}, !.logging = d]
              /\ Goto("A", "log") /\ UNCHANGED <<bell, b>>
-Log   == /\ At("A", "log") /\ Goto("A", "count") /\ UNCHANGED <<bell, a, b>>
-         /\ link' = [link EXCEPT !.log = [count |-> link.cancels + 1, descriptor |-> a.draft.descriptor]]
+Log   == /\ At("A", "log") /\ Goto("A", "count") /\ a' = [a EXCEPT !.logging = 0] /\ UNCHANGED <<bell, b>>
+         /\ link' = [link EXCEPT !.log = [count |-> link.cancels + 1, descriptor |-> a.logging]]
 Count == /\ At("A", "count") /\ Goto("A", "check") /\ UNCHANGED <<bell, a, b>>
          /\ link' = [link EXCEPT !.cancels = @ + 1]
 
@@ -319,6 +328,7 @@ Runs(e, Did(_)) ==
                 \/ Log        /\ Did(<<e, "logs the cancel">>)
                 \/ Count      /\ Did(<<e, "counts the cancel">>)
   \/ e = "B" /\ \/ Serve      /\ Did(<<e, "serves its claims">>)
+                \/ Consume    /\ Did(<<e, "frees the stream">>)
                 \/ Verify     /\ Did(<<e, "looks whether A has closed">>)
                 \/ Record     /\ Did(<<e, "records a message">>)
                 \/ TakeHeader /\ Did(<<e, "looks for a header">>)
@@ -340,7 +350,8 @@ Steps(Did(_)) ==
   \/ \E level \in Levels, mode \in Modes, body \in Bodies :
        Send(level, mode, body) /\ Did(<<"A", "begins a send:", level, mode, body>>)
   \/ \E m \in Msgs : Cancel(m) /\ Did(<<"A", "marks as canceled send", m>>)
-  \/ Glean /\ Did(<<"A", "turns to its acks">>)
+  \/ Glean /\ Did(<<"A", "takes an ack between sends">>)
+  \/ Break /\ Did(<<"B", "ends its poll early">>)
   \/ CopyEarly /\ Did(<<"A", "copies to the stream before the pull">>)
   \/ Begin /\ Did(<<"A", "begins to close">>)
   \/ Return("timeout") /\ Did(<<"A", "closes by timeout">>)
