@@ -80,6 +80,18 @@ func TestInjectCopiesEvenWhenTheBodyMustWait(t *testing.T) {
 	a.expectSilence()
 }
 
+// A cell that was not freed would fail nothing else: later bodies would only be streamed.
+func TestTheEagerAreaIsNeverUsedUp(t *testing.T) {
+	a, b := newWorld(t, impl.Options{}).pair(ofi.Config{})
+	message := payload(200, 1)
+	for range 3000 {
+		a.send(message, ofi.Send{To: "B", Context: 1, Level: ofi.LevelTransmit})
+		a.expect(sent(1, ofi.OK))
+		b.recv(len(message), ofi.Recv{})
+		b.expect(received(0, len(message)))
+	}
+}
+
 func TestTruncationKeepsTheFirstBytes(t *testing.T) {
 	a, b := newWorld(t, impl.Options{}).pair(ofi.Config{})
 	for _, message := range [][]byte{payload(inline, 1), payload(eager, 2), payload(streamed, 3), fill(a.alloc(streamed, ofi.SharedMemory), 4)} {

@@ -103,6 +103,7 @@ var (
 	shortBody  = message{size: 2}
 	threeBytes = message{size: 3}
 	longBody   = message{size: 7}
+	manyChunks = message{size: 19}
 	direct     = message{size: 7, direct: true}
 
 	// This is inline only if InlineMax is raised, and is then copied as two words that overlap.

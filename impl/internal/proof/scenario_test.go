@@ -141,9 +141,11 @@ func linkedAndPassed(m message) func(a, b *process) {
 	return func(a, b *process) {
 		linked(a, b)
 		a.send(m, ofi.LevelDelivery)
-		for b.recv(m.size); a.poll() == 0; {
-			b.poll()
+		b.recv(m.size)
+		for range 3 { // for the pull, the body and the ack
+			pollIfAlive(b, a)
 		}
+		hasNoPostLeft(a)
 	}
 }
 

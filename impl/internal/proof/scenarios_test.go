@@ -68,6 +68,18 @@ var everyScenario = []*scenario{
 		shows: []string{"A send entry ok", "B commit ok"},
 	},
 	{
+		name: "short-no-room", txSize: 2, setUp: linked, eagerArea: true,
+		a:     then(posts(quiet(inline), ofi.LevelInject), posts(quiet(longBody), ofi.LevelInject)),
+		b:     then(func(p *process) { p.recv(0) }, polls(1), expects(shortBody), polls(1)),
+		shows: []string{"B recv entry truncated"},
+	},
+	{
+		name: "short-other-tag", txSize: 2, setUp: linked, eagerArea: true,
+		a:     then(posts(quiet(inline), ofi.LevelInject), posts(quiet(taggedWords), ofi.LevelInject)),
+		b:     then(expects(taggedWords), polls(1), offersRoom, polls(1)),
+		shows: []string{"B recv entry ok"},
+	},
+	{
 		name: "eager-reuse", txSize: 1, setUp: linked, eagerArea: true,
 		a:     times(3, posts(quiet(longBody), ofi.LevelInject)),
 		b:     times(3, then(offersRoom, polls(1))),
@@ -116,6 +128,19 @@ var everyScenario = []*scenario{
 		tune:  func(t *engine.Tuning) { t.ChunkSize, t.CopyBudget = 1, 1 },
 		a:     then(posts(shortBody, ofi.LevelTransmit), polls(1)),
 		b:     then(offersRoom, polls(2)),
+		shows: []string{"B recv entry ok", "B recv entry peer_gone"},
+	},
+	{
+		// Its first pieces are longer than ChunkSize.
+		name: "stream-long-pieces", txSize: 1, setUp: linked, victims: []string{"", "A"},
+		tune: func(t *engine.Tuning) { t.StreamSize, t.ChunkSize = 4, 1 },
+		a:    then(posts(manyChunks, ofi.LevelTransmit), polls(1)),
+		b:    then(expects(manyChunks), polls(1)),
+		afterwards: func(a, b *process) {
+			for range manyChunks.size {
+				pollIfAlive(a, b)
+			}
+		},
 		shows: []string{"B recv entry ok", "B recv entry peer_gone"},
 	},
 	{

@@ -57,6 +57,22 @@ var bugs = []bug{
 		[]string{"room = room[:min(len(room), e.settings.Lead/2)]", "OLD; if BUG { in.TakeShort(in.Look()) }"},
 	},
 	{
+		"short cut into a receive that is too short", "short-no-room", "payload", "engine/express.go",
+		[]string{"len(r.buf) < len(body)", "OLD && !BUG"},
+	},
+	{
+		"short cut past a receive's tag", "short-other-tag", "match-order", "engine/express.go",
+		[]string{"!fits(&r.filter, tag, in.peer)", "OLD && !BUG"},
+	},
+	{
+		"no acks for messages that had to wait", "stream-bulk", hang, "engine/express.go",
+		[]string{"if in.HasAcks()", "OLD && !BUG"},
+	},
+	{
+		"long piece produced twice in part", "stream-long-pieces", "payload", "engine/feed.go",
+		[]string{"s.body = s.body[n:]", "if BUG { n = min(n, e.settings.ChunkSize) }; OLD"},
+	},
+	{
 		"cancel that rings no bell", "cancel-wakes", hang, "engine/cancel.go",
 		[]string{"out.wake()", "if !BUG { OLD }"},
 	},
