@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// bulkWriter writes bodies, or pieces of them, in whichever of two ways has lately been faster.
+// bulkWriter writes bodies, or pieces of them, in whichever of two ways has lately been cheaper.
 //
 // Ordinary stores are best if the two processors share a cache. If they do not, each line must first be
 // taken back from the receiver, and stores that pass the cache by are twice as fast. Threads move,
 // and a virtual machine is not told where it runs, so the only way to know is to time both.
 type bulkWriter struct {
-	// cached and uncached are the times that a page takes.
+	// cached and uncached are the times that a page takes to write.
 	cached, uncached time.Duration
 	// pieces have been written in this round, which has length of them.
 	pieces, length int
@@ -39,12 +39,16 @@ func (w *bulkWriter) write(shared, src []byte) {
 		learn(&w.cached, timePage(writeCached, shared, src))
 	case w.pieces == 2:
 		learn(&w.uncached, timePage(writeUncached, shared, src))
-	case w.cached < w.uncached:
-		writeCached(shared, src)
-	default:
+	case w.passCache():
 		writeUncached(shared, src)
+	default:
+		writeCached(shared, src)
 	}
 }
+
+// passCache counts the uncached time twice. Only the writer's share can be timed,
+// and the receiver must then fetch from memory what was written there.
+func (w *bulkWriter) passCache() bool { return 2*w.uncached < w.cached }
 
 func timePage(write func(shared, src []byte), shared, src []byte) time.Duration {
 	began := time.Since(epoch)

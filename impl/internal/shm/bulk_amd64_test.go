@@ -38,3 +38,13 @@ func TestACostFallsAtOnceAndRisesSlowly(t *testing.T) {
 		require.Equal(t, step.want, cost)
 	}
 }
+
+// The times were measured on two cores of an EPYC, and the answer is the way that gave more bandwidth.
+func TestOnlyFarProcessorsPassTheCache(t *testing.T) {
+	for _, near := range []bulkWriter{{cached: 124, uncached: 185}, {cached: 150, uncached: 95}, {cached: 195, uncached: 100}} {
+		require.False(t, near.passCache(), "%+v", near)
+	}
+	for _, far := range []bulkWriter{{cached: 616, uncached: 125}, {cached: 622, uncached: 288}} {
+		require.True(t, far.passCache(), "%+v", far)
+	}
+}
