@@ -11,6 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// Where a link with the default sizes holds the number of a descriptor. These follow shm's layout.
+const (
+	headerSize    = 64
+	inFirstHeader = 1<<10 + 4
+	inFirstAck    = 17<<10 + 2
+)
+
 // The short cuts serve only a link that is already in use, and must leave these cases to the general path.
 
 // warmPair has passed one message from A to B.
@@ -72,10 +79,9 @@ func TestAShortMessageWithABusyDescriptorFailsItsPeer(t *testing.T) {
 
 	b.recv(0, ofi.Recv{})
 	a.send(nil, quiet)
-	descriptorOf := func(header int64) int64 { return 1024 + 64*header + 4 }
 	descriptor := make([]byte, 2)
-	must(link.ReadAt(descriptor, descriptorOf(1)))
-	must(link.WriteAt(descriptor, descriptorOf(2)))
+	must(link.ReadAt(descriptor, inFirstHeader+headerSize))
+	must(link.WriteAt(descriptor, inFirstHeader+2*headerSize))
 	require.Empty(t, b.atOnce())
 	b.expectEvent(ofi.EventError, "A")
 }
@@ -84,7 +90,6 @@ func TestACreditForAnotherDescriptorFailsItsPeer(t *testing.T) {
 	w := newWorld(t, impl.Options{})
 	a, _ := w.warmPair(ofi.Config{})
 	link, descriptor := w.onlyLink(), make([]byte, 1)
-	const inFirstAck = 17<<10 + 2
 	must(link.ReadAt(descriptor, inFirstAck))
 	descriptor[0] ^= 2
 	must(link.WriteAt(descriptor, inFirstAck))
