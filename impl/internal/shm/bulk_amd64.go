@@ -10,7 +10,7 @@ import (
 // bulkWriter writes bodies, or pieces of them, in whichever of two ways has lately been cheaper.
 //
 // Ordinary stores are best if the two processors share a cache. If they do not, each line must first be
-// taken back from the receiver, and stores that pass the cache by are twice as fast. Threads move,
+// taken back from the receiver, and stores that pass the cache by double the bandwidth. Threads move,
 // and a virtual machine is not told where it runs, so the only way to know is to time both.
 type bulkWriter struct {
 	// cached and uncached are the times that a page takes to write.
