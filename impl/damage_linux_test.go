@@ -13,6 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// The layout of a link with the default sizes, as shm makes it.
+const (
+	headerSize = 64
+	headersAt  = 1 << 10
+	acksAt     = 17 << 10
+)
+
 // onlyLink opens the file of a world's only link. It has no name once attached, but its sender holds it open.
 func (w *world) onlyLink() *os.File {
 	w.t.Helper()
@@ -44,8 +51,8 @@ func TestADamagedLinkFailsOnlyItsPeer(t *testing.T) {
 		"random":         overwrite(0, payload(32<<10, 1)),
 		"status":         overwrite(128, payload(8, 1)),
 		"produced":       overwrite(384, payload(8, 1)),
-		"headers":        overwrite(1024, payload(16<<10, 1)),
-		"acks":           overwrite(17<<10, payload(4<<10, 1)),
+		"headers":        overwrite(headersAt, payload(16<<10, 1)),
+		"acks":           overwrite(acksAt, payload(4<<10, 1)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, impl.Options{})

@@ -11,11 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Where a link with the default sizes holds the number of a descriptor. These follow shm's layout.
+// Where a link holds the number of a descriptor.
 const (
-	headerSize    = 64
-	inFirstHeader = 1<<10 + 4
-	inFirstAck    = 17<<10 + 2
+	inFirstHeader = headersAt + 4
+	inFirstAck    = acksAt + 2
 )
 
 // The short cuts serve only a link that is already in use, and must leave these cases to the general path.
